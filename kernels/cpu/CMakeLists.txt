@@ -1,0 +1,29 @@
+add_library(pfnrt_kernels STATIC attention.cpp dispatch.cpp matrix.cpp ridge.cpp)
+target_include_directories(pfnrt_kernels PUBLIC ${PROJECT_SOURCE_DIR}/kernels)
+
+# Builds the one kernel source for an instruction set, and links it into `library`.
+function(pfnrt_add_isa library name)
+  cmake_parse_arguments(ISA "" "" "DEFINES;FLAGS" ${ARGN})
+  add_library(pfnrt_${name} OBJECT ${PROJECT_SOURCE_DIR}/kernels/cpu/simd/target.cpp)
+  target_include_directories(pfnrt_${name} PRIVATE ${PROJECT_SOURCE_DIR}/kernels)
+  target_compile_definitions(pfnrt_${name} PRIVATE
+    PFNRT_TARGET=${name} PFNRT_TARGET_NAME="${name}" ${ISA_DEFINES})
+  target_compile_options(pfnrt_${name} PRIVATE -ffp-contract=fast -fno-math-errno ${ISA_FLAGS})
+  target_sources(${library} PRIVATE $<TARGET_OBJECTS:pfnrt_${name}>)
+endfunction()
+
+pfnrt_add_isa(pfnrt_kernels baseline)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  set(avx2 -mavx2 -mfma -mf16c)
+  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+  pfnrt_add_isa(pfnrt_kernels avx2 DEFINES PFNRT_AVX2 FLAGS ${avx2} -mtune=haswell)
+  pfnrt_add_isa(pfnrt_kernels avx512 DEFINES PFNRT_AVX512 FLAGS ${avx512})
+  pfnrt_add_isa(pfnrt_kernels avx512_vnni DEFINES PFNRT_AVX512 PFNRT_VNNI
+    FLAGS ${avx512} -mavx512vnni)
+  pfnrt_add_isa(pfnrt_kernels avx512_bf16 DEFINES PFNRT_AVX512 PFNRT_VNNI PFNRT_BF16
+    FLAGS ${avx512} -mavx512vnni -mavx512bf16)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
+  pfnrt_add_isa(pfnrt_kernels neon DEFINES PFNRT_NEON)
+  pfnrt_add_isa(pfnrt_kernels neon_dot DEFINES PFNRT_NEON PFNRT_DOT
+    FLAGS -march=armv8.2-a+dotprod)
+endif()

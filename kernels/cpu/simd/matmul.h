@@ -1,0 +1,170 @@
+// Rows times a packed matrix, for every format.
+//
+// Many rows are bound by arithmetic: a panel stays in cache while tiles of kTileRows rows pass over
+// it. A few rows are bound by bytes and by the latency of the multiply-add, so their tiles span
+// several panels. Each output is summed in the same order whatever the tile, which is why a row's
+// result does not depend on its batch.
+#pragma once
+
+#include "cpu/simd/packing.h"
+
+namespace pfnrt::cpu {
+namespace {
+
+struct Tile {
+  const std::byte* rows;
+  size_t row_bytes;
+  const std::byte* panel;
+  size_t panel_bytes;
+  size_t groups;
+  const std::byte* upcoming;  // memory to prefetch, eight bytes a step
+  const float* bias;
+  bool accumulate;
+  float* out;
+  size_t out_stride;
+};
+
+template <class F>
+PFNRT_INLINE Floats to_floats(typename F::Sum sum, const Tile& tile, size_t row, size_t vector) {
+  if constexpr (F::kScaled) {
+    const std::byte* steps = tile.panel + vector / 2 * tile.panel_bytes + vector % 2 * sizeof sum;
+    if constexpr (F::kOffset != 0) sum -= load<Ints>(steps + kPanel * sizeof(float));
+    const auto row_step = load<float>(tile.rows + (row + 1) * tile.row_bytes - sizeof(float));
+    return __builtin_convertvector(sum, Floats) * (load<Floats>(steps) * row_step);
+  } else {
+    return sum;
+  }
+}
+
+template <class F, size_t kRows, size_t kPanels>
+[[gnu::noinline]] void run_tile(const Tile& given) {
+  using Weight = typename F::Weight;
+  using Input = typename F::Input;
+  constexpr size_t kVectors = 2 * kPanels;
+  const Tile tile = given;  // a copy, which stores to `out` cannot alias
+  typename F::Sum sums[kRows][kVectors] = {};
+
+#pragma GCC unroll 2
+  for (size_t group = 0; group < tile.groups; ++group) {
+    if constexpr (kRows == kTileRows) __builtin_prefetch(tile.upcoming + group * 8, 0, 2);
+    decltype(F::weights(nullptr)) weights[kVectors];
+#pragma GCC unroll 8
+    for (size_t v = 0; v < kVectors; ++v) {
+      const std::byte* panel = tile.panel + v / 2 * tile.panel_bytes + kPanelHeader<F>;
+      const size_t offset = (group * kPanel + v % 2 * kLanes) * F::kGroup;
+      weights[v] = F::weights(reinterpret_cast<const Weight*>(panel) + offset);
+    }
+#pragma GCC unroll 12
+    for (size_t r = 0; r < kRows; ++r) {
+      const auto* row = reinterpret_cast<const Input*>(tile.rows + r * tile.row_bytes);
+      const auto input = F::input(row + group * F::kGroup);
+#pragma GCC unroll 8
+      for (size_t v = 0; v < kVectors; ++v) sums[r][v] = F::step(sums[r][v], input, weights[v]);
+    }
+  }
+
+#pragma GCC unroll 12
+  for (size_t r = 0; r < kRows; ++r) {
+#pragma GCC unroll 8
+    for (size_t v = 0; v < kVectors; ++v) {
+      float* out = tile.out + r * tile.out_stride + v * kLanes;
+      Floats result = to_floats<F>(sums[r][v], tile, r, v);
+      if (tile.bias) result += load<Floats>(tile.bias + v * kLanes);
+      if (tile.accumulate) result += load<Floats>(out);
+      store(out, result);
+    }
+  }
+}
+
+// While the tile is still in the first-level cache.
+[[gnu::noinline]] void activate(Finish finish, const Tile& tile, size_t rows, size_t columns) {
+  for (size_t r = 0; r < rows; ++r) {
+    float* row = tile.out + r * tile.out_stride;
+    for (float* out = row; out < row + columns; out += kLanes) {
+      const auto x = load<Floats>(out);
+      store(out, finish == Finish::gelu ? gelu(x) : exp2(x * -kLog2e));
+    }
+  }
+}
+
+template <class F, size_t kRows = kTileRows>
+void run_rows(const Tile& tile, size_t rows, size_t panels) {
+  if constexpr (kRows > 1) {
+    if (rows < kRows) return run_rows<F, kRows - 1>(tile, rows, panels);
+  }
+  if constexpr (kRows == 1) {
+    if (panels == 4) return run_tile<F, 1, 4>(tile);
+  }
+  if constexpr (kRows <= 2) {
+    if (panels == 2) return run_tile<F, kRows, 2>(tile);
+  }
+  run_tile<F, kRows, 1>(tile);
+}
+
+template <class F>
+void finish_tile(const Tile& tile, size_t rows, size_t panels, Finish finish) {
+  run_rows<F>(tile, rows, panels);
+  if (finish == Finish::gelu || finish == Finish::exp_of_negative)
+    activate(finish, tile, rows, panels * kPanel);
+}
+
+// The last panel, when it is not full, works on copies that are.
+template <class F>
+void finish_edge(Tile tile, size_t rows, size_t columns, Finish finish) {
+  float padded[kTileRows][kPanel] = {}, bias[kPanel] = {};
+  float* const out = tile.out;
+  const size_t stride = tile.out_stride, bytes = columns * sizeof(float);
+  if (tile.bias) tile.bias = static_cast<float*>(std::memcpy(bias, tile.bias, bytes));
+  for (size_t r = 0; tile.accumulate && r < rows; ++r)
+    std::memcpy(padded[r], out + r * stride, bytes);
+  tile.out = padded[0];
+  tile.out_stride = kPanel;
+  finish_tile<F>(tile, rows, 1, finish);
+  for (size_t r = 0; r < rows; ++r) std::memcpy(out + r * stride, padded[r], bytes);
+}
+
+template <class F>
+void multiply(const Product& product, std::byte* scratch) {
+  const auto* rows = reinterpret_cast<const std::byte*>(product.rows);
+  Tile tile;
+  tile.row_bytes = product.row_stride * sizeof(float);
+  if constexpr (F::kConvertsRows) {
+    rows = scratch;
+    tile.row_bytes = converted_row_bytes<F>(product.depth);
+    for (size_t r = 0; r < product.count; ++r)
+      convert_row<F>(product.rows + r * product.row_stride, product.depth,
+                     scratch + r * tile.row_bytes);
+  }
+  tile.panel = product.packed;
+  tile.panel_bytes = panel_bytes<F>(product.depth);
+  tile.groups = round_up(product.depth, F::kGroup) / F::kGroup;
+  tile.accumulate = product.finish == Finish::accumulate;
+  tile.out_stride = product.out_stride;
+
+  for (size_t column = 0; column < product.columns;) {
+    const size_t left = product.columns - column;
+    size_t panels = product.count == 1 ? 4 : product.count == 2 ? 2 : 1;
+    while (panels > 1 && panels * kPanel > left) panels /= 2;
+    tile.bias = product.bias ? product.bias + column : nullptr;
+    // Successive tiles fetch successive parts of the next panel.
+    size_t fetched = left > kPanel ? tile.panel_bytes : 0;
+    for (size_t r = 0; r < product.count; r += kTileRows) {
+      tile.rows = rows + r * tile.row_bytes;
+      tile.out = product.out + r * product.out_stride + column;
+      tile.upcoming = tile.panel + fetched;
+      if (left > kPanel && fetched + 16 * tile.groups <= 2 * tile.panel_bytes)
+        fetched += 8 * tile.groups;
+      const size_t count = smaller(kTileRows, product.count - r);
+      if (left < kPanel) {
+        finish_edge<F>(tile, count, left, product.finish);
+      } else {
+        finish_tile<F>(tile, count, panels, product.finish);
+      }
+    }
+    column += panels * kPanel;
+    tile.panel += panels * tile.panel_bytes;
+  }
+}
+
+}  // namespace
+}  // namespace pfnrt::cpu

@@ -1,0 +1,59 @@
+// Kernels that work along one row.
+#pragma once
+
+#include "cpu/simd/vector.h"
+
+namespace pfnrt::cpu {
+namespace {
+
+constexpr float kLayerNormEpsilon = 1e-5f;
+
+// `term` takes a float or a vector of them.
+template <class Term>
+PFNRT_INLINE float sum_along(const float* row, size_t width, Term term) {
+  Floats even = {}, odd = {};
+  size_t i = 0;
+  for (; i + 2 * kLanes <= width; i += 2 * kLanes) {
+    even += term(load<Floats>(row + i));
+    odd += term(load<Floats>(row + i + kLanes));
+  }
+  float total = sum_of(even + odd);
+  for (; i < width; ++i) total += term(row[i]);
+  return total;
+}
+
+void layer_norm(float* __restrict row, size_t width, const float* gain, const float* bias) {
+  const float mean = sum_along(row, width, [](auto x) { return x; }) / float(width);
+  const float squares = sum_along(row, width, [mean](auto x) { return (x - mean) * (x - mean); });
+  const float scale = 1 / __builtin_sqrtf(squares / float(width) + kLayerNormEpsilon);
+  for (size_t i = 0; i < width; ++i) row[i] = (row[i] - mean) * scale * gain[i] + bias[i];
+}
+
+void softmax_tile(float* scores, size_t keys, SoftmaxState& state, float* mixed, size_t size) {
+  const size_t padded = round_up(keys, 2 * kLanes);
+  for (size_t i = keys; i < padded; ++i) scores[i] = -__builtin_inff();
+
+  Floats even = splat(state.largest), odd = even;
+  for (size_t i = 0; i < padded; i += 2 * kLanes) {
+    even = larger(even, load<Floats>(scores + i));
+    odd = larger(odd, load<Floats>(scores + i + kLanes));
+  }
+  const float largest = largest_of(larger(even, odd));
+
+  Floats total = {};
+#pragma GCC unroll 4
+  for (size_t i = 0; i < padded; i += kLanes) {
+    const Floats weights = exp2((load<Floats>(scores + i) - largest) * kLog2e);
+    store(scores + i, weights);
+    total += weights;
+  }
+  if (largest > state.largest && state.total > 0) {
+    const float decay = exp2(splat((state.largest - largest) * kLog2e))[0];
+    for (size_t i = 0; i < size; ++i) mixed[i] *= decay;
+    state.total *= decay;
+  }
+  state = {largest, state.total + sum_of(total)};
+}
+
+}  // namespace
+}  // namespace pfnrt::cpu

@@ -1,0 +1,25 @@
+// Compiled once per instruction set; PFNRT_TARGET names the table that each build exports.
+#include "cpu/simd/float_formats.h"
+#include "cpu/simd/int8_format.h"
+#include "cpu/simd/matmul.h"
+#include "cpu/simd/rowwise.h"
+
+namespace pfnrt::cpu {
+namespace {
+
+template <class F>
+constexpr MatrixKernels kKernels = {packed_bytes<F>, scratch_bytes<F>, pack<F>, multiply<F>};
+
+static_assert(kColumnGrain % kPanel == 0 && kRowGrain % kTileRows == 0);
+
+}  // namespace
+
+extern const Target PFNRT_TARGET = {
+    PFNRT_TARGET_NAME,
+    {kKernels<Float32>, kKernels<Float16>, kKernels<Bfloat16>, kKernels<Int8>,
+     kKernels<SquaredDistance>, kKernels<AbsoluteDistance>},
+    layer_norm,
+    softmax_tile,
+};
+
+}  // namespace pfnrt::cpu

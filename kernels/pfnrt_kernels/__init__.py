@@ -1,0 +1,1 @@
+"""Triton kernels. They know nothing of tables or files."""

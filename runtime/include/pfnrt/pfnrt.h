@@ -1,0 +1,108 @@
+/* pfnrt's C API: classify tables with a prior-data fitted network, on the CPU.
+ *
+ * Tables are row-major doubles. NaN is a missing value, a category is its code (any other value in
+ * such a column counts as missing), and a date is seconds since 1970 in UTC.
+ *
+ * No function throws, aborts or keeps a pointer that it was given. One that fails returns a status
+ * other than PFNRT_OK and leaves its results untouched, except that a handle is set to NULL. Any
+ * number of threads may use a handle at once, until it is freed. Strings are UTF-8.
+ */
+#ifndef PFNRT_PFNRT_H
+#define PFNRT_PFNRT_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+#define PFNRT_API __attribute__((visibility("default")))
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+typedef enum pfnrt_status {
+  PFNRT_OK = 0,
+  PFNRT_INVALID_ARGUMENT = 1, /* a null pointer, a wrong size, bad labels or options */
+  PFNRT_IO_ERROR = 2,         /* a file could not be read or written */
+  PFNRT_DAMAGED_FILE = 3,     /* cut, altered, of another kind, or from a newer release */
+  PFNRT_OVER_LIMIT = 4,       /* past a stated limit on rows, columns, classes or memory */
+  PFNRT_OUT_OF_MEMORY = 5,
+  PFNRT_INTERNAL_ERROR = 6
+} pfnrt_status;
+
+typedef enum pfnrt_precision {
+  PFNRT_FLOAT32 = 0,
+  PFNRT_FLOAT16 = 1,
+  PFNRT_BFLOAT16 = 2,
+  PFNRT_INT8 = 3
+} pfnrt_precision;
+
+typedef enum pfnrt_column_kind {
+  PFNRT_NUMBER = 0,
+  PFNRT_CATEGORY = 1,
+  PFNRT_DATE = 2,
+  PFNRT_IGNORED = 3 /* holds its place in a row, and is not read */
+} pfnrt_column_kind;
+
+/* Start from PFNRT_DEFAULT_OPTIONS. Passing NULL for the options means the same. */
+typedef struct pfnrt_options {
+  uint32_t size;      /* sizeof(pfnrt_options), which lets later releases add fields */
+  uint32_t members;   /* of the ensemble; used by pfnrt_fit only */
+  uint64_t seed;      /* used by pfnrt_fit only */
+  uint32_t threads;   /* 0: every CPU that the process may run on */
+  uint32_t precision; /* a pfnrt_precision */
+} pfnrt_options;
+
+#define PFNRT_DEFAULT_OPTIONS {sizeof(pfnrt_options), 4, 0, 0, PFNRT_FLOAT32}
+
+typedef struct pfnrt_model pfnrt_model;
+typedef struct pfnrt_classifier pfnrt_classifier;
+
+PFNRT_API const char* pfnrt_version(void);
+
+/* Why this thread's latest failed call failed. Valid until its next one fails. */
+PFNRT_API const char* pfnrt_last_error(void);
+
+PFNRT_API pfnrt_status pfnrt_model_load(const char* folder, pfnrt_model** model);
+
+/* Classifiers fitted with the model stay valid. Like free, it accepts NULL. */
+PFNRT_API void pfnrt_model_free(pfnrt_model* model);
+
+/* `labels` has one code a row; every code from 0 to the largest must occur.
+ * `category_counts` has one entry a column: 0 for numbers, else how many codes there are. NULL
+ * means that all columns are numbers. */
+PFNRT_API pfnrt_status pfnrt_fit(const pfnrt_model* model, const double* table, size_t rows,
+                                 size_t columns, const int32_t* labels,
+                                 const uint32_t* category_counts, const pfnrt_options* options,
+                                 pfnrt_classifier** classifier);
+
+/* Writes rows × pfnrt_class_count probabilities. `capacity` is how many floats fit there.
+ * After a thread's first call of a given size, such calls allocate nothing. */
+PFNRT_API pfnrt_status pfnrt_predict(const pfnrt_classifier* classifier, const double* table,
+                                     size_t rows, size_t columns, float* probabilities,
+                                     size_t capacity);
+
+/* Writes a .pfn file, which holds the training data. On failure an existing file stays whole. */
+PFNRT_API pfnrt_status pfnrt_save(const pfnrt_classifier* classifier, const char* path);
+
+/* Opens a .pfn file, written from C or from Python, and encodes its training rows again. */
+PFNRT_API pfnrt_status pfnrt_load(const char* path, const pfnrt_options* options,
+                                  pfnrt_classifier** classifier);
+
+PFNRT_API void pfnrt_classifier_free(pfnrt_classifier* classifier);
+
+/* The schema. Names live as long as the classifier. For an index out of range, or a NULL
+ * classifier, these give NULL, 0 or PFNRT_IGNORED. */
+PFNRT_API size_t pfnrt_class_count(const pfnrt_classifier* classifier);
+PFNRT_API const char* pfnrt_class_name(const pfnrt_classifier* classifier, size_t code);
+PFNRT_API size_t pfnrt_column_count(const pfnrt_classifier* classifier);
+PFNRT_API const char* pfnrt_column_name(const pfnrt_classifier* classifier, size_t column);
+PFNRT_API pfnrt_column_kind pfnrt_column_type(const pfnrt_classifier* classifier, size_t column);
+PFNRT_API size_t pfnrt_category_count(const pfnrt_classifier* classifier, size_t column);
+PFNRT_API const char* pfnrt_category_name(const pfnrt_classifier* classifier, size_t column,
+                                          size_t code);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

@@ -1,0 +1,85 @@
+// The content of a section: little-endian values, and arrays that follow a 64-bit count.
+#pragma once
+
+#include <bit>
+#include <cstdint>
+#include <cstring>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "error.h"
+
+namespace pfnrt {
+
+static_assert(std::endian::native == std::endian::little);
+
+inline void require(bool holds, const char* otherwise) {
+  if (!holds) fail<DamagedFile>("The file is damaged: ", otherwise);
+}
+
+class RecordWriter {
+ public:
+  template <class T>
+  void value(T item) {
+    bytes_.append(reinterpret_cast<const char*>(&item), sizeof item);
+  }
+
+  // For a vector of plain values, or a string.
+  template <class Items>
+  void array(const Items& items) {
+    value<uint64_t>(items.size());
+    bytes_.append(reinterpret_cast<const char*>(items.data()), items.size() * sizeof items[0]);
+  }
+
+  void texts(const std::vector<std::string>& items) {
+    value<uint64_t>(items.size());
+    for (const auto& item : items) array(item);
+  }
+
+  std::string_view bytes() const { return bytes_; }
+
+ private:
+  std::string bytes_;
+};
+
+// Never reads, or allocates, beyond what the bytes can hold.
+class RecordReader {
+ public:
+  explicit RecordReader(std::string_view bytes) : rest_(bytes) {}
+
+  template <class T>
+  T value() {
+    T item;
+    std::memcpy(&item, take(1, sizeof item).data(), sizeof item);
+    return item;
+  }
+
+  template <class T>
+  std::vector<T> array() {
+    const std::string_view bytes = take(value<uint64_t>(), sizeof(T));
+    std::vector<T> items(bytes.size() / sizeof(T));
+    bytes.copy(reinterpret_cast<char*>(items.data()), bytes.size());
+    return items;
+  }
+
+  std::string text() { return std::string(take(value<uint64_t>(), 1)); }
+
+  std::vector<std::string> texts() {
+    std::vector<std::string> items;
+    for (auto left = value<uint64_t>(); left > 0; --left) items.push_back(text());
+    return items;
+  }
+
+ private:
+  std::string_view take(uint64_t count, size_t item_size) {
+    require(count <= rest_.size() / item_size, "a section ends too early");
+    const std::string_view taken = rest_.substr(0, count * item_size);
+    rest_.remove_prefix(taken.size());
+    return taken;
+  }
+
+  std::string_view rest_;
+};
+
+}  // namespace pfnrt

@@ -1,0 +1,35 @@
+// The container of both the weights file and the fitted file. docs/formats.md gives the layout.
+#pragma once
+
+#include <map>
+#include <vector>
+
+#include "io/bytes.h"
+
+namespace pfnrt {
+
+struct FileKind {
+  std::string_view magic;  // eight bytes
+  const char* description;
+};
+constexpr FileKind kWeightsFile{"PFNRT-W\n", "weights file"};
+constexpr FileKind kFittedFile{"PFNRT-F\n", "fitted file"};
+
+using NamedContent = std::vector<std::pair<std::string, std::string_view>>;
+
+std::string write_sections(FileKind kind, const NamedContent& sections);
+
+class Sections {
+ public:
+  // Checks the kind, version, size and checksum; a DamagedFile says which is wrong.
+  Sections(FileKind kind, Bytes file);
+
+  const Bytes& file() const { return file_; }
+  const Bytes& at(const std::string& name) const;
+
+ private:
+  Bytes file_;
+  std::map<std::string, Bytes> sections_;
+};
+
+}  // namespace pfnrt

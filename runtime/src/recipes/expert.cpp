@@ -1,0 +1,124 @@
+#include "recipes/expert.h"
+
+#include "cpu/ridge.h"
+
+namespace pfnrt {
+namespace {
+
+using cpu::ConstRows;
+using cpu::Format;
+using cpu::Matrix;
+using cpu::Rows;
+
+std::vector<float> find_scales(const ExpertDesign& design, const ExpertData& data,
+                               std::span<const float> weights) {
+  std::vector<float> scales(data.features);
+  for (size_t j = 0; j < data.features; ++j) scales[j] = std::pow(weights[j], design.weight_power);
+  const bool absolute = design.kernel == Kernel::laplace;
+  double typical = 0;  // distance of a pair, from that of each row to the centre
+  for (size_t i = 0; i < data.rows; ++i) {
+    for (size_t j = 0; j < data.features; ++j) {
+      const double value = data.forms[design.form][i][j] * scales[j];
+      typical += absolute ? 1.3 * std::abs(value) : 2 * value * value;
+    }
+  }
+  const double factor = design.sharpness / std::max(typical / double(data.rows), 1e-12);
+  for (float& scale : scales) scale *= float(absolute ? factor : std::sqrt(factor));
+  return scales;
+}
+
+Format format_of(Kernel kernel) {
+  if (kernel == Kernel::linear) return Format::float32;
+  return kernel == Kernel::gaussian ? Format::squared_distance : Format::absolute_distance;
+}
+
+}  // namespace
+
+Expert::Expert(const ExpertDesign& design, const ExpertData& data, std::span<const float> weights)
+    : design_(design), scales_(find_scales(design, data, weights)) {
+  const size_t n = data.rows, stride = cpu::padded_stride(n);
+  cpu::Buffer<float> point_memory, kernel_memory(n * stride);
+  const Rows points = place(data.forms, n, point_memory), kernel{kernel_memory.data(), stride};
+  known_ = Matrix(data.target, format_of(design.kernel), cpu::transposed(points, n, axes()));
+  for (size_t first = 0; first < n; first += cpu::kRidgeBlock) {
+    const size_t count = std::min(cpu::kRidgeBlock, n - first);
+    compare(points.from(first), count, first + count, kernel.from(first));
+  }
+  auto solution =
+      cpu::solve_ridge(data.target, kernel, n, design.penalty, data.targets, data.classes);
+  duals_ = std::move(solution.duals);
+  left_out_ = std::move(solution.left_out);
+
+  if (design.kernel != Kernel::linear) {
+    readout_ = Matrix(data.target, Format::float32,
+                      cpu::as_is({duals_.data(), data.classes}, n, data.classes));
+    return;
+  }
+  std::vector<float> coefficients(axes() * data.classes);
+  for (size_t i = 0; i < n; ++i)
+    for (size_t j = 0; j < axes(); ++j)
+      for (size_t c = 0; c < data.classes; ++c)
+        coefficients[j * data.classes + c] += points[i][j] * duals_[i * data.classes + c];
+  readout_ = Matrix(data.target, Format::float32,
+                    cpu::as_is({coefficients.data(), data.classes}, axes(), data.classes));
+  known_ = {};
+}
+
+// A linear kernel's last axis is the constant of its intercept.
+Rows Expert::place(const ConstRows forms[2], size_t count, cpu::Buffer<float>& memory) const {
+  const size_t k = scales_.size(), stride = cpu::padded_stride(k + 1);
+  const Rows points{memory.reserve(std::max(count, kRecipeRows) * stride), stride};
+  for (size_t i = 0; i < count; ++i) {
+    for (size_t j = 0; j < k; ++j) points[i][j] = forms[design_.form][i][j] * scales_[j];
+    points[i][k] = 1;
+  }
+  return points;
+}
+
+// The similarities of points to the first `known` training rows.
+void Expert::compare(ConstRows points, size_t count, size_t known, Rows out) const {
+  const bool linear = design_.kernel == Kernel::linear;
+  known_.slice(0, known).multiply(points, count, out,
+                                  linear ? cpu::Finish::store : cpu::Finish::exp_of_negative);
+}
+
+void Expert::score(const ConstRows forms[2], size_t count, Rows out) const {
+  thread_local cpu::Buffer<float> point_memory, kernel_memory;
+  const Rows points = place(forms, count, point_memory);
+  if (design_.kernel == Kernel::linear) return readout_.multiply(points, count, out);
+  const size_t stride = cpu::padded_stride(known_.columns);
+  const Rows similarities{kernel_memory.reserve(kRecipeRows * stride), stride};
+  compare(points, count, known_.columns, similarities);
+  readout_.multiply(similarities, count, out);
+}
+
+// The gradient of class c's score at x is proportional to Σᵢ k(x, xᵢ)·dualᵢc·(xᵢ - x). One product
+// gives that sum's first part for every axis, and through the constant axis its second.
+std::vector<float> Expert::slopes(const ExpertData& data) const {
+  const size_t n = data.rows, k = data.features, width = data.classes * (k + 1);
+  cpu::Buffer<float> point_memory;
+  const Rows points = place(data.forms, n, point_memory);
+  std::vector<float> terms(n * width), near(kRecipeRows * n), sums(kRecipeRows * width);
+  for (size_t i = 0; i < n * data.classes; ++i)
+    for (size_t j = 0; j <= k; ++j)
+      terms[i * (k + 1) + j] = duals_[i] * points[i / data.classes][j];
+  const Matrix packed(data.target, Format::float32, cpu::as_is({terms.data(), width}, n, width));
+
+  std::vector<float> slopes(k);
+  for (size_t first = 0; first < n; first += kRecipeRows) {
+    const size_t count = std::min(kRecipeRows, n - first);
+    compare(points.from(first), count, n, {near.data(), n});
+    packed.multiply({near.data(), n}, count, {sums.data(), width});
+    for (size_t i = 0; i < count * data.classes; ++i) {
+      const float* sum = &sums[i * (k + 1)];
+      for (size_t j = 0; j < k; ++j) {
+        const float gradient = sum[j] - sum[k] * points[first + i / data.classes][j];
+        slopes[j] += gradient * gradient;
+      }
+    }
+  }
+  for (float& slope : slopes) slope = std::sqrt(slope);
+  return slopes;
+}
+
+}  // namespace pfnrt

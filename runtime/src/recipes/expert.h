@@ -1,0 +1,52 @@
+// One kernel ridge regression on the centred one-hot labels.
+#pragma once
+
+#include "cpu/matrix.h"
+#include "recipes/features.h"
+
+namespace pfnrt {
+
+enum class Kernel { linear, gaussian, laplace };
+
+struct ExpertDesign {
+  Kernel kernel;
+  Form form;
+  float weight_power;  // features are weighted by this power of the weights given
+  float sharpness;     // the distance between a typical pair of training rows
+  float penalty;
+};
+
+struct ExpertData {
+  const cpu::Target& target;
+  cpu::ConstRows forms[2];  // rows × features, by Form
+  cpu::ConstRows targets;   // rows × classes
+  size_t rows, features, classes;
+};
+
+// Fitting costs n²·features + 2n³/3, and scoring a row n·features.
+class Expert {
+ public:
+  Expert(const ExpertDesign& design, const ExpertData& data, std::span<const float> weights);
+
+  // rows × classes: each training row's score from a fit to the others. Moves them out.
+  std::vector<float> take_left_out() { return std::move(left_out_); }
+
+  // For a Gaussian expert, how steeply its scores follow each of its weighted features.
+  std::vector<float> slopes(const ExpertData& data) const;
+
+  // At most kRecipeRows.
+  void score(const cpu::ConstRows forms[2], size_t count, cpu::Rows out) const;
+
+ private:
+  size_t axes() const { return scales_.size() + (design_.kernel == Kernel::linear); }
+  cpu::Rows place(const cpu::ConstRows forms[2], size_t count, cpu::Buffer<float>& memory) const;
+  void compare(cpu::ConstRows points, size_t count, size_t known, cpu::Rows out) const;
+
+  ExpertDesign design_;
+  std::vector<float> scales_;
+  cpu::Matrix known_;  // axes × training rows
+  std::vector<float> duals_, left_out_;
+  cpu::Matrix readout_;  // the duals, or for a linear kernel the coefficients of the axes
+};
+
+}  // namespace pfnrt

@@ -1,0 +1,72 @@
+#include "recipes/features.h"
+
+#include <limits>
+#include <map>
+
+namespace pfnrt {
+namespace {
+
+constexpr size_t kMaxFeatures = 512;
+constexpr double kIndicatorScale = 1.3;
+
+// An indicator needs two rows. A category with two levels has no wrong order, and stays a number.
+std::vector<std::optional<double>> levels_to_use(const SampleColumn& column) {
+  std::map<double, size_t> counts;
+  size_t missing = 0;
+  for (const double value : column.values) {
+    if (std::isnan(value)) {
+      ++missing;
+    } else if (column.reader.levels > 0) {
+      ++counts[value];
+    }
+  }
+  const bool expanded = counts.size() > 2;
+  std::vector<std::optional<double>> levels;
+  if (!expanded) levels.emplace_back();
+  if (missing >= 2) levels.emplace_back(NAN);
+  for (const auto& [level, count] : counts)
+    if (expanded && count >= 2) levels.emplace_back(level);
+  return levels;
+}
+
+}  // namespace
+
+Feature::Feature(size_t index, std::span<const double> values, std::optional<double> level)
+    : column(index) {
+  if (level) {
+    level_ = *level;
+    for (const double value : values) share_ += matches(value);
+    share_ /= double(values.size());
+  } else {
+    number_ = {Ranks(values), ZScore(Moments(values), std::numeric_limits<double>::min())};
+  }
+}
+
+double Feature::operator()(double cell, Form form) const {
+  if (!number_) return (matches(cell) - share_) * kIndicatorScale;
+  if (form == kRanked) return number_->ranks(cell);
+  return std::isnan(cell) ? 0 : 3 * std::asinh(number_->score(cell) / 3);
+}
+
+std::vector<Feature> find_features(const Sample& sample, const Workers& workers) {
+  std::vector<std::vector<Feature>> by_column(sample.columns.size());
+  workers.for_each(by_column.size(), [&](size_t j) {
+    const auto& values = sample.columns[j].values;
+    if (!varies(values)) return;
+    std::vector<double> ranked(values.size());
+    for (const auto& level : levels_to_use(sample.columns[j])) {
+      Feature& feature = by_column[j].emplace_back(j, values, level);
+      for (size_t i = 0; i < values.size(); ++i) ranked[i] = feature(values[i], kRanked);
+      // Rounded, so that features that are equally relevant tie, and keep the columns' order.
+      feature.relevance = float(between_class_share(ranked, sample.labels, sample.classes) + 1) - 1;
+    }
+  });
+  std::vector<Feature> features;
+  for (auto& found : by_column) std::ranges::move(found, std::back_inserter(features));
+  std::ranges::stable_sort(features, std::greater(), &Feature::relevance);
+  if (features.size() > kMaxFeatures)
+    features.erase(features.begin() + kMaxFeatures, features.end());
+  return features;
+}
+
+}  // namespace pfnrt

@@ -1,0 +1,39 @@
+// The head-start recipe's features: numbers, one indicator a category, and one for missing.
+#pragma once
+
+#include <optional>
+
+#include "recipes/recipe.h"
+#include "recipes/statistics.h"
+
+namespace pfnrt {
+
+// Every feature has two forms: its rank, and its z-score with softened tails.
+enum Form : size_t { kRanked, kScaled };
+
+class Feature {
+ public:
+  // The column's number, or with a `level` whether the cell equals it. NaN is the missing level.
+  Feature(size_t column, std::span<const double> values, std::optional<double> level);
+
+  double operator()(double cell, Form form) const;
+
+  size_t column;         // in the sample
+  double relevance = 0;  // the share of its ranks' variance that lies between classes
+
+ private:
+  struct Number {
+    Ranks ranks;
+    ZScore score;
+  };
+
+  bool matches(double cell) const { return std::isnan(level_) ? std::isnan(cell) : cell == level_; }
+
+  std::optional<Number> number_;
+  double level_ = 0, share_ = 0;
+};
+
+// At most 512, by falling relevance.
+std::vector<Feature> find_features(const Sample& sample, const Workers& workers);
+
+}  // namespace pfnrt

@@ -1,0 +1,221 @@
+// Rows that carry six experts' scores, and logits that mix those scores through learned gates.
+// pfnrt_train.recipes computes the same for training.
+#include <array>
+
+#include "cpu/dispatch.h"
+#include "recipes/expert.h"
+
+namespace pfnrt {
+namespace {
+
+constexpr size_t kExperts = 6, kDirectFeatures = 24;
+
+// The first is weighted by relevance, and its slopes give the others their weights.
+constexpr ExpertDesign kDesigns[kExperts] = {
+    {Kernel::gaussian, kRanked, 1, 0.5f, 0.3f}, {Kernel::linear, kRanked, 2, 2, 1},
+    {Kernel::linear, kScaled, 0, 2, 0.03f},     {Kernel::gaussian, kScaled, 1, 0.3f, 0.02f},
+    {Kernel::laplace, kScaled, 1, 0.1f, 0.1f},  {Kernel::laplace, kRanked, 0.5f, 2, 0.3f},
+};
+
+// The network's input. Labels, errors and is_training are zero in a test row.
+struct Row {
+  float features[kDirectFeatures];
+  float label[kMaxClasses];
+  float scores[kExperts][kMaxClasses];
+  float shares[kMaxClasses];
+  float errors[kExperts];
+  float strengths[kExperts];
+  float lags[kExperts];  // how far each expert's error on the whole table is behind the best
+  float is_training;
+  float log_best_error, log_rows, log_features, log_classes, log_variance;
+};
+
+struct Output {
+  float logits[kMaxClasses];
+  float score_gates[kExperts], log_score_gates[kExperts], prior_gate;
+};
+
+constexpr size_t kInputs = sizeof(Row) / sizeof(float);
+
+using Scores = std::array<float, kExperts * kMaxClasses>;
+
+float limited(float score) { return std::clamp(score, -2.0f, 2.0f); }
+
+class HeadStart : public FittedRecipe {
+ public:
+  HeadStart(const Sample& sample, const MemberRows& out, const Workers& workers)
+      : classes_(sample.classes), features_(find_features(sample, workers)) {
+    const size_t n = sample.labels.size(), k = features_.size();
+    for (const Feature& feature : features_)
+      readers_.push_back(sample.columns[feature.column].reader);
+    for (const uint32_t label : sample.labels) shares_[label] += 1;
+    for (float& share : shares_) share /= float(n);
+
+    std::vector<float> ranked(n * k), scaled(n * k), targets(n * classes_);
+    workers.for_ranges(n, 1, kRecipeRows, [&](size_t first, size_t count) {
+      for (size_t i = first; i < first + count; ++i) {
+        for (size_t j = 0; j < k; ++j) {
+          const double cell = sample.columns[features_[j].column].values[i];
+          ranked[i * k + j] = float(features_[j](cell, kRanked));
+          scaled[i * k + j] = float(features_[j](cell, kScaled));
+        }
+        for (size_t c = 0; c < classes_; ++c)
+          targets[i * classes_ + c] = float(sample.labels[i] == c) - shares_[c];
+      }
+    });
+    const ExpertData data{cpu::select_target(),
+                          {{ranked.data(), k}, {scaled.data(), k}},
+                          {targets.data(), classes_},
+                          n,
+                          k,
+                          classes_};
+    const std::vector<Scores> scores = fit_experts(data, workers);
+    describe_table(data, scores);
+    for (size_t i = 0; i < n; ++i)
+      write_row(out, i, {data.forms[kRanked][i], data.forms[kScaled][i]}, scores[i],
+                data.targets[i]);
+  }
+
+  void test_rows(const Table& table, const MemberRows& out) const override {
+    const size_t k = features_.size();
+    thread_local cpu::Buffer<float> memory;
+    float* const ranked = memory.reserve(2 * kRecipeRows * k);
+    float* const scaled = ranked + kRecipeRows * k;
+    for (size_t j = 0; j < k; ++j) {
+      for (size_t i = 0; i < table.rows; ++i) {
+        const double cell = readers_[j](table, i);
+        ranked[i * k + j] = float(features_[j](cell, kRanked));
+        scaled[i * k + j] = float(features_[j](cell, kScaled));
+      }
+    }
+    const cpu::ConstRows forms[2] = {{ranked, k}, {scaled, k}};
+    Scores scores[kRecipeRows];
+    for (size_t e = 0; e < kExperts; ++e)
+      experts_[e]->score(forms, table.rows, {&scores[0][e * kMaxClasses], scores[0].size()});
+    for (size_t i = 0; i < table.rows; ++i)
+      write_row(out, i, {forms[kRanked][i], forms[kScaled][i]}, scores[i], nullptr);
+  }
+
+  // With all outputs zero this is an even mix of the experts.
+  void logits(const Member& member, const float* inputs, const float* outputs,
+              float* out) const override {
+    const auto& row = *reinterpret_cast<const Row*>(inputs);
+    const auto& output = *reinterpret_cast<const Output*>(outputs);
+    for (size_t c = 0; c < classes_; ++c) {
+      const size_t slot = (c + member.class_shift) % classes_;
+      out[c] = output.logits[slot] + (0.25f * output.prior_gate + 0.125f) * std::log(shares_[c]);
+      for (size_t e = 0; e < kExperts; ++e) {
+        const float score = row.scores[e][slot] * deviation_;
+        // Ridge scores go below zero; this keeps them positive and in order.
+        const double raw = score + shares_[c];
+        const double positive = std::max(raw + std::sqrt(raw * raw + 0.04 * shares_[c]), 1e-6) / 2;
+        out[c] += (output.score_gates[e] + 0.25f) * score +
+                  (0.25f * output.log_score_gates[e] + 0.125f) * std::log(float(positive));
+      }
+    }
+  }
+
+ private:
+  // Returns the training rows' leave-one-out scores.
+  std::vector<Scores> fit_experts(const ExpertData& data, const Workers& workers) {
+    for (const Feature& feature : features_)
+      weights_.push_back(float(std::pow(feature.relevance + 0.5 / double(data.rows), 0.25)));
+    experts_[0].emplace(kDesigns[0], data, weights_);
+    const std::vector<float> slopes = experts_[0]->slopes(data);
+    float steepest = 1e-20f;
+    for (size_t j = 0; j < slopes.size(); ++j)
+      steepest = std::max(steepest, weights_[j] *= slopes[j]);
+    for (float& weight : weights_) weight = weight / steepest + 1e-3f;
+    workers.for_each(kExperts - 1,
+                     [&](size_t e) { experts_[e + 1].emplace(kDesigns[e + 1], data, weights_); });
+
+    std::vector<Scores> scores(data.rows);
+    for (size_t e = 0; e < kExperts; ++e) {
+      const std::vector<float> left_out = experts_[e]->take_left_out();
+      for (size_t i = 0; i < data.rows; ++i)
+        std::copy_n(&left_out[i * classes_], classes_, &scores[i][e * kMaxClasses]);
+    }
+    return scores;
+  }
+
+  // The distance from one expert's scores to `targets`, or to zero, in deviations of the labels.
+  float distance(const Scores& scores, size_t expert, const float* targets) const {
+    float squares = 0;
+    for (size_t c = 0; c < classes_; ++c) {
+      const float gap = limited(scores[expert * kMaxClasses + c]) - (targets ? targets[c] : 0);
+      squares += gap * gap;
+    }
+    return std::sqrt(squares) / deviation_;
+  }
+
+  void describe_table(const ExpertData& data, const std::vector<Scores>& scores) {
+    const auto n = float(data.rows);
+    float variance = 0, log_errors[kExperts];
+    for (const float share : shares_) variance += share * (1 - share);
+    variance = std::max(variance, 1e-3f);
+    deviation_ = std::sqrt(variance);
+    for (size_t e = 0; e < kExperts; ++e) {
+      double squares = 0;
+      for (size_t i = 0; i < data.rows; ++i)
+        squares += std::pow(distance(scores[i], e, data.targets[i]), 2);
+      log_errors[e] = float(std::log(squares / n + 0.01));
+    }
+    common_.log_best_error = std::ranges::min(log_errors);
+    for (size_t e = 0; e < kExperts; ++e)
+      common_.lags[e] = 2 * std::tanh((log_errors[e] - common_.log_best_error) * std::sqrt(n) / 4);
+    common_.log_rows = std::log(std::min(n, 1024.0f) / 200);
+    common_.log_features = std::log(std::clamp(float(data.features), 1.0f, 128.0f) / 12);
+    common_.log_classes = std::log(float(classes_) / 3);
+    common_.log_variance = std::log(2 * variance);
+  }
+
+  // `targets` is null for a test row.
+  void write_row(const MemberRows& out, size_t index, std::array<const float*, 2> forms,
+                 const Scores& scores, const float* targets) const {
+    Row shared = common_;
+    shared.is_training = targets != nullptr;
+    for (size_t e = 0; e < kExperts; ++e) {
+      shared.strengths[e] = distance(scores, e, nullptr);
+      if (targets) shared.errors[e] = distance(scores, e, targets);
+    }
+    for (size_t m = 0; m < out.members.size(); ++m) {
+      const Member& member = out.members[m];
+      Row& row = *reinterpret_cast<Row*>(out.row(m, index, kInputs)) = shared;
+      for (size_t j = 0; j < std::min(kDirectFeatures, weights_.size()); ++j)
+        row.features[j] = forms[member.alternate ? kScaled : kRanked][j] * weights_[j];
+      for (size_t c = 0; c < classes_; ++c) {
+        const size_t slot = (c + member.class_shift) % classes_;
+        row.shares[slot] = 2 * shares_[c];
+        if (targets) row.label[slot] = 2 * targets[c];
+        for (size_t e = 0; e < kExperts; ++e)
+          row.scores[e][slot] = limited(scores[e * kMaxClasses + c]) / deviation_;
+      }
+    }
+  }
+
+  size_t classes_;
+  std::vector<Feature> features_;
+  std::vector<ColumnReader> readers_;  // one a feature
+  std::vector<float> weights_;         // one a feature
+  std::optional<Expert> experts_[kExperts];
+  float shares_[kMaxClasses] = {};
+  float deviation_ = 1;  // of the one-hot labels
+  Row common_ = {};      // what every row holds
+};
+
+std::unique_ptr<FittedRecipe> fit(const Sample& sample, const MemberRows& out,
+                                  const Workers& workers) {
+  return std::make_unique<HeadStart>(sample, out, workers);
+}
+
+}  // namespace
+
+const Recipe kHeadStartRecipe{.name = "head-start",
+                              .inputs = kInputs,
+                              .outputs = sizeof(Output) / sizeof(float),
+                              .max_rows = 3072,
+                              .max_columns = 512,
+                              .shifts_features = false,
+                              .fit = fit};
+
+}  // namespace pfnrt

@@ -1,0 +1,13 @@
+#include "recipes/recipe.h"
+
+#include "error.h"
+
+namespace pfnrt {
+
+const Recipe& find_recipe(std::string_view name) {
+  for (const Recipe* recipe : {&kPaperRecipe, &kHeadStartRecipe})
+    if (recipe->name == name) return *recipe;
+  fail<DamagedFile>("The model's recipe, '", name, "', is newer than this release: upgrade pfnrt");
+}
+
+}  // namespace pfnrt

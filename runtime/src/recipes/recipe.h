@@ -1,0 +1,74 @@
+// A recipe turns table rows into the network's rows, and the network's outputs into logits.
+//
+// Stored files name their recipe, so a released recipe never changes: a new one gets a new name.
+#pragma once
+
+#include <memory>
+#include <span>
+#include <string_view>
+
+#include "table.h"
+#include "workers.h"
+
+namespace pfnrt {
+
+constexpr size_t kMaxClasses = 10;  // that the network tells apart at once
+
+// One variation of the same training data.
+struct Member {
+  uint32_t class_shift;
+  uint32_t feature_shift;
+  uint32_t alternate;  // 1 for the recipe's second transform of the features
+};
+
+struct SampleColumn {
+  ColumnReader reader;         // of the tables to predict
+  std::vector<double> values;  // the training rows'
+};
+
+// The training data that a group of members share.
+struct Sample {
+  std::vector<SampleColumn> columns;
+  std::vector<uint32_t> labels;  // each of the classes occurs
+  size_t classes;
+};
+
+// Network rows for several members: member i's start at data + i * member_stride.
+struct MemberRows {
+  float* data;
+  size_t member_stride;
+  std::span<const Member> members;
+
+  float* row(size_t member, size_t index, size_t inputs) const {
+    return data + member * member_stride + index * inputs;
+  }
+};
+
+class FittedRecipe {
+ public:
+  virtual ~FittedRecipe() = default;
+
+  // At most kRecipeRows at a time. Each row is independent of the others.
+  virtual void test_rows(const Table& table, const MemberRows& out) const = 0;
+
+  // From one test row's inputs and outputs, the logits of the sample's classes.
+  virtual void logits(const Member& member, const float* inputs, const float* outputs,
+                      float* out) const = 0;
+};
+constexpr size_t kRecipeRows = 48;
+
+struct Recipe {
+  std::string_view name;
+  size_t inputs, outputs;
+  size_t max_rows, max_columns;  // of a sample
+  bool shifts_features;
+  // Also writes the members' training rows.
+  std::unique_ptr<FittedRecipe> (*fit)(const Sample& sample, const MemberRows& out,
+                                       const Workers& workers);
+};
+
+extern const Recipe kPaperRecipe, kHeadStartRecipe;
+
+const Recipe& find_recipe(std::string_view name);
+
+}  // namespace pfnrt

@@ -1,0 +1,52 @@
+// Statistics of one column's training values.
+#pragma once
+
+#include <algorithm>
+#include <cstdint>
+#include <span>
+#include <vector>
+
+namespace pfnrt {
+
+// Of the finite values. Neither overflows, whatever their size.
+struct Moments {
+  explicit Moments(std::span<const double> values);
+
+  size_t count = 0;
+  double mean = 0;
+  double deviation = 0;  // the sample's: divided by count - 1
+};
+
+// z-scores within ±100. NaN stays NaN, and inf is just another extreme value.
+class ZScore {
+ public:
+  ZScore(const Moments& moments, double epsilon)
+      : mean_(moments.mean), deviation_(moments.deviation + epsilon) {}
+
+  double operator()(double value) const {
+    return std::clamp((value - mean_) / deviation_, -100.0, 100.0);
+  }
+
+ private:
+  double mean_, deviation_;
+};
+
+// A value's mid-rank among the training values, scaled to zero mean and unit variance. NaN gives 0.
+class Ranks {
+ public:
+  explicit Ranks(std::span<const double> values);
+
+  double operator()(double value) const;
+
+ private:
+  std::vector<double> sorted_;
+};
+
+// Whether two different values occur, NaN aside.
+bool varies(std::span<const double> values);
+
+// The share of the variance of centred `values` that lies between the classes.
+double between_class_share(std::span<const double> values, std::span<const uint32_t> labels,
+                           size_t classes);
+
+}  // namespace pfnrt
