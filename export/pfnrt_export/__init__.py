@@ -1,0 +1,1 @@
+"""The torch network, checkpoint import and ONNX export."""

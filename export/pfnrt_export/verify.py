@@ -1,0 +1,46 @@
+"""Checks written graphs against torch, with ONNX's own evaluator: exporting needs no runtime."""
+
+from pathlib import Path
+
+import numpy as np
+import onnx
+import torch
+from numpy.typing import NDArray
+from onnx.reference import ReferenceEvaluator
+from onnx.reference.op_run import OpRun
+
+from pfnrt_export.network import Network, attend
+
+SHAPES = ((1, 2, 1), (2, 11, 6))  # members, n, m: none is a size that the trace saw
+TOLERANCE = 1e-4
+Floats = NDArray[np.float32]
+
+
+class MultiHeadAttention(OpRun):
+    op_domain = "com.microsoft"
+
+    def _run(self, queries: Floats, *cache: Floats, num_heads: int) -> tuple[Floats]:
+        keys, values = (torch.tensor(part) for part in cache)
+        if keys.ndim == 4:
+            keys, values = (part.transpose(1, 2).flatten(2) for part in (keys, values))
+        return (attend(torch.tensor(queries), keys, values, num_heads).numpy(),)
+
+
+def verify_graphs(folder: Path, network: Network) -> None:
+    context, query = (
+        ReferenceEvaluator(onnx.load(folder / name), new_ops=[MultiHeadAttention])
+        for name in ("context.onnx", "query.onnx")
+    )
+    rng = np.random.default_rng(0)
+    for members, n, m in SHAPES:
+        training, test = (
+            rng.standard_normal((members, rows, network.sizes.inputs), np.float32)
+            for rows in (n, m)
+        )
+        cache = zip(context.output_names, context.run(None, {"rows": training}), strict=True)
+        (outputs,) = query.run(None, {"rows": test, **dict(cache)})
+        with torch.no_grad():
+            expected = network(torch.tensor(training), torch.tensor(test)).numpy()
+        error = np.abs(outputs - expected).max() / max(1, np.abs(expected).max())
+        if not error <= TOLERANCE:
+            raise ValueError(f"The graphs differ from torch by {error:.1e} at n={n}, m={m}")

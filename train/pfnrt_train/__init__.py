@@ -1,0 +1,1 @@
+"""Priors, prior-fitting and evaluation of the networks that pfnrt runs."""

@@ -1,0 +1,1 @@
+"""Scores classifiers on collections of real tables, all on the same splits."""

@@ -1,0 +1,73 @@
+"""Real tables to score on: a folder of CSV files, or OpenML ids."""
+
+import hashlib
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from sklearn.datasets import fetch_openml
+
+
+@dataclass(frozen=True)
+class Dataset:
+    name: str
+    features: pd.DataFrame  # categorical columns have the `category` type
+    labels: NDArray[np.int64]  # 0 .. classes - 1
+
+    @property
+    def classes(self) -> int:
+        return int(self.labels.max()) + 1
+
+    @property
+    def categorical(self) -> list[str]:
+        return list(self.features.select_dtypes("category").columns)
+
+    @property
+    def within_paper_limits(self) -> bool:
+        rows, columns = self.features.shape
+        return rows <= 2000 and columns <= 100 and self.classes <= 10
+
+    @cached_property
+    def digest(self) -> str:
+        cells = pd.util.hash_pandas_object(self.features, index=False).to_numpy()
+        content = cells.tobytes() + self.labels.tobytes() + repr(self.categorical).encode()
+        return hashlib.sha256(content).hexdigest()[:16]
+
+    def split(self, seed: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
+        """Training and test row numbers: the two halves of a seeded permutation."""
+        order = np.random.default_rng(seed).permutation(len(self.labels))
+        return order[: len(order) // 2], order[len(order) // 2 :]
+
+
+def _dataset(name: str, features: pd.DataFrame, target: pd.Series, declared: list[str]) -> Dataset:
+    text = features.select_dtypes(exclude="number").columns
+    features = features.astype(dict.fromkeys([*declared, *text], "category"))
+    return Dataset(name, features, pd.factorize(target, sort=True)[0])
+
+
+def read_folder(folder: Path) -> Iterator[Dataset]:
+    """Each CSV's last column is its target. An optional index.csv declares categorical columns."""
+    index_file = folder / "index.csv"
+    paths = sorted({*folder.glob("*.csv"), *folder.glob("*.csv.gz")} - {index_file})
+    if not paths:
+        raise ValueError(f"{folder} holds no .csv or .csv.gz file")
+    index = {}
+    if index_file.exists():
+        index = pd.read_csv(index_file, dtype=str, index_col="name").fillna("").to_dict("index")
+    for path in paths:
+        name = path.name.removesuffix(".gz").removesuffix(".csv")
+        table = pd.read_csv(path, keep_default_na=False, na_values=[""], low_memory=False)
+        entry = index.get(name, {})
+        declared = [column for column in entry.get("categorical_columns", "").split("|") if column]
+        positions = entry.get("categorical_positions", "").replace("|", " ").split()
+        declared += [table.columns[int(position)] for position in positions]
+        yield _dataset(name, table.iloc[:, :-1], table.iloc[:, -1], declared)
+
+
+def read_openml(data_id: int) -> Dataset:
+    bunch = fetch_openml(data_id=data_id, as_frame=True)
+    return _dataset(bunch.details["name"], bunch.data, bunch.target, [])

@@ -1,0 +1,37 @@
+"""The published model's inputs. As in the paper, training never sees the power transform."""
+
+from collections.abc import Callable
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+from pfnrt_train.prior import MAX_CLASSES, MAX_FEATURES, Tables
+from pfnrt_train.prior.sampler import pick_columns
+from pfnrt_train.recipes.statistics import mean_and_deviation, varies
+
+INPUTS = MAX_FEATURES + 2  # then the label, and 1 for a training row
+OUTPUTS = MAX_CLASSES
+
+
+def _soften_outliers(values: Tensor, n: int) -> Tensor:
+    mean, deviation = mean_and_deviation(values[:, :n])
+    inliers = values[:, :n].masked_fill((values[:, :n] - mean).abs() > 4 * deviation, torch.nan)
+    mean, deviation = mean_and_deviation(inliers)
+    values = torch.maximum(values, mean - 4 * deviation - values.abs().log1p())
+    return torch.minimum(values, mean + 4 * deviation + values.abs().log1p())
+
+
+def prepare(tables: Tables, _alternate: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    n = tables.training_rows
+    mean, deviation = mean_and_deviation(tables.values[:, :n])
+    values = _soften_outliers(((tables.values - mean) / (deviation + 1e-6)).clamp(-100, 100), n)
+    kept = varies(tables.values[:, :n])
+    values = values.nan_to_num(0) * kept * (MAX_FEATURES / kept.sum(2, keepdim=True).clamp_min(1))
+    values = pick_columns(values, (~kept).argsort(stable=True))
+
+    rows = functional.pad(values, (0, INPUTS - values.shape[2]))
+    rows[:, :n, MAX_FEATURES] = tables.labels[:, :n]
+    rows[:, :n, MAX_FEATURES + 1] = 1
+    absent = tables.one_hot.sum(1, keepdim=True) == 0
+    return rows, lambda outputs: outputs.masked_fill(absent, -torch.inf)
