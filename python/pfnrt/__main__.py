@@ -1,0 +1,3 @@
+from pfnrt.cli import main
+
+main()

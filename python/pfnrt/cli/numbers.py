@@ -1,0 +1,40 @@
+"""Numbers as people write them: decimal commas, thousands marks, currency and per cent signs."""
+
+import re
+from collections.abc import Iterable
+
+MARKS = ".,"
+SPACES = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+ORNAMENTS = re.compile(r"\s*[$€£¥₹%]\s*")
+
+
+def _pattern(mark: str) -> re.Pattern[str]:
+    group = f"[{MARKS.replace(mark, '')}{SPACES}]"
+    whole = rf"(\d+|[1-9]\d{{0,2}}({group}\d{{2,3}})*{group}\d{{3}})"
+    return re.compile(rf"[-+]?({whole}([{mark}]\d*)?|[{mark}]\d+)(e[-+]?\d+)?|[-+]?inf(inity)?")
+
+
+PATTERNS = {mark: _pattern(mark) for mark in MARKS}
+TO_PLAIN = {mark: str.maketrans(mark, ".", MARKS.replace(mark, "") + SPACES) for mark in MARKS}
+
+
+def parse_number(text: str, mark: str) -> float | None:
+    """`mark` is the decimal mark. Accountants' brackets mean minus."""
+    if text.isdecimal():
+        return float(text)
+    bare = ORNAMENTS.sub("", text).replace("\N{MINUS SIGN}", "-").lower()
+    if bare.startswith("(") and bare.endswith(")"):
+        bare = "-" + bare[1:-1]
+    if not PATTERNS[mark].fullmatch(bare):
+        return None
+    return float(bare.translate(TO_PLAIN[mark])) / (100 if "%" in text else 1)
+
+
+def fitting_marks(texts: Iterable[str]) -> str:
+    """The decimal marks with which all the texts are numbers."""
+    marks = MARKS
+    for text in texts:
+        marks = "".join(mark for mark in marks if parse_number(text, mark) is not None)
+        if not marks:
+            break
+    return marks

@@ -1,0 +1,87 @@
+"""The commands that make and judge models. Each imports its heavy packages only when it runs."""
+
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from pfnrt.extras import require_extra
+from pfnrt.models import cache_folder, open_model
+
+Folder = Annotated[Path, Option("--output", "-o", help="The model folder to write.")]
+
+
+def export(
+    checkpoint: Annotated[Path, Argument(help="The published checkpoint, or one of pfnrt train.")],
+    output: Folder,
+) -> None:
+    """Convert a checkpoint into a model folder: two ONNX graphs and their weights."""
+    require_extra("export", "pfnrt export")
+    from pfnrt_export.checkpoints import read_checkpoint
+    from pfnrt_export.folder import write_folder
+
+    write_folder(read_checkpoint(checkpoint), output)
+    echo(f"Wrote {output}", err=True)
+
+
+def train(
+    output: Folder,
+    minutes: Annotated[float | None, Option(min=0, help="In all, counting earlier runs.")] = None,
+    steps: Annotated[int | None, Option(min=1, help="Makes a run repeatable.")] = None,
+    preset: Annotated[str, Option(help="compact, compact-gpu or paper.")] = "compact",
+    recipe: Annotated[str | None, Option(help="head-start or paper.")] = None,
+    prior: Annotated[
+        str | None, Option(help="Mechanisms and refinements, such as scm,bnn.")
+    ] = None,
+    start_from: Annotated[str | None, Option(help="A model whose weights to begin with.")] = None,
+    device: Annotated[str, Option(help="auto, cpu or cuda.")] = "auto",
+    seed: Annotated[int, Option(min=0)] = 0,
+) -> None:
+    """Train a network on synthetic tables. Run it again to resume."""
+    require_extra("export", "pfnrt train")
+    from pfnrt_export.folder import read_network
+    from pfnrt_train import run
+    from pfnrt_train.settings import PRESETS
+
+    if preset not in PRESETS:
+        raise ValueError(f"Unknown preset {preset!r}: choose from {', '.join(PRESETS)}")
+    base = PRESETS[preset]
+    settings = replace(
+        base,
+        recipe=recipe or base.recipe,
+        prior=tuple(prior.split(",")) if prior else base.prior,
+        steps=steps or base.steps,
+        seed=seed,
+    )
+    start = read_network(open_model(start_from)) if start_from else None
+    if start and start.sizes != settings.sizes:
+        raise ValueError(f"{start_from} has {start.sizes}, but this run has {settings.sizes}")
+    if run.train(settings, output, minutes, device, start and start.state_dict()).rank == 0:
+        export(output / run.CHECKPOINT, output)
+
+
+def score(
+    tables: Annotated[list[str], Argument(help="Folders of CSV files, or OpenML ids.")],
+    model: Annotated[list[str] | None, Option(help="Repeatable. Default: compact.")] = None,
+    baselines: Annotated[str, Option(help="May be empty.")] = "logistic,forest,catboost,xgboost",
+    n_estimators: Annotated[list[int] | None, Option(help="Repeatable. Default: 4.")] = None,
+    precision: Annotated[list[str] | None, Option(help="Repeatable. Default: auto.")] = None,
+    only: Annotated[str, Option(help="all, small, large or numerical tables.")] = "all",
+    splits: Annotated[int, Option(min=1)] = 5,
+    threads: Annotated[int, Option(min=1)] = 1,
+    output: Annotated[Path | None, Option("--output", "-o", help="A CSV of every result.")] = None,
+) -> None:
+    """Score models on many tables, beside common baselines on the same splits."""
+    require_extra("score", "pfnrt score")
+    from pfnrt_train.evaluation import comparison
+
+    methods = comparison.model_methods(
+        model or ["compact"], n_estimators or [4], precision or ["auto"]
+    )
+    methods += comparison.baseline_methods(baselines)
+    datasets = comparison.gather(tables, only)
+    results = comparison.compare(methods, datasets, splits, threads, cache_folder() / "scores")
+    if output:
+        results.to_csv(output, index=False)
+    echo(comparison.summarise(results))

@@ -1,0 +1,73 @@
+"""Results as CSV, written whole or not at all."""
+
+import csv
+import os
+import re
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt.cli.numbers import fitting_marks
+
+FORMULA = re.compile(r"[=+\-@\t\r].", re.DOTALL)
+
+
+def as_text(cell: str) -> str:
+    """An apostrophe keeps a spreadsheet from running a cell. Signed numbers need none."""
+    return f"'{cell}" if FORMULA.match(cell) and not fitting_marks([cell]) else cell
+
+
+def refuse_to_overwrite(output: Path | None, *inputs: Path) -> None:
+    if output and output.exists() and any(p.exists() and output.samefile(p) for p in inputs):
+        raise ValueError(f"{output} is also an input: choose another name for the output")
+
+
+@contextmanager
+def whole_output(path: Path | None) -> Iterator[IO[str]]:
+    """A file that reaches `path`, or standard output, only if the block ends without an error."""
+    if path is None or str(path) == "-" or (path.exists() and not path.is_file()):
+        with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as spool:
+            yield spool
+            spool.seek(0)
+            if path is None or str(path) == "-":
+                shutil.copyfileobj(spool.buffer, sys.stdout.buffer)
+                sys.stdout.flush()
+            else:  # a device or a pipe, which must not be replaced
+                with path.open("wb") as device:
+                    shutil.copyfileobj(spool.buffer, device)
+        return
+    if not path.parent.is_dir():
+        raise ValueError(f"{path} cannot be written: there is no folder {path.parent}")
+    path = path.resolve()
+    partial = path.with_name(f".pfnrt-{os.getpid()}")
+    try:
+        with partial.open("w", encoding="utf-8", newline="") as file:
+            if path.exists():
+                shutil.copymode(path, partial)
+            yield file
+        partial.replace(path)
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+class PredictionWriter:
+    """Each row is the kept cells, the prediction, then a probability for each class."""
+
+    def __init__(self, file: IO[str], classes: NDArray[Any], kept: Sequence[str] = ()) -> None:
+        self._labels = [as_text(str(label)) for label in classes.tolist()]
+        self._writer = csv.writer(file, lineterminator="\n")
+        self._writer.writerow([*map(as_text, kept), "prediction", *self._labels])
+
+    def write(self, probabilities: NDArray[Any], kept: Iterable[Sequence[str]]) -> None:
+        winners = np.argmax(probabilities, axis=1).tolist()
+        self._writer.writerows(
+            [*map(as_text, cells), self._labels[winner], *(f"{p:.7g}" for p in row)]
+            for cells, winner, row in zip(kept, winners, probabilities.tolist(), strict=True)
+        )

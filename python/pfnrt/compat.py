@@ -1,0 +1,111 @@
+"""The `tabpfn` 0.1 package's classifier, on this runtime: its users change one import."""
+
+import os
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+import pfnrt
+from pfnrt import published
+from pfnrt.models import cache_folder
+
+__all__ = ["TabPFNClassifier"]
+
+
+def _refuse(condition: bool, argument: str, reason: str) -> None:
+    if condition:
+        raise ValueError(f"{argument} is not supported: {reason}")
+
+
+class TabPFNClassifier(ClassifierMixin, BaseEstimator):
+    """Takes the arguments of `tabpfn.TabPFNClassifier`, and `model` as in pfnrt's own classifier.
+
+    `batch_size_inference`, `subsample_features` and `overwrite_warning` are accepted and have no
+    work to do: the runtime chooses its batches, and takes long and wide tables unasked.
+    """
+
+    def __init__(
+        self,
+        device: str = "cpu",
+        base_path: str | os.PathLike[str] | None = None,
+        model_string: str = "",
+        N_ensemble_configurations: int = 3,
+        no_preprocess_mode: bool = False,
+        multiclass_decoder: str = "permutation",
+        feature_shift_decoder: bool = True,
+        only_inference: bool = True,
+        seed: int | None = 0,
+        no_grad: bool = True,
+        batch_size_inference: int = 32,
+        subsample_features: bool = False,
+        *,
+        model: str | os.PathLike[str] = "tabpfn-v1",
+    ) -> None:
+        self.device = device
+        self.base_path = base_path
+        self.model_string = model_string
+        self.N_ensemble_configurations = N_ensemble_configurations
+        self.no_preprocess_mode = no_preprocess_mode
+        self.multiclass_decoder = multiclass_decoder
+        self.feature_shift_decoder = feature_shift_decoder
+        self.only_inference = only_inference
+        self.seed = seed
+        self.no_grad = no_grad
+        self.batch_size_inference = batch_size_inference
+        self.subsample_features = subsample_features
+        self.model = model
+
+    def _model(self) -> str | os.PathLike[str]:
+        if self.base_path is None:
+            _refuse(bool(self.model_string), "model_string without base_path", "no file is named")
+            return self.model
+        name = published.FILE_NAME.replace("checkpoint", f"checkpoint{self.model_string}")
+        checkpoint = Path(self.base_path) / "models_diff" / name
+        return published.export_once(checkpoint, cache_folder() / published.blob_id(checkpoint))
+
+    def fit(self, X: Any, y: Any, overwrite_warning: bool = False) -> Self:
+        _refuse(not self.no_grad, "no_grad=False", "the runtime computes no gradients")
+        _refuse(not self.only_inference, "only_inference=False", "the runtime does not train")
+        inner = pfnrt.TabPFNClassifier(
+            self._model(), self.N_ensemble_configurations, str(self.device), random_state=self.seed
+        )
+        self._inner = inner._fit_with(
+            X,
+            y,
+            class_shifts=self.multiclass_decoder == "permutation",
+            feature_shifts=bool(self.feature_shift_decoder),
+            alternates=not self.no_preprocess_mode,
+        )
+        self.classes_, self.n_features_in_ = inner.classes_, inner.n_features_in_
+        return self
+
+    def predict_proba(
+        self, X: Any, normalize_with_test: bool = False, return_logits: bool = False
+    ) -> NDArray[np.float32]:
+        check_is_fitted(self)
+        _refuse(
+            normalize_with_test,
+            "normalize_with_test=True",
+            "the training rows are encoded once, at fit, so test rows cannot change them",
+        )
+        if return_logits:
+            return self._inner._predictor.logits(self._inner._encode(X))
+        return self._inner.predict_proba(X)
+
+    def predict(
+        self, X: Any, return_winning_probability: bool = False, normalize_with_test: bool = False
+    ) -> Any:
+        probabilities = self.predict_proba(X, normalize_with_test)
+        labels = self.classes_[probabilities.argmax(axis=1)]
+        return (labels, probabilities.max(axis=1)) if return_winning_probability else labels
+
+    def remove_models_from_memory(self) -> None:
+        pfnrt.models.forget_models()
+
+    def __sklearn_tags__(self) -> Tags:
+        return pfnrt.TabPFNClassifier().__sklearn_tags__()

@@ -1,0 +1,113 @@
+"""Chooses the engine and device that run a fit."""
+
+import ctypes
+import logging
+import os
+import re
+from dataclasses import dataclass
+from functools import cache
+
+from pfnrt import _runtime
+from pfnrt.extras import require_extra
+
+log = logging.getLogger("pfnrt")
+
+PRECISIONS = {
+    "triton": ("float32", "float16", "bfloat16"),
+    "onnxruntime": ("float32",),
+    "native": ("float32", "float16", "bfloat16", "int8"),
+}
+# Fastest first. The last two run only when their engine is asked for by name.
+PLACEMENTS = (
+    ("triton", "cuda"),
+    ("onnxruntime", "cuda"),
+    ("native", "cpu"),
+    ("onnxruntime", "cpu"),
+    ("triton", "cpu"),
+)
+
+
+class UnavailableError(ValueError):
+    """The engine or device is a valid choice, but cannot run on this machine."""
+
+
+@dataclass(frozen=True)
+class Placement:
+    engine: str
+    device: str
+    precision: str
+
+
+@cache
+def cuda_devices() -> int:
+    """Asks the driver, so that a machine without a GPU never imports torch to find that out."""
+    try:
+        driver = ctypes.CDLL("libcuda.so.1")
+    except OSError:
+        return 0
+    count = ctypes.c_int()
+    failed = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
+    return 0 if failed else count.value
+
+
+def candidates(engine: str, device: str, precision: str) -> list[Placement]:
+    if engine not in ("auto", *PRECISIONS):
+        raise ValueError(f"engine must be auto, {', '.join(PRECISIONS)}; not {engine!r}")
+    if not re.fullmatch(r"auto|cpu|cuda(:\d+)?", str(device)):
+        raise ValueError(f"device must be auto, cpu, cuda or cuda:N; not {device!r}")
+    if precision not in ("auto", *PRECISIONS["native"]):
+        raise ValueError(
+            f"precision must be auto, {', '.join(PRECISIONS['native'])}; not {precision!r}"
+        )
+    found = []
+    for name, kind in PLACEMENTS[: 3 if engine == "auto" else None]:
+        natural = "float16" if (name, kind) == ("triton", "cuda") else "float32"
+        chosen = natural if precision == "auto" else precision
+        where = kind if device == "auto" else str(device)
+        if engine in ("auto", name) and where.startswith(kind) and chosen in PRECISIONS[name]:
+            found.append(Placement(name, where, chosen))
+    if not found:
+        raise ValueError(
+            f"engine={engine!r}, device={device!r} and precision={precision!r} do not go together: "
+            "native runs on the cpu only, onnxruntime in float32 only, and int8 on native only"
+        )
+    return found
+
+
+def build(placement: Placement, model: _runtime.Model, threads: int) -> object:
+    """What Predictor takes: a Python engine, or for the native one its precision."""
+    on_gpu = placement.device != "cpu"
+    if placement.engine == "native":
+        return placement.precision
+    if on_gpu and int(placement.device.partition(":")[2] or 0) >= cuda_devices():
+        raise UnavailableError(
+            f"It needs an NVIDIA GPU, its driver and the 'gpu' extra; {cuda_devices()} GPUs found"
+        )
+    if placement.engine == "onnxruntime":
+        require_extra("cpu", "It")
+        from pfnrt.engines.onnx_engine import OnnxEngine
+
+        return OnnxEngine(model, placement.device, _runtime.usable_threads(threads))
+    if not on_gpu and os.environ.get("TRITON_INTERPRET") != "1":
+        raise UnavailableError("It runs there only for tests, with TRITON_INTERPRET=1")
+    require_extra("gpu", "It")
+    from pfnrt.engines.triton_engine import TritonEngine
+
+    return TritonEngine(model, placement.device, placement.precision)
+
+
+def start(
+    fit: _runtime.Fit, placements: list[Placement], threads: int
+) -> tuple[_runtime.Predictor, Placement]:
+    """Runs the fit on the first placement that works."""
+    reasons = []
+    for placement in placements:
+        try:
+            return _runtime.Predictor(fit, build(placement, fit.model, threads), threads), placement
+        except Exception as error:
+            # GPU libraries fail in many ways: a driver too old, no compiler, no free memory.
+            if placement.device == "cpu" and not isinstance(error, UnavailableError | ImportError):
+                raise
+            reasons.append(f"{placement.engine} cannot run on {placement.device}. {error}")
+            log.info("%s", reasons[-1])
+    raise UnavailableError("; ".join(reasons))

@@ -1,0 +1,101 @@
+"""Runs context.onnx and query.onnx, on ONNX Runtime's CPU or CUDA provider."""
+
+import os
+from functools import lru_cache
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt import _runtime
+from pfnrt.engines import UnavailableError
+
+os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, when the library loads
+import onnxruntime
+
+# By kind of device: how many training rows go through the context graph at once, over all members,
+# and how many attention scores a query may hold. On a CPU the scores should stay in cache.
+CONTEXT_ROWS = {"cpu": 1 << 12, "cuda": 1 << 16}
+QUERY_SCORES = {"cpu": 1 << 21, "cuda": 1 << 27}
+
+
+def _session(model: _runtime.Model, graph: memoryview, provider: Any, threads: int) -> Any:
+    if not graph:
+        raise ValueError("The model has no context.onnx and query.onnx: export it again")
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 4  # errors also arrive as exceptions
+    options.enable_mem_pattern = False  # shapes change from call to call
+    options.add_session_config_entry("session.force_spinning_stop", "1")
+    weights = model.weights_file()
+    options.add_external_initializers_from_files_in_memory(
+        ["weights.bin"], [weights], [len(weights)]
+    )
+    try:
+        return onnxruntime.InferenceSession(bytes(graph), options, [provider], enable_fallback=0)
+    except Exception as error:  # its exceptions share no other base
+        raise ValueError(f"ONNX Runtime cannot load the model's graphs: {error}") from error
+
+
+@lru_cache(maxsize=2)
+def _sessions(model: _runtime.Model, kind: str, index: int, threads: int, _pid: int) -> list[Any]:
+    """Shared between fits, but not with a forked child, which lacks their threads."""
+    name, settings = "CPUExecutionProvider", {}
+    if kind == "cuda":
+        name, settings = "CUDAExecutionProvider", {"device_id": index, "use_tf32": 0}
+        if name not in onnxruntime.get_available_providers():
+            raise UnavailableError("It needs onnxruntime-gpu: install pfnrt with its 'gpu' extra")
+        onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
+    sessions = []
+    for graph in (model.context_graph(), model.query_graph()):
+        sessions.append(_session(model, graph, (name, settings), threads))
+        if name not in sessions[-1].get_providers():  # it falls back to the CPU without an error
+            raise UnavailableError("Its CUDA provider did not start: check the driver and cuDNN")
+    return sessions
+
+
+class OnnxEngine:
+    def __init__(self, model: _runtime.Model, device: str, threads: int) -> None:
+        self._kind, _, index = device.partition(":")
+        self._index = int(index or 0)
+        self._model, self._sizes = model, model.sizes
+        self._context, self._query = _sessions(model, self._kind, self._index, threads, os.getpid())
+        self._names = [output.name for output in self._context.get_outputs()]
+        self._groups: list[tuple[slice, list[Any]]] = []  # members, and their keys and values
+        self._chunk_rows = 1
+
+    def encode(self, rows: NDArray[np.float32]) -> None:
+        members, n, _ = rows.shape
+        heads = self._sizes["heads"]
+        size = min(members, max(1, CONTEXT_ROWS[self._kind] // n))
+        self._chunk_rows = max(32, QUERY_SCORES[self._kind] // (size * heads * n))
+        for first in range(0, members, size):
+            group = slice(first, first + size)
+            shape = (len(rows[group]), heads, n, self._sizes["width"] // heads)
+            binding = self._context.io_binding()
+            binding.bind_cpu_input("rows", rows[group])
+            cache = []
+            for name in self._names:  # allocated here, on the device, where they then stay
+                cache.append(
+                    onnxruntime.OrtValue.ortvalue_from_shape_and_type(
+                        shape, np.float32, self._kind, self._index
+                    )
+                )
+                binding.bind_ortvalue_output(name, cache[-1])
+            self._context.run_with_iobinding(binding)
+            self._groups.append((group, cache))
+
+    def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
+        outputs = np.empty((*rows.shape[:2], self._sizes["outputs"]), np.float32)
+        for group, cache in self._groups:
+            binding = self._query.io_binding()  # one a call, so that callers share nothing
+            for name, value in zip(self._names, cache, strict=True):
+                binding.bind_ortvalue_input(name, value)
+            for first in range(0, rows.shape[1], self._chunk_rows):
+                part = (group, slice(first, first + self._chunk_rows))
+                chunk = np.ascontiguousarray(rows[part])
+                binding.bind_cpu_input("rows", chunk)
+                binding.bind_output("outputs")
+                self._query.run_with_iobinding(binding)
+                outputs[part] = binding.copy_outputs_to_cpu()[0]
+        return outputs

@@ -1,0 +1,18 @@
+"""The optional dependencies, by the extra that installs them."""
+
+from importlib.util import find_spec
+
+EXTRAS = {
+    "cpu": ("onnxruntime",),
+    "gpu": ("torch", "triton"),
+    "export": ("torch", "onnx", "onnxscript"),
+    "score": ("pandas", "catboost", "xgboost"),
+}
+
+
+def require_extra(extra: str, purpose: str) -> None:
+    missing = [module for module in EXTRAS[extra] if find_spec(module) is None]
+    if missing:
+        raise ModuleNotFoundError(
+            f"{purpose} needs {' and '.join(missing)}: install pfnrt with its '{extra}' extra"
+        )

@@ -1,0 +1,55 @@
+"""Finds a model by name or folder, and shares it between fits."""
+
+import os
+from functools import lru_cache
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+from platformdirs import user_cache_path
+
+from pfnrt import _runtime
+
+COMPACT = Path(__file__).parent / "weights" / "compact"
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("PFNRT_CACHE") or user_cache_path("pfnrt"))
+
+
+def model_folder(model: str | os.PathLike[str]) -> Path:
+    if model == "compact":
+        return COMPACT
+    if model == "tabpfn-v1":
+        from pfnrt import published
+
+        return published.ensure_exported(cache_folder())
+    if not isinstance(model, str | os.PathLike) or not (Path(model) / "weights.bin").is_file():
+        raise ValueError(
+            f"model must be 'compact', 'tabpfn-v1' or a folder with a weights.bin, not '{model}'"
+        )
+    return Path(model)
+
+
+@lru_cache(maxsize=2)
+def _load(folder: Path, _stamps: tuple[tuple[int, int], ...]) -> _runtime.Model:
+    try:
+        return _runtime.Model(folder)
+    except ValueError as error:
+        raise ValueError(f"{folder / 'weights.bin'}: {error}") from None
+
+
+def open_model(model: str | os.PathLike[str]) -> _runtime.Model:
+    """The files are read again only when they have changed."""
+    folder = model_folder(model).absolute()
+    files = [path.stat() for path in (folder / "weights.bin", *sorted(folder.glob("*.onnx")))]
+    return _load(folder, tuple((file.st_ctime_ns, file.st_size) for file in files))
+
+
+def read_tensor(model: _runtime.Model, name: str) -> NDArray[np.float32]:
+    """A flat view, valid while the model lives. A linear map's weight is (inputs, outputs)."""
+    return np.frombuffer(model.section(name), np.float32)
+
+
+def forget_models() -> None:
+    _load.cache_clear()

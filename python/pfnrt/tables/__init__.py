@@ -1,0 +1,1 @@
+"""From any frame or array to the doubles that the runtime reads."""

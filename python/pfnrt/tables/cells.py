@@ -1,0 +1,70 @@
+"""What one cell of a column of objects means."""
+
+import datetime
+import decimal
+import math
+import numbers
+import re
+from typing import Any
+
+import numpy as np
+
+# In lower case. Among numbers or dates these mean a missing value.
+MISSING_WORDS = frozenset(
+    {"", "?", "-", "--", ".", "\\n", "#n/a", "<na>", "missing", "n.a.", "n/a", "na", "nan", "nat"}
+    | {"nil", "none", "null", "(null)", "\N{EN DASH}", "\N{EM DASH}"}
+)
+TRUTH_WORDS = {"true": 1.0, "false": 0.0}
+ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+Number = numbers.Real | decimal.Decimal | np.bool_
+
+
+def is_missing(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return not cell
+    return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
+
+
+def is_missing_word(cell: Any) -> bool:
+    return isinstance(cell, str) and cell.strip().lower() in MISSING_WORDS
+
+
+def to_number(cell: Any) -> float | None:
+    if isinstance(cell, str):
+        try:  # float() also reads 1_000, which is a code here
+            return None if "_" in cell else float(cell)
+        except ValueError:
+            return TRUTH_WORDS.get(cell.strip().lower())
+    if isinstance(cell, datetime.timedelta | np.timedelta64):
+        return float(np.timedelta64(cell, "us") / np.timedelta64(1, "s"))
+    if not isinstance(cell, Number):
+        return None
+    try:
+        return float(cell)
+    except OverflowError:
+        return -math.inf if cell < 0 else math.inf
+
+
+def to_seconds(cell: Any) -> float | None:
+    """Since 1970. A time without a zone counts as UTC."""
+    if isinstance(cell, str) and ISO_DATE.match(cell):
+        try:
+            cell = datetime.datetime.fromisoformat(cell)
+        except ValueError:
+            return None
+    if isinstance(cell, np.datetime64):
+        cell = cell.astype("datetime64[us]").item()
+    if not isinstance(cell, datetime.date):
+        return None
+    if not isinstance(cell, datetime.datetime):
+        cell = datetime.datetime(cell.year, cell.month, cell.day)
+    return float((cell if cell.tzinfo else cell.replace(tzinfo=datetime.UTC)).timestamp())
+
+
+def to_category(cell: Any) -> str:
+    """Equal numbers share a name, since one missing value turns a batch's integers into floats."""
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    if isinstance(cell, Number) and not isinstance(cell, np.timedelta64):
+        return str(int(cell)) if abs(cell) < 2**64 and cell == int(cell) else repr(to_number(cell))
+    return str(cell)

@@ -1,0 +1,79 @@
+import io
+import os
+import sys
+import warnings
+from dataclasses import dataclass
+
+import pytest
+from hypothesis import settings
+
+from pfnrt import cli
+
+settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True)
+settings.load_profile("quick")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def private_cache(tmp_path_factory):
+    with pytest.MonkeyPatch.context() as patch:
+        if not os.environ.get("PFNRT_TEST_PUBLISHED"):
+            patch.setenv("PFNRT_CACHE", str(tmp_path_factory.mktemp("cache")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def checkpoint(tmp_path_factory):
+    """A small network in the published layout. Its grandparent is the reference's base_path."""
+    from tests.support import reference
+
+    return reference.write_checkpoint(tmp_path_factory.mktemp("reference"), 48, 3, 3)
+
+
+@pytest.fixture(scope="session")
+def paper_model(checkpoint, tmp_path_factory):
+    from pfnrt_export.checkpoints import read_checkpoint
+    from pfnrt_export.folder import write_folder
+
+    folder = tmp_path_factory.mktemp("paper")
+    write_folder(read_checkpoint(checkpoint), folder)
+    return folder
+
+
+@pytest.fixture(params=["compact", "paper"])
+def model(request):
+    """One model of each recipe."""
+    return "compact" if request.param == "compact" else request.getfixturevalue("paper_model")
+
+
+@dataclass
+class Outcome:
+    code: int
+    out: str
+    err: str
+
+    def table(self):
+        import pandas as pd
+
+        assert self.code == 0, self.err
+        return pd.read_csv(io.StringIO(self.out), dtype={"prediction": str})
+
+    def fails_with(self, *words):
+        assert (self.code, self.out) == (1, "")
+        assert self.err.splitlines()[-1].startswith("Error: ")
+        for word in words:
+            assert word in self.err
+        return True
+
+
+@pytest.fixture
+def run(monkeypatch, capsys):
+    """Runs the command line in this process."""
+
+    def run(*arguments, stdin=b""):
+        monkeypatch.setattr(sys, "argv", ["pfnrt", *map(str, arguments)])
+        monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BufferedReader(io.BytesIO(stdin))))
+        with warnings.catch_warnings(action="default"), pytest.raises(SystemExit) as ended:
+            cli.main()
+        return Outcome(ended.value.code, *capsys.readouterr())
+
+    return run

@@ -1,0 +1,33 @@
+import numpy as np
+import pandas as pd
+
+
+def blobs(rows=120, features=5, classes=3, seed=0, gap=1.5):
+    """Training features, their labels, test features and theirs; `rows` of each."""
+    rng = np.random.default_rng(seed)
+    y = rng.permutation(np.arange(2 * rows) % classes)
+    X = gap * rng.normal(size=(classes, features))[y] + rng.normal(size=(2 * rows, features))
+    return X[:rows], y[:rows], X[rows:], y[rows:]
+
+
+def customers(rows=160, seed=0):
+    """A mixed table, and labels that depend on its numbers, categories and dates."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "spend": rng.lognormal(6.5, 1, rows).round(2),
+            "plan": rng.choice(["basic", "plus", "pro", "équipe"], rows),
+            "visits": rng.poisson(4, rows),
+            "joined": pd.Timestamp("2021-01-01") + pd.to_timedelta(rng.integers(0, 900, rows), "D"),
+            "active": rng.random(rows) < 0.6,
+        }
+    )
+    score = np.log(frame.spend) - 6.5 + 2 * frame.plan.isin(["basic", "pro"]) - frame.active
+    score += frame.joined.dt.year - 2022 + 0.3 * rng.normal(size=rows)
+    frame.loc[rng.random(rows) < 0.1, "spend"] = np.nan
+    frame.loc[rng.random(rows) < 0.1, "plan"] = None
+    return frame, np.where(score > 0, "leaves", "stays")
+
+
+def assert_same(actual, expected, tolerance=1e-5):
+    np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)

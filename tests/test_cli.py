@@ -1,0 +1,146 @@
+import csv
+import io
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from sklearn.datasets import load_wine
+
+from pfnrt import TabPFNClassifier, load
+from pfnrt.cli import reading
+from tests.support.tables import assert_same, customers
+
+
+@pytest.fixture
+def files(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = customers()
+    X[:100].assign(churn=y[:100]).to_csv("train.csv", index=False)
+    X[100:].to_csv("test.csv", index=False)
+    return X[:100], y[:100], X[100:]
+
+
+PREDICT = ("predict", "train.csv", "test.csv", "--target", "churn")
+
+
+@pytest.mark.parametrize("engine", ["auto", "onnxruntime"])
+def test_wine_is_classified(run, tmp_path, engine):
+    wine = load_wine(as_frame=True).frame
+    wine[::2].to_csv(train := tmp_path / "train.csv", index=False)
+    wine[1::2].to_csv(test := tmp_path / "test.csv", index=False)
+    result = run("predict", train, test, "--target", "target", "--engine", engine).table()
+    assert list(result.columns) == ["prediction", "0", "1", "2"]
+    assert (result.prediction.astype(int) == wine.target[1::2].to_numpy()).mean() > 0.93
+
+
+def test_the_command_line_equals_python_and_fitted_files_serve_both(run, files, monkeypatch):
+    X, y, X_test = files
+    fitted = TabPFNClassifier().fit(X, y)
+    fitted.save("python.pfn")
+    assert run("fit", "train.csv", "--target", "churn", "-o", "cli.pfn").code == 0
+    expected = fitted.predict_proba(X_test)
+    assert_same(load("cli.pfn").predict_proba(X_test), expected)
+    monkeypatch.setattr(reading, "CHUNK_CELLS", 33)
+    for arguments in (
+        PREDICT,
+        ("predict", "cli.pfn", "test.csv"),
+        ("predict", "python.pfn", "test.csv"),
+    ):
+        assert_same(run(*arguments).table()[["leaves", "stays"]], expected)
+
+
+def test_test_columns_are_matched_by_name_and_kept_cells_are_copied(run, files):
+    expected = run(*PREDICT).table()
+    ids = [f"{i:04}" for i in range(60)]
+    files[2].iloc[:, ::-1].assign(ref=ids, churn="x").to_csv("test.csv", index=False)
+    outcome = run(*PREDICT, "--keep", "ref")
+    assert [line[:4] for line in outcome.out.splitlines()[1:]] == ids
+    assert outcome.table().drop(columns="ref").equals(expected)
+
+
+def test_no_test_rows_give_only_the_header(run, files):
+    files[2][:0].to_csv("test.csv", index=False)
+    assert run(*PREDICT).out == "prediction,leaves,stays\n"
+
+
+def test_labels_come_back_as_typed_unless_a_spreadsheet_would_run_them(run, files):
+    labels = ["+", "-1", "007", "1.50", "=1+1", "@SUM(A1)", "None", "a,b"]
+    X = files[0].assign(visits=np.arange(100) % 8 * 50)
+    X.assign(churn=np.array(labels)[X.visits // 50]).to_csv("train.csv", index=False)
+    X.assign(note="-2+3").to_csv("test.csv", index=False)
+    header, *rows = csv.reader(io.StringIO(run(*PREDICT, "--keep", "note").out))
+    shown = ["+", "-1", "007", "1.50", "'=1+1", "'@SUM(A1)", "None", "a,b"]
+    assert header == ["note", "prediction", *shown]
+    assert [row[:2] for row in rows[:8]] == [["'-2+3", label] for label in shown]
+
+
+def test_a_test_file_is_read_with_the_training_types(run, files):
+    X, y, X_test = files
+    codes = {"basic": "007", "plus": "07", "pro": "7", "équipe": "A7"}
+    X.assign(plan=X.plan.map(codes), churn=y).to_csv("train.csv", index=False)
+    X_test.assign(plan=X_test.plan.map(codes)).to_csv("test.csv", index=False)
+    whole, digits = run(*PREDICT).table(), (X_test.plan != "équipe").to_numpy()
+    X_test.assign(plan=X_test.plan.map(codes))[digits].to_csv("test.csv", index=False)
+    assert_same(run(*PREDICT).table().stays, whole.stays[digits])
+
+
+def test_a_left_out_column_is_reported_and_not_needed(run, files):
+    X, y, _ = files
+    X.assign(churn=y, id=range(100)).to_csv("train.csv", index=False)
+    outcome = run(*PREDICT)
+    assert "Note: Column 'id' is left out" in outcome.err
+    assert len(outcome.table()) == 60
+
+
+@pytest.mark.parametrize(
+    ("arguments", "words"),
+    [
+        (("predict", "none.csv", "test.csv", "--target", "churn"), ["none.csv", "No such file"]),
+        (("predict", "train.csv", "none.csv", "--target", "churn"), ["none.csv", "No such file"]),
+        (("predict", "train.csv", "test.csv", "--target", "chum"), ["'chum'", "churn"]),
+        (("predict", "train.csv", "test.csv"), ["--target"]),
+        (("predict", "train.csv", "test.csv", "--target", "spend"), ["no 'spend'", "line"]),
+        ((*PREDICT, "--keep", "ref"), ["test.csv", "'ref'"]),
+        ((*PREDICT, "--model", "."), ["weights.bin"]),
+        ((*PREDICT, "-o", "train.csv"), ["also an input"]),
+        ((*PREDICT, "-o", "no/out.csv"), ["no folder"]),
+        (("train", "-o", "model"), ["--minutes"]),
+        (("train", "-o", "model", "--steps", "1", "--prior", "skew"), ["scm"]),
+    ],
+)
+def test_bad_arguments_get_one_message(run, files, arguments, words):
+    assert run(*arguments).fails_with(*words)
+
+
+@pytest.mark.parametrize(
+    ("labels", "word"), [("a", "one class"), (np.linspace(0, 1, 100), "continuous")]
+)
+def test_a_target_without_classes_is_refused(run, files, labels, word):
+    files[0].assign(churn=labels).to_csv("train.csv", index=False)
+    assert run(*PREDICT).fails_with(word)
+
+
+def test_a_late_error_leaves_no_partial_output(run, files, tmp_path, monkeypatch):
+    monkeypatch.setattr(reading, "CHUNK_CELLS", 33)
+    with (tmp_path / "test.csv").open("a") as file:
+        file.write("lots,pro,3,2021-01-01,True\n")
+    (tmp_path / "out.csv").write_text("earlier")
+    assert run(*PREDICT).fails_with("'spend'", "'lots'")
+    assert run(*PREDICT, "-o", "out.csv").fails_with("'spend'", "'lots'")
+    assert (tmp_path / "out.csv").read_text() == "earlier"
+    assert len(list(tmp_path.iterdir())) == 3
+
+
+def test_the_real_process_prints_no_traceback(files, tmp_path):
+    (tmp_path / "bad.pfn").write_bytes(b"PFNRT-F\n")
+    command = [sys.executable, "-m", "pfnrt", "predict", "bad.pfn", "test.csv"]
+    result = subprocess.run(command, capture_output=True, text=True, check=False)
+    assert (result.returncode, result.stdout) == (1, "")
+    assert result.stderr == "Error: bad.pfn: The fitted file is cut short: it has only 8 bytes\n"
+
+
+def test_info_lists_the_engines(run):
+    lines = {line[:21].strip(): line[21:] for line in run("info").out.splitlines()}
+    assert lines["native on cpu"] == lines["onnxruntime on cpu"] == "usable"
+    assert lines["triton on cuda"] == "usable" or "'gpu' extra" in lines["triton on cuda"]

@@ -1,0 +1,151 @@
+"""Files as people save them give the clean file's result, or an error that names the cause."""
+
+import gzip
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from pfnrt.cli.dates import parse_date
+from pfnrt.cli.numbers import parse_number
+from tests.support.tables import assert_same, customers
+
+X, y = customers(80)
+TABLE = X.assign(churn=y)
+
+
+def text(table=TABLE, **options):
+    return table.to_csv(index=False, **options)
+
+
+def spend(spell, **options):
+    return text(TABLE.assign(spend=TABLE.spend.map(spell, na_action="ignore")), **options)
+
+
+def german(value):
+    return f"{value:,.2f}".translate(str.maketrans(",.", ".,"))
+
+
+SPELLINGS = {
+    "semicolons": text(sep=";"),
+    "decimal commas": text(sep=";", decimal=","),
+    "quoted decimal commas": text(decimal=","),
+    "tabs": text(sep="\t"),
+    "tabs and decimal commas": text(sep="\t", decimal=","),
+    "pipes": text(sep="|"),
+    "byte-order mark": "\ufeff" + text(),
+    "CRLF": text(lineterminator="\r\n"),
+    "CR": text(lineterminator="\r"),
+    "all quoted": text(quoting=1),
+    "title": "Customers, by plan\nExported today\n\n" + text(),
+    "padded title": "Customers,,,,,\n,,,,,\n" + text(),
+    "separator hint": "sep=;\n" + text(sep=";"),
+    "empty rows": text().replace("\n", "\n\n,,,,,\n", 9) + "\n  \n",
+    "trailing delimiters": text().replace("\n", ",\n"),
+    "spaces": text().replace(",", " , "),
+    "repeated header": text(TABLE[:30]) + text(TABLE[30:]),
+    "unnamed index": TABLE.to_csv(),
+    "NA": text(na_rep="NA"),
+    "#N/A": text(na_rep="#N/A"),
+    "question marks": text(na_rep="?"),
+    "null": text(na_rep="null"),
+    "upper-case truth": text().replace("True", "TRUE").replace("False", "FALSE"),
+    "thousands": spend("{:,.2f}".format),
+    "German thousands": spend(german, sep=";"),
+    "currency": spend("${:,.2f}".format),
+    "exponents": spend("{:.8E}".format),
+    "day first": text(date_format="%d/%m/%Y"),
+    "month first": text(date_format="%m/%d/%y"),
+    "dotted dates": text(date_format="%d.%m.%Y %H:%M"),
+    "month names": text(date_format="%b %d, %Y"),
+    "year first": text(date_format="%Y/%m/%d"),
+    "ISO times": text(date_format="%Y-%m-%dT%H:%M:%SZ"),
+}
+CONTENTS = {name: content.encode() for name, content in SPELLINGS.items()}
+CONTENTS |= {"gzip": gzip.compress(text().encode()), "Parquet": TABLE.to_parquet()}
+
+
+@pytest.fixture
+def predict(run, tmp_path):
+    def predict(train, test, *options):
+        for name, content in (("train", train), ("test", test)):
+            (tmp_path / name).write_bytes(content.encode() if isinstance(content, str) else content)
+        return run("predict", tmp_path / "train", tmp_path / "test", "--target", "churn", *options)
+
+    return predict
+
+
+@pytest.mark.parametrize("name", CONTENTS)
+def test_every_spelling_gives_the_clean_result(predict, name):
+    expected = predict(text(), text()).table()
+    assert_same(predict(CONTENTS[name], text()).table().stays, expected.stays)
+    assert_same(predict(text(), CONTENTS[name]).table().stays, expected.stays)
+
+
+@pytest.mark.parametrize("name", ["CRLF", "gzip", "Parquet"])
+def test_standard_input(predict, run, tmp_path, name):
+    expected = predict(text(), text()).out
+    piped = run("predict", tmp_path / "train", "-", "--target", "churn", stdin=CONTENTS[name])
+    assert piped.out == expected
+
+
+@pytest.mark.parametrize("encoding", ["cp1252", "utf-16"])
+def test_another_encoding_must_be_named(predict, encoding):
+    content = text().encode(encoding)
+    assert predict(content, content).fails_with("--encoding")
+    assert predict(content, content, "--encoding", encoding).out == predict(text(), text()).out
+
+
+def test_another_delimiter_can_be_named(predict):
+    assert predict(*[text(sep="^")] * 2, "--delimiter", "^").out == predict(text(), text()).out
+
+
+def test_dates_with_two_readings_need_an_option_or_the_training_files_order(predict):
+    early = TABLE[(TABLE.joined.dt.day <= 12) & (TABLE.joined.dt.day != TABLE.joined.dt.month)]
+    ambiguous, expected = text(early, date_format="%d/%m/%Y"), predict(text(), text(early)).out
+    assert predict(text(), ambiguous).fails_with("'joined'", "two ways", "--date-order")
+    assert predict(ambiguous, text()).fails_with("'joined'", "two ways", "--date-order")
+    assert predict(text(), ambiguous, "--date-order", "dmy").out == expected
+    assert predict(SPELLINGS["day first"], ambiguous).out == expected
+
+
+def test_numbers_with_two_readings_need_an_option(predict):
+    whole = TABLE.assign(spend=TABLE.spend.round())
+    grouped = whole.spend.map(lambda value: german(value)[:-3], na_action="ignore")
+    ambiguous = text(whole.assign(spend=grouped), sep=";")
+    assert predict(ambiguous, ambiguous).fails_with("'spend'", "two ways", "--decimal")
+    assert predict(ambiguous, ambiguous, "--decimal", ",").out == predict(*[text(whole)] * 2).out
+
+
+@pytest.mark.parametrize(
+    ("content", "words"),
+    [
+        ("", ["is empty"]),
+        (text(TABLE[:0]), ["no rows"]),
+        (text() + "1,pro\n", ["line 82", "2 cells"]),
+        (text() + "1,pro,3,2021-01-01,True,stays,more\n", ["line 82", "7 cells"]),
+        (text() + '1,"pro,3,2021-01-01,True,stays\n', ["line 82", "quotes"]),
+        (text() + "1O.5,pro,3,2021-01-01,True,stays\n", ["'spend'", "'1O.5'"]),
+        (text() + "1,pro,3,2021-13-45,True,stays\n", ["'joined'", "'2021-13-45'"]),
+        (text().replace("visits", "plan"), ["more than one", "'plan'"]),
+        (CONTENTS["gzip"][:-20], ["damaged gzip"]),
+        (CONTENTS["Parquet"][:-20], ["damaged Parquet"]),
+        (b"PK\x03\x04....", ["workbook"]),
+    ],
+    ids=lambda value: value[0] if isinstance(value, list) else "",
+)
+def test_a_broken_file_is_named(predict, content, words):
+    assert predict(content, text()).fails_with(*words)
+
+
+@given(st.integers(-(10**12), 10**12))
+def test_numbers_survive_every_style(cents):
+    value = cents / 100
+    assert parse_number(f"{value:,.2f}", ".") == parse_number(german(value), ",") == value
+    assert parse_number(german(value).replace(".", "\xa0") + " €", ",") == value
+
+
+@given(st.datetimes(), st.sampled_from(["%d/%m/%Y %H:%M:%S", "%A, %B %d, %Y %I:%M:%S %p"]))
+def test_dates_survive_every_style(moment, style):
+    moment = moment.replace(year=1900 + moment.year % 50 * 4 + 4, microsecond=0)
+    assert parse_date(moment.strftime(style), "dmy") == parse_date(moment.isoformat(), "dmy")

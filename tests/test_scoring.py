@@ -1,0 +1,45 @@
+import numpy as np
+import pandas as pd
+import pytest
+from sklearn import metrics as oracle
+from sklearn.utils import Bunch
+
+from pfnrt_train.evaluation import datasets, metrics, protocol
+from tests.support.tables import customers
+
+
+@pytest.mark.parametrize("classes", [2, 5])
+def test_metrics_match_scikit_learn(classes):
+    rng = np.random.default_rng(0)
+    labels, counts = rng.integers(classes, size=200), rng.integers(1, 6, (200, classes))
+    probabilities = counts / counts.sum(axis=1, keepdims=True)
+    scores = probabilities if classes > 2 else probabilities[:, 1]
+    result = metrics.measure(labels, probabilities)
+    assert result["auc"] == pytest.approx(oracle.roc_auc_score(labels, scores, multi_class="ovo"))
+    assert result["log_loss"] == pytest.approx(oracle.log_loss(labels, probabilities))
+
+
+def test_calibration_error_is_the_gap_between_confidence_and_accuracy():
+    sure = np.tile([0.95, 0.05], (4, 1))
+    assert metrics.calibration_error(np.array([0, 0, 0, 1]), sure) == pytest.approx(0.2)
+
+
+def test_a_folder_is_scored_once_and_then_read_from_the_cache(run, tmp_path, monkeypatch):
+    X, y = customers(400)
+    (folder := tmp_path / "tables").mkdir()
+    X.drop(columns="joined").assign(target=y).to_csv(folder / "churn.csv.gz", index=False)
+    (folder / "index.csv").write_text("name,categorical_columns\nchurn,visits\n")
+    assert next(datasets.read_folder(folder)).categorical == ["plan", "visits", "active"]
+    first = run("score", folder, "--splits", 1, "-o", tmp_path / "all.csv")
+    results = pd.read_csv(tmp_path / "all.csv")
+    assert list(results.method) == ["compact ×4", "logistic", "forest", "catboost", "xgboost"]
+    assert results.auc.min() > 0.7
+    monkeypatch.delattr(protocol, "_run")
+    assert run("score", folder, "--splits", 1).out == first.out
+
+
+def test_an_openml_id_is_fetched(run, monkeypatch):
+    X, y = customers()
+    served = {31: Bunch(data=X.drop(columns="joined"), target=pd.Series(y), details={"name": "g"})}
+    monkeypatch.setattr(datasets, "fetch_openml", lambda data_id, as_frame: served[data_id])
+    assert "1 tables, 2 splits" in run("score", 31, "--splits", 2, "--baselines", "").out

@@ -1,0 +1,134 @@
+import resource
+import shutil
+import signal
+import struct
+import zlib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pfnrt import TabPFNClassifier, engines, load
+from pfnrt.models import COMPACT
+from tests.support.tables import assert_same, blobs, customers
+
+FIXTURES = Path(__file__).parent / "fixtures"
+
+
+@pytest.fixture
+def saved(tmp_path):
+    TabPFNClassifier().fit(*customers()).save(tmp_path / "churn.pfn")
+    return tmp_path / "churn.pfn"
+
+
+@pytest.mark.parametrize("engine", ["native", "onnxruntime"])
+def test_a_saved_fit_needs_nothing_else(tmp_path, engine):
+    X, y = customers()
+    folder = shutil.copytree(COMPACT, tmp_path / "model")
+    fitted = TabPFNClassifier(folder, 3, engine=engine, categorical_features=["visits"]).fit(X, y)
+    fitted.save(tmp_path / "churn.pfn")
+    shutil.rmtree(folder)
+    loaded = load(tmp_path / "churn.pfn")
+    assert_same(loaded.predict_proba(X), fitted.predict_proba(X), 0)
+    assert list(loaded.predict(X)) == list(fitted.predict(X))
+    assert list(loaded.feature_names_in_) == list(X.columns)
+    assert loaded.get_params() == fitted.get_params() | {"model": str(folder)}
+
+
+def test_load_takes_another_engine(saved):
+    X, _ = customers()
+    other = load(saved, engine="onnxruntime", n_threads=1)
+    assert other.engine_ == "onnxruntime"
+    assert_same(other.predict_proba(X), load(saved, device="cpu").predict_proba(X))
+
+
+@pytest.mark.skipif(engines.cuda_devices() > 0, reason="tests the fallback")
+def test_a_fit_made_on_a_gpu_loads_on_a_cpu(tmp_path, monkeypatch):
+    X, y, *_ = blobs()
+    with monkeypatch.context() as patch:
+        patch.setattr(engines, "build", lambda *_: "float32")  # stands in for the GPU's engine
+        fitted = TabPFNClassifier(device="cuda", engine="triton").fit(X, y)
+    fitted.save(tmp_path / "gpu.pfn")
+    with pytest.warns(UserWarning, match="Running on the CPU"):
+        loaded = load(tmp_path / "gpu.pfn")
+    assert (fitted.device_, loaded.device_, loaded.engine_) == ("cuda", "cpu", "native")
+    assert_same(loaded.predict_proba(X), fitted.predict_proba(X))
+
+
+def test_the_header_is_as_documented(saved):
+    content = saved.read_bytes()
+    expected = (b"PFNRT-F\n", 1, zlib.crc32(content[16:]), len(content))
+    assert struct.unpack_from("<8sIIQ", content) == expected
+
+
+DAMAGE = [
+    (lambda content: content[:-1], "cut short"),
+    (lambda content: content[:11], "cut short"),
+    (lambda content: b"", "cut short"),
+    (lambda content: content[:5000] + bytes([content[5000] ^ 1]) + content[5001:], "altered"),
+    (lambda content: content + b"\n", "altered"),
+    (lambda content: content[:8] + b"\x02" + content[9:], "version 2, newer"),
+    (lambda content: b"a,b\n1,2\n", "not a pfnrt"),
+]
+
+
+@pytest.mark.parametrize(("damage", "message"), DAMAGE)
+def test_a_damaged_fitted_file_says_how(saved, damage, message):
+    saved.write_bytes(damage(saved.read_bytes()))
+    with pytest.raises(ValueError, match=f"churn.pfn.*{message}"):
+        load(saved)
+
+
+@pytest.mark.parametrize(("damage", "message"), DAMAGE)
+def test_a_damaged_model_says_how(tmp_path, damage, message):
+    weights = shutil.copytree(COMPACT, tmp_path / "model") / "weights.bin"
+    weights.write_bytes(damage(weights.read_bytes()))
+    with pytest.raises(ValueError, match=f"weights.bin.*{message}"):
+        TabPFNClassifier(weights.parent).fit(*blobs()[:2])
+
+
+def test_a_damaged_graph_is_a_value_error(tmp_path):
+    folder = shutil.copytree(COMPACT, tmp_path / "model")
+    (folder / "query.onnx").write_bytes(b"not a graph")
+    with pytest.raises(ValueError, match="graphs"):
+        TabPFNClassifier(folder, engine="onnxruntime").fit(*blobs()[:2])
+
+
+def test_a_failed_save_leaves_the_old_file_whole(saved):
+    before, other = saved.read_bytes(), TabPFNClassifier().fit(*blobs()[:2])
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    handler = signal.signal(signal.SIGXFSZ, signal.SIG_IGN)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (500_000, limits[1]))  # as a full disk would
+    try:
+        with pytest.raises(OSError, match=r"churn\.pfn"):
+            other.save(saved)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+        signal.signal(signal.SIGXFSZ, handler)
+    assert saved.read_bytes() == before
+    assert list(saved.parent.iterdir()) == [saved]
+
+
+def test_saving_again_keeps_a_private_file_private(saved):
+    saved.chmod(0o600)
+    load(saved).save(saved)
+    assert saved.stat().st_mode & 0o777 == 0o600
+
+
+def test_a_missing_file_is_an_os_error(tmp_path):
+    with pytest.raises(FileNotFoundError):
+        load(tmp_path / "none.pfn")
+
+
+@pytest.mark.parametrize("engine", ["native", "onnxruntime"])
+@pytest.mark.parametrize("recipe", ["paper", "head-start"])
+def test_files_of_format_version_1_predict_as_they_did(recipe, engine):
+    table = pd.read_csv(FIXTURES / "v1" / "table.csv")
+    X, y = table.drop(columns="label"), table.label
+    expected = np.loadtxt(FIXTURES / "v1" / f"{recipe}.txt")
+    assert_same(
+        load(FIXTURES / "v1" / f"{recipe}.pfn", engine=engine).predict_proba(X), expected, 1e-4
+    )
+    refitted = TabPFNClassifier(FIXTURES / "v1" / recipe, engine=engine).fit(X, y)
+    assert_same(refitted.predict_proba(X), expected, 1e-4)
