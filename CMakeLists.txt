@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(pfnrt VERSION 0.1.0 LANGUAGES C CXX)
 
 option(PFNRT_WERROR "Treat warnings as errors" OFF)
-option(PFNRT_TESTS "Build the C++ tests and the C benchmark" OFF)
+option(PFNRT_TESTS "Build the C++ tests" OFF)
 set(PFNRT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
 if(NOT CMAKE_BUILD_TYPE AND NOT CMAKE_CONFIGURATION_TYPES)

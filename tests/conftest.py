@@ -8,7 +8,9 @@ import pytest
 from hypothesis import settings
 
 from pfnrt import cli
+from tests.support.engines import prepare_triton
 
+prepare_triton()
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True)
 settings.load_profile("quick")
 

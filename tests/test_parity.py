@@ -10,7 +10,7 @@ from sklearn.model_selection import train_test_split
 
 from pfnrt import TabPFNClassifier, _runtime, compat
 from tests.support import reference
-from tests.support.engines import record
+from tests.support.engines import TRITON_DEVICE, record, skip_unless_usable
 from tests.support.tables import assert_same, blobs
 
 CLASSES, FEATURES = 3, 6
@@ -58,15 +58,22 @@ def test_native_engine_matches_the_reference(case, paper_model, instruction_set,
     assert_same(ours.predict_proba(X_test), expected, 1e-4)
 
 
-@pytest.mark.parametrize("engine", ["onnxruntime"])
-def test_python_engines_match_the_reference(case, paper_model, engine):
+@pytest.mark.parametrize(
+    ("engine", "device"),
+    [("onnxruntime", "cpu"), ("onnxruntime", "cuda"), ("triton", TRITON_DEVICE)],
+)
+def test_python_engines_match_the_reference(case, paper_model, engine, device):
     options, expected = case
     X, y, X_test = awkward_table()
-    ours = TabPFNClassifier(paper_model, options["N_ensemble_configurations"], "cpu", engine)
+    members = options["N_ensemble_configurations"]
+    if (engine, device) == ("triton", "cpu") and members > 2:
+        pytest.skip("the interpreter would take minutes; test_triton.py covers shifted members")
+    skip_unless_usable(engine, device)
+    ours = TabPFNClassifier(paper_model, members, device, engine, "float32")
     shifts = "multiclass_decoder" not in options
     plain = "no_preprocess_mode" in options
     ours._fit_with(X, y, class_shifts=shifts, feature_shifts=shifts, alternates=not plain)
-    assert ours.engine_ == engine
+    assert (ours.engine_, ours.device_) == (engine, device)
     assert_same(ours.predict_proba(X_test), expected, 1e-4)
 
 

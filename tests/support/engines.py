@@ -1,6 +1,26 @@
-import numpy as np
+import os
 
-from pfnrt import _runtime
+import numpy as np
+import pytest
+
+from pfnrt import _runtime, engines
+from pfnrt.models import open_model
+
+TRITON_DEVICE = "cuda" if engines.cuda_devices() else "cpu"
+
+
+def prepare_triton():
+    """Triton reads this variable when its kernels are defined."""
+    if TRITON_DEVICE == "cpu":
+        os.environ["TRITON_INTERPRET"] = "1"
+
+
+def skip_unless_usable(engine, device):
+    """Only what is not installed, or has no device, is skipped. Any other failure is a failure."""
+    try:
+        engines.build(engines.Placement(engine, device, "float32"), open_model("compact"), 1)
+    except (engines.UnavailableError, ModuleNotFoundError) as reason:
+        pytest.skip(f"{engine} on {device}: {reason}")
 
 
 class RecordingEngine:

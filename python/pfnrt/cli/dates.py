@@ -50,7 +50,7 @@ def parse_date(text: str, order: str) -> float | None:
 
 
 def fitting_orders(texts: Iterable[str]) -> list[str]:
-    """The orders with which all the texts are dates. A two-digit year in front is the last resort."""
+    """The orders with which all the texts are dates. A short year in front comes last."""
     orders = list(ORDERS)
     for text in texts:
         orders = [order for order in orders if parse_date(text, order) is not None]

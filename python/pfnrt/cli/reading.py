@@ -44,7 +44,7 @@ class TrainingTable:
 
 
 def _styles(table: TextTable, options: FileOptions, earlier: dict[str, Any]) -> dict[Kind, Styles]:
-    # Spreadsheets write semicolons where the comma is the decimal mark, so those files must show it.
+    # Semicolons often go with decimal commas, so in those files the point is not presumed.
     mark = earlier.get("decimal") if table.delimiter == ";" else "."
     if table.delimiter not in ",;":
         mark = earlier.get("decimal") or mark

@@ -81,7 +81,7 @@ class Styles:
 
 
 def typed_cells(texts: Sequence[str], meanings: dict[str, Any], kind: Kind) -> NDArray[Any]:
-    """A text with no entry is missing. One whose entry is None stays text, for the schema to judge."""
+    """A text with no entry is missing. With the entry None it stays text, for the schema."""
     if kind == Kind.NUMBER and None not in meanings.values():
         return np.fromiter((meanings.get(text, np.nan) for text in texts), np.float64, len(texts))
     if kind == Kind.DATE:

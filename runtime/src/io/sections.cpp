@@ -24,7 +24,9 @@ struct Entry {
   uint64_t offset, size;
 };
 
-// zlib's CRC-32, eight bytes a step.
+}  // namespace
+
+// Eight bytes a step.
 uint32_t crc32(std::string_view bytes) {
   static const auto tables = [] {
     std::array<std::array<uint32_t, 256>, 8> made{};
@@ -48,8 +50,6 @@ uint32_t crc32(std::string_view bytes) {
   for (const char byte : bytes) crc = crc >> 8 ^ tables[0][(crc ^ uint8_t(byte)) & 0xff];
   return ~crc;
 }
-
-}  // namespace
 
 std::string write_sections(FileKind kind, const NamedContent& sections) {
   std::string file(sizeof(Header) + sections.size() * sizeof(Entry), '\0');

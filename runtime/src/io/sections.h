@@ -1,6 +1,7 @@
 // The container of both the weights file and the fitted file. docs/formats.md gives the layout.
 #pragma once
 
+#include <cstdint>
 #include <map>
 #include <vector>
 
@@ -14,6 +15,9 @@ struct FileKind {
 };
 constexpr FileKind kWeightsFile{"PFNRT-W\n", "weights file"};
 constexpr FileKind kFittedFile{"PFNRT-F\n", "fitted file"};
+
+// The same as zlib's.
+uint32_t crc32(std::string_view bytes);
 
 using NamedContent = std::vector<std::pair<std::string, std::string_view>>;
 

@@ -1,0 +1,29 @@
+"""One job in a fresh process, which ends by printing its peak memory."""
+
+import atexit
+import re
+import sys
+from pathlib import Path
+
+from bench.workloads import RandomModel, contender, table
+
+
+def print_peak():
+    """Not getrusage, whose figure a child inherits from its parent."""
+    kibibytes = re.search(r"VmHWM:\s*(\d+)", Path("/proc/self/status").read_text())[1]
+    print(f"peak {int(kibibytes) * 1024 / 1e6:,.0f} MB")
+
+
+def classify(name, base_path, folder, rows):
+    X, y, X_test = table(int(rows), 60, int(rows))
+    contender(name, RandomModel(Path(base_path), folder), 4).fit(X, y).predict_proba(X_test)
+
+
+if __name__ == "__main__":
+    atexit.register(print_peak)
+    if sys.argv.pop(1) == "classify":
+        classify(*sys.argv[1:])
+    else:
+        from pfnrt.cli import main
+
+        main()

@@ -1,0 +1,119 @@
+"""The Triton kernels beside torch's, and the GPU engines beside the reference.
+
+PFNRT_REHEARSE=1 runs the same code without a GPU, at tiny sizes. Its times mean nothing.
+"""
+
+import os
+
+import pytest
+import torch
+from sklearn.datasets import load_breast_cancer
+from sklearn.metrics import roc_auc_score
+from torch.nn import functional
+from torch.profiler import ProfilerActivity, profile
+
+from bench.workloads import Reference, random_model, table
+from pfnrt import TabPFNClassifier
+from pfnrt_export.network import split_heads
+from tests.support.engines import TRITON_DEVICE as DEVICE
+from tests.support.engines import skip_unless_usable
+
+ON_GPU = DEVICE == "cuda"
+if not ON_GPU and not os.environ.get("PFNRT_REHEARSE"):
+    pytest.skip("no GPU was found", allow_module_level=True)
+ROWS, MEMBERS, ROUNDS, BATCHES = (1000, 32, 100, (1, 64, 4096)) if ON_GPU else (20, 2, 1, (1, 70))
+
+X, y, X_test = table(ROWS, 60, 4096)
+
+
+def finish():
+    if ON_GPU:
+        torch.cuda.synchronize()
+
+
+def device_seconds(function):
+    """Time that kernels and copies take on the device, whichever library launched them."""
+    with profile(activities=[ProfilerActivity.CUDA if ON_GPU else ProfilerActivity.CPU]) as trace:
+        function()
+        finish()
+    return sum(event.self_device_time_total for event in trace.key_averages()) / 1e6
+
+
+def describe(function, rows):
+    def note(seconds):
+        device = device_seconds(function)
+        return f"{rows / seconds:,.0f} rows/s, device {device * 1e3:.2f} ms, host {1 - device / seconds:.0%}"
+
+    return note
+
+
+@pytest.fixture(scope="module")
+def large():
+    return random_model(512, 12, 4) if ON_GPU else random_model(96, 3, 3)
+
+
+def build(name, large, model, members):
+    if name == "reference":
+        if ON_GPU and not torch.cuda.is_available():
+            pytest.skip("the reference needs torch's CUDA build")
+        return Reference(large.base_path, members, DEVICE)
+    skip_unless_usable(name, DEVICE)
+    return TabPFNClassifier(large.folder if model == "paper" else model, members, DEVICE, name)
+
+
+@pytest.mark.parametrize("name", ["torch", "triton"])
+@pytest.mark.parametrize(("members", "m"), [(MEMBERS, ROWS), (1, 1)])
+@pytest.mark.parametrize(("width", "heads"), [(512, 4), (96, 3)])
+def test_attention(measure, name, members, m, width, heads):
+    skip_unless_usable("triton", DEVICE)
+    from pfnrt_kernels.attention import attention
+
+    queries, keys, values = torch.randn(members, ROWS, 3 * width).to(DEVICE).half().chunk(3, 2)
+    parts = [split_heads(part, heads) for part in (queries[:, :m], keys, values)]
+
+    def run():
+        if name == "torch":
+            functional.scaled_dot_product_attention(*parts)
+        else:
+            attention(queries[:, :m], keys, values, heads)
+        finish()
+
+    group = f"Attention, width {width}: {members} × {m} rows over {ROWS}"
+    measure(group, name, run, ROUNDS, note=describe(run, members * m))
+
+
+@pytest.mark.parametrize("name", ["reference", "onnxruntime", "triton"])
+def test_fit_and_predict(measure, large, name):
+    classifier = build(name, large, "paper", MEMBERS)
+
+    def run():
+        return classifier.fit(X, y).predict_proba(X_test[:ROWS])
+
+    group = f"paper, {MEMBERS} members: fit and predict"
+    measure(group, name, run, 1 + ROUNDS // 10, note=describe(run, ROWS))
+
+
+@pytest.mark.parametrize("batch", BATCHES)
+@pytest.mark.parametrize(
+    ("model", "name"),
+    [("paper", "reference")]
+    + [(model, name) for model in ("paper", "compact") for name in ("onnxruntime", "triton")],
+)
+def test_predict(measure, large, model, name, batch):
+    fitted = build(name, large, model, 1).fit(X, y)
+
+    def run():
+        return fitted.predict_proba(X_test[:batch])
+
+    measure(f"{model}, 1 member: {batch} rows", name, run, ROUNDS, note=describe(run, batch))
+
+
+def test_float16_keeps_the_auc():
+    skip_unless_usable("triton", DEVICE)
+    features, labels = (part[:: 1 if ON_GPU else 5] for part in load_breast_cancer(return_X_y=True))
+    areas = []
+    for precision in ("float32", "float16"):
+        classifier = TabPFNClassifier("compact", 1, DEVICE, "triton", precision)
+        scores = classifier.fit(features[::2], labels[::2]).predict_proba(features[1::2])
+        areas.append(roc_auc_score(labels[1::2], scores[:, 1]))
+    assert abs(areas[0] - areas[1]) < 0.001

@@ -1,0 +1,61 @@
+"""Start-up, peak memory and growth, each in a fresh process."""
+
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+
+from bench.workloads import table
+
+CONTENDERS = ["reference", "torch", "onnxruntime", "native", "native int8"]
+
+
+@pytest.fixture
+def measure_process(measure):
+    def measure_process(group, name, *arguments, rounds=1):
+        command, peaks = [sys.executable, "-m", "bench.process", *map(str, arguments)], []
+        run = lambda: peaks.append(subprocess.check_output(command, text=True).strip())  # noqa: E731
+        measure(group, name, run, rounds, warm=False, note=lambda _: peaks[-1])
+
+    return measure_process
+
+
+@pytest.mark.parametrize("name", CONTENDERS)
+def test_peak_memory(measure_process, paper, name):
+    job = ("classify", name, paper.base_path, paper.folder, 1000)
+    measure_process("Paper's size: a whole process, 1,000 + 1,000 rows", name, *job)
+
+
+@pytest.mark.parametrize("name", [*CONTENDERS[:4], "native, compact", "onnxruntime, compact"])
+def test_start_up(measure_process, paper, name):
+    engine, _, model = name.partition(", ")
+    job = ("classify", engine, paper.base_path, model or paper.folder, 20)
+    measure_process("Start-up: a whole process, 20 + 20 rows", name, *job, rounds=2)
+
+
+def write_table(path, rows):
+    X, y, _ = table(rows, 20, 0)
+    header = ",".join([*"abcdefghijklmnopqrst", "label"])
+    np.savetxt(path, np.column_stack([X, y]), "%.5g", ",", header=header, comments="")
+    return path
+
+
+@pytest.mark.parametrize("rows", [10_000, 100_000])
+def test_more_training_rows(measure_process, tmp_path, rows):
+    job = (
+        "fit",
+        write_table(tmp_path / "train.csv", rows),
+        "-t",
+        "label",
+        "-o",
+        tmp_path / "a.pfn",
+    )
+    measure_process("pfnrt fit, 20 features", f"{rows:,} rows", "cli", *job)
+
+
+@pytest.mark.parametrize("rows", [100_000, 1_000_000])
+def test_more_test_rows(measure_process, tmp_path, rows):
+    files = write_table(tmp_path / "train.csv", 500), write_table(tmp_path / "test.csv", rows)
+    job = ("predict", *files, "-t", "label", "-o", tmp_path / "out.csv")
+    measure_process("pfnrt predict, 500 training rows", f"{rows:,} rows", "cli", *job)

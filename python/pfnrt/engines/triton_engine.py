@@ -1,0 +1,122 @@
+"""Keeps a fit's context on the GPU, and feeds the Triton network in chunks or CUDA graphs."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, nullcontext
+from functools import lru_cache
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from pfnrt import _runtime
+from pfnrt.engines import UnavailableError
+from pfnrt.engines.triton_network import TritonNetwork
+
+BUCKETS = (1, 4, 16, 64)  # small batches are padded to these, where launches cost more than work
+MAX_CHUNK_ROWS = 1 << 17
+_network = lru_cache(maxsize=2)(TritonNetwork)
+# A process can capture only one graph at a time, and a graph's buffers serve one caller at a time.
+_turn = threading.Lock()
+
+
+def _capture(run: Callable[[], Tensor], device: torch.device) -> Callable[[], Tensor]:
+    """Returns what repeats `run` on the same buffers, in one launch."""
+    stream = torch.cuda.Stream(device)
+    stream.wait_stream(torch.cuda.current_stream(device))
+    with torch.cuda.stream(stream):
+        run()  # cuBLAS sets up each stream on first use, which a capture does not allow
+    graph = torch.cuda.CUDAGraph()
+    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        outputs = run()
+
+    def replay() -> Tensor:
+        graph.replay()
+        return outputs
+
+    return replay
+
+
+class _Bucket:
+    """Queries of one padded size. Rows are independent, so stale padding does no harm."""
+
+    def __init__(self, network: TritonNetwork, context: Tensor, shape: tuple[int, ...]) -> None:
+        self._on_gpu = context.is_cuda
+        self._staged = torch.zeros(shape, dtype=torch.float32, pin_memory=self._on_gpu)
+        self._staged_array = self._staged.numpy()
+        self._rows = rows = self._staged.to(context.device)
+        self._run: Callable[[], Tensor] = lambda: network.query(rows, context)
+        self._calls = 0
+
+    def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
+        self._staged_array[:, : rows.shape[1]] = rows
+        self._rows.copy_(self._staged, non_blocking=True)
+        self._calls += 1
+        if self._calls == 2 and self._on_gpu:  # a fit that is asked only once pays for no capture
+            self._run = _capture(self._run, self._rows.device)
+        return self._run().cpu().numpy()[:, : rows.shape[1]]
+
+
+class TritonEngine:
+    def __init__(self, model: _runtime.Model, device: str, precision: str) -> None:
+        if device != "cpu" and not torch.cuda.is_available():
+            raise UnavailableError("It needs torch's CUDA build: install pfnrt's 'gpu' extra")
+        if device == "cpu" and precision == "bfloat16":
+            raise UnavailableError("Triton's interpreter computes wrong bfloat16 products")
+        self._device = torch.device("cuda:0" if device == "cuda" else device)
+        self._sizes = model.sizes
+        self._buckets: dict[int, _Bucket] = {}
+        with self._session():
+            self._network = _network(model, self._device, getattr(torch, precision))
+
+    @contextmanager
+    def _session(self) -> Iterator[None]:
+        """Triton launches on the current device, and a caller's autocast would change types."""
+        on_gpu = self._device.type == "cuda"
+        with (
+            _turn,
+            torch.cuda.device(self._device) if on_gpu else nullcontext(),
+            torch.autocast(self._device.type, enabled=False),
+            torch.inference_mode(),
+        ):
+            yield
+
+    def _rows_that_fit(self) -> int:
+        """Their activations take at most half of the free memory. torch's allocator reuses it."""
+        if self._device.type != "cuda":
+            return MAX_CHUNK_ROWS
+        free = torch.cuda.mem_get_info()[0]
+        free += torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
+        row_bytes = 4 * (self._sizes["inputs"] + 6 * self._sizes["width"] + self._sizes["hidden"])
+        return max(1, min(MAX_CHUNK_ROWS, free // (2 * row_bytes)))
+
+    def _upload(self, rows: NDArray[np.float32]) -> Tensor:
+        return torch.from_numpy(rows).to(self._device)
+
+    def encode(self, rows: NDArray[np.float32]) -> None:
+        members, n, _ = rows.shape
+        shape = (self._sizes["layers"], members, n, 2 * self._sizes["width"])
+        with self._session():
+            self._context = torch.empty(shape, dtype=self._network.dtype, device=self._device)
+            self._chunk_rows = self._rows_that_fit()
+            size = max(1, self._chunk_rows // n)
+            for first in range(0, members, size):
+                group = slice(first, first + size)
+                self._network.encode(self._upload(rows[group]), self._context[:, group])
+            if self._context.is_cuda:  # so that a failure shows in fit, and any stream may query
+                torch.cuda.current_stream().synchronize()
+
+    def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
+        members, m, inputs = rows.shape
+        size = max(1, self._chunk_rows // members)
+        padded = next((bucket for bucket in BUCKETS if m <= bucket <= size), None)
+        with self._session():
+            if padded:
+                if padded not in self._buckets:
+                    shape = (members, padded, inputs)
+                    self._buckets[padded] = _Bucket(self._network, self._context, shape)
+                return self._buckets[padded].query(rows)
+            chunks = (self._upload(rows[:, first : first + size]) for first in range(0, m, size))
+            outputs = [self._network.query(chunk, self._context) for chunk in chunks]
+            return torch.cat(outputs, 1).cpu().numpy()

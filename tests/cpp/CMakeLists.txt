@@ -1,0 +1,25 @@
+foreach(name kernels_test api_test fuzz_test)
+  add_executable(${name} ${name}.cpp)
+endforeach()
+target_link_libraries(kernels_test PRIVATE pfnrt_kernels)
+target_link_libraries(fuzz_test PRIVATE pfnrt_runtime)
+find_package(Threads REQUIRED)
+target_link_libraries(api_test PRIVATE pfnrt Threads::Threads)
+if(PFNRT_SANITIZE)
+  target_compile_definitions(api_test PRIVATE PFNRT_SANITIZED)
+endif()
+
+# With SIMDe's headers, the AVX-512 code also runs on CPUs that lack it.
+find_path(SIMDE_FOLDER simde/x86/avx512.h)
+if(SIMDE_FOLDER AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64" AND NOT PFNRT_SANITIZE)
+  set(emulated PFNRT_EMULATED_X86 PFNRT_AVX512)
+  pfnrt_add_isa(kernels_test emulated_avx512 DEFINES ${emulated} FLAGS -O1)
+  pfnrt_add_isa(kernels_test emulated_avx512_bf16 DEFINES ${emulated} PFNRT_VNNI PFNRT_BF16
+    FLAGS -O1)
+  target_compile_definitions(kernels_test PRIVATE PFNRT_WITH_EMULATION)
+endif()
+
+file(GLOB fitted_files ${PROJECT_SOURCE_DIR}/tests/fixtures/*/*.pfn)
+add_test(NAME kernels COMMAND kernels_test)
+add_test(NAME api COMMAND api_test ${PROJECT_SOURCE_DIR}/python/pfnrt/weights/compact scratch.pfn)
+add_test(NAME fuzz COMMAND fuzz_test 1000 1 ${fitted_files})

@@ -1,0 +1,154 @@
+// Every instruction set that can run here, against plain loops in double, at awkward sizes.
+#include <algorithm>
+#include <cmath>
+#include <random>
+
+#include "check.h"
+#include "cpu/attention.h"
+#include "cpu/dispatch.h"
+#include "cpu/ridge.h"
+
+using namespace pfnrt::cpu;
+using Floats = std::vector<float>;
+
+namespace pfnrt::cpu {
+extern const Target emulated_avx512, emulated_avx512_bf16;
+}
+
+namespace {
+
+Floats noise(size_t count, float scale = 1) {
+  static std::mt19937 random(1);
+  Floats values(count);
+  for (float& value : values) value = std::normal_distribution<float>(0, scale)(random);
+  return values;
+}
+
+double tolerance_of(Format format) {
+  if (format == Format::float16) return 2e-3;
+  if (format == Format::bfloat16) return 2e-2;
+  return format == Format::int8 ? 7e-2 : 1e-5;
+}
+
+double combine(Format format, double a, double w) {
+  if (format == Format::squared_distance) return (a - w) * (a - w);
+  return format == Format::absolute_distance ? std::abs(a - w) : a * w;
+}
+
+double finished(Finish finish, double value, double before) {
+  if (finish == Finish::gelu) return value * (1 + std::erf(value / std::sqrt(2))) / 2;
+  if (finish == Finish::exp_of_negative) return std::exp(-value);
+  return finish == Finish::accumulate ? before + value : value;
+}
+
+void test_product(const Target& target, Format format, Finish finish, size_t count, size_t depth,
+                  size_t columns) {
+  const bool distance = format >= Format::squared_distance;
+  const float scale = 1 / std::sqrt(float(depth));
+  const Floats rows = noise(count * depth, distance ? scale : 1);
+  const Floats weights = noise(depth * columns, scale), bias = noise(columns, distance ? 1e-9f : 1);
+  const size_t stride = columns + 1;
+  const Floats before = noise(count * stride);
+  const Matrix matrix(target, format, as_is({weights.data(), columns}, depth, columns));
+  Floats out = before, alone = before;
+  matrix.multiply({rows.data(), depth}, count, {out.data(), stride}, finish, bias.data());
+  for (size_t r = 0; r < count; ++r) {
+    matrix.multiply({&rows[r * depth], depth}, 1, {&alone[r * stride], stride}, finish,
+                    bias.data());
+    CHECK(out[r * stride + columns] == before[r * stride + columns]);
+    for (size_t c = 0; c < columns; ++c) {
+      double sum = bias[c];
+      for (size_t k = 0; k < depth; ++k)
+        sum += combine(format, rows[r * depth + k], weights[k * columns + c]);
+      const double expected = finished(finish, sum, before[r * stride + c]);
+      CHECK(std::abs(out[r * stride + c] - expected) <= tolerance_of(format) * (1 + std::abs(sum)));
+    }
+  }
+  CHECK(out == alone);  // to the bit: a row's result does not depend on its batch
+}
+
+void test_attention(const Target& target, Format format, size_t count, size_t n, size_t size,
+                    float sharpness) {
+  const Floats queries = noise(count * size, sharpness / std::sqrt(float(size)));
+  const Floats keys = noise(n * size), values = noise(n * size);
+  const Attention attention(target, format, n, size);
+  const Buffer<std::byte> cache(attention.cache_bytes());
+  attention.pack({keys.data(), size}, {values.data(), size}, cache.data());
+  Floats out(count * size, NAN);
+  attention.attend({queries.data(), size}, count, cache.data(), {out.data(), size});
+  for (size_t r = 0; r < count; ++r) {
+    std::vector<double> weights(n);
+    for (size_t i = 0; i < n * size; ++i)
+      weights[i / size] += queries[r * size + i % size] * keys[i];
+    const double largest = std::ranges::max(weights);
+    double total = 0;
+    for (double& weight : weights) total += weight = std::exp(weight - largest);
+    for (size_t j = 0; j < size; ++j) {
+      double expected = 0;
+      for (size_t i = 0; i < n; ++i) expected += weights[i] / total * values[i * size + j];
+      CHECK(std::abs(out[r * size + j] - expected) <= tolerance_of(format) * sharpness);
+    }
+  }
+}
+
+void test_layer_norm(const Target& target, size_t width) {
+  const Floats before = noise(width, 3), gain = noise(width), bias = noise(width);
+  Floats row = before;
+  target.layer_norm(row.data(), width, gain.data(), bias.data());
+  double mean = 0, variance = 0;
+  for (const float value : before) mean += value / double(width);
+  for (const float value : before) variance += std::pow(value - mean, 2) / double(width);
+  for (size_t i = 0; i < width; ++i)
+    CHECK(std::abs(row[i] - (before[i] - mean) / std::sqrt(variance + 1e-5) * gain[i] - bias[i]) <
+          1e-5);
+}
+
+void test_ridge(const Target& target, size_t n) {
+  const Floats points = noise(n), targets = noise(n);
+  Floats kernel(n * n);
+  for (size_t i = 0; i < n * n; ++i) kernel[i] = std::exp(-std::abs(points[i / n] - points[i % n]));
+  const auto solve = [&](size_t rows) {
+    Floats copy = kernel;
+    return solve_ridge(target, {copy.data(), n}, rows, 0.1f, {targets.data(), 1}, 1);
+  };
+  const auto predict = [&](size_t row, const Floats& duals) {
+    double sum = 0;
+    for (size_t i = 0; i < duals.size(); ++i) sum += kernel[row * n + i] * duals[i];
+    return sum;
+  };
+  const RidgeSolution all = solve(n);
+  for (size_t i = 0; i < n; ++i)
+    CHECK(std::abs(predict(i, all.duals) + 0.1 * all.duals[i] - targets[i]) < 1e-3);
+  CHECK(std::abs(predict(n - 1, solve(n - 1).duals) - all.left_out[n - 1]) < 1e-3);
+}
+
+void test_target(const Target& target) {
+  constexpr size_t kShapes[][3] = {{1, 1, 1},     {2, 3, 65},  {3, 33, 31},  {5, 7, 129},
+                                   {13, 130, 33}, {23, 5, 17}, {10, 32, 64}, {7, 2, 10}};
+  for (const auto& [count, depth, columns] : kShapes) {
+    for (const Format format : {Format::float32, Format::float16, Format::bfloat16, Format::int8})
+      for (const Finish finish : {Finish::store, Finish::accumulate, Finish::gelu})
+        test_product(target, format, finish, count, depth, columns);
+    for (const Format format : {Format::squared_distance, Format::absolute_distance})
+      test_product(target, format, Finish::exp_of_negative, count, depth, columns);
+  }
+  for (const Format format : {Format::float32, Format::float16, Format::bfloat16, Format::int8}) {
+    test_attention(target, format, 1, 1, 1, 1);
+    test_attention(target, format, 49, 257, 24, 1);
+    test_attention(target, format, 2, 511, 128, 1);
+  }
+  test_attention(target, Format::float32, 5, 600, 32, 100);
+  for (const size_t width : {1, 7, 96, 513}) test_layer_norm(target, width);
+  for (const size_t n : {2, 96, 97, 200}) test_ridge(target, n);
+  std::printf("%s agrees\n", target.name);
+}
+
+}  // namespace
+
+int main() {
+  for (const Target* target : runnable_targets()) test_target(*target);
+#if defined(PFNRT_WITH_EMULATION)
+  test_target(emulated_avx512);
+  test_target(emulated_avx512_bf16);
+#endif
+}

@@ -1,0 +1,107 @@
+"""The Triton kernels and engine: on a GPU where there is one, else under the interpreter."""
+
+import json
+import os
+import subprocess
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+import pytest
+import torch
+from torch.nn import functional
+
+from pfnrt import TabPFNClassifier
+from pfnrt_export.network import attend
+from tests.support.engines import TRITON_DEVICE as DEVICE
+from tests.support.tables import assert_same, blobs
+
+pytest.importorskip("triton")
+from pfnrt.engines import triton_engine
+from pfnrt_kernels.add_norm import add_norm_
+from pfnrt_kernels.attention import attention
+from pfnrt_kernels.bias_gelu import bias_gelu_
+from pfnrt_kernels.merge import merge
+
+TOLERANCES = {torch.float32: 2e-5, torch.float16: 4e-3}
+if DEVICE == "cuda":  # the interpreter's bfloat16 products are wrong
+    TOLERANCES[torch.bfloat16] = 3e-2
+every_type = pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
+
+
+def noise(*shape, dtype=torch.float32):
+    return torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape))).to(DEVICE, dtype)
+
+
+def assert_close(actual, expected):
+    tolerance = TOLERANCES[actual.dtype]
+    torch.testing.assert_close(actual.double(), expected, rtol=tolerance, atol=tolerance)
+
+
+@every_type
+@pytest.mark.parametrize(("n", "head"), [(1, 32), (63, 4), (64, 24), (65, 128), (129, 32)])
+def test_context_attention_reads_a_fused_projection(dtype, n, head):
+    parts = noise(2, n, 3 * 2 * head, dtype=dtype).chunk(3, 2)
+    assert_close(attention(*parts, 2), attend(*(part.double() for part in parts), 2))
+
+
+@every_type
+@pytest.mark.parametrize(("m", "n"), [(1, 1), (1, 65), (1, 1000), (17, 191), (127, 33), (130, 257)])
+@pytest.mark.parametrize("sharpness", [1, 60])  # scores near 200 overflow a plain exp
+def test_query_attention_with_split_keys_and_large_scores(dtype, m, n, sharpness):
+    queries = noise(1, m, 64, dtype=dtype) * sharpness
+    keys, values = noise(1, n, 128, dtype=dtype).chunk(2, 2)
+    expected = attend(queries.double(), keys.double(), values.double(), 2)
+    assert_close(attention(queries, keys, values, 2), expected)
+
+
+@pytest.mark.parametrize("splits", [1, 15, 17, 40])
+def test_merge(splits):
+    parts, log_totals, out = noise(3, splits, 24), noise(3, splits) * 4 - 500, noise(3, 24)
+    merge(parts, log_totals, out)
+    weights = (log_totals.double() * np.log(2)).softmax(1)
+    assert_close(out, (weights.unsqueeze(2) * parts).sum(1))
+
+
+@every_type
+@pytest.mark.parametrize(("rows", "width"), [(1, 1), (17, 96), (5, 512), (3, 129)])
+def test_add_norm_and_bias_gelu(dtype, rows, width):
+    tokens, update = noise(2, rows, width, dtype=dtype) * 3, noise(2, rows, width + 1, dtype=dtype)
+    update, (gain, bias) = update[:, :, 1:] + 20, noise(2, width)
+    expected = functional.gelu(tokens.double() + bias)
+    assert_close(bias_gelu_(tokens.clone(), bias), expected)
+    expected = functional.layer_norm(tokens.double() + update, [width]) * gain + bias
+    add_norm_(tokens, update, gain, bias)
+    assert_close(tokens, expected)
+
+
+@pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("float16", 5e-3)])
+def test_buckets_and_chunks_agree_with_the_native_engine(model, precision, tolerance, monkeypatch):
+    monkeypatch.setattr(triton_engine, "MAX_CHUNK_ROWS", 70)
+    X, y, X_test, _ = blobs(50, gap=0.6)
+    expected = TabPFNClassifier(model, 2, engine="native").fit(X, y).predict_proba(X_test)
+    fitted = TabPFNClassifier(model, 2, DEVICE, "triton", precision).fit(X, y)
+    assert (fitted.engine_, fitted.device_) == ("triton", DEVICE)
+    batches = [slice(50), slice(1), slice(4), slice(5, 7), slice(9, 12), slice(20, 30)]
+    with ThreadPoolExecutor(3) as pool:
+        results = pool.map(lambda rows: fitted.predict_proba(X_test[rows]), batches)
+        for rows, result in zip(batches, results, strict=True):
+            assert_same(result, expected[rows], tolerance)
+
+
+def test_the_cpu_is_for_the_interpreter_only(monkeypatch):
+    monkeypatch.delenv("TRITON_INTERPRET", raising=False)
+    with pytest.raises(ValueError, match="TRITON_INTERPRET"):
+        TabPFNClassifier(device="cpu", engine="triton").fit(*blobs()[:2])
+
+
+@pytest.mark.parametrize(("capability", "shared_bytes"), [(80, 163 * 1024), (90, 227 * 1024)])
+def test_every_configuration_compiles_for_real_devices(capability, shared_bytes):
+    command = [sys.executable, "-m", "tests.support.compile_triton", str(capability)]
+    environment = os.environ | {"TRITON_INTERPRET": "0"}
+    reports = json.loads(subprocess.check_output(command, env=environment))
+    assert len({report["kernel"] for report in reports}) == 4
+    for report in reports:
+        assert report["shared"] <= shared_bytes, report
+        if report["kernel"] == "attention_kernel":
+            assert report["tensor_cores"] == (report["type"] != "fp32"), report
