@@ -42,7 +42,8 @@ def device_seconds(function):
 def describe(function, rows):
     def note(seconds):
         device = device_seconds(function)
-        return f"{rows / seconds:,.0f} rows/s, device {device * 1e3:.2f} ms, host {1 - device / seconds:.0%}"
+        host = 1 - device / seconds
+        return f"{rows / seconds:,.0f} rows/s, device {device * 1e3:.2f} ms, host {host:.0%}"
 
     return note
 

@@ -9,7 +9,7 @@ from bench.workloads import contender, table
 MEMBERS, ROWS, WIDTH, LAYERS = 4, 1000, 512, 12
 BYTES = {"float16": 2, "bfloat16": 2, "int8": 1}
 CONTENDERS = ["reference", "torch", "onnxruntime", "native", *(f"native {p}" for p in BYTES)]
-# A row's layer: Q, the output map and the feed-forward make 6 w² weights, and it reads 2 n w of cache.
+# In one layer a row meets 6 w² weights (Q, output, feed-forward) and 2 n w cached values.
 LAYER = 6 * WIDTH**2 + 2 * ROWS * WIDTH
 FLOPS = 2 * MEMBERS * ROWS * ((2 * LAYERS - 1) * LAYER + (2 * LAYERS + 2) * WIDTH**2)
 ONE_ROW_VALUES = LAYERS * (6 * WIDTH**2 + MEMBERS * 2 * ROWS * WIDTH) + 2 * WIDTH**2

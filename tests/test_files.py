@@ -1,6 +1,7 @@
 """Files as people save them give the clean file's result, or an error that names the cause."""
 
 import gzip
+import unicodedata
 
 import pytest
 from hypothesis import given
@@ -45,6 +46,8 @@ SPELLINGS = {
     "spaces": text().replace(",", " , "),
     "repeated header": text(TABLE[:30]) + text(TABLE[30:]),
     "unnamed index": TABLE.to_csv(),
+    "decomposed accents": unicodedata.normalize("NFD", text()),
+    "upper-case header": text(TABLE.rename(columns=str.upper)),
     "NA": text(na_rep="NA"),
     "#N/A": text(na_rep="#N/A"),
     "question marks": text(na_rep="?"),
@@ -136,6 +139,15 @@ def test_numbers_with_two_readings_need_an_option(predict):
 )
 def test_a_broken_file_is_named(predict, content, words):
     assert predict(content, text()).fails_with(*words)
+
+
+def test_labels_that_differ_only_in_spelling_are_pointed_out(predict):
+    assert "'stays' and 'STAYS' are" in predict(text() + "1,pro,3,,True,STAYS\n", text()).err
+
+
+@pytest.mark.parametrize("spelling", ["(1.5)", "1.5-", "\N{MINUS SIGN}1.5", "-$1.50", "-150%"])
+def test_negative_numbers(spelling):
+    assert parse_number(spelling, ".") == -1.5
 
 
 @given(st.integers(-(10**12), 10**12))

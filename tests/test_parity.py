@@ -28,6 +28,9 @@ SETTINGS = {
 }
 
 
+pytestmark = pytest.mark.filterwarnings("ignore:torch.utils.checkpoint")
+
+
 def awkward_table():
     X, y, X_test, _ = blobs(300, FEATURES, CLASSES)
     both = np.vstack([X, X_test])

@@ -38,7 +38,7 @@ def merge_kernel(
 
 
 def merge(parts: Tensor, log_totals: Tensor, out: Tensor) -> None:
-    """Averages parts (rows, splits, head) into `out`, with weights 2 ** log_totals (rows, splits)."""
+    """Averages parts (rows, splits, head) into `out`, weighted by 2 ** log_totals."""
     rows, splits, head = parts.shape
     merge_kernel[(rows,)](
         parts, log_totals, out, splits, head, triton.next_power_of_2(head), SPLITS_AT_ONCE

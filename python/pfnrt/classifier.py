@@ -152,7 +152,7 @@ class TabPFNClassifier(ClassifierMixin, BaseEstimator):
         self._columns = [schema.Column(n, schema.Kind(kind), c) for n, kind, c in fit.columns]
         self.classes_ = restore_classes(fit.classes, self._notes.get("class_type", "int64"))
         self.n_features_in_ = len(self._columns)
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         named = self._notes.get("names") == "text"
         if named:
             self.feature_names_in_ = np.array([column.name for column in self._columns], object)
@@ -169,7 +169,7 @@ class TabPFNClassifier(ClassifierMixin, BaseEstimator):
 
     def _check_columns(self, X: Any, frame: Frame) -> None:
         fitted = [column.name for column in self._columns]
-        given = frame.names and [str(name) for name in frame.names]
+        given = [str(name) for name in frame.names or ()]
         if self._notes.get("names") and given == fitted:
             return
         if self._notes.get("names") == "other" and given:  # scikit-learn checks only text names
@@ -201,7 +201,7 @@ class TabPFNClassifier(ClassifierMixin, BaseEstimator):
         return {name: value for name, value in vars(self).items() if name not in derived}
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "_fit" in state:
             self._restart(state["_fit"])
 

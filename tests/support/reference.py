@@ -30,10 +30,12 @@ def random_network(width, layers, heads):
     with torch.no_grad():
         for name, parameter in network.named_parameters():
             if parameter.ndim == 2:
-                gain = 0.15 if name == "encoder.weight" else 1.5 if "decoder.2" in name else 1
+                gain = 0.15 if name == "encoder.weight" else 4 if "decoder.2" in name else 1
                 parameter.normal_(0, gain / parameter.shape[1] ** 0.5)
             else:
                 parameter.add_(0.1 * torch.randn_like(parameter))
+        rows = (torch.randn(60, 1, 100) * 4, torch.randint(3, (60, 1)).float())
+        network.decoder[2].bias.sub_(network(rows, single_eval_pos=30).mean((0, 1)))  # no favourite
     return network.eval()
 
 

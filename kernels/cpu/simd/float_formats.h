@@ -34,7 +34,7 @@ struct AbsoluteDistance : Float32 {
 };
 
 PFNRT_INLINE Ints widen(const uint16_t* from) {
-#if defined(PFNRT_AVX512) && !defined(PFNRT_EMULATED_X86)
+#if defined(PFNRT_AVX512)
   return Ints(_mm512_maskz_cvtepu16_epi32(0xffff, load<__m256i>(from)));
 #elif defined(PFNRT_AVX2)
   return Ints(_mm256_cvtepu16_epi32(load<__m128i>(from)));
@@ -55,7 +55,7 @@ struct Float16 : Float32 {
   }
 
   PFNRT_INLINE static Floats weights(const Weight* from) {
-#if defined(PFNRT_AVX512) && !defined(PFNRT_EMULATED_X86)
+#if defined(PFNRT_AVX512)
     return _mm512_maskz_cvtph_ps(0xffff, load<__m256i>(from));
 #elif defined(PFNRT_AVX2)
     return _mm256_cvtph_ps(load<__m128i>(from));

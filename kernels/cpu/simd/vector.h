@@ -6,9 +6,8 @@
 
 #include "cpu/target.h"
 
-#if defined(PFNRT_EMULATED_X86)  // tests run the AVX-512 code on any CPU through SIMDe
-#define SIMDE_ENABLE_NATIVE_ALIASES
-#include <simde/x86/avx512.h>
+#if defined(PFNRT_INTRINSICS)  // tests supply an emulation
+#include PFNRT_INTRINSICS
 #elif defined(PFNRT_AVX512) || defined(PFNRT_AVX2)
 #include <immintrin.h>
 #elif defined(PFNRT_NEON)

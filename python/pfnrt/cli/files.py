@@ -13,8 +13,11 @@ from collections import Counter
 from collections.abc import Iterable, Iterator
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import IO, Any
+
+from pfnrt.tables.cells import tidy
 
 DELIMITERS = ",;\t|"
 SAMPLE_LINES = 200
@@ -30,13 +33,28 @@ class TextTable:
     rows: Iterator[tuple[int, Row]]  # each with its line number
     delimiter: str = ","
 
+    @cached_property
+    def _places(self) -> dict[str, list[int]]:
+        places: dict[str, list[int]] = {}
+        for place, name in enumerate(self.header):
+            places.setdefault(name, []).append(place)
+        return places
+
     def position(self, column: str) -> int:
-        if self.header.count(column) > 1:
+        """A name that differs only in case will do, if none matches exactly."""
+        places = self._places.get(column) or [
+            j for j, name in enumerate(self.header) if _loosely(name) == _loosely(column)
+        ]
+        if len(places) > 1:
             raise ValueError(f"{self.name} has more than one column named {column!r}")
-        if column not in self.header:
+        if not places:
             shown = ", ".join(self.header[:20]) + (", ..." if len(self.header) > 20 else "")
             raise ValueError(f"{self.name} has no column {column!r}. Its columns are: {shown}")
-        return self.header.index(column)
+        return places[0]
+
+
+def _loosely(name: str) -> str:
+    return tidy(name).casefold()
 
 
 def _records(lines: Iterable[str], delimiter: str, strict: bool) -> Iterator[tuple[int, Row]]:

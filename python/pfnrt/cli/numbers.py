@@ -1,10 +1,11 @@
 """Numbers as people write them: decimal commas, thousands marks, currency and per cent signs."""
 
 import re
+import unicodedata
 from collections.abc import Iterable
 
 MARKS = ".,"
-SPACES = " '\N{RIGHT SINGLE QUOTATION MARK}\N{NO-BREAK SPACE}\N{NARROW NO-BREAK SPACE}"
+SPACES = " '\N{RIGHT SINGLE QUOTATION MARK}"
 ORNAMENTS = re.compile(r"\s*[$€£¥₹%]\s*")
 
 
@@ -19,10 +20,13 @@ TO_PLAIN = {mark: str.maketrans(mark, ".", MARKS.replace(mark, "") + SPACES) for
 
 
 def parse_number(text: str, mark: str) -> float | None:
-    """`mark` is the decimal mark. Accountants' brackets mean minus."""
+    """`mark` is the decimal mark. Accountants' brackets mean minus, and it may come last."""
     if text.isdecimal():
         return float(text)
-    bare = ORNAMENTS.sub("", text).replace("\N{MINUS SIGN}", "-").lower()
+    bare = ORNAMENTS.sub("", unicodedata.normalize("NFKC", text))
+    bare = bare.replace("\N{MINUS SIGN}", "-").lower()
+    if bare.endswith("-"):
+        bare = "-" + bare[:-1]
     if bare.startswith("(") and bare.endswith(")"):
         bare = "-" + bare[1:-1]
     if not PATTERNS[mark].fullmatch(bare):

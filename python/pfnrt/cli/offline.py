@@ -57,7 +57,8 @@ def train(
     start = read_network(open_model(start_from)) if start_from else None
     if start and start.sizes != settings.sizes:
         raise ValueError(f"{start_from} has {start.sizes}, but this run has {settings.sizes}")
-    if run.train(settings, output, minutes, device, start and start.state_dict()).rank == 0:
+    weights = start.state_dict() if start else None
+    if run.train(settings, output, minutes, device, weights).rank == 0:
         export(output / run.CHECKPOINT, output)
 
 

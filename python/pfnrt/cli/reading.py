@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
 import numpy as np
 from numpy.typing import NDArray
@@ -73,6 +74,11 @@ def _labels(table: TextTable, target: str, lines: Sequence[int], texts: Texts) -
         )
     for word in {"NA", "N/A", "NaN", "NULL", "?"} & set(texts):
         warnings.warn(f"{word!r} in {target!r} is taken as a class, not as missing", stacklevel=2)
+    spellings: dict[str, str] = {}
+    for label in dict.fromkeys(texts):
+        twin = spellings.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
+        if twin != label:
+            warnings.warn(f"{twin!a} and {label!a} are taken as two classes", stacklevel=2)
     if numeric and len(named) > 10:
         mark = numbers.fitting_marks(named)[0]
         if any((numbers.parse_number(text, mark) or 0) % 1 for text in named):
@@ -100,7 +106,7 @@ def read_training(
     path: Path, target: str, options: FileOptions, categorical: Texts = ()
 ) -> TrainingTable:
     with open_table(path, options.encoding, options.delimiter, [target]) as table:
-        table.position(target)
+        target = table.header[table.position(target)]
         _runtime.check_limits(0, len(table.header) - 1, 0)
         names = [name for name in table.header if name and name != target]
         places = {name: table.position(name) for name in (*names, target)}
@@ -138,6 +144,7 @@ def _typed_chunk(
         if column.kind in styles:
             styles[column.kind].observe(column.name, values[j])
     typed = {}
+    meanings: dict[str, Any]
     for j, column in columns.items():
         if column.kind in styles:
             meanings = styles[column.kind].read(column.name, values[j])

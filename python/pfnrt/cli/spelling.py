@@ -65,8 +65,7 @@ class Styles:
     def read(self, column: str, values: list[str]) -> dict[str, float | None]:
         """None for a value that is not in the column's style."""
         styles = self._fitting.get(column) or self.notation.fitting([])
-        if self.usual in styles:
-            styles = [self.usual]
+        styles = [style for style in styles if style == self.usual] or styles
         first, *others = ({v: self.notation.parse(v, style) for v in values} for style in styles)
         if not self._fitting.get(column):  # a stray value: blame it by the style that most fit
             return min([first, *others], key=lambda read: list(read.values()).count(None))

@@ -1,13 +1,14 @@
 """Results as CSV, written whole or not at all."""
 
 import csv
+import io
 import os
 import re
 import shutil
 import sys
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
@@ -32,16 +33,15 @@ def refuse_to_overwrite(output: Path | None, *inputs: Path) -> None:
 @contextmanager
 def whole_output(path: Path | None) -> Iterator[IO[str]]:
     """A file that reaches `path`, or standard output, only if the block ends without an error."""
-    if path is None or str(path) == "-" or (path.exists() and not path.is_file()):
-        with tempfile.TemporaryFile("w+", encoding="utf-8", newline="") as spool:
-            yield spool
-            spool.seek(0)
-            if path is None or str(path) == "-":
-                shutil.copyfileobj(spool.buffer, sys.stdout.buffer)
-                sys.stdout.flush()
-            else:  # a device or a pipe, which must not be replaced
-                with path.open("wb") as device:
-                    shutil.copyfileobj(spool.buffer, device)
+    path = None if str(path) == "-" else path
+    if path is None or (path.exists() and not path.is_file()):  # a device must not be replaced
+        with tempfile.TemporaryFile() as spool:
+            text = io.TextIOWrapper(spool, encoding="utf-8", newline="")
+            yield text
+            text.seek(0)
+            with path.open("wb") if path else nullcontext(sys.stdout.buffer) as stream:
+                shutil.copyfileobj(spool, stream)
+                stream.flush()
         return
     if not path.parent.is_dir():
         raise ValueError(f"{path} cannot be written: there is no folder {path.parent}")

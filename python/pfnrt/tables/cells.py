@@ -5,6 +5,7 @@ import decimal
 import math
 import numbers
 import re
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -61,10 +62,17 @@ def to_seconds(cell: Any) -> float | None:
     return float((cell if cell.tzinfo else cell.replace(tzinfo=datetime.UTC)).timestamp())
 
 
+def tidy(text: str) -> str:
+    """Removes differences that nobody can see: how accents are composed, and kinds of space."""
+    return " ".join(unicodedata.normalize("NFC", text).split())
+
+
 def to_category(cell: Any) -> str:
     """Equal numbers share a name, since one missing value turns a batch's integers into floats."""
     if isinstance(cell, bytes):
         return cell.decode(errors="backslashreplace")
     if isinstance(cell, Number) and not isinstance(cell, np.timedelta64):
-        return str(int(cell)) if abs(cell) < 2**64 and cell == int(cell) else repr(to_number(cell))
-    return str(cell)
+        number: Any = cell
+        whole = abs(number) < 2**64 and number == int(number)
+        return str(int(number)) if whole else repr(to_number(number))
+    return tidy(str(cell))

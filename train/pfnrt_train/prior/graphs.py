@@ -28,7 +28,8 @@ def _inputs(draw: Sampler, rows: int, count: int) -> Tensor:
 
 def _hidden_nodes(draw: Sampler, roots: Tensor, layers: int, width: int) -> Tensor:
     """Every node after the roots, layer after layer: (tables, rows, layers * width)."""
-    dropout = 0.9 * draw.per_table(draw.rng.beta(*draw.rng.uniform(0.1, 5, (2, draw.tables))))
+    a, b = draw.rng.uniform(0.1, 5, (2, draw.tables))
+    dropout = 0.9 * draw.per_table(draw.rng.beta(a, b, draw.tables))
     weight_spread = draw.tnlu_per_table(0.01, 10)
     noise_spread = draw.tnlu_per_table(0.0001, 0.3)
     shared_noise = draw.chance()
