@@ -104,6 +104,7 @@ def test_a_named_device_that_cannot_run_says_what_to_install(options):
         ({"precision": "half"}, "precision must be"),
         ({"n_estimators": 0}, "n_estimators"),
         ({"n_threads": 1.5}, "n_threads"),
+        ({"categorical_features": [False, True]}, "2 flags for 5"),
         ({"model": "nowhere"}, "nowhere"),
         ({"categorical_features": [9]}, "column 9"),
     ],

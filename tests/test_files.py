@@ -3,6 +3,7 @@
 import gzip
 import unicodedata
 
+import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -48,6 +49,9 @@ SPELLINGS = {
     "unnamed index": TABLE.to_csv(),
     "decomposed accents": unicodedata.normalize("NFD", text()),
     "upper-case header": text(TABLE.rename(columns=str.upper)),
+    "joined with byte-order marks": f"\ufeff{text(TABLE[:30])}\ufeff{text(TABLE[30:])}",
+    "unnamed last column": text(TABLE.assign(**{"": "note"})),
+    "None": text(na_rep="None"),
     "NA": text(na_rep="NA"),
     "#N/A": text(na_rep="#N/A"),
     "question marks": text(na_rep="?"),
@@ -139,6 +143,39 @@ def test_numbers_with_two_readings_need_an_option(predict):
 )
 def test_a_broken_file_is_named(predict, content, words):
     assert predict(content, text()).fails_with(*words)
+
+
+def test_one_typo_cannot_change_the_meaning_of_other_dates(predict):
+    early = text(TABLE[TABLE.joined.dt.day <= 12], date_format="%d/%m/%Y")
+    typo = early + "1,pro,3,01/13/2021,True,stays\n"
+    assert predict(SPELLINGS["day first"], typo).fails_with("two ways")
+    assert predict(SPELLINGS["day first"], typo, "--date-order", "dmy").fails_with("01/13/2021")
+
+
+def test_a_test_file_follows_the_training_files_decimal_mark(predict):
+    train, header = SPELLINGS["quoted decimal commas"], text(TABLE[:0])
+    three, two = (f'{header}"{value}",pro,3,,True,\n' for value in ("1,250", "1,25"))
+    assert predict(train, three).table().equals(predict(train, two).table())
+
+
+def test_one_odd_column_cannot_rescale_another(predict):
+    content = text(TABLE.assign(spend=np.resize(["1.100", "2.107"], 80), sizes="1,4"))
+    assert predict(content, content).fails_with("'spend'", "--decimal")
+
+
+@pytest.mark.parametrize("levels", [("+", "-"), ("Gravel", "None"), ("1.2.11", "1.3.10")])
+def test_categories_that_look_like_something_else(predict, levels):
+    content = text(TABLE.assign(plan=np.where(y == "stays", *levels)))
+    assert list(predict(content, content).table().prediction) == list(y)
+
+
+def test_a_skipped_row_of_empty_cells_is_pointed_out(predict):
+    assert "such as line 2" in predict(text(), text().replace("\n", "\n,,,,,\n", 1)).err
+
+
+def test_the_last_possible_date(predict):
+    content = text() + "1,pro,3,9999-12-31 23:59:59.9999999,True,stays\n"
+    assert len(predict(content, content).table()) == 81
 
 
 def test_labels_that_differ_only_in_spelling_are_pointed_out(predict):

@@ -147,9 +147,9 @@ def test_category_codes_have_no_order():
 
 def test_an_unseen_category_is_missing(model):
     X, y = customers()
-    assert_same(
-        proba(X, y, X.assign(plan="new"), model), proba(X, y, X.assign(plan=None), model), 0
-    )
+    with pytest.warns(UserWarning, match="'plan' has none of its training categories"):
+        unseen = proba(X, y, X.assign(plan="new"), model)
+    assert_same(unseen, proba(X, y, X.assign(plan=None), model), 0)
 
 
 @pytest.mark.parametrize(
@@ -245,6 +245,7 @@ def test_a_class_with_one_row(model):
         (["a", None, "b", "a"], "missing"),
         (["a", np.nan, "b", "a"], "missing"),
         (pd.array([0, 1, None, 1]), "missing"),
+        (np.ma.masked_equal([0, 1, -9, 1], -9), "missing"),
         ([0.1, 0.7, 1.3, 2.9], "continuous"),
         (["a", 1, "a", 1], "mixes"),
         ([0, 1, 0], "4 rows.*3 labels"),

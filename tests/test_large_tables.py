@@ -20,6 +20,12 @@ def test_a_few_informative_columns_are_found_among_600_of_noise():
     assert TabPFNClassifier().fit(wide, y).score(wide_test, y_test) > clean - 0.03
 
 
+def test_a_wide_table_keeps_a_column_whose_gaps_are_the_signal():
+    X, y = np.random.default_rng(0).normal(size=(200, 150)), np.arange(200) % 2
+    X[y == 1, 70] = np.nan
+    assert TabPFNClassifier().fit(X[:100], y[:100]).score(X[100:], y[100:]) > 0.98
+
+
 def test_many_informative_columns_are_spread_over_members(paper_model):
     X, y, *_ = blobs(100, 300, 2, gap=3)
     first, second = (TabPFNClassifier(paper_model).fit(X, y) for _ in range(2))

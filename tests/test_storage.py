@@ -1,3 +1,4 @@
+import os
 import resource
 import shutil
 import signal
@@ -114,6 +115,13 @@ def test_saving_again_keeps_a_private_file_private(saved):
     saved.chmod(0o600)
     load(saved).save(saved)
     assert saved.stat().st_mode & 0o777 == 0o600
+
+
+def test_saving_does_not_replace_a_pipe(saved, tmp_path):
+    os.mkfifo(tmp_path / "pipe")
+    with pytest.raises(OSError, match="pipe"):
+        load(saved).save(tmp_path / "pipe")
+    assert (tmp_path / "pipe").is_fifo()
 
 
 def test_a_missing_file_is_an_os_error(tmp_path):

@@ -89,6 +89,17 @@ def test_buckets_and_chunks_agree_with_the_native_engine(model, precision, toler
             assert_same(result, expected[rows], tolerance)
 
 
+@pytest.mark.skipif(DEVICE == "cpu", reason="needs CUDA graphs")
+def test_a_graph_outlives_those_of_other_fits():
+    X, y, *_ = blobs()
+    kept = TabPFNClassifier(engine="triton").fit(X, y)
+    expected = kept.predict_proba(X[:16])
+    for _ in range(70):
+        other = TabPFNClassifier(engine="triton").fit(X, y)
+        for classifier in (other, other, kept):
+            assert_same(classifier.predict_proba(X[:16]), expected, 1e-3)
+
+
 def test_the_cpu_is_for_the_interpreter_only(monkeypatch):
     monkeypatch.delenv("TRITON_INTERPRET", raising=False)
     with pytest.raises(ValueError, match="TRITON_INTERPRET"):

@@ -224,8 +224,10 @@ def load(
     classifier = TabPFNClassifier(**saved | {k: v for k, v in asked.items() if v is not None})
     if device is None and engine is None:
         classifier._restart(fit)
-    else:  # what is asked for by name must run, so the other of the two gives way
-        classifier.set_params(device=device or "auto", engine=engine or "auto")
+    else:  # what is asked for by name must run, so the saved settings give way
+        classifier.set_params(
+            device=device or "auto", engine=engine or "auto", precision=precision or "auto"
+        )
         placements = engines.candidates(classifier.engine, classifier.device, classifier.precision)
         classifier._start(fit, placements)
     return classifier

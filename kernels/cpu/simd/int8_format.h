@@ -50,8 +50,12 @@ struct Int8 : Quantised<int16_t, 2> {
     return Ints(_mm256_cvtepi8_epi16(load<__m128i>(from)));
   }
   PFNRT_INLINE static Sum step(Sum sum, Ints a, Ints w) {
-    sum += Ints(_mm256_madd_epi16(__m256i(a), __m256i(w)));
-    asm("" : "+x"(sum));  // or GCC forms all twelve products first, and spills the sums
+    // The tile needs all 16 registers. Given intrinsics, GCC reorders and spills, at half the
+    // speed.
+    asm volatile("vpmaddwd %2, %1, %%ymm15\n\tvpaddd %%ymm15, %0, %0"
+                 : "+x"(sum)
+                 : "x"(a), "x"(w)
+                 : "xmm15");
     return sum;
   }
 };

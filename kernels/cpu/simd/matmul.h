@@ -6,6 +6,7 @@
 // result does not depend on its batch.
 #pragma once
 
+#include "cpu/simd/elementary.h"
 #include "cpu/simd/packing.h"
 
 namespace pfnrt::cpu {
@@ -44,7 +45,6 @@ template <class F, size_t kRows, size_t kPanels>
   const Tile tile = given;  // a copy, which stores to `out` cannot alias
   typename F::Sum sums[kRows][kVectors] = {};
 
-#pragma GCC unroll 2
   for (size_t group = 0; group < tile.groups; ++group) {
     if constexpr (kRows == kTileRows) __builtin_prefetch(tile.upcoming + group * 8, 0, 2);
     decltype(F::weights(nullptr)) weights[kVectors];
@@ -76,15 +76,16 @@ template <class F, size_t kRows, size_t kPanels>
   }
 }
 
-// While the tile is still in the first-level cache.
-[[gnu::noinline]] void activate(Finish finish, const Tile& tile, size_t rows, size_t columns) {
-  for (size_t r = 0; r < rows; ++r) {
-    float* row = tile.out + r * tile.out_stride;
-    for (float* out = row; out < row + columns; out += kLanes) {
-      const auto x = load<Floats>(out);
-      store(out, finish == Finish::gelu ? gelu(x) : exp2(x * -kLog2e));
-    }
-  }
+// `columns` is a multiple of kPanel.
+[[gnu::noinline]] void activate(Finish finish, float* out, size_t stride, size_t rows,
+                                size_t columns) {
+  for (size_t r = 0; r < rows && finish == Finish::gelu; ++r)
+    map_row(out + r * stride, columns, [](auto& x) { gelu(x); });
+  for (size_t r = 0; r < rows && finish == Finish::exp_of_negative; ++r)
+    map_row(out + r * stride, columns, [](auto& x) {
+      for (Floats& vector : x) vector *= -kLog2e;
+      exp2(x);
+    });
 }
 
 template <class F, size_t kRows = kTileRows>
@@ -101,13 +102,6 @@ void run_rows(const Tile& tile, size_t rows, size_t panels) {
   run_tile<F, kRows, 1>(tile);
 }
 
-template <class F>
-void finish_tile(const Tile& tile, size_t rows, size_t panels, Finish finish) {
-  run_rows<F>(tile, rows, panels);
-  if (finish == Finish::gelu || finish == Finish::exp_of_negative)
-    activate(finish, tile, rows, panels * kPanel);
-}
-
 // The last panel, when it is not full, works on copies that are.
 template <class F>
 void finish_edge(Tile tile, size_t rows, size_t columns, Finish finish) {
@@ -119,7 +113,8 @@ void finish_edge(Tile tile, size_t rows, size_t columns, Finish finish) {
     std::memcpy(padded[r], out + r * stride, bytes);
   tile.out = padded[0];
   tile.out_stride = kPanel;
-  finish_tile<F>(tile, rows, 1, finish);
+  run_rows<F>(tile, rows, 1);
+  activate(finish, padded[0], kPanel, rows, kPanel);
   for (size_t r = 0; r < rows; ++r) std::memcpy(out + r * stride, padded[r], bytes);
 }
 
@@ -158,12 +153,14 @@ void multiply(const Product& product, std::byte* scratch) {
       if (left < kPanel) {
         finish_edge<F>(tile, count, left, product.finish);
       } else {
-        finish_tile<F>(tile, count, panels, product.finish);
+        run_rows<F>(tile, count, panels);
       }
     }
     column += panels * kPanel;
     tile.panel += panels * tile.panel_bytes;
   }
+  activate(product.finish, product.out, product.out_stride, product.count,
+           product.columns / kPanel * kPanel);
 }
 
 }  // namespace

@@ -1,7 +1,7 @@
 // Kernels that work along one row.
 #pragma once
 
-#include "cpu/simd/vector.h"
+#include "cpu/simd/elementary.h"
 
 namespace pfnrt::cpu {
 namespace {
@@ -41,14 +41,13 @@ void softmax_tile(float* scores, size_t keys, SoftmaxState& state, float* mixed,
   const float largest = largest_of(larger(even, odd));
 
   Floats total = {};
-#pragma GCC unroll 4
-  for (size_t i = 0; i < padded; i += kLanes) {
-    const Floats weights = exp2((load<Floats>(scores + i) - largest) * kLog2e);
-    store(scores + i, weights);
-    total += weights;
-  }
+  map_row(scores, padded, [&](auto& x) {
+    for (Floats& vector : x) vector = (vector - largest) * kLog2e;
+    exp2(x);
+    for (const Floats& vector : x) total += vector;
+  });
   if (largest > state.largest && state.total > 0) {
-    const float decay = exp2(splat((state.largest - largest) * kLog2e))[0];
+    const float decay = __builtin_expf(larger(state.largest - largest, -60.0f));
     for (size_t i = 0; i < size; ++i) mixed[i] *= decay;
     state.total *= decay;
   }

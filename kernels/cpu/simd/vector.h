@@ -1,4 +1,4 @@
-// The vector types of the instruction set being built, and elementary functions on them.
+// The vector types of the instruction set being built, and their basic operations.
 #pragma once
 
 #include <cstdint>
@@ -37,8 +37,8 @@ constexpr size_t kPanel = 2 * kLanes;
 
 using Floats = float __attribute__((vector_size(4 * kLanes)));
 using Ints = int32_t __attribute__((vector_size(4 * kLanes)));
+using Bits = uint32_t __attribute__((vector_size(4 * kLanes)));
 using Halves = uint16_t __attribute__((vector_size(2 * kLanes)));
-using Bytes = int8_t __attribute__((vector_size(kLanes)));
 
 template <class T>
 PFNRT_INLINE T load(const void* from) {
@@ -61,6 +61,11 @@ template <class T>
 PFNRT_INLINE T larger(T a, T b) {
   return a > b ? a : b;
 }
+
+#if defined(PFNRT_AVX2)  // against a constant, GCC would compare and blend
+PFNRT_INLINE Floats smaller(Floats a, Floats b) { return _mm256_min_ps(a, b); }
+PFNRT_INLINE Floats larger(Floats a, Floats b) { return _mm256_max_ps(a, b); }
+#endif
 
 constexpr size_t round_up(size_t value, size_t step) { return (value + step - 1) / step * step; }
 
@@ -91,32 +96,6 @@ PFNRT_INLINE float largest_of(Floats x) {
 
 // Adding 1.5 · 2²³ leaves the nearest integer in a float's low bits.
 constexpr float kRounder = 12582912.0f;
-constexpr float kLog2e = 1.44269504f;
-
-// 2^x for x <= 0, with a relative error of 2e-7. It stops at 2^-80, well clear of slow denormals.
-PFNRT_INLINE Floats exp2(Floats x) {
-  x = larger(x, splat(-80));
-  const Floats rounded = x + kRounder;
-  const Floats f = x - (rounded - kRounder);
-  Floats p = f * 0.00132764872f + 0.00967554668f;
-  p = p * f + 0.0555071328f;
-  p = p * f + 0.240221196f;
-  p = p * f + 0.693146967f;
-  p = p * f + 1.0f;
-  return Floats(Ints(p) + ((Ints(rounded) - Ints(splat(kRounder))) * (1 << 23)));
-}
-
-// x·Φ(x) = max(x, 0) - |x|·Φ(-|x|). A minimax fit of log2 Φ(-|x|) is within 2e-7 of erf's result.
-PFNRT_INLINE Floats gelu(Floats x) {
-  const Floats a = smaller(magnitude(x), splat(6));
-  Floats p = a * 2.76639819e-05f - 0.000720493879f;
-  p = p * a + 0.00791633321f;
-  p = p * a - 0.0531510913f;
-  p = p * a - 0.458969843f;
-  p = p * a - 1.1511367f;
-  p = p * a - 0.999999351f;
-  return larger(x, Floats{}) - a * exp2(p);
-}
 
 }  // namespace
 }  // namespace pfnrt::cpu

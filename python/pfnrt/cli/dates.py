@@ -2,7 +2,6 @@
 
 import datetime
 import re
-from collections.abc import Iterable
 
 from pfnrt.tables.cells import to_seconds
 
@@ -18,6 +17,7 @@ DATE = re.compile(
     rf"(?:[a-z]{{3,9}},\s)?{PART}[-/., ]+{PART}[-/., ]+(\d{{1,4}})"
     r"(?:[t, ]+(\d\d?):(\d\d)(?::(\d\d(?:\.\d+)?))?\s*([ap]m)?\s*(?:z|utc)?)?"
 )
+VERSION = re.compile(r"\d\.\d\d?\.\d\d|\d\d\.\d\.\d\d")  # 1.2.11
 
 
 def _day(parts: tuple[str, ...], order: str) -> datetime.datetime:
@@ -37,7 +37,7 @@ def parse_date(text: str, order: str) -> float | None:
     """Seconds since 1970. `order` matters only where a date is all digits with no year in front."""
     if (seconds := to_seconds(text)) is not None:
         return seconds
-    if not (match := DATE.fullmatch(text.lower())):
+    if not (match := DATE.fullmatch(text.lower())) or VERSION.fullmatch(text):
         return None
     try:
         day = _day(match.groups()[:3], order)
@@ -46,14 +46,4 @@ def parse_date(text: str, order: str) -> float | None:
     hour, minute, second = (float(part or 0) for part in match.groups()[3:6])
     if half := match[7]:
         hour = hour % 12 + 12 * (half == "pm")
-    return to_seconds(day + datetime.timedelta(hours=hour, minutes=minute, seconds=second))
-
-
-def fitting_orders(texts: Iterable[str]) -> list[str]:
-    """The orders with which all the texts are dates. A short year in front comes last."""
-    orders = list(ORDERS)
-    for text in texts:
-        orders = [order for order in orders if parse_date(text, order) is not None]
-        if not orders:
-            break
-    return orders[:-1] if len(orders) > 1 and orders[-1] == "ymd" else orders
+    return day.replace(tzinfo=datetime.UTC).timestamp() + 3600 * hour + 60 * minute + second

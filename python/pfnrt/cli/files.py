@@ -8,6 +8,7 @@ import re
 import shutil
 import sys
 import tempfile
+import warnings
 import zlib
 from collections import Counter
 from collections.abc import Iterable, Iterator
@@ -58,13 +59,14 @@ def _loosely(name: str) -> str:
 
 
 def _records(lines: Iterable[str], delimiter: str, strict: bool) -> Iterator[tuple[int, Row]]:
-    """Rows that hold something, with their cells stripped."""
+    """Rows with their cells stripped. Joined files have a byte-order mark where each began."""
+    lines = (line.removeprefix("\ufeff") for line in lines)
     reader = csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
     start = 1
     try:
         for cells in reader:
             row = [cell.strip() for cell in cells]
-            if any(row):
+            if row:
                 yield start, row
             start = reader.line_num + 1
     except csv.Error as error:
@@ -73,7 +75,7 @@ def _records(lines: Iterable[str], delimiter: str, strict: bool) -> Iterator[tup
 
 def _usual_width(sample: list[str], delimiter: str) -> tuple[int, int]:
     """How many of the lines have the commonest number of cells, and that number."""
-    widths = Counter(len(row) for _, row in _records(sample, delimiter, strict=False))
+    widths = Counter(len(row) for _, row in _records(sample, delimiter, strict=False) if any(row))
     return max(((lines, width) for width, lines in widths.items()), default=(0, 0))
 
 
@@ -91,7 +93,7 @@ def _header_place(rows: list[Row], width: int, expected: list[str]) -> int:
     filled = [sum(map(bool, row)) for row in rows]
     most = max(filled)
     fits = (i for i, row in enumerate(rows) if len(row) >= width and 2 * filled[i] > most)
-    return next(fits, 0)
+    return next(fits, filled.index(most))
 
 
 def _read_text(name: str, text: IO[str], delimiter: str | None, expected: list[str]) -> TextTable:
@@ -99,23 +101,31 @@ def _read_text(name: str, text: IO[str], delimiter: str | None, expected: list[s
     delimiter = delimiter or _find_delimiter(sample)
     records = _records(itertools.chain(sample, text), delimiter, strict=True)
     top = list(itertools.islice(records, SAMPLE_LINES))
-    if not top:
+    if not any(any(row) for _, row in top):
         raise ValueError(f"{name} is empty")
     place = _header_place([row for _, row in top], _usual_width(sample, delimiter)[1], expected)
     header = top[place][1]
-    while not header[-1]:  # a delimiter at the end of the line
-        header.pop()
+    named = max(j for j, column in enumerate(header, 1) if column)
 
     def rows() -> Iterator[tuple[int, Row]]:
+        skipped, noted = 0, False
         for line, row in itertools.chain(top[place + 1 :], records):
-            if len(row) < len(header) or any(row[len(header) :]):
+            if not any(row):
+                skipped = line if len(row) == len(header) else skipped
+                continue
+            if skipped and not noted:  # unlike padding at the end, it may have been meant as a row
+                noted = True
+                warnings.warn(
+                    f"{name}: empty rows are skipped, such as line {skipped}", stacklevel=2
+                )
+            if len(row) < named or any(row[len(header) :]):
                 raise ValueError(
                     f"{name}, line {line}: {len(row)} cells, but the header has {len(header)}"
                 )
-            if row[: len(header)] != header:  # as where files were joined
+            if row[:named] != header[:named]:  # as where files were joined
                 yield line, row
 
-    return TextTable(name, header, rows(), delimiter)
+    return TextTable(name, header[:named], rows(), delimiter)
 
 
 def _read_parquet(name: str, path: str) -> TextTable:
@@ -169,7 +179,7 @@ def open_table(
         if start.startswith(b"\x1f\x8b"):
             raw = gzip.GzipFile(fileobj=raw)
         try:
-            text = io.TextIOWrapper(raw, encoding or "utf-8-sig", newline="")
+            text = io.TextIOWrapper(raw, encoding or "utf-8", newline="")
         except LookupError:
             raise ValueError(f"--encoding {encoding} is not a text encoding") from None
         try:

@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -17,7 +17,7 @@ from pfnrt.cli.files import TextTable, open_table
 from pfnrt.cli.spelling import DATES, NUMBERS, Styles, present, typed_cells
 from pfnrt.tables import cells
 from pfnrt.tables.frames import Frame
-from pfnrt.tables.schema import LEADING_ZERO, Column, Kind
+from pfnrt.tables.schema import Column, Kind, are_codes
 
 CHUNK_CELLS = 200_000
 Texts = Sequence[str]
@@ -46,11 +46,9 @@ class TrainingTable:
 
 def _styles(table: TextTable, options: FileOptions, earlier: dict[str, Any]) -> dict[Kind, Styles]:
     # Semicolons often go with decimal commas, so in those files the point is not presumed.
-    mark = earlier.get("decimal") if table.delimiter == ";" else "."
-    if table.delimiter not in ",;":
-        mark = earlier.get("decimal") or mark
+    mark = None if table.delimiter == ";" else "."
     return {
-        Kind.NUMBER: Styles(NUMBERS, table.name, options.decimal, mark),
+        Kind.NUMBER: Styles(NUMBERS, table.name, options.decimal, earlier.get("decimal"), mark),
         Kind.DATE: Styles(DATES, table.name, options.date_order, earlier.get("date_order")),
     }
 
@@ -59,8 +57,12 @@ def _next_chunk(table: TextTable) -> list[tuple[int, list[str]]]:
     return list(itertools.islice(table.rows, 1 + CHUNK_CELLS // len(table.header)))
 
 
-def _as_text(values: list[str]) -> dict[str, Any]:
-    return {value: cells.TRUTH_WORDS.get(value.lower(), value) for value in values}
+def _categories(texts: Texts, missing: Collection[str]) -> dict[str, Any]:
+    return {
+        text: cells.TRUTH_WORDS.get(text.lower(), text)
+        for text in dict.fromkeys(texts)
+        if text.lower() not in missing
+    }
 
 
 def _labels(table: TextTable, target: str, lines: Sequence[int], texts: Texts) -> NDArray[np.str_]:
@@ -76,12 +78,16 @@ def _labels(table: TextTable, target: str, lines: Sequence[int], texts: Texts) -
         warnings.warn(f"{word!r} in {target!r} is taken as a class, not as missing", stacklevel=2)
     spellings: dict[str, str] = {}
     for label in dict.fromkeys(texts):
-        twin = spellings.setdefault(normalize("NFKC", label).casefold().rstrip("."), label)
+        key = normalize("NFKC", label).casefold().removesuffix(".0").rstrip(".")
+        twin = spellings.setdefault(key, label)
         if twin != label:
             warnings.warn(f"{twin!a} and {label!a} are taken as two classes", stacklevel=2)
+    if len(spellings) == len(texts) > 10 and not numeric:
+        raise ValueError(f"{target!r} differs in every row: it needs classes")
     if numeric and len(named) > 10:
         mark = numbers.fitting_marks(named)[0]
-        if any((numbers.parse_number(text, mark) or 0) % 1 for text in named):
+        fractions = any((numbers.parse_number(text, mark) or 0) % 1 for text in named)
+        if fractions or len(named) == len(texts):
             raise ValueError(
                 f"{target!r} is continuous, with {len(named)} values: it needs classes"
             )
@@ -89,15 +95,15 @@ def _labels(table: TextTable, target: str, lines: Sequence[int], texts: Texts) -
 
 
 def _find_kind(name: str, values: list[str], styles: dict[Kind, Styles]) -> Kind:
-    """Nearly all values in one notation are enough, so that the schema can name the strays."""
-    if not any(map(LEADING_ZERO.fullmatch, values)):
+    """Most values in one notation are enough, so that the schema can name the strays."""
+    if values and not are_codes(values):
         for kind, style in styles.items():
             if style.observe(name, values):
                 return kind
         sample = values[:200]
         for kind, style in styles.items():
             strays = list(style.read(name, sample).values()).count(None)
-            if len(sample) > 20 and strays <= len(sample) / 10:
+            if len(sample) > 20 and strays <= len(sample) / 2:
                 return kind
     return Kind.CATEGORY
 
@@ -126,13 +132,23 @@ def read_training(
         name: Kind.CATEGORY if name in categorical else _find_kind(name, present(column), styles)
         for name, column in texts.items()
     }
+    # "None" and "-" are often real categories, unless the file has them for missing numbers too.
+    missing = cells.MISSING_CODES | {
+        word
+        for name, kind in kinds.items()
+        if kind in styles and present(texts[name])
+        for word in cells.MISSING_WORDS.intersection(map(str.lower, set(texts[name])))
+    }
     columns = []
     for name, kind in kinds.items():  # only now, as one column can settle another's style
-        values = present(texts[name])
-        meanings = styles[kind].read(name, values) if kind in styles else _as_text(values)
-        columns.append(typed_cells(texts.pop(name), meanings, kind))
+        column = texts.pop(name)
+        typed = kind in styles
+        meanings = (
+            styles[kind].read(name, present(column)) if typed else _categories(column, missing)
+        )
+        columns.append(typed_cells(column, meanings, kind))
     frame = Frame((len(lines), len(names)), columns.__getitem__, list(names))
-    spelling = {"decimal": styles[Kind.NUMBER].usual, "date_order": styles[Kind.DATE].usual}
+    spelling = {"decimal": styles[Kind.NUMBER].shown, "date_order": styles[Kind.DATE].shown}
     return TrainingTable(frame, labels, spelling)
 
 
@@ -149,7 +165,9 @@ def _typed_chunk(
         if column.kind in styles:
             meanings = styles[column.kind].read(column.name, values[j])
         else:
-            meanings = _as_text(values[j]) | {text: text for text in column.categories}
+            meanings = _categories(texts[j], cells.MISSING_WORDS) | {
+                text: text for text in column.categories
+            }
         typed[j] = typed_cells(texts[j], meanings, column.kind)
     return typed
 
@@ -159,12 +177,12 @@ def read_test(
 ) -> Iterator[tuple[Frame, list[list[str]]]]:
     """Chunks of the file in the classifier's own columns, each with the cells of `keep`."""
     columns = {j: classifier._columns[j] for j in classifier._used}
-    expected = [column.name for column in columns.values()]
+    names = list(getattr(classifier, "feature_names_in_", ())) or None
+    expected = [column.name for column in columns.values() if names]
     with open_table(path, options.encoding, options.delimiter, expected) as table:
         places = {j: table.position(column.name) for j, column in columns.items()}
         kept = [table.position(name) for name in keep]
         styles = _styles(table, options, classifier._notes.get("spelling") or {})
-        names = list(getattr(classifier, "feature_names_in_", ())) or None
         while chunk := [row for _, row in _next_chunk(table)]:
             texts: dict[int, Texts] = {
                 j: [row[place] for row in chunk] for j, place in places.items()

@@ -1,6 +1,7 @@
 """Works out how a file spells its numbers and dates, and turns its text into typed cells."""
 
 import datetime
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -13,24 +14,24 @@ from pfnrt.tables import cells
 from pfnrt.tables.schema import Kind
 
 EPOCH = datetime.datetime(1970, 1, 1)
+FIRST_SECOND, LAST_SECOND = -62_135_596_800, 253_402_300_799  # of the years 1 and 9999
+
+
+def _moment(seconds: float) -> datetime.datetime:
+    return EPOCH + datetime.timedelta(seconds=min(max(seconds, FIRST_SECOND), LAST_SECOND))
 
 
 @dataclass(frozen=True)
 class Notation:
     """A way of writing values that has several styles, of which one column uses one."""
 
-    kind: Kind
     parse: Callable[[str, str], float | None]
-    fitting: Callable[[list[str]], Sequence[str]]
+    styles: Sequence[str]  # that are tried unasked
     advice: str
 
 
-NUMBERS = Notation(
-    Kind.NUMBER, numbers.parse_number, numbers.fitting_marks, "--decimal . or --decimal ,"
-)
-DATES = Notation(
-    Kind.DATE, dates.parse_date, dates.fitting_orders, "--date-order dmy or --date-order mdy"
-)
+NUMBERS = Notation(numbers.parse_number, numbers.MARKS, "--decimal . or --decimal ,")
+DATES = Notation(dates.parse_date, ("dmy", "mdy"), "--date-order dmy or --date-order mdy")
 
 
 def present(texts: Sequence[str]) -> list[str]:
@@ -40,42 +41,62 @@ def present(texts: Sequence[str]) -> list[str]:
 class Styles:
     """Chooses each column's style of one notation, in one file.
 
-    A value such as 1.234 or 01/02/2024 has two readings. The option that the user gave settles it,
-    then the column's other values, then the file's other columns, then the fallback.
+    A value such as 1.234 or 01/02/2024 has two readings. The style that the user has `given`
+    settles it, or else the column's other values, the file's other columns, the style `trained`
+    with, and last the one `presumed` for such a file. Where these conflict, it is an error.
     """
 
-    def __init__(self, notation: Notation, file: str, given: str | None, fallback: str | None):
-        self.notation = notation
-        self._file, self._given, self._fallback = file, given, fallback
-        self._fitting: dict[str, Sequence[str]] = {}
+    def __init__(
+        self,
+        notation: Notation,
+        file: str,
+        given: str | None,
+        trained: str | None,
+        presumed: str | None = None,
+    ) -> None:
+        self._notation, self._file = notation, file
+        self._given, self._trained, self._presumed = given, trained, presumed
+        self._allowed = [given] if given else list(notation.styles)
+        self._fitting: dict[str, list[str]] = {}
 
     def observe(self, column: str, values: list[str]) -> bool:
         """Whether these values, and the column's earlier ones, are all in one style."""
-        if len(self._fitting.get(column, ())) == 1:
-            return True  # settled; `read` reports a value that departs from it
-        fitting = self.notation.fitting(values)
-        self._fitting[column] = [s for s in fitting if s in self._fitting.get(column, fitting)]
+        earlier = self._fitting.get(column)
+        if earlier and len(earlier) == 1:
+            return True  # settled; `read` leaves a value that departs from it as a stray
+        self._fitting[column] = [
+            style
+            for style in earlier or self._allowed
+            if all(self._notation.parse(value, style) is not None for value in values)
+        ]
         return bool(self._fitting[column])
 
     @property
-    def usual(self) -> str | None:
+    def shown(self) -> str | None:
+        """The one style that the file's columns show, if there is one."""
         settled = {styles[0] for styles in self._fitting.values() if len(styles) == 1}
-        return self._given or (settled.pop() if len(settled) == 1 else self._fallback)
+        return settled.pop() if len(settled) == 1 else self._given
 
     def read(self, column: str, values: list[str]) -> dict[str, float | None]:
         """None for a value that is not in the column's style."""
-        styles = self._fitting.get(column) or self.notation.fitting([])
-        styles = [style for style in styles if style == self.usual] or styles
-        first, *others = ({v: self.notation.parse(v, style) for v in values} for style in styles)
-        if not self._fitting.get(column):  # a stray value: blame it by the style that most fit
-            return min([first, *others], key=lambda read: list(read.values()).count(None))
-        for other in others:
-            for value in values:
-                if first[value] != other[value]:
-                    raise ValueError(
-                        f"{self._file}: {value!r} in column {column!r} can be read in two ways. "
-                        f"Say which with {self.notation.advice}"
-                    )
+
+        def reading(style: str) -> dict[str, float | None]:
+            return {value: self._notation.parse(value, style) for value in values}
+
+        styles = self._fitting.get(column)
+        if not styles:  # there is a stray value: go by the style that most others fit
+            return min(map(reading, self._allowed), key=lambda r: list(r.values()).count(None))
+        hints = {self.shown, self._trained or self._presumed} - {None}
+        styles = [style for style in styles if style in hints] or styles
+        if self._trained and not self._given and self._trained not in styles:
+            styles = [*styles, self._trained]  # one typo must not give the rest another meaning
+        first, *others = map(reading, styles)
+        for other, value in itertools.product(others, values):
+            if other[value] not in (None, first[value]):
+                raise ValueError(
+                    f"{self._file}: {value!r} in column {column!r} can be read in two ways. "
+                    f"Say which with {self._notation.advice}"
+                )
         return first
 
 
@@ -85,7 +106,7 @@ def typed_cells(texts: Sequence[str], meanings: dict[str, Any], kind: Kind) -> N
         return np.fromiter((meanings.get(text, np.nan) for text in texts), np.float64, len(texts))
     if kind == Kind.DATE:
         meanings = {
-            text: None if seconds is None else EPOCH + datetime.timedelta(seconds=seconds)
+            text: None if seconds is None else _moment(seconds)
             for text, seconds in meanings.items()
         }
     known = {text: text if value is None else value for text, value in meanings.items()}

@@ -17,11 +17,12 @@ from numpy.typing import NDArray
 
 from pfnrt.cli.numbers import fitting_marks
 
-FORMULA = re.compile(r"[=+\-@\t\r].", re.DOTALL)
+FORMULA = re.compile(r"[=+\-@\t\n].", re.DOTALL)
 
 
 def as_text(cell: str) -> str:
     """An apostrophe keeps a spreadsheet from running a cell. Signed numbers need none."""
+    cell = cell.replace("\r\n", "\n").replace("\r", "\n")  # csv would not quote a lone CR
     return f"'{cell}" if FORMULA.match(cell) and not fitting_marks([cell]) else cell
 
 

@@ -1,6 +1,8 @@
 """Runs context.onnx and query.onnx, on ONNX Runtime's CPU or CUDA provider."""
 
 import os
+import sys
+from contextlib import redirect_stdout
 from functools import lru_cache
 from typing import Any
 
@@ -45,7 +47,8 @@ def _sessions(model: _runtime.Model, kind: str, index: int, threads: int, _pid: 
         name, settings = "CUDAExecutionProvider", {"device_id": index, "use_tf32": 0}
         if name not in onnxruntime.get_available_providers():
             raise UnavailableError("It needs onnxruntime-gpu: install pfnrt with its 'gpu' extra")
-        onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
+        with redirect_stdout(sys.stderr):  # it prints advice, and stdout may be a CSV
+            onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
     sessions = []
     for graph in (model.context_graph(), model.query_graph()):
         sessions.append(_session(model, graph, (name, settings), threads))

@@ -23,13 +23,16 @@ _turn = threading.Lock()
 
 def _capture(run: Callable[[], Tensor], device: torch.device) -> Callable[[], Tensor]:
     """Returns what repeats `run` on the same buffers, in one launch."""
-    stream = torch.cuda.Stream(device)
-    stream.wait_stream(torch.cuda.current_stream(device))
-    with torch.cuda.stream(stream):
-        run()  # cuBLAS sets up each stream on first use, which a capture does not allow
-    graph = torch.cuda.CUDAGraph()
-    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-        outputs = run()
+    run()  # this thread's cuBLAS handle cannot be made during a capture
+    graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
+    # torch shares cuBLAS workspaces by stream, and reuses streams. Dropping them on both sides, as
+    # its own compiler does, gives this graph a workspace that lives exactly as long as it does.
+    torch._C._cuda_clearCublasWorkspaces()
+    try:
+        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+            outputs = run()
+    finally:
+        torch._C._cuda_clearCublasWorkspaces()
 
     def replay() -> Tensor:
         graph.replay()

@@ -10,11 +10,21 @@ from typing import Any
 
 import numpy as np
 
-# In lower case. Among numbers or dates these mean a missing value.
-MISSING_WORDS = frozenset(
-    {"", "?", "-", "--", ".", "\\n", "#n/a", "<na>", "missing", "n.a.", "n/a", "na", "nan", "nat"}
-    | {"nil", "none", "null", "(null)", "\N{EN DASH}", "\N{EM DASH}"}
+# In lower case. The codes mean missing anywhere in a file; the words, among numbers or dates.
+MISSING_CODES = frozenset(
+    {"", "?", "\\n", "#n/a", "<na>", "n/a", "na", "nan", "nat", "null", "(null)"}
 )
+MISSING_WORDS = MISSING_CODES | {
+    "-",
+    "--",
+    ".",
+    "missing",
+    "n.a.",
+    "nil",
+    "none",
+    "\N{EN DASH}",
+    "\N{EM DASH}",
+}
 TRUTH_WORDS = {"true": 1.0, "false": 0.0}
 ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
 Number = numbers.Real | decimal.Decimal | np.bool_
@@ -74,5 +84,5 @@ def to_category(cell: Any) -> str:
     if isinstance(cell, Number) and not isinstance(cell, np.timedelta64):
         number: Any = cell
         whole = abs(number) < 2**64 and number == int(number)
-        return str(int(number)) if whole else repr(to_number(number))
+        return str(int(number)) if whole else f"{to_number(number):.7g}"  # as float32 keeps it
     return tidy(str(cell))

@@ -21,6 +21,7 @@ ID_NAME = re.compile(
     r"|.*[a-z](Id|ID|No|Key)|(?i:id[\W_].*)"
 )
 LEADING_ZERO = re.compile(r"0\d+")
+FRACTION = re.compile(r"-?\d*[.,]\d+")
 ROWS_TO_JUDGE = 20  # in fewer, values that never repeat prove nothing
 
 
@@ -77,8 +78,23 @@ class Column:
         if self.kind == Kind.NUMBER and values.dtype.kind in NUMERIC:
             return values
         items = _items(values)
-        encoded = {cell: self._encode_cell(cell) for cell in _count(self.name, items)}
+        counts = _count(self.name, items)
+        encoded = {cell: self._encode_cell(cell) for cell in counts}
+        if self.kind == Kind.CATEGORY and all(map(math.isnan, encoded.values())):
+            unseen = [cell for cell in counts if not cells.is_missing(cell)]
+            if sum(counts[cell] for cell in unseen) >= ROWS_TO_JUDGE:
+                warnings.warn(
+                    f"Column {self.name!r} has none of its training categories, so it counts as "
+                    f"missing: it has {unseen[0]!r}, and had {self.categories[0]!r}",
+                    stacklevel=2,
+                )
         return np.fromiter(map(encoded.__getitem__, items), np.float64, len(items))
+
+
+def are_codes(distinct: Collection[Any]) -> bool:
+    """Such as postcodes: some have leading zeros, and none has a fraction."""
+    texts = [cell for cell in distinct if isinstance(cell, str)]
+    return any(map(LEADING_ZERO.fullmatch, texts)) and not any(map(FRACTION.fullmatch, texts))
 
 
 def _categorical(name: str, distinct: Iterable[Any]) -> Column:
@@ -109,8 +125,10 @@ def _fits(name: str, counts: Counter[Any], kind: Kind) -> bool:
     meanings = {cell: READERS[kind](cell) for cell in counts}
     values = [value for value in meanings.values() if value is not None]
     strays = [cell for cell, value in meanings.items() if value is None]
-    measured = len(values) > (4 if any(value % 1 for value in values) else 20)
-    if strays and measured and sum(counts[cell] for cell in strays) <= counts.total() / 10:
+    fractions = any(value % 1 for value in values)
+    measured = len(values) > (4 if fractions else 20)
+    tolerated = counts.total() / (2 if fractions and len(values) > 20 else 10)
+    if strays and measured and sum(counts[cell] for cell in strays) <= tolerated:
         raise ValueError(
             f"Column {name!r} holds {kind.name.lower()}s, but also {strays[0]!r}: correct that "
             "value, or declare the column as categorical"
@@ -129,8 +147,7 @@ def _infer_column(name: str, values: NDArray[Any], declared: bool, typed: bool) 
     if len(counts) < 2:
         return Column(name, Kind.IGNORED)
     known = Counter({cell: n for cell, n in counts.items() if not cells.is_missing_word(cell)})
-    coded = any(isinstance(cell, str) and LEADING_ZERO.fullmatch(cell) for cell in known)
-    if known and not (typed or coded):
+    if known and not (typed or are_codes(known)):
         if _fits(name, known, Kind.NUMBER):
             return _numeric(name, Column(name, Kind.NUMBER).encode(values))
         if _fits(name, known, Kind.DATE):
@@ -145,8 +162,12 @@ def _positions(frame: Frame, wanted: Any) -> set[int]:
     """Integers are positions, unless the frame's own names are integers."""
     if wanted is None:
         return set()
-    wanted = [wanted] if isinstance(wanted, str) or np.ndim(wanted) == 0 else list(wanted)
-    if len(wanted) == frame.shape[1] and all(isinstance(w, bool | np.bool_) for w in wanted):
+    wanted = [wanted] if np.isscalar(wanted) else list(wanted)
+    if wanted and all(isinstance(chosen, bool | np.bool_) for chosen in wanted):
+        if len(wanted) != frame.shape[1]:
+            raise ValueError(
+                f"categorical_features has {len(wanted)} flags for {frame.shape[1]} columns"
+            )
         return {j for j, chosen in enumerate(wanted) if chosen}
     places: dict[Any, int] = {name: j for j, name in enumerate(frame.names or [])}
     if all(isinstance(name, str) for name in places):

@@ -32,7 +32,11 @@ Bytes read_file(const fs::path& path) {
 }
 
 void replace_file(const fs::path& path, std::string_view content) {
-  const fs::path target = fs::weakly_canonical(path);  // writes through a symbolic link
+  const fs::path target = fs::weakly_canonical(path);        // writes through a symbolic link
+  if (fs::exists(target) && !fs::is_regular_file(target)) {  // such as a pipe, or /dev/null
+    errno = fs::is_directory(target) ? EISDIR : ENOTSUP;
+    fail_with_errno("cannot replace", path);
+  }
   const fs::path partial =
       fs::path(target).replace_filename(".pfnrt-" + std::to_string(std::random_device{}()));
   const File file(std::fopen(partial.c_str(), "wbx"));

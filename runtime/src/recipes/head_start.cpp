@@ -81,13 +81,12 @@ class HeadStart : public FittedRecipe {
     thread_local cpu::Buffer<float> memory;
     float* const ranked = memory.reserve(2 * kRecipeRows * k);
     float* const scaled = ranked + kRecipeRows * k;
-    for (size_t j = 0; j < k; ++j) {
-      for (size_t i = 0; i < table.rows; ++i) {
-        const double cell = readers_[j](table, i);
-        ranked[i * k + j] = float(features_[j](cell, kRanked));
-        scaled[i * k + j] = float(features_[j](cell, kScaled));
-      }
-    }
+    for (const Form form :
+         {kRanked, kScaled})  // apart, so that the CPU overlaps the ranks' searches
+      for (size_t j = 0; j < k; ++j)
+        for (size_t i = 0; i < table.rows; ++i)
+          (form == kRanked ? ranked : scaled)[i * k + j] =
+              float(features_[j](readers_[j](table, i), form));
     const cpu::ConstRows forms[2] = {{ranked, k}, {scaled, k}};
     Scores scores[kRecipeRows];
     for (size_t e = 0; e < kExperts; ++e)

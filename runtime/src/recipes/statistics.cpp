@@ -27,21 +27,30 @@ Moments::Moments(std::span<const double> values) {
         std::min(std::sqrt(squares / double(count - 1)) * unit, std::numeric_limits<double>::max());
 }
 
-Ranks::Ranks(std::span<const double> values) : sorted_(values.begin(), values.end()) {
-  std::erase_if(sorted_, [](double value) { return std::isnan(value); });
-  std::sort(sorted_.begin(), sorted_.end());
+Ranks::Ranks(std::span<const double> values) {
+  std::vector<double> sorted(values.begin(), values.end());
+  std::erase_if(sorted, [](double value) { return std::isnan(value); });
+  std::ranges::sort(sorted);
+  const size_t n = sorted.size();
+  const auto add = [&](double value, size_t below, size_t up_to) {
+    distinct_.push_back(value);
+    for (const size_t places : {2 * below, below + up_to})
+      ranks_.push_back(n ? (double(places) / double(2 * n) - 0.5) * std::sqrt(12.0) : 0);
+  };
+  for (size_t first = 0, end = 0; first < n; first = end) {
+    while (end < n && sorted[end] == sorted[first]) ++end;
+    add(sorted[first], first, end);
+  }
+  add(INFINITY, n, n);
 }
 
 double Ranks::operator()(double value) const {
-  if (std::isnan(value) || sorted_.empty()) return 0;
-  // Two binary searches in step, with no branch for the CPU to mispredict.
-  size_t below = 0, up_to = 0;
-  for (size_t left = sorted_.size(); left > 1; left -= left / 2) {
-    below += (sorted_[below + left / 2 - 1] < value) * (left / 2);
-    up_to += (sorted_[up_to + left / 2 - 1] <= value) * (left / 2);
-  }
-  const size_t places = below + (sorted_[below] < value) + up_to + (sorted_[up_to] <= value);
-  return (double(places) / double(2 * sorted_.size()) - 0.5) * std::sqrt(12.0);
+  if (std::isnan(value)) return 0;
+  // A binary search with no branch for the CPU to mispredict.
+  size_t place = 0;
+  for (size_t left = distinct_.size(); left > 1; left -= left / 2)
+    place += -size_t(distinct_[place + left / 2 - 1] < value) & left / 2;
+  return ranks_[2 * place + (distinct_[place] == value)];
 }
 
 bool varies(std::span<const double> values) {

@@ -39,7 +39,8 @@ class Ranks {
   double operator()(double value) const;
 
  private:
-  std::vector<double> sorted_;
+  std::vector<double> distinct_;  // ascending, then inf
+  std::vector<double> ranks_;     // for each: that of values just below it, and its own
 };
 
 // Whether two different values occur, NaN aside.
