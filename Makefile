@@ -1,3 +1,4 @@
+SHELL := /bin/bash
 PYTHON ?= python3
 BIN := $(CURDIR)/.venv/bin
 PIP := $(BIN)/pip install --quiet --disable-pip-version-check
@@ -28,18 +29,17 @@ library: .venv/.package
 	$(CMAKE) -B build/release -DPFNRT_WERROR=$(WERROR)
 	cmake --build build/release
 
-# $(1): the build folder; $(2): the sanitizers; $(3): the tests. ThreadSanitizer needs fixed
-# addresses on recent kernels.
-define sanitized
-	$(CMAKE) -B $(1) -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O1 -g1" -DPFNRT_SANITIZE=$(2)
-	cmake --build $(1)
-	setarch -R ctest --test-dir $(1) --output-on-failure -R '$(3)'
-endef
+# Instrumenting the AVX-512 builds of the same source would take minutes.
+SANITIZED := -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O1 -g1" -DPFNRT_WITH_AVX512=OFF
 
+# setarch fixes addresses, which the sanitizers need on recent kernels.
 test-sanitizers: .venv/.package
-	$(call sanitized,build/asan,address$(COMMA)undefined,.)
-	$(call sanitized,build/tsan,thread,api)
-COMMA := ,
+	$(CMAKE) -B build/asan $(SANITIZED) -DPFNRT_SANITIZE=address,undefined
+	cmake --build build/asan
+	setarch -R ctest --test-dir build/asan --output-on-failure
+	$(CMAKE) -B build/tsan $(SANITIZED) -DPFNRT_SANITIZE=thread
+	cmake --build build/tsan
+	setarch -R ctest --test-dir build/tsan --output-on-failure
 
 # Needs Debian's g++-aarch64-linux-gnu and qemu-user.
 test-arm: .venv/.package

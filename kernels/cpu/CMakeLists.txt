@@ -15,15 +15,20 @@ endfunction()
 pfnrt_add_isa(pfnrt_kernels baseline)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   set(avx2 -mavx2 -mfma -mf16c)
-  set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
   pfnrt_add_isa(pfnrt_kernels avx2 DEFINES PFNRT_AVX2 FLAGS ${avx2} -mtune=haswell)
-  pfnrt_add_isa(pfnrt_kernels avx512 DEFINES PFNRT_AVX512 FLAGS ${avx512})
-  pfnrt_add_isa(pfnrt_kernels avx512_vnni DEFINES PFNRT_AVX512 PFNRT_VNNI
-    FLAGS ${avx512} -mavx512vnni)
-  pfnrt_add_isa(pfnrt_kernels avx512_bf16 DEFINES PFNRT_AVX512 PFNRT_VNNI PFNRT_BF16
-    FLAGS ${avx512} -mavx512vnni -mavx512bf16)
+  if(PFNRT_WITH_AVX512)
+    target_compile_definitions(pfnrt_kernels PRIVATE PFNRT_WITH_AVX512)
+    set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
+    pfnrt_add_isa(pfnrt_kernels avx512 DEFINES PFNRT_AVX512 FLAGS ${avx512})
+    pfnrt_add_isa(pfnrt_kernels avx512_vnni DEFINES PFNRT_AVX512 PFNRT_VNNI
+      FLAGS ${avx512} -mavx512vnni)
+    pfnrt_add_isa(pfnrt_kernels avx512_bf16 DEFINES PFNRT_AVX512 PFNRT_VNNI PFNRT_BF16
+      FLAGS ${avx512} -mavx512vnni -mavx512bf16)
+  endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  pfnrt_add_isa(pfnrt_kernels neon DEFINES PFNRT_NEON)
+  # GCC's first scheduling pass loads a tile's twelve rows early, and then spills its sums.
+  set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+  pfnrt_add_isa(pfnrt_kernels neon DEFINES PFNRT_NEON FLAGS ${neon})
   pfnrt_add_isa(pfnrt_kernels neon_dot DEFINES PFNRT_NEON PFNRT_DOT
-    FLAGS -march=armv8.2-a+dotprod)
+    FLAGS ${neon} -march=armv8.2-a+dotprod)
 endif()

@@ -16,7 +16,7 @@ namespace {
 
 std::vector<const Target*> detect() {
   std::vector<const Target*> targets;
-#if defined(__x86_64__)
+#if defined(PFNRT_WITH_AVX512)
   if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
       __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
     if (__builtin_cpu_supports("avx512vnni")) {
@@ -25,6 +25,8 @@ std::vector<const Target*> detect() {
     }
     targets.push_back(&avx512);
   }
+#endif
+#if defined(__x86_64__)
   // Every CPU with these two also has F16C.
   if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) targets.push_back(&avx2);
 #elif defined(__aarch64__)

@@ -68,8 +68,9 @@ template <class F, size_t kRows, size_t kPanels>
 #pragma GCC unroll 8
     for (size_t v = 0; v < kVectors; ++v) {
       float* out = tile.out + r * tile.out_stride + v * kLanes;
-      Floats result = to_floats<F>(sums[r][v], tile, r, v);
-      if (tile.bias) result += load<Floats>(tile.bias + v * kLanes);
+      // Always added, so that every tile shape fuses it with int8's scale in the same way.
+      const Floats bias = tile.bias ? load<Floats>(tile.bias + v * kLanes) : Floats{};
+      Floats result = to_floats<F>(sums[r][v], tile, r, v) + bias;
       if (tile.accumulate) result += load<Floats>(out);
       store(out, result);
     }

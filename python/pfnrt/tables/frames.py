@@ -68,7 +68,7 @@ def as_frame(X: Any) -> Frame:
     if isinstance(wrapped, nw.DataFrame):
         return _from_other_frame(wrapped)
     if isinstance(X, np.ma.MaskedArray):
-        X = X.astype(float if X.dtype.kind in NUMERIC else object).filled(np.nan)
+        X = np.ma.filled(X.astype(float if X.dtype.kind in NUMERIC else object), np.nan)
     elif isinstance(X, list | tuple):
         X = np.array(X, dtype=object)  # or NumPy would turn numbers beside text into text
         if X.ndim == 1 and any(isinstance(row, list | tuple) for row in X):

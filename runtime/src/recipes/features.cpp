@@ -32,20 +32,19 @@ std::vector<std::optional<double>> levels_to_use(const SampleColumn& column) {
 }  // namespace
 
 Feature::Feature(size_t index, std::span<const double> values, std::optional<double> level)
-    : column(index) {
-  if (level) {
-    level_ = *level;
-    for (const double value : values) share_ += matches(value);
-    share_ /= double(values.size());
-  } else {
-    number_ = {Ranks(values), ZScore(Moments(values), std::numeric_limits<double>::min())};
-  }
+    : column(index),
+      level_(level),
+      ranks_(level ? values.first(0) : values),
+      score_(Moments(level ? values.first(0) : values), std::numeric_limits<double>::min()) {
+  if (level)
+    share_ = double(std::ranges::count_if(values, [this](double v) { return matches(v); })) /
+             double(values.size());
 }
 
 double Feature::operator()(double cell, Form form) const {
-  if (!number_) return (matches(cell) - share_) * kIndicatorScale;
-  if (form == kRanked) return number_->ranks(cell);
-  return std::isnan(cell) ? 0 : 3 * std::asinh(number_->score(cell) / 3);
+  if (level_) return (matches(cell) - share_) * kIndicatorScale;
+  if (form == kRanked) return ranks_(cell);
+  return std::isnan(cell) ? 0 : 3 * std::asinh(score_(cell) / 3);
 }
 
 std::vector<Feature> find_features(const Sample& sample, const Workers& workers) {

@@ -22,15 +22,14 @@ class Feature {
   double relevance = 0;  // the share of its ranks' variance that lies between classes
 
  private:
-  struct Number {
-    Ranks ranks;
-    ZScore score;
-  };
+  bool matches(double cell) const {
+    return std::isnan(*level_) ? std::isnan(cell) : cell == *level_;
+  }
 
-  bool matches(double cell) const { return std::isnan(level_) ? std::isnan(cell) : cell == level_; }
-
-  std::optional<Number> number_;
-  double level_ = 0, share_ = 0;
+  std::optional<double> level_;
+  double share_ = 0;  // of the rows that have the level
+  Ranks ranks_;       // these two serve a number
+  ZScore score_;
 };
 
 // At most 512, by falling relevance.
