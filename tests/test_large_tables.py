@@ -29,7 +29,7 @@ def test_a_wide_table_keeps_a_column_whose_gaps_are_the_signal():
 def test_many_informative_columns_are_spread_over_members(paper_model):
     X, y, *_ = blobs(100, 300, 2, gap=3)
     first, second = (TabPFNClassifier(paper_model).fit(X, y) for _ in range(2))
-    assert 150 < len(first._used) <= 300
+    assert 150 < len(first._layout.used) <= 300
     assert_same(first.predict_proba(X), second.predict_proba(X), 0)
 
 

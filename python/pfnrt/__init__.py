@@ -1,6 +1,22 @@
 """A compiled runtime for TabPFN and other prior-data fitted networks."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from pfnrt._runtime import version as __version__
 from pfnrt.classifier import TabPFNClassifier, load
 
-__all__ = ["TabPFNClassifier", "__version__", "load"]
+if TYPE_CHECKING:
+    from pfnrt.automl.classifier import AutoClassifier
+    from pfnrt.automl.recommender import recommend
+
+__all__ = ["AutoClassifier", "TabPFNClassifier", "__version__", "load", "recommend"]
+
+# These import far more than a prediction needs, so they load on first use.
+_LATER = {"AutoClassifier": "automl.classifier", "recommend": "automl.recommender"}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _LATER:
+        raise AttributeError(f"module 'pfnrt' has no attribute {name!r}")
+    return getattr(import_module(f"pfnrt.{_LATER[name]}"), name)

@@ -3,26 +3,21 @@
 import json
 import os
 import warnings
-from numbers import Integral
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted, validate_data
+from sklearn.utils.validation import check_is_fitted
 
 from pfnrt import _runtime, engines
 from pfnrt.models import open_model
+from pfnrt.parameters import positive, thread_limit
 from pfnrt.tables import schema
-from pfnrt.tables.frames import NUMERIC, Frame, as_frame
-from pfnrt.tables.labels import encode_labels, restore_classes
-
-
-def _positive(name: str, value: Any) -> int:
-    if not isinstance(value, Integral) or isinstance(value, bool) or not 0 < int(value) < 2**31:
-        raise ValueError(f"{name} must be a positive integer, not {value!r}")
-    return int(value)
+from pfnrt.tables.frames import NUMERIC
+from pfnrt.tables.labels import restore_classes
+from pfnrt.tables.layout import Layout, training_data
 
 
 def _to_json(value: Any) -> Any:
@@ -103,36 +98,24 @@ class TabPFNClassifier(ClassifierMixin, BaseEstimator):
     def _fit_with(self, X: Any, y: Any, spelling: Any = None, **variations: bool) -> Self:
         """`spelling` is stored for the command line, and `variations` narrow the ensemble."""
         placements = engines.candidates(self.engine, self.device, self.precision)
-        members = _positive("n_estimators", self.n_estimators)
+        members = positive("n_estimators", self.n_estimators)
         seed = check_random_state(self.random_state).randint(2**31)
-        frame = as_frame(X)
-        rows, width = frame.shape
-        if rows == 0 or width == 0:
-            raise ValueError(f"The training table is empty: {rows} rows and {width} features")
-        _runtime.check_limits(rows, width, 0)
-        classes, codes = encode_labels(y)
-        if len(codes) != rows:
-            raise ValueError(f"X has {rows} rows, but y has {len(codes)} labels")
-
-        columns = schema.infer_columns(frame, self.categorical_features)
-        used = [j for j, column in enumerate(columns) if column.kind != schema.Kind.IGNORED]
-        names = frame.names and (
-            "text" if all(isinstance(n, str) for n in frame.names) else "other"
-        )
+        frame, classes, codes = training_data(X, y)
+        layout = Layout.infer(frame, self.categorical_features)
         notes = {
             "parameters": self.get_params(),
             "class_type": classes.dtype.str,
-            "names": names,
+            "names": layout.names,
             "spelling": spelling,
         }
         fit = _runtime.Fit(
             open_model(self.model),
-            schema.encode(frame, columns, used),
+            layout.encode(frame),
             codes,
-            [(column.name, column.kind, column.categories) for column in columns],
+            [(column.name, column.kind, column.categories) for column in layout.columns],
             [str(label) for label in classes.tolist()],
             json.dumps(notes, default=_to_json),
-            self._threads(),
+            thread_limit(self.n_threads),
             members,
             seed,
             **variations,
@@ -140,24 +123,18 @@ class TabPFNClassifier(ClassifierMixin, BaseEstimator):
         self._start(fit, placements)
         return self
 
-    def _threads(self) -> int:
-        return 0 if self.n_threads in (None, -1) else _positive("n_threads", self.n_threads)
-
     def _start(self, fit: _runtime.Fit, placements: list[engines.Placement]) -> None:
         """Sets every fitted attribute, from `fit` alone. If it fails, none has changed."""
-        self._predictor, placement = engines.start(fit, placements, self._threads())
+        self._predictor, placement = engines.start(fit, placements, thread_limit(self.n_threads))
         self.engine_, self.device_ = placement.engine, placement.device
-        self._fit, self._used = fit, fit.used_columns
+        self._fit = fit
         self._notes = json.loads(fit.notes or "{}")  # a file written from C has none
-        self._columns = [schema.Column(n, schema.Kind(kind), c) for n, kind, c in fit.columns]
         self.classes_ = restore_classes(fit.classes, self._notes.get("class_type", "int64"))
-        self.n_features_in_ = len(self._columns)
-        self.__dict__.pop("feature_names_in_", None)
-        named = self._notes.get("names") == "text"
-        if named:
-            self.feature_names_in_ = np.array([column.name for column in self._columns], object)
-        plain = not named and schema.are_numbers(self._columns, self._used)
-        self._plain_width = self.n_features_in_ if plain else -1
+        columns = [schema.Column(name, schema.Kind(kind), c) for name, kind, c in fit.columns]
+        self._layout = Layout(columns, fit.used_columns, self._notes.get("names"))
+        self._layout.publish(self)
+        plain = not self._layout.text_names and schema.are_numbers(columns, self._layout.used)
+        self._plain_width = len(columns) if plain else -1
 
     def _restart(self, fit: _runtime.Fit) -> None:
         """A stored fit must open on a machine that lacks the engine or device it was made with."""
@@ -167,25 +144,9 @@ class TabPFNClassifier(ClassifierMixin, BaseEstimator):
             warnings.warn(f"Running on the CPU instead: {error}", stacklevel=3)
             self._start(fit, engines.candidates("native", "cpu", "auto"))
 
-    def _check_columns(self, X: Any, frame: Frame) -> None:
-        fitted = [column.name for column in self._columns]
-        given = [str(name) for name in frame.names or ()]
-        if self._notes.get("names") and given == fitted:
-            return
-        if self._notes.get("names") == "other" and given:  # scikit-learn checks only text names
-            raise ValueError(f"The columns must be {fitted} as at fit, but they are {given}")
-        try:
-            validate_data(self, X, reset=False, skip_check_array=True)
-        except ValueError as error:
-            if not given or sorted(given) != sorted(fitted):
-                raise
-            raise ValueError(f"{error}Expected {fitted}, but got {given}") from None
-
     def _encode(self, X: Any) -> NDArray[Any]:
         check_is_fitted(self)
-        frame = as_frame(X)
-        self._check_columns(X, frame)
-        return schema.encode(frame, self._columns, self._used)
+        return self._layout.encode(self._layout.checked(self, X))
 
     def __sklearn_is_fitted__(self) -> bool:
         return "_fit" in vars(self)
@@ -197,7 +158,7 @@ class TabPFNClassifier(ClassifierMixin, BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        derived = ("_predictor", "_columns", "_used", "_notes", "_plain_width")
+        derived = ("_predictor", "_layout", "_notes", "_plain_width")
         return {name: value for name, value in vars(self).items() if name not in derived}
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -3,6 +3,7 @@
 from importlib.util import find_spec
 
 EXTRAS = {
+    "auto": ("onnxruntime", "tokenizers", "huggingface_hub"),
     "cpu": ("onnxruntime",),
     "gpu": ("torch", "triton"),
     "export": ("torch", "onnx", "onnxscript"),

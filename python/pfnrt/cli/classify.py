@@ -8,7 +8,7 @@ from typer import Argument, Option, echo
 from pfnrt import TabPFNClassifier, load
 from pfnrt.cli import options as opt
 from pfnrt.cli.reading import FileOptions, read_test, read_training
-from pfnrt.cli.writing import PredictionWriter, refuse_to_overwrite, whole_output
+from pfnrt.cli.writing import refuse_to_overwrite, write_predictions
 
 
 def given(**settings: Any) -> dict[str, Any]:
@@ -92,13 +92,9 @@ def predict(
     else:
         classifier = _fit_file(train, target, files, **running, **fitting)
 
-    with whole_output(output) as file, opt.progress_bar() as bar:
-        writer = PredictionWriter(file, classifier.classes_, keep or ())
-        task, rows = bar.add_task("Predicting", total=None), 0
-        for frame, kept in read_test(test, classifier, files, keep or ()):
-            writer.write(classifier.predict_proba(frame), kept)
-            rows += len(kept)
-            bar.update(task, description=f"Predicted {rows:,} rows")
+    spelling = classifier._notes.get("spelling") or {}
+    chunks = read_test(test, classifier._layout, spelling, files, keep or ())
+    write_predictions(classifier, chunks, output, keep or ())
 
 
 def _is_fitted_file(path: Path) -> bool:

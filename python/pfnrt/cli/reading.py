@@ -11,12 +11,13 @@ from unicodedata import normalize
 import numpy as np
 from numpy.typing import NDArray
 
-from pfnrt import TabPFNClassifier, _runtime
+from pfnrt import _runtime
 from pfnrt.cli import dates, numbers
 from pfnrt.cli.files import TextTable, open_table
 from pfnrt.cli.spelling import DATES, NUMBERS, Styles, present, typed_cells
 from pfnrt.tables import cells
 from pfnrt.tables.frames import Frame
+from pfnrt.tables.layout import Layout
 from pfnrt.tables.schema import Column, Kind, are_codes
 
 CHUNK_CELLS = 200_000
@@ -173,20 +174,20 @@ def _typed_chunk(
 
 
 def read_test(
-    path: Path, classifier: TabPFNClassifier, options: FileOptions, keep: Texts
+    path: Path, layout: Layout, spelling: dict[str, Any], options: FileOptions, keep: Texts
 ) -> Iterator[tuple[Frame, list[list[str]]]]:
-    """Chunks of the file in the classifier's own columns, each with the cells of `keep`."""
-    columns = {j: classifier._columns[j] for j in classifier._used}
-    names = list(getattr(classifier, "feature_names_in_", ())) or None
+    """Chunks of the file in the training table's columns, each with the cells of `keep`."""
+    columns = {j: layout.columns[j] for j in layout.used}
+    names: Any = layout.text_names
     expected = [column.name for column in columns.values() if names]
     with open_table(path, options.encoding, options.delimiter, expected) as table:
         places = {j: table.position(column.name) for j, column in columns.items()}
         kept = [table.position(name) for name in keep]
-        styles = _styles(table, options, classifier._notes.get("spelling") or {})
+        styles = _styles(table, options, spelling)
         while chunk := [row for _, row in _next_chunk(table)]:
             texts: dict[int, Texts] = {
                 j: [row[place] for row in chunk] for j, place in places.items()
             }
             typed = _typed_chunk(columns, texts, styles)
-            frame = Frame((len(chunk), classifier.n_features_in_), typed.__getitem__, names)
+            frame = Frame((len(chunk), len(layout.columns)), typed.__getitem__, names)
             yield frame, [[row[place] for place in kept] for row in chunk]

@@ -16,6 +16,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt.cli.numbers import fitting_marks
+from pfnrt.cli.options import progress_bar
 
 FORMULA = re.compile(r"[=+\-@\t\n].", re.DOTALL)
 
@@ -72,3 +73,16 @@ class PredictionWriter:
             [*map(as_text, cells), self._labels[winner], *(f"{p:.7g}" for p in row)]
             for cells, winner, row in zip(kept, winners, probabilities.tolist(), strict=True)
         )
+
+
+def write_predictions(
+    classifier: Any, chunks: Iterable[tuple[Any, Any]], output: Path | None, keep: Sequence[str]
+) -> None:
+    """Each chunk is a frame, and its rows' cells in the `keep` columns."""
+    with whole_output(output) as file, progress_bar() as bar:
+        writer = PredictionWriter(file, classifier.classes_, keep)
+        task, rows = bar.add_task("Predicting", total=None), 0
+        for frame, kept in chunks:
+            writer.write(classifier.predict_proba(frame), kept)
+            rows += len(kept)
+            bar.update(task, description=f"Predicted {rows:,} rows")

@@ -20,6 +20,10 @@ class Frame:
     categorical: frozenset[int] = frozenset()  # positions whose own type says so
     matrix: NDArray[Any] | None = None  # the whole table, when it is one array of numbers
 
+    def take(self, rows: NDArray[np.intp]) -> "Frame":
+        shape, matrix = (len(rows), self.shape[1]), None if self.matrix is None else self.matrix[rows]
+        return Frame(shape, lambda j: self.column(j)[rows], self.names, self.categorical, matrix)
+
 
 def _from_array(array: NDArray[Any], names: list[Hashable] | None = None) -> Frame:
     matrix = array if array.dtype.kind in NUMERIC else None

@@ -14,7 +14,7 @@ from pfnrt.tables.cells import is_missing
 def encode_labels(y: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The sorted classes, in the labels' own type, and each row's place among them."""
     if y is None:
-        raise ValueError("TabPFNClassifier requires y to be passed, but the target y is None")
+        raise ValueError("A classifier requires y to be passed, but the target y is None")
     labels = np.asarray(np.ma.filled(y.astype(object), np.nan) if np.ma.isMaskedArray(y) else y)
     if isinstance(y, list | tuple) and labels.dtype.kind == "U":
         labels = np.array(y, dtype=object)  # or a NaN among text would become the class "nan"

@@ -1,0 +1,44 @@
+"""A pipeline by name: its three primitives and their settings."""
+
+from dataclasses import dataclass, field
+
+from sklearn.pipeline import Pipeline
+
+from pfnrt.automl.estimators import ESTIMATORS
+from pfnrt.automl.primitive import Settings
+from pfnrt.automl.transformers import NO_SELECTOR, PREPROCESSORS, SELECTORS
+
+# Selection comes first, since a scaler would hide the variances from it.
+SLOTS = {"selector": SELECTORS, "preprocessor": PREPROCESSORS, "estimator": ESTIMATORS}
+PRIMITIVES = {primitive.name: primitive for slot in SLOTS.values() for primitive in slot}
+
+
+@dataclass(frozen=True)
+class Candidate:
+    selector: str
+    preprocessor: str
+    estimator: str
+    settings: dict[str, Settings] = field(default_factory=dict)  # by primitive
+
+    @classmethod
+    def usual(cls, estimator: str, settings: Settings | None = None) -> "Candidate":
+        chosen = {estimator: settings} if settings else {}
+        return cls(NO_SELECTOR, PRIMITIVES[estimator].scaler, estimator, chosen)
+
+    def build(self, seed: int) -> Pipeline:
+        """It takes dense numbers."""
+        names = {slot: getattr(self, slot) for slot in SLOTS}
+        steps = [
+            (slot, PRIMITIVES[name].build(self.settings.get(name, {}), seed))
+            for slot, name in names.items()
+        ]
+        return Pipeline([(slot, step) for slot, step in steps if not isinstance(step, str)])
+
+    def __str__(self) -> str:
+        parts = []
+        for name in (self.selector, self.preprocessor, self.estimator):
+            settings = self.settings.get(name, {}).items()
+            listed = ", ".join(f"{key.rpartition('__')[2]}={value}" for key, value in settings)
+            if not isinstance(PRIMITIVES[name].prototype, str):
+                parts.append(f"{name} ({listed})" if listed else name)
+        return " > ".join(parts)

@@ -1,0 +1,140 @@
+"""The estimator that finds its own pipeline within a time budget."""
+
+import math
+import time
+from numbers import Real
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+from threadpoolctl import threadpool_limits
+
+from pfnrt import _runtime
+from pfnrt.automl import pfn, recommender
+from pfnrt.automl.search import Search
+from pfnrt.automl.task import Task, prepare
+from pfnrt.automl.text import TextModel
+from pfnrt.automl.trial import Outcome
+from pfnrt.parameters import thread_limit
+
+WIND_UP = 0.02  # of the budget: for ending the last trials, and reading their models
+MOST_SECONDS = 86_400
+PFN_WEIGHTS = (1.0, 0.75, 0.5, 0.25, 0.0)
+
+
+def pfn_weight(task: Task, of_pfn: Any, of_rival: Any) -> float:
+    """The rival is the best of many on these rows, so its gains count one standard error less."""
+
+    def cautious_change(weight: float) -> float:
+        changes = task.errors(weight * of_pfn + (1 - weight) * of_rival) - task.errors(of_pfn)
+        return float(changes.mean() + changes.std() / math.sqrt(len(changes)))
+
+    return min(PFN_WEIGHTS, key=cautious_change)
+
+
+def _entry(outcome: Outcome) -> dict[str, Any]:
+    validated = outcome.probabilities is not None
+    return {
+        "pipeline": str(outcome.candidate),
+        "brier": outcome.brier if validated else None,
+        "accuracy": outcome.accuracy if validated else None,
+        "seconds": outcome.seconds,
+        "status": outcome.status,
+    }
+
+
+class AutoClassifier(ClassifierMixin, BaseEstimator):
+    """Recommends a pipeline, tunes it until the deadline, and averages it with the PFN.
+
+    Parameters
+    ----------
+    time_budget : the seconds that `fit` takes, after its models have been loaded once.
+    n_threads : the most CPUs to use. None allows all that the process may run on.
+    categorical_features : as for `TabPFNClassifier`.
+    text_model : a folder with the model that reads descriptions. None downloads it when needed.
+    random_state : seeds the split and the search. How far the search gets depends on the clock.
+
+    Attributes
+    ----------
+    pipeline_ : the winner, a fitted scikit-learn pipeline that takes the same tables.
+    pfn_weight_ : the PFN's share of the probabilities; the rest is the best other pipeline's.
+    leaderboard_ : a dict for each pipeline that was tried, the best first.
+    timings_ : the seconds of each stage.
+    """
+
+    def __init__(
+        self,
+        time_budget: float = 3.0,
+        n_threads: int | None = None,
+        categorical_features: Any = None,
+        text_model: TextModel = None,
+        random_state: int | np.random.RandomState | None = 0,
+    ) -> None:
+        self.time_budget = time_budget
+        self.n_threads = n_threads
+        self.categorical_features = categorical_features
+        self.text_model = text_model
+        self.random_state = random_state
+
+    def fit(self, X: Any, y: Any, description: str | None = None) -> Self:
+        """`description` says in plain words what the rows and columns are."""
+        budget = self.time_budget
+        if not isinstance(budget, Real) or not 0 < budget <= MOST_SECONDS:
+            raise ValueError(f"time_budget must be over 0 and at most 86,400 s, not {budget!r}")
+        threads = _runtime.usable_threads(thread_limit(self.n_threads))
+        seed = check_random_state(self.random_state).randint(2**31)
+        marks = {"": time.perf_counter()}
+        recommender.load_models(description, self.text_model)
+        start = marks["loading"] = time.perf_counter()
+        with threadpool_limits(1):  # each trial is one process; also, OpenMP's pool cannot fork
+            task = prepare(X, y, self.categorical_features, budget, seed)
+            marks["reading"] = time.perf_counter()
+            recommendation = recommender.rank(task, description, self.text_model)
+            marks["recommending"] = time.perf_counter()
+            deadline = start + (1 - WIND_UP) * budget
+            with Search(task, recommendation, deadline, threads, seed) as search:
+                search.start(threads - 1)
+                of_pfn, fitted = pfn.validate(task, start + pfn.SHARE * budget, threads, seed)
+                marks["PFN"] = time.perf_counter()
+                search.finish()
+
+        self._encoder, self._pfn, self._rival = task.encoder, fitted, None
+        self.pipeline_, self.pfn_weight_ = task.complete(fitted, dense=False), 1.0
+        if search.winner:
+            of_rival, self._rival = search.winner
+            self.pfn_weight_ = pfn_weight(task, of_pfn.probabilities, of_rival.probabilities)
+            if of_rival.brier < of_pfn.brier:
+                self.pipeline_ = task.complete(self._rival)
+        outcomes = sorted([of_pfn, *search.outcomes], key=lambda o: (o.status != "ok", o.brier))
+        self.leaderboard_ = [_entry(outcome) for outcome in outcomes]
+        self.classes_ = task.classes
+        task.encoder.layout_.publish(self)
+        marks["searching"] = time.perf_counter()
+        self.timings_ = dict(zip(list(marks)[1:], np.diff([*marks.values()]).tolist(), strict=True))
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float32]:
+        """One row of probabilities for each row of X, in the order of `classes_`."""
+        check_is_fitted(self)
+        layout = self._encoder.layout_
+        codes = np.asarray(layout.encode(layout.checked(self, X)), np.float64)
+        probabilities = np.zeros((len(codes), len(self.classes_)), np.float32)
+        if self.pfn_weight_ > 0:
+            probabilities += self.pfn_weight_ * self._pfn.predict_proba(codes)
+        if self._rival and self.pfn_weight_ < 1 and len(codes):
+            of_rival = self._rival.predict_proba(self._encoder.expand(codes))
+            probabilities += (1 - self.pfn_weight_) * of_rival
+        return probabilities
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable label for each row of X."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.non_deterministic = True
+        return tags

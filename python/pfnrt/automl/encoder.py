@@ -1,0 +1,75 @@
+"""The first step of every pipeline: any table in, numbers out."""
+
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, TransformerMixin
+from sklearn.utils.validation import check_is_fitted
+
+from pfnrt.tables.frames import as_frame
+from pfnrt.tables.layout import Layout
+from pfnrt.tables.schema import Kind
+
+MOST_LEVELS = 40  # of one column that get an indicator
+MOST_INDICATORS = 1000  # in all, unless the columns alone are more
+LARGEST = 1e30  # trees work in float32
+
+
+class TableEncoder(TransformerMixin, BaseEstimator):
+    """Reads the tables that `TabPFNClassifier` reads.
+
+    With `dense`, categories and gaps become indicators, and gaps take their column's mean.
+    Without it, categories become codes and gaps stay NaN.
+    """
+
+    def __init__(self, categorical_features: Any = None, dense: bool = True) -> None:
+        self.categorical_features = categorical_features
+        self.dense = dense
+
+    def fit(self, X: Any, y: Any = None) -> Self:
+        self.fit_codes(X)
+        return self
+
+    def transform(self, X: Any) -> NDArray[np.float64]:
+        codes = self.codes(X)
+        return self.expand(codes) if self.dense else codes
+
+    def fit_codes(self, X: Any) -> NDArray[np.float64]:
+        frame = as_frame(X)
+        self.layout_ = Layout.infer(frame, self.categorical_features)
+        self.layout_.publish(self)
+        codes = np.asarray(self.layout_.encode(frame), np.float64)
+        kinds = np.array([column.kind for column in self.layout_.columns])
+        self.categories_ = np.flatnonzero(kinds == Kind.CATEGORY)
+        self.numbers_ = np.flatnonzero(kinds != Kind.CATEGORY)
+
+        numbers = codes[:, self.numbers_]
+        known = np.abs(numbers) < LARGEST
+        self.means_ = numbers.sum(0, where=known) / np.maximum(known.sum(0), 1)
+        self.lowest_ = np.minimum(numbers.min(0, where=known, initial=LARGEST), self.means_)
+        self.highest_ = np.maximum(numbers.max(0, where=known, initial=-LARGEST), self.means_)
+        self.gapped_ = np.flatnonzero(np.isnan(numbers).any(0))
+
+        most = np.clip(MOST_INDICATORS // max(len(self.categories_), 1), 1, MOST_LEVELS)
+        self.levels_ = []
+        for j in self.categories_:
+            levels, counts = np.unique(np.nan_to_num(codes[:, j], nan=-1), return_counts=True)
+            common = levels[np.argsort(-counts, kind="stable")]
+            self.levels_.append(common[: 1 if len(levels) == 2 else most])
+        return codes
+
+    def codes(self, X: Any) -> NDArray[np.float64]:
+        check_is_fitted(self)
+        return np.asarray(self.layout_.encode(self.layout_.checked(self, X)), np.float64)
+
+    def expand(self, codes: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Values past the training range, such as infinity, stop ten ranges beyond it."""
+        numbers = codes[:, self.numbers_]
+        gaps, margin = np.isnan(numbers), 10 * (self.highest_ - self.lowest_)
+        bounded = np.clip(numbers, self.lowest_ - margin, self.highest_ + margin)
+        indicators = [
+            np.nan_to_num(codes[:, [j]], nan=-1) == levels
+            for j, levels in zip(self.categories_, self.levels_, strict=True)
+        ]
+        return np.hstack([np.where(gaps, self.means_, bounded), gaps[:, self.gapped_], *indicators])

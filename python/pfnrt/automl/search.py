@@ -1,0 +1,108 @@
+"""Tries the recommended pipelines, then random variations of the best, until the deadline."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from sklearn.pipeline import Pipeline
+
+from pfnrt.automl.candidate import PRIMITIVES, SLOTS, Candidate
+from pfnrt.automl.processes import wait
+from pfnrt.automl.recommender import Recommendation
+from pfnrt.automl.task import Task
+from pfnrt.automl.trial import Outcome, Trial
+
+OPENING = 5  # recommended estimators that are tried before any tuning
+TUNED = 3  # leading estimators whose settings are drawn
+LONGEST_TRIAL = 0.85  # of the time there was at the start
+SHORTEST_TRIAL = 0.02  # seconds
+UNPICKLED_BYTES = 5e8  # a second, at the least
+
+
+class Search:
+    """A context manager: leaving it ends every process that it started."""
+
+    def __init__(
+        self, task: Task, recommendation: Recommendation, deadline: float, workers: int, seed: int
+    ) -> None:
+        self.outcomes: list[Outcome] = []
+        self.winner: tuple[Outcome, Pipeline] | None = None
+        self._task, self._recommendation, self._seed = task, recommendation, seed
+        self._deadline, self._workers = deadline, workers
+        self._longest = LONGEST_TRIAL * self._left()
+        self._random = np.random.default_rng(seed)
+        self._running: list[Trial] = []
+        self._tried: set[str] = set()
+        self._candidates = self._propose()
+
+    def __enter__(self) -> "Search":
+        return self
+
+    def __exit__(self, *_: Any) -> None:
+        for trial in self._running:
+            trial.close()
+
+    def start(self, trials: int) -> None:
+        """Until that many are running."""
+        while len(self._running) < trials and self._left() > SHORTEST_TRIAL:
+            candidate = next(self._candidates)
+            if str(candidate) not in self._tried:
+                self._tried.add(str(candidate))
+                seconds = min(self._left(), self._longest)
+                self._running.append(Trial(self._task, candidate, self._seed, seconds, self._best()))
+
+    def finish(self) -> None:
+        self.start(self._workers)
+        while self._running:
+            for trial in wait(self._running):
+                assert isinstance(trial, Trial)
+                self._collect(trial)
+                trial.close()
+                self._running.remove(trial)
+            self.start(self._workers)
+
+    def _left(self) -> float:
+        return self._deadline - time.perf_counter()
+
+    def _best(self) -> float:
+        return self.winner[0].brier if self.winner else np.inf
+
+    def _collect(self, trial: Trial) -> None:
+        outcome = trial.outcome()
+        if outcome.brier < self._best():
+            in_time = trial.size(1) / UNPICKLED_BYTES < max(self._left(), SHORTEST_TRIAL)
+            if model := trial.result(1) if in_time else None:
+                self.winner = outcome, model
+            else:
+                outcome = replace(outcome, status="no time for the final fit")
+        self.outcomes.append(outcome)
+
+    def _propose(self) -> Iterator[Candidate]:
+        first, *others = self._recommendation.searchable()
+        yield self._recommendation.whole(first)
+        yield self._recommendation.usual(first)
+        yield from map(self._recommendation.usual, others[: OPENING - 1])
+        for estimator in others[OPENING - 1 :]:
+            yield self._vary(first)
+            yield self._recommendation.usual(estimator)
+        while True:
+            yield self._vary(first)
+
+    def _vary(self, otherwise: str) -> Candidate:
+        """A leader that can still finish, with new settings or with one new step in front."""
+        leaders: dict[str, Candidate] = {}
+        for outcome in sorted(self.outcomes, key=lambda outcome: outcome.brier):
+            if outcome.probabilities is not None and 1.5 * outcome.seconds < self._left():
+                leaders.setdefault(outcome.candidate.estimator, outcome.candidate)
+        choices = [*leaders.values()][:TUNED] or [self._recommendation.usual(otherwise)]
+        base = choices[min(self._random.geometric(0.6), len(choices)) - 1]
+        slot = str(self._random.choice(list(SLOTS), p=[0.15, 0.2, 0.65]))
+        name = base.estimator
+        if slot != "estimator":
+            names = self._recommendation.ranking(slot)
+            chances = 0.02 + np.array([self._recommendation.chances[name] for name in names])
+            name = str(self._random.choice(names, p=chances / chances.sum()))
+        settings = base.settings | {name: PRIMITIVES[name].draw(self._random)}
+        return replace(base, **{slot: name}, settings=settings)

@@ -1,0 +1,62 @@
+"""One candidate's validation and final fit, in a process of its own."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn import set_config
+
+from pfnrt.automl.candidate import Candidate
+from pfnrt.automl.processes import Child
+from pfnrt.automl.task import Task
+
+
+@dataclass(frozen=True)
+class Outcome:
+    candidate: Candidate
+    seconds: float  # of validation
+    status: str = "ok"
+    brier: float = np.inf
+    accuracy: float = np.nan
+    probabilities: NDArray[np.float64] | None = None  # of the held-out rows
+
+
+def scored(task: Task, candidate: Candidate, probabilities: NDArray[Any], seconds: float) -> Outcome:
+    brier, accuracy = float(task.errors(probabilities).mean()), task.accuracy(probabilities)
+    return Outcome(candidate, seconds, "ok", brier, accuracy, probabilities)
+
+
+class Trial(Child):
+    """Its first result is the outcome. Its second, if it scored under `to_beat`, is the model."""
+
+    def __init__(
+        self, task: Task, candidate: Candidate, seed: int, seconds: float, to_beat: float
+    ) -> None:
+        self.task, self.candidate, self.seed, self.to_beat = task, candidate, seed, to_beat
+        super().__init__(self._run, seconds)
+
+    def _run(self) -> Iterator[Any]:
+        task = self.task
+        set_config(assume_finite=True, skip_parameter_validation=True, transform_output="default")
+        try:
+            probabilities, model = task.validate(self.candidate.build(self.seed), task.dense)
+        except Exception as error:  # any library may refuse a table, in any way
+            reason = " ".join(str(error).split())[:80] or type(error).__name__
+            yield Outcome(self.candidate, time.perf_counter() - self.started, f"failed: {reason}")
+            return
+        outcome = scored(task, self.candidate, probabilities, time.perf_counter() - self.started)
+        yield outcome
+        if outcome.brier < self.to_beat:
+            # Without time for all the rows, the last fold's model is better than none.
+            growth = len(task.targets) / sum(len(training) for training, _ in task.folds)
+            if 1.3 * growth * outcome.seconds < self.deadline - time.perf_counter():
+                model = self.candidate.build(self.seed).fit(task.dense, task.labels)
+            yield model
+
+    def outcome(self) -> Outcome:
+        seconds = min(time.perf_counter() - self.started, self.seconds)
+        status = "crashed" if seconds < self.seconds else "out of time"
+        return self.result(0) or Outcome(self.candidate, seconds, status)

@@ -1,0 +1,1 @@
+"""The meta-dataset, and the training and evaluation of the pipeline recommender."""
