@@ -4,7 +4,8 @@ import pytest
 from sklearn import metrics as oracle
 from sklearn.utils import Bunch
 
-from pfnrt_train.evaluation import datasets, metrics, protocol
+from pfnrt.analysis import metrics
+from pfnrt_train.evaluation import datasets, protocol
 from tests.support.tables import customers
 
 

@@ -7,13 +7,28 @@ from pfnrt._runtime import version as __version__
 from pfnrt.classifier import TabPFNClassifier, load
 
 if TYPE_CHECKING:
+    from pfnrt.analysis.explanation import explain
     from pfnrt.automl.classifier import AutoClassifier
     from pfnrt.automl.recommender import recommend
+    from pfnrt.cluster import predict_dask
 
-__all__ = ["AutoClassifier", "TabPFNClassifier", "__version__", "load", "recommend"]
+__all__ = [
+    "AutoClassifier",
+    "TabPFNClassifier",
+    "__version__",
+    "explain",
+    "load",
+    "predict_dask",
+    "recommend",
+]
 
 # These import far more than a prediction needs, so they load on first use.
-_LATER = {"AutoClassifier": "automl.classifier", "recommend": "automl.recommender"}
+_LATER = {
+    "AutoClassifier": "automl.classifier",
+    "recommend": "automl.recommender",
+    "explain": "analysis.explanation",
+    "predict_dask": "cluster",
+}
 
 
 def __getattr__(name: str) -> Any:

@@ -22,6 +22,7 @@ class Fit:
     classes: list[str]
     columns: list[tuple[str, int, list[str]]]
     used_columns: list[int]
+    cells: NDArray[np.float64]  # (used columns, training rows in use)
     notes: str
     def __init__(
         self,

@@ -3,8 +3,11 @@
 from importlib.util import find_spec
 
 EXTRAS = {
-    "auto": ("onnxruntime", "tokenizers", "huggingface_hub"),
+    "auto": ("tokenizers", "huggingface_hub"),
     "cpu": ("onnxruntime",),
+    "dask": ("dask", "distributed", "pandas", "pyarrow"),
+    "explain": ("shap",),
+    "report": ("matplotlib",),
     "gpu": ("torch", "triton"),
     "export": ("torch", "onnx", "onnxscript"),
     "score": ("pandas", "catboost", "xgboost"),

@@ -114,6 +114,11 @@ void bind_fit(py::module_& module) {
                                return fields;
                              })
       .def_readonly("used_columns", &Fit::columns)
+      .def_property_readonly("cells",
+                             [](const Fit& fit) {
+                               return py::array_t<double>({fit.columns.size(), fit.labels.size()},
+                                                          fit.cells.data());
+                             })
       .def_readonly("notes", &Fit::notes);
   module.def("check_limits", check_limits, "rows"_a, "columns"_a, "classes"_a);
 }

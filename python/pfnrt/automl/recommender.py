@@ -11,12 +11,12 @@ from sklearn.pipeline import Pipeline
 
 from pfnrt.automl import meta_features, text
 from pfnrt.automl.candidate import PRIMITIVES, SLOTS, Candidate
-from pfnrt.automl.encoder import TableEncoder
 from pfnrt.automl.estimators import PFN
 from pfnrt.automl.primitive import Settings
 from pfnrt.automl.task import Task, prepare
 from pfnrt.classifier import TabPFNClassifier
 from pfnrt.extras import require_extra
+from pfnrt.tables.encoder import TableEncoder
 
 RECOMMENDER = Path(__file__).parents[1] / "weights" / "recommender.onnx"
 SAMPLED_SECONDS = 3.0  # `recommend` reads as many rows as this budget would
@@ -91,6 +91,8 @@ def recommend(
     recommendation = rank(task, description, text_model)
     estimator = recommendation.ranking("estimator")[0]
     if estimator == PFN:
-        return Pipeline([("estimator", TabPFNClassifier(categorical_features=categorical_features))])
+        return Pipeline(
+            [("estimator", TabPFNClassifier(categorical_features=categorical_features))]
+        )
     steps = recommendation.whole(estimator).build(seed=0).steps
     return Pipeline([("table", TableEncoder(categorical_features)), *steps])

@@ -51,7 +51,9 @@ class Search:
             if str(candidate) not in self._tried:
                 self._tried.add(str(candidate))
                 seconds = min(self._left(), self._longest)
-                self._running.append(Trial(self._task, candidate, self._seed, seconds, self._best()))
+                self._running.append(
+                    Trial(self._task, candidate, self._seed, seconds, self._best())
+                )
 
     def finish(self) -> None:
         self.start(self._workers)

@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from pfnrt.automl.encoder import TableEncoder
+from pfnrt.tables.encoder import TableEncoder
 from pfnrt.tables.layout import training_data
 
 Rows = NDArray[np.intp]

@@ -48,14 +48,16 @@ def open_text_model(folder: TextModel) -> tuple[Any, Any]:
 
     paths = [Path(_download(name)) if folder is None else Path(folder, name) for name in FILES]
     if not all(path.is_file() for path in paths):
-        raise ValueError(f"The text model '{folder}' must hold {REPOSITORY}'s {' and '.join(FILES)}")
-    return Tokenizer.from_file(str(paths[0])), open_session(paths[1])
+        raise ValueError(
+            f"The text model '{folder}' must hold {REPOSITORY}'s {' and '.join(FILES)}"
+        )
+    return Tokenizer.from_file(str(paths[0])).compile(), open_session(paths[1])
 
 
 def embed(text: str, folder: TextModel = None) -> NDArray[np.float32]:
     """The mean of the tokens' vectors, at unit length. Only the text's start is read."""
     tokenizer, session = open_text_model(folder)
-    tokens = np.trim_zeros(np.array(tokenizer.encode(text[:MOST_CHARACTERS]).ids))  # the padding
+    tokens = np.array(tokenizer.encode(text[:MOST_CHARACTERS], padding=None, truncation=None).ids)
     ids = np.append(tokens[:-1][: MOST_TOKENS - 1], tokens[-1])[None].astype(np.int64)
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
     mean = session.run(None, inputs)[0][0].mean(axis=0)

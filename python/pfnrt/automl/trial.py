@@ -24,7 +24,9 @@ class Outcome:
     probabilities: NDArray[np.float64] | None = None  # of the held-out rows
 
 
-def scored(task: Task, candidate: Candidate, probabilities: NDArray[Any], seconds: float) -> Outcome:
+def scored(
+    task: Task, candidate: Candidate, probabilities: NDArray[Any], seconds: float
+) -> Outcome:
     brier, accuracy = float(task.errors(probabilities).mean()), task.accuracy(probabilities)
     return Outcome(candidate, seconds, "ok", brier, accuracy, probabilities)
 

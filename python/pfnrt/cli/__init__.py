@@ -6,7 +6,7 @@ import warnings
 
 import typer
 
-from pfnrt.cli import classify, info, offline
+from pfnrt.cli import analyse, auto, classify, info, offline
 
 app = typer.Typer(
     help="Classify tables with a prior-data fitted network.",
@@ -17,6 +17,9 @@ app = typer.Typer(
 for command in (
     classify.predict,
     classify.fit,
+    analyse.evaluate,
+    analyse.explain,
+    auto.auto,
     info.info,
     offline.export,
     offline.train,

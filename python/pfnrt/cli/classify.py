@@ -1,23 +1,15 @@
 """pfnrt fit and pfnrt predict"""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from pfnrt import TabPFNClassifier, load
+from pfnrt.cli import folders
 from pfnrt.cli import options as opt
-from pfnrt.cli.reading import FileOptions, read_test, read_training
+from pfnrt.cli.fitting import check_files, fit_file, fit_or_load, given
+from pfnrt.cli.reading import FileOptions
 from pfnrt.cli.writing import refuse_to_overwrite, write_predictions
-
-
-def given(**settings: Any) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
-
-
-def _fit_file(path: Path, target: str, files: FileOptions, **settings: Any) -> TabPFNClassifier:
-    table = read_training(path, target, files, settings.get("categorical_features", ()))
-    return TabPFNClassifier(**settings)._fit_with(table.features, table.labels, table.spelling)
 
 
 def fit(
@@ -39,7 +31,7 @@ def fit(
 ) -> None:
     """Fit on a table and save the result. The file holds the training rows."""
     refuse_to_overwrite(output, train)
-    classifier = _fit_file(
+    classifier = fit_file(
         train,
         target,
         FileOptions(encoding, delimiter, decimal, date_order),
@@ -52,11 +44,14 @@ def fit(
 
 
 def predict(
-    train: Annotated[Path, Argument(help="A training table, or a .pfn file from pfnrt fit.")],
-    test: opt.TableFile,
-    target: Annotated[str | None, Option("--target", "-t", help="The column to predict.")] = None,
+    train: opt.TableOrFit,
+    test: Annotated[Path, Argument(help="A table, or a folder of Parquet files.")],
+    target: opt.OptionalTarget = None,
     output: opt.Output = None,
     keep: opt.Keep = None,
+    scheduler: Annotated[
+        str | None, Option(help="A Dask scheduler's address, whose workers score the files.")
+    ] = None,
     categorical: opt.Categorical = None,
     encoding: opt.Encoding = None,
     delimiter: opt.Delimiter = None,
@@ -71,34 +66,15 @@ def predict(
     threads: opt.Threads = None,
 ) -> None:
     """Classify the rows of TEST. Writes CSV: the prediction, then each class's probability."""
-    refuse_to_overwrite(output, train, test)
-    if str(train) == str(test) == "-":
-        raise ValueError("Only one of the two tables can come from standard input")
-    if str(test) != "-":
-        test.stat()  # a missing file should not wait for the fit
+    tests = folders.parquet_files(test) if test.is_dir() else [test]
+    check_files(output, train, *tests)
     files = FileOptions(encoding, delimiter, decimal, date_order)
     running = given(engine=engine, device=device, precision=precision, n_threads=threads)
     fitting = given(model=model, n_estimators=n_estimators, random_state=seed)
     fitting |= given(categorical_features=categorical or None)
-    if train.suffix == ".pfn" or (target is None and _is_fitted_file(train)):
-        if fitting:
-            raise ValueError(
-                f"{train} is already fitted: --model, --n-estimators, --seed and --categorical "
-                "belong to pfnrt fit"
-            )
-        classifier = load(train, **running)
-    elif target is None:
-        raise ValueError(f"Say which column of {train} to predict, with --target")
+    classifier = fit_or_load(train, target, files, running, fitting)
+    if scheduler is None:
+        parts = folders.score_here(classifier, tests, files, keep or ())
     else:
-        classifier = _fit_file(train, target, files, **running, **fitting)
-
-    spelling = classifier._notes.get("spelling") or {}
-    chunks = read_test(test, classifier._layout, spelling, files, keep or ())
-    write_predictions(classifier, chunks, output, keep or ())
-
-
-def _is_fitted_file(path: Path) -> bool:
-    if str(path) == "-":
-        return False
-    with path.open("rb") as file:
-        return file.read(5) == b"PFNRT"
+        parts = folders.score_on_cluster(classifier, tests, files, keep or (), scheduler)
+    write_predictions(parts, classifier.classes_, keep or (), output)

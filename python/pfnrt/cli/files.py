@@ -41,11 +41,14 @@ class TextTable:
             places.setdefault(name, []).append(place)
         return places
 
-    def position(self, column: str) -> int:
+    def matches(self, column: str) -> list[int]:
         """A name that differs only in case will do, if none matches exactly."""
-        places = self._places.get(column) or [
+        return self._places.get(column) or [
             j for j, name in enumerate(self.header) if _loosely(name) == _loosely(column)
         ]
+
+    def position(self, column: str) -> int:
+        places = self.matches(column)
         if len(places) > 1:
             raise ValueError(f"{self.name} has more than one column named {column!r}")
         if not places:

@@ -11,6 +11,8 @@ FILES, RUNNING = "Reading files", "Running the model"
 
 TableFile = Annotated[Path, Argument(help="CSV, TSV or Parquet; gzip is fine, and - is stdin.")]
 Target = Annotated[str, Option("--target", "-t", help="The column to predict.")]
+TableOrFit = Annotated[Path, Argument(help="A training table, or a .pfn file from pfnrt fit.")]
+OptionalTarget = Annotated[str | None, Option("--target", "-t", help="The column to predict.")]
 Output = Annotated[Path | None, Option("--output", "-o", help="A CSV file. Default: stdout.")]
 Keep = Annotated[
     list[str] | None,

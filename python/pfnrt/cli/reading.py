@@ -174,15 +174,23 @@ def _typed_chunk(
 
 
 def read_test(
-    path: Path, layout: Layout, spelling: dict[str, Any], options: FileOptions, keep: Texts
+    path: Path,
+    layout: Layout,
+    spelling: dict[str, Any],
+    options: FileOptions,
+    keep: Texts,
+    if_present: Texts = (),
 ) -> Iterator[tuple[Frame, list[list[str]]]]:
-    """Chunks of the file in the training table's columns, each with the cells of `keep`."""
+    """Chunks of the file in the training table's columns, each with the cells of `keep`.
+
+    The cells of those `if_present` columns that the file has follow them.
+    """
     columns = {j: layout.columns[j] for j in layout.used}
     names: Any = layout.text_names
     expected = [column.name for column in columns.values() if names]
     with open_table(path, options.encoding, options.delimiter, expected) as table:
         places = {j: table.position(column.name) for j, column in columns.items()}
-        kept = [table.position(name) for name in keep]
+        kept = [table.position(name) for name in (*keep, *filter(table.matches, if_present))]
         styles = _styles(table, options, spelling)
         while chunk := [row for _, row in _next_chunk(table)]:
             texts: dict[int, Texts] = {

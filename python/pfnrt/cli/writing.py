@@ -12,7 +12,6 @@ from contextlib import contextmanager, nullcontext
 from pathlib import Path
 from typing import IO, Any
 
-import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt.cli.numbers import fitting_marks
@@ -59,30 +58,34 @@ def whole_output(path: Path | None) -> Iterator[IO[str]]:
         partial.unlink(missing_ok=True)
 
 
-class PredictionWriter:
-    """Each row is the kept cells, the prediction, then a probability for each class."""
+def csv_text(rows: Iterable[Iterable[str]]) -> str:
+    text = io.StringIO()
+    csv.writer(text, lineterminator="\n").writerows(rows)
+    return text.getvalue()
 
-    def __init__(self, file: IO[str], classes: NDArray[Any], kept: Sequence[str] = ()) -> None:
-        self._labels = [as_text(str(label)) for label in classes.tolist()]
-        self._writer = csv.writer(file, lineterminator="\n")
-        self._writer.writerow([*map(as_text, kept), "prediction", *self._labels])
 
-    def write(self, probabilities: NDArray[Any], kept: Iterable[Sequence[str]]) -> None:
-        winners = np.argmax(probabilities, axis=1).tolist()
-        self._writer.writerows(
-            [*map(as_text, cells), self._labels[winner], *(f"{p:.7g}" for p in row)]
-            for cells, winner, row in zip(kept, winners, probabilities.tolist(), strict=True)
+def prediction_lines(
+    classifier: Any, chunks: Iterable[tuple[Any, Any]]
+) -> Iterator[tuple[int, str]]:
+    """From each frame with its kept cells, the number of rows and their CSV."""
+    labels = [as_text(str(label)) for label in classifier.classes_.tolist()]
+    for frame, kept in chunks:
+        probabilities = classifier.predict_proba(frame)
+        rows = zip(kept, probabilities.argmax(axis=1).tolist(), probabilities.tolist(), strict=True)
+        lines = csv_text(
+            [*map(as_text, cells), labels[winner], *(f"{p:.7g}" for p in row)]
+            for cells, winner, row in rows
         )
+        yield len(kept), lines
 
 
 def write_predictions(
-    classifier: Any, chunks: Iterable[tuple[Any, Any]], output: Path | None, keep: Sequence[str]
+    parts: Iterable[tuple[int, str]], classes: NDArray[Any], keep: Sequence[str], path: Path | None
 ) -> None:
-    """Each chunk is a frame, and its rows' cells in the `keep` columns."""
-    with whole_output(output) as file, progress_bar() as bar:
-        writer = PredictionWriter(file, classifier.classes_, keep)
+    with whole_output(path) as file, progress_bar() as bar:
+        file.write(csv_text([map(as_text, [*keep, "prediction", *map(str, classes.tolist())])]))
         task, rows = bar.add_task("Predicting", total=None), 0
-        for frame, kept in chunks:
-            writer.write(classifier.predict_proba(frame), kept)
-            rows += len(kept)
+        for count, lines in parts:
+            file.write(lines)
+            rows += count
             bar.update(task, description=f"Predicted {rows:,} rows")

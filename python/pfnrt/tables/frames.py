@@ -21,7 +21,10 @@ class Frame:
     matrix: NDArray[Any] | None = None  # the whole table, when it is one array of numbers
 
     def take(self, rows: NDArray[np.intp]) -> "Frame":
-        shape, matrix = (len(rows), self.shape[1]), None if self.matrix is None else self.matrix[rows]
+        shape, matrix = (
+            (len(rows), self.shape[1]),
+            None if self.matrix is None else self.matrix[rows],
+        )
         return Frame(shape, lambda j: self.column(j)[rows], self.names, self.categorical, matrix)
 
 

@@ -38,7 +38,9 @@ class Layout:
         used = [j for j, column in enumerate(columns) if column.kind != schema.Kind.IGNORED]
         if not frame.names:
             return cls(columns, used, None)
-        return cls(columns, used, "text" if all(isinstance(n, str) for n in frame.names) else "other")
+        return cls(
+            columns, used, "text" if all(isinstance(n, str) for n in frame.names) else "other"
+        )
 
     @property
     def text_names(self) -> list[str] | None:

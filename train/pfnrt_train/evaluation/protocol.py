@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from threadpoolctl import threadpool_limits
 
+from pfnrt.analysis.metrics import measure
 from pfnrt_train.evaluation.datasets import Dataset
-from pfnrt_train.evaluation.metrics import measure
 
 
 @dataclass(frozen=True)

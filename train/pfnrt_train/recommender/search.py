@@ -69,7 +69,9 @@ def _try(task: Task, candidate: Candidate) -> Outcome:
 
 def _row(outcome: Outcome) -> list[str]:
     candidate, status = outcome.candidate, outcome.status.partition(":")[0]
-    scores = [f"{score:.5f}" if status == "ok" else "" for score in (outcome.brier, outcome.accuracy)]
+    scores = [
+        f"{score:.5f}" if status == "ok" else "" for score in (outcome.brier, outcome.accuracy)
+    ]
     settings = json.dumps(candidate.settings.get(candidate.estimator, {}))
     names = [getattr(candidate, slot) for slot in SLOTS]
     return [*names, settings, status, *scores, f"{outcome.seconds:.2f}"]
