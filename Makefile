@@ -9,8 +9,10 @@ C_SOURCES := $(shell find kernels runtime tests examples bench -name '*.h' -o -n
 CMAKE := cmake -G Ninja --log-level=WARNING -DPFNRT_TESTS=ON
 ARM := -DCMAKE_TOOLCHAIN_FILE=$(CURDIR)/tests/cpp/aarch64.cmake
 WERROR ?= OFF
+BENCH ?= bench
+BASE ?= HEAD
 
-.PHONY: demo test lint library test-sanitizers test-arm test-install bench gpu-check
+.PHONY: demo test lint library test-sanitizers test-arm test-install bench bench-compare gpu-check
 
 demo: .venv/.package
 	python examples/wine.py
@@ -56,7 +58,10 @@ test-install: .venv/.tools
 	pytest tests/installs.py
 
 bench: .venv/.tools library
-	pytest bench --benchmark-quiet $(PYTEST_FLAGS)
+	pytest $(BENCH) --benchmark-quiet --write-docs
+
+bench-compare: .venv/.tools
+	python -m bench.compare $(BASE)
 
 gpu-check: .venv/.tools
 	pfnrt info
@@ -75,4 +80,4 @@ gpu-check: .venv/.tools
 	$(PIP) --requirement requirements-dev.txt
 	python -c "import onnxruntime" 2>/dev/null || $(PIP) "onnxruntime>=1.30"
 	touch $@
-test lint test-install bench gpu-check: .venv/.package
+test lint test-install bench bench-compare gpu-check: .venv/.package

@@ -3,10 +3,9 @@
 import subprocess
 import sys
 
-import numpy as np
 import pytest
 
-from bench.workloads import table
+from bench.workloads import write_table
 
 CONTENDERS = ["reference", "torch", "onnxruntime", "native", "native int8"]
 
@@ -34,23 +33,9 @@ def test_start_up(measure_process, paper, name):
     measure_process("Start-up: a whole process, 20 + 20 rows", name, *job, rounds=2)
 
 
-def write_table(path, rows):
-    X, y, _ = table(rows, 20, 0)
-    header = ",".join([*"abcdefghijklmnopqrst", "label"])
-    np.savetxt(path, np.column_stack([X, y]), "%.5g", ",", header=header, comments="")
-    return path
-
-
 @pytest.mark.parametrize("rows", [10_000, 100_000])
 def test_more_training_rows(measure_process, tmp_path, rows):
-    job = (
-        "fit",
-        write_table(tmp_path / "train.csv", rows),
-        "-t",
-        "label",
-        "-o",
-        tmp_path / "a.pfn",
-    )
+    job = ("fit", write_table(tmp_path / "a.csv", rows), "-t", "label", "-o", tmp_path / "a.pfn")
     measure_process("pfnrt fit, 20 features", f"{rows:,} rows", "cli", *job)
 
 

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
 from sklearn.datasets import make_classification
 
 MODELS = Path(__file__).parents[1] / ".benchmarks" / "models"
@@ -13,6 +14,13 @@ def table(rows, features, test_rows=1000):
         rows + test_rows, features, n_informative=features // 2, random_state=0
     )
     return X[:rows], y[:rows], X[rows:]
+
+
+def write_table(path, rows):
+    X, y, _ = table(rows, 20, 0)
+    header = ",".join([*"abcdefghijklmnopqrst", "label"])
+    np.savetxt(path, np.column_stack([X, y]), "%.5g", ",", header=header, comments="")
+    return path
 
 
 @dataclass

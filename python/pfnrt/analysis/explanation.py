@@ -83,9 +83,8 @@ def _shapley_values(
         for row in rows:
             found.append(np.zeros((len(row), len(classifier.classes_))))
             evaluations = permutations * (2 * len(used) + 1)
-            found[-1][used] = explainer(row[None, used], max_evals=evaluations, silent=True).values[
-                0
-            ]
+            explained = explainer(row[None, used], max_evals=evaluations, silent=True)
+            found[-1][used] = explained.values[0]
     finally:
         np.random.set_state(state)
     return found

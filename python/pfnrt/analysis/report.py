@@ -16,12 +16,14 @@ LINK = "{http://www.w3.org/1999/xlink}href"
 CSS = """
 body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: white;
   max-width: 68rem; margin: 2rem auto; padding: 0 1rem; }
-h1 { overflow-wrap: anywhere; margin-bottom: 0; } h2 { font-size: 1.15rem; margin: 1.5rem 0 0.3rem; }
+h1 { overflow-wrap: anywhere; margin-bottom: 0; }
+h2 { font-size: 1.15rem; margin: 1.5rem 0 0.3rem; }
 p { color: #555; margin: 0.3rem 0; } svg { width: 100%; height: auto; }
 .scrolls { overflow-x: auto; } table { border-collapse: collapse; white-space: nowrap; }
 th, td { padding: 0.3rem 1.5rem 0.3rem 0; text-align: right; border-bottom: 1px solid #ddd;
   font-variant-numeric: tabular-nums; } th:first-child { text-align: left; }
-.plots { display: grid; gap: 0 2.5rem; grid-template-columns: repeat(auto-fit, minmax(min(26rem, 100%), 1fr)); }
+.plots { display: grid; gap: 0 2.5rem;
+  grid-template-columns: repeat(auto-fit, minmax(min(26rem, 100%), 1fr)); }
 """
 PLOTS = {
     "ROC": (

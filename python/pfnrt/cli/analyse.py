@@ -172,10 +172,8 @@ def explain(
         else:  # a classifier has seen its training rows' labels, so they would mislead
             table = read_training(train, target, files, categorical or ())
             classifier = TabPFNClassifier(**running, **fitting).fit(table.features, table.labels)
-            codes, track = (
-                classifier._encode(table.features),
-                partial(bar.track, description="Shuffling"),
-            )
+            codes = classifier._encode(table.features)
+            track = partial(bar.track, description="Shuffling")
             found = evaluation.evaluate(
                 classifier, table.features, table.labels, 3, False, True, track
             )

@@ -1,0 +1,179 @@
+import itertools
+import os
+import pickle
+import signal
+import threading
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import polars as pl
+import pytest
+from sklearn.base import BaseEstimator, ClassifierMixin, clone
+from sklearn.exceptions import NotFittedError
+from sklearn.pipeline import Pipeline
+
+from pfnrt import AutoClassifier
+from pfnrt.automl import search
+from pfnrt.automl.candidate import PRIMITIVES, SLOTS, Candidate
+from pfnrt.automl.classifier import pfn_weight
+from pfnrt.automl.task import prepare
+from tests.support.tables import assert_same, blobs, customers
+
+
+def children():
+    return {
+        pid
+        for file in Path("/proc/self/task").glob("*/children")
+        for pid in file.read_text().split()
+    }
+
+
+@pytest.fixture(autouse=True)
+def nothing_is_left_behind():
+    before = children()
+    yield
+    assert children() <= before
+
+
+class Broken(ClassifierMixin, BaseEstimator):
+    def __init__(self, how):
+        self.how = how
+
+    def fit(self, X, y):
+        self.classes_ = np.unique(y)
+        if self.how == "out of time":
+            signal.signal(signal.SIGALRM, signal.SIG_IGN)
+            threading.Event().wait()
+        if self.how == "crashed":
+            os.kill(os.getpid(), signal.SIGKILL)
+        if self.how == "failed: no":
+            raise RuntimeError("no")
+        return self
+
+    def predict_proba(self, X):
+        return np.full((len(X), len(self.classes_)), np.nan)
+
+
+@pytest.mark.parametrize("kind", [lambda frame: frame, pl.from_pandas], ids=["pandas", "polars"])
+def test_a_mixed_table_gives_a_model_and_a_plain_pipeline(kind):
+    X, y = customers(400)
+    train, test = kind(X[:200]), kind(X[200:].replace("plus", "unseen"))
+    auto = AutoClassifier(1.0).fit(train, y[:200])
+    probabilities = auto.predict_proba(test)
+    assert probabilities.dtype == np.float32
+    assert_same(probabilities.sum(1), 1)
+    assert auto.score(kind(X[200:]), y[200:]) > 0.8
+    assert_same(pickle.loads(pickle.dumps(auto)).predict_proba(test), probabilities)
+    assert auto.predict_proba(test[:0]).shape == (0, 2)
+
+    assert type(auto.pipeline_) is Pipeline
+    for pipeline in (auto.pipeline_, clone(auto.pipeline_).fit(train, y[:200])):
+        assert pipeline.score(kind(X[200:]), y[200:]) > 0.8
+    briers = [entry["brier"] for entry in auto.leaderboard_ if entry["status"] == "ok"]
+    assert briers == sorted(briers)
+    assert list(auto.timings_) == ["loading", "reading", "recommending", "PFN", "searching"]
+
+
+def test_a_better_rival_wins(monkeypatch):
+    X = np.random.default_rng(0).random((1200, 6))
+    y = (X[:, 0] * 16).astype(int) % 2  # stripes, which suit trees
+    rivals = (Candidate.usual("bagging", {"n_estimators": n}) for n in itertools.count(10))
+    monkeypatch.setattr(search.Search, "_propose", lambda _: rivals)
+    auto = AutoClassifier(3.0).fit(X[:600], y[:600])
+    assert auto.leaderboard_[0]["pipeline"].startswith("bagging")
+    assert auto.pfn_weight_ < 0.5
+    assert auto.score(X[600:], y[600:]) > 0.9
+
+
+@pytest.mark.parametrize(
+    "how", ["out of time", "crashed", "failed: no", "failed: Its probabilities are not finite"]
+)
+def test_a_model_comes_back_when_every_candidate_breaks(monkeypatch, how):
+    monkeypatch.setattr(Candidate, "build", lambda *_: Broken(how))
+    X, y, X_test, y_test = blobs(60)
+    auto = AutoClassifier(1.0).fit(X, y)
+    assert how in {entry["status"] for entry in auto.leaderboard_}
+    assert auto.pfn_weight_ == 1
+    assert auto.score(X_test, y_test) > 0.85
+    assert auto.pipeline_.score(X_test, y_test) > 0.85
+
+
+def test_an_interrupt_ends_every_trial(monkeypatch):
+    def interrupt(running):
+        assert running
+        raise KeyboardInterrupt
+
+    monkeypatch.setattr(Candidate, "build", lambda *_: Broken("out of time"))
+    monkeypatch.setattr(search, "wait", interrupt)
+    auto, (X, y, *_) = AutoClassifier(60), blobs(60)
+    with pytest.raises(KeyboardInterrupt):
+        auto.fit(X, y)
+    with pytest.raises(NotFittedError):
+        auto.predict(X)
+
+
+@pytest.mark.parametrize(
+    ("X", "y", "budget"),
+    [
+        ([[1.0], [2.0]], ["a", "b"], 0.3),
+        (np.ones((30, 2)), [True, False, False] * 10, 0.3),
+        ([[np.inf, None], [1, None], [-np.inf, None], [2, None]] * 5, [0, 1, 0, 1] * 5, 0.3),
+        (*blobs(300, 4, 40)[:2], 0.5),
+        (*blobs(40, 900)[:2], 0.5),
+        (blobs(2000)[0], [-1, *blobs(2000)[1][1:]], 1e-6),
+    ],
+    ids=["two rows", "constant", "not finite", "many classes", "wide", "no time and a rare class"],
+)
+def test_awkward_tables(X, y, budget):
+    auto = AutoClassifier(budget).fit(X, y)
+    assert list(auto.classes_) == sorted(set(y))
+    for model in (auto, auto.pipeline_):
+        probabilities = model.predict_proba(X)
+        assert probabilities.shape == (len(y), len(set(y)))
+        assert_same(probabilities.sum(1), 1)
+
+
+@pytest.mark.parametrize("budget", [0, -1, float("nan"), float("inf"), "3"])
+def test_a_bad_budget_is_refused(budget):
+    with pytest.raises(ValueError, match="time_budget"):
+        AutoClassifier(budget).fit(*blobs()[:2])
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize(("slot", "name"), [(s, p.name) for s in SLOTS for p in SLOTS[s]])
+def test_each_primitive_learns_with_drawn_settings(slot, name):
+    X, y, X_test, y_test = blobs(90, 6, gap=3)
+    base = Candidate.usual(name if slot == "estimator" else "decision tree")
+    settings = {name: PRIMITIVES[name].draw(np.random.default_rng(0))}
+    pipeline = replace(base, **{slot: name}, settings=settings).build(seed=0).fit(X, y)
+    assert pipeline.predict_proba(X_test).shape == (90, 3)
+    assert pipeline.score(X_test, y_test) > 0.6
+
+
+def test_the_average_needs_the_support_of_validation():
+    task = prepare(*blobs(300, classes=2)[:2], None, 3, 0)
+    truth, random = np.eye(2)[task.held_out], np.random.default_rng(0)
+
+    def guess(noise):
+        wrong = random.random((len(truth), 1)) < noise
+        return np.where(wrong, 1 - truth, truth)
+
+    assert pfn_weight(task, guess(0), guess(0.3)) == 1
+    assert pfn_weight(task, guess(0.3), guess(0)) == 0
+    assert pfn_weight(task, guess(0.2), guess(0.2)) == 0.5
+
+
+def test_the_command_line(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = customers(300)
+    X[:200].assign(churn=y[:200]).to_csv("train.csv", index=False)
+    X[200:].to_csv("test.csv", index_label="id")
+    command = ("auto", "train.csv", "-t", "churn", "--time-budget", 0.5)
+    outcome = run(*command, "test.csv", "--keep", "id")
+    assert list(outcome.table().id) == list(range(200, 300))
+    assert (outcome.table().prediction == y[200:]).mean() > 0.8
+    for shown in (outcome.err, run(*command).out):
+        assert all(word in shown for word in ("Chosen: ", "Brier", "PFN", "Seconds: "))
+    assert run(*command, "-o", "out.csv").fails_with("TEST")
+    assert run(*command, "--description", "Customers", "--text-model", ".").fails_with("tokenizer")

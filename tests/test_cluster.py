@@ -1,0 +1,115 @@
+"""On a real cluster of two worker processes, which listens on the loopback interface alone."""
+
+import logging
+import os
+import signal
+from collections import Counter
+
+import dask.dataframe as dd
+import numpy as np
+import pandas as pd
+import pytest
+from distributed import Client, LocalCluster, WorkerPlugin
+
+from pfnrt import TabPFNClassifier, predict_dask
+from tests.support.tables import assert_same, customers
+
+X, y = customers(1300)
+TEST = X[100:].assign(id=np.arange(1200) * 7)
+
+
+class Restores(logging.FileHandler):
+    def emit(self, record):
+        if record.getMessage().startswith("Restored"):
+            self.stream.write(f"{os.getpid()}\n")
+            self.flush()
+
+
+class Saboteur(WorkerPlugin):
+    """Records each process that restores a model, and kills the first to finish three parts."""
+
+    name = "saboteur"
+
+    def __init__(self, folder):
+        self.folder, self.finished = folder, 0
+
+    def setup(self, worker):
+        logging.getLogger("pfnrt").setLevel(logging.INFO)
+        logging.getLogger("pfnrt").handlers = [Restores(self.folder / "restored")]
+
+    def transition(self, key, start, finish, **_):
+        self.finished += (start, finish) == ("executing", "memory") and "score" in str(key)
+        if self.finished == 3:
+            try:
+                (self.folder / "killed").touch(exist_ok=False)
+            except FileExistsError:
+                return
+            os.kill(os.getpid(), signal.SIGKILL)
+
+
+@pytest.fixture(scope="module")
+def client():
+    local = LocalCluster(
+        n_workers=2, threads_per_worker=2, host="127.0.0.1", dashboard_address=None
+    )
+    with local, Client(local) as client:
+        yield client
+
+
+@pytest.fixture
+def sabotaged(client, tmp_path):
+    client.wait_for_workers(2)
+    client.register_plugin(Saboteur(tmp_path))
+    yield client
+    client.unregister_worker_plugin(Saboteur.name)
+    assert (tmp_path / "killed").exists()
+    assert set(Counter((tmp_path / "restored").read_text().split()).values()) == {1}
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (parts := tmp_path / "parts").mkdir()
+    for part in range(24):
+        TEST[50 * part :][:50].to_parquet(parts / f"part.{part}.parquet")
+    (parts / "_SUCCESS").touch()
+    return parts
+
+
+def test_no_row_is_lost_or_doubled_when_a_worker_dies(sabotaged):
+    fitted = TabPFNClassifier().fit(X[:100], y[:100])
+    found = predict_dask(fitted, dd.from_pandas(TEST, npartitions=24), keep=["id"]).compute()
+    assert list(found.columns) == ["id", "prediction", "leaves", "stays"]
+    pd.testing.assert_series_equal(found.id, TEST.id)
+    assert_same(found[["leaves", "stays"]], fitted.predict_proba(X[100:]))
+    assert list(found.prediction) == list(fitted.predict(X[100:]))
+
+
+def test_the_command_line_survives_it_too(sabotaged, run, folder, tmp_path):
+    TabPFNClassifier(random_state=1).fit(X[:100], y[:100]).save(saved := tmp_path / "a.pfn")
+    alone = run("predict", saved, folder, "--keep", "id").table()
+    address = sabotaged.scheduler.address
+    shared = run("predict", saved, folder, "--keep", "id", "--scheduler", address).table()
+    assert list(alone.id) == list(TEST.id)
+    pd.testing.assert_frame_equal(shared, alone, atol=1e-5)
+
+
+def test_a_folder_with_an_empty_part(client, folder):
+    TEST[:0].to_parquet(folder / "part.24.parquet")
+    fitted = TabPFNClassifier().fit(X[:100], y[:100])
+    assert_same(
+        predict_dask(fitted, folder)[["leaves", "stays"]].compute(), fitted.predict_proba(X[100:])
+    )
+
+
+def test_mistakes_are_named(client, run, folder, tmp_path):
+    fitted, table = TabPFNClassifier().fit(X[:100], y[:100]), dd.from_pandas(TEST, npartitions=2)
+    with pytest.raises(ValueError, match="no column 'plan'"):
+        predict_dask(fitted, table.drop(columns="plan"))
+    with pytest.raises(ValueError, match="differ in name"):
+        predict_dask(fitted, table.assign(stays=1), keep=["stays"])
+    with pytest.raises(ValueError, match="Dask DataFrame"):
+        predict_dask(fitted, TEST)
+    fitted.save(saved := tmp_path / "a.pfn")
+    TEST.drop(columns="plan").to_parquet(folder / "part.7.parquet")
+    outcome = run("predict", saved, folder, "--scheduler", client.scheduler.address)
+    assert outcome.fails_with("part.7.parquet", "plan")
