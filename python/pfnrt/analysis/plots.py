@@ -10,6 +10,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.rcsetup import cycler
 from numpy.typing import NDArray
 from sklearn.metrics import confusion_matrix, roc_curve
 
@@ -23,7 +24,7 @@ STYLE: Any = {
     "svg.fonttype": "none",
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": matplotlib.cycler(color=[BLUE, ORANGE, GREY]),
+    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREY]),
     "legend.frameon": False,
 }
 SIZE = (5.4, 4.2)

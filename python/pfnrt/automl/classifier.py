@@ -8,6 +8,7 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator, ClassifierMixin
+from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_random_state
 from sklearn.utils.validation import check_is_fitted
 from threadpoolctl import threadpool_limits
@@ -19,6 +20,7 @@ from pfnrt.automl.task import Task, prepare
 from pfnrt.automl.text import TextModel
 from pfnrt.automl.trial import Outcome
 from pfnrt.parameters import thread_limit
+from pfnrt.tables.encoder import TableEncoder
 
 WIND_UP = 0.02  # of the budget: for ending the last trials, and reading their models
 MOST_SECONDS = 86_400
@@ -64,6 +66,12 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
     leaderboard_ : a dict for each pipeline that was tried, the best first.
     timings_ : the seconds of each stage.
     """
+
+    classes_: NDArray[Any]
+    pfn_weight_: float
+    _encoder: TableEncoder
+    _pfn: Pipeline
+    _rival: Pipeline | None
 
     def __init__(
         self,

@@ -1,5 +1,7 @@
 """The estimators that a pipeline can end in."""
 
+from typing import Any
+
 from sklearn import discriminant_analysis, ensemble, linear_model, naive_bayes, neighbors, svm, tree
 from sklearn.calibration import CalibratedClassifierCV
 
@@ -8,7 +10,7 @@ from pfnrt.automl.primitive import Primitive, decades
 from pfnrt.classifier import TabPFNClassifier
 
 PFN = "PFN"
-FOREST = {
+FOREST: dict[str, list[Any]] = {
     "n_estimators": [50, 100, 200],
     "max_features": ["sqrt", "sqrt", 0.3, 0.6],
     "min_samples_leaf": [1, 1, 2, 5],

@@ -1,6 +1,5 @@
 """Sentence embeddings from all-MiniLM-L6-v2, through ONNX Runtime."""
 
-import os
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -15,7 +14,7 @@ FILES = ("tokenizer.json", "onnx/model.onnx")
 WIDTH = 384
 MOST_TOKENS = 128
 MOST_CHARACTERS = 20 * MOST_TOKENS
-TextModel = str | os.PathLike[str] | None
+TextModel = str | Path | None
 
 
 def open_session(path: str | Path) -> Any:
