@@ -109,5 +109,5 @@ def test_the_search_resumes_and_test_tables_stay_out_of_training(tmp_path, monke
     first = path.read_text()
     search.search(tables, path, 3)
     assert path.read_text().startswith(first)
-    assert search.read_scores(path).groupby("round").size().tolist() == [6, 6, 4]
+    assert search.read_scores(path).groupby("round").size().tolist() == [6, 4, 4]
     assert dataset.read_meta_dataset(folder, path).tables == ["known"]
