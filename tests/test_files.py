@@ -129,8 +129,8 @@ def test_numbers_with_two_readings_need_an_option(predict):
     [
         ("", ["is empty"]),
         (text(TABLE[:0]), ["no rows"]),
-        (text() + "1,pro\n", ["line 82", "2 cells"]),
-        (text() + "1,pro,3,2021-01-01,True,stays,more\n", ["line 82", "7 cells"]),
+        (text() + "1,pro\n", ["line 82", "6 cells, and this 2"]),
+        (text() + "1,pro,3,2021-01-01,True,stays,more\n", ["line 82", "6 cells, and this 7"]),
         (text() + '1,"pro,3,2021-01-01,True,stays\n', ["line 82", "quotes"]),
         (text() + "1O.5,pro,3,2021-01-01,True,stays\n", ["'spend'", "'1O.5'"]),
         (text() + "1,pro,3,2021-13-45,True,stays\n", ["'joined'", "'2021-13-45'"]),
@@ -180,6 +180,12 @@ def test_the_last_possible_date(predict):
 
 def test_labels_that_differ_only_in_spelling_are_pointed_out(predict):
     assert "'stays' and 'STAYS' are" in predict(text() + "1,pro,3,,True,STAYS\n", text()).err
+
+
+def test_categories_that_differ_only_in_spelling_are_pointed_out(predict):
+    warned = predict(text() + "1,Pro.,3,,True,stays\n", text()).err
+    assert "'pro' and 'Pro.' are taken as two categories of 'plan'" in warned
+    assert "taken as two" not in predict(text() + "1,pro,3,,TRUE,stays\n", text()).err
 
 
 @pytest.mark.parametrize("spelling", ["(1.5)", "1.5-", "\N{MINUS SIGN}1.5", "-$1.50", "-150%"])

@@ -123,7 +123,7 @@ def _read_text(name: str, text: IO[str], delimiter: str | None, expected: list[s
                 )
             if len(row) < named or any(row[len(header) :]):
                 raise ValueError(
-                    f"{name}, line {line}: {len(row)} cells, but the header has {len(header)}"
+                    f"{name}, line {line}: the header has {len(header)} cells, and this {len(row)}"
                 )
             if row[:named] != header[:named]:  # as where files were joined
                 yield line, row

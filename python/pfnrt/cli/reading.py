@@ -2,7 +2,7 @@
 
 import itertools
 import warnings
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
@@ -66,24 +66,31 @@ def _categories(texts: Texts, missing: Collection[str]) -> dict[str, Any]:
     }
 
 
+def _spellings(texts: Iterable[str], taken_as: str) -> int:
+    """Counts them apart from case and the like, which may be a slip or a real difference."""
+    firsts: dict[str, str] = {}
+    twins = []
+    for text in dict.fromkeys(texts):
+        key = normalize("NFKC", text).casefold().removesuffix(".0").rstrip(".")
+        if firsts.setdefault(key, text) != text:
+            twins.append(f"{firsts[key]!a} and {text!a}")
+    if twins:
+        others = ", as are others like them" if len(twins) > 1 else ""
+        warnings.warn(f"{twins[0]} are taken as two {taken_as}{others}", stacklevel=3)
+    return len(firsts)
+
+
 def _labels(table: TextTable, target: str, lines: Sequence[int], texts: Texts) -> NDArray[np.str_]:
     named = present(texts)
     numeric = bool(named) and bool(numbers.fitting_marks(named))
     absent = set(texts) - set(named) if numeric else {""}
     gaps = [line for line, text in zip(lines, texts, strict=True) if text in absent]
     if gaps:
-        raise ValueError(
-            f"{table.name}: {len(gaps)} rows have no {target!r}, the first on line {gaps[0]}"
-        )
+        others = f", nor have {len(gaps) - 1} more" if len(gaps) > 1 else ""
+        raise ValueError(f"{table.name}: the row on line {gaps[0]} has no {target!r}{others}")
     for word in {"NA", "N/A", "NaN", "NULL", "?"} & set(texts):
         warnings.warn(f"{word!r} in {target!r} is taken as a class, not as missing", stacklevel=2)
-    spellings: dict[str, str] = {}
-    for label in dict.fromkeys(texts):
-        key = normalize("NFKC", label).casefold().removesuffix(".0").rstrip(".")
-        twin = spellings.setdefault(key, label)
-        if twin != label:
-            warnings.warn(f"{twin!a} and {label!a} are taken as two classes", stacklevel=2)
-    if len(spellings) == len(texts) > 10 and not numeric:
+    if _spellings(texts, "classes") == len(texts) > 10 and not numeric:
         raise ValueError(f"{target!r} differs in every row: it needs classes")
     if numeric and len(named) > 10:
         mark = numbers.fitting_marks(named)[0]
@@ -147,6 +154,8 @@ def read_training(
         meanings = (
             styles[kind].read(name, present(column)) if typed else _categories(column, missing)
         )
+        if not typed:
+            _spellings(map(str, meanings.values()), f"categories of {name!r}")
         columns.append(typed_cells(column, meanings, kind))
     frame = Frame((len(lines), len(names)), columns.__getitem__, list(names))
     spelling = {"decimal": styles[Kind.NUMBER].shown, "date_order": styles[Kind.DATE].shown}
