@@ -7,6 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 import polars as pl
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
@@ -18,6 +19,7 @@ from pfnrt.automl import search
 from pfnrt.automl.candidate import PRIMITIVES, SLOTS, Candidate
 from pfnrt.automl.classifier import pfn_weight
 from pfnrt.automl.task import prepare
+from pfnrt.tables.encoder import TableEncoder
 from tests.support.tables import assert_same, blobs, customers
 
 
@@ -73,6 +75,34 @@ def test_a_mixed_table_gives_a_model_and_a_plain_pipeline(kind):
     briers = [entry["brier"] for entry in auto.leaderboard_ if entry["status"] == "ok"]
     assert briers == sorted(briers)
     assert list(auto.timings_) == ["loading", "reading", "recommending", "PFN", "searching"]
+
+
+@pytest.mark.parametrize("budget", [1e-3, 0.5])
+def test_fitting_the_winner_again_leaves_the_classifier_alone(budget):
+    X, y, X_test, _ = blobs()
+    auto = AutoClassifier(budget).fit(X, y)
+    before = auto.predict_proba(X_test)
+    assert auto.pipeline_.fit(X[:, :2], y == 0).predict_proba(X_test[:, :2]).shape[1] == 2
+    assert_same(auto.predict_proba(X_test), before)
+
+
+def test_a_value_outside_the_sample_still_decides_its_columns_kind():
+    X, y, *_ = blobs(6000)
+    table = pd.DataFrame({"x": X[:, 0], "rooms": np.resize(["1", "2", "3"], 6000)})
+    table.loc[5, "rooms"] = "4+"
+    assert "4+" in prepare(table, y, None, 1e-3, 0).encoder.layout_.columns[1].categories
+
+
+def test_the_encoder_names_its_output():
+    table = pd.DataFrame({"age": [1, None, 3, 4], "plan": ["a", "b", "b", None]})
+    encoded = TableEncoder().set_output(transform="pandas").fit_transform(table)
+    assert encoded.to_dict("list") == {
+        "age": [1, 8 / 3, 3, 4],
+        "age is missing": [0, 1, 0, 0],
+        "plan = a": [1, 0, 0, 0],
+        "plan = b": [0, 1, 1, 0],
+        "plan is missing": [0, 0, 0, 1],
+    }
 
 
 def test_a_better_rival_wins(monkeypatch):
@@ -134,7 +164,7 @@ def test_awkward_tables(X, y, budget):
         assert_same(probabilities.sum(1), 1)
 
 
-@pytest.mark.parametrize("budget", [0, -1, float("nan"), float("inf"), "3"])
+@pytest.mark.parametrize("budget", [0, -1, float("nan"), float("inf"), "3", True])
 def test_a_bad_budget_is_refused(budget):
     with pytest.raises(ValueError, match="time_budget"):
         AutoClassifier(budget).fit(*blobs()[:2])
@@ -175,5 +205,7 @@ def test_the_command_line(run, tmp_path, monkeypatch):
     assert (outcome.table().prediction == y[200:]).mean() > 0.8
     for shown in (outcome.err, run(*command).out):
         assert all(word in shown for word in ("Chosen: ", "Brier", "PFN", "Seconds: "))
+    assert "Chosen: 100% PFN\n" in run(*command, "--time-budget", 1e-3).out
+    assert run(*command, ".").fails_with("is a folder")
     assert run(*command, "-o", "out.csv").fails_with("TEST")
     assert run(*command, "--description", "Customers", "--text-model", ".").fails_with("tokenizer")

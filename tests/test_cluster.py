@@ -113,3 +113,17 @@ def test_mistakes_are_named(client, run, folder, tmp_path):
     TEST.drop(columns="plan").to_parquet(folder / "part.7.parquet")
     outcome = run("predict", saved, folder, "--scheduler", client.scheduler.address)
     assert outcome.fails_with("part.7.parquet", "plan")
+
+
+def test_parts_are_found_by_content_and_named_in_errors(run, folder, tmp_path):
+    TabPFNClassifier().fit(X[:100], y[:100]).save(saved := tmp_path / "a.pfn")
+    (folder / "part.23.parquet").rename(folder / "part.23")
+    (folder / "notes.txt").write_text("Scored weekly")
+    outcome = run("predict", saved, folder, "--keep", "id")
+    assert list(outcome.table().id) == list(TEST.id)
+    assert "notes.txt" in outcome.err
+    assert run("predict", saved, folder, "-o", tmp_path / "a.parquet").fails_with("is CSV")
+    assert run("predict", saved, folder, "--keep", "prediction").fails_with("two columns")
+    assert run("evaluate", saved, "-t", "churn").fails_with("fitted model")
+    TEST.assign(spend="oops").to_parquet(folder / "part.7.parquet")
+    assert run("predict", saved, folder).fails_with("part.7.parquet", "'oops'")

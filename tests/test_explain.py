@@ -95,3 +95,26 @@ def test_the_command_line(run, tmp_path, monkeypatch):
     assert run("explain", "a.pfn", "test.csv", "--rows", "0").fails_with("from 1")
     assert run("explain", "a.pfn", "test.csv", "--plot", "a.gif").fails_with(".svg")
     assert run("explain", "a.pfn", "unlabelled.csv", "-t", "churn").fails_with("churn")
+    assert run("explain", "a.pfn", "test.csv", "--plot", "a.svg", "-o", "a.svg").fails_with("both")
+
+
+def test_labels_match_in_any_spelling_and_others_are_left_out(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X, y = customers()
+    table = X.assign(churn=y == "leaves")
+    TabPFNClassifier().fit(X[:100], table.churn[:100]).save("a.pfn")
+    table[100:].to_csv("clean.csv", index=False)
+    table[100:].to_parquet("typed.parquet")
+    pd.concat([table[100:], table[:2].assign(churn=["?", None])]).to_csv("gaps.csv", index=False)
+    clean, typed, gaps = (
+        run("explain", "a.pfn", name, "-t", "churn")
+        for name in ("clean.csv", "typed.parquet", "gaps.csv")
+    )
+    assert "'?' in row 61" in gaps.err
+    for outcome in (typed, gaps):
+        pd.testing.assert_frame_equal(outcome.table(), clean.table(), atol=1e-5)
+
+
+def test_a_table_too_small_for_folds(run):
+    outcome = run("explain", "-", "-t", "y", "--rows", 1, stdin=b"x,y\n1,a\n2,a\n9,b\n")
+    assert list(outcome.table().feature) == ["x", "(baseline)", "(probability)"]

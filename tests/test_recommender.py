@@ -35,12 +35,25 @@ def test_the_bundled_recommender_knows_every_primitive():
         assert sum(chances[primitive.name] for primitive in slot) == pytest.approx(1, abs=1e-5)
 
 
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("rows", [4, 45])
+def test_every_recommended_estimator_fits_a_table_with_a_rare_class(rows):
+    X, y, *_ = blobs(rows)
+    task = prepare(X, [9, *y[1:]], None, 3, 0)
+    ranked = recommender.rank(task, None, None)
+    assert len(ranked.searchable()) > 10
+    for name in ranked.searchable():
+        fitted = ranked.whole(name).build(seed=0).fit(task.dense, task.labels)
+        assert fitted.predict_proba(task.dense).shape == (rows, len(task.classes))
+
+
 def test_embeddings_follow_meaning(text_model):
     heart, cardiac, shares = map(
         text.embed, ["Patients with heart disease", "Cardiac illness in a clinic", "Share prices"]
     )
     assert heart @ heart == pytest.approx(1, abs=1e-5)
     assert heart @ cardiac > heart @ shares + 0.3
+    assert_same(text.embed("caf\udce9"), text.embed("caf"))
     assert_same(text.embed("wine " * 200), text.embed("wine " * 1_000_000))
 
 

@@ -77,7 +77,7 @@ def predict_dask(classifier: Any, data: Any, keep: Sequence[Hashable] = ()) -> A
     table = dd.read_parquet(data) if isinstance(data, str | os.PathLike) else data
     if not isinstance(table, dd.DataFrame):
         raise ValueError(f"data must be a Dask DataFrame or a path, not {type(data).__name__}")
-    kept: list[Hashable] = [keep] if isinstance(keep, str) else list(keep)
+    kept: list[Hashable] = [keep] if isinstance(keep, str) else list(keep or ())
     others = [name for name in table.columns if name not in kept]
     features = list(getattr(classifier, "feature_names_in_", others))
     if missing := [name for name in (*features, *kept) if name not in table.columns]:

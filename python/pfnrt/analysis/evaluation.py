@@ -113,9 +113,10 @@ def _run_fold(model: Any, codes: NDArray[Any], targets: Rows, held: Rows, result
     training, test = np.delete(codes, held, 0), codes[held]
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
         fitted, fit_ms = _timed(clone(model).fit, training, np.delete(targets, held))
-    probabilities, batch_ms = _timed(fitted.predict_proba, test)
+    probabilities = fitted.predict_proba(test)
+    batch_ms = _timed(fitted.predict_proba, np.resize(test, (1000, test.shape[1])))[1]
     one_row = np.median([_timed(fitted.predict_proba, test[:1])[1] for _ in range(TIMED_ROWS)])
-    times = dict(zip(TIMES, (fit_ms, float(one_row), 1000 * batch_ms / len(held)), strict=True))
+    times = dict(zip(TIMES, (fit_ms, float(one_row), batch_ms), strict=True))
     result.folds.append(metrics.measure(targets[held], probabilities.astype(float)) | times)
     result.parts.append(probabilities)
     return fitted

@@ -7,6 +7,7 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn import config_context
 from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.pipeline import Pipeline
 from sklearn.utils import Tags, check_random_state
@@ -90,7 +91,11 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, description: str | None = None) -> Self:
         """`description` says in plain words what the rows and columns are."""
         budget = self.time_budget
-        if not isinstance(budget, Real) or not 0 < budget <= MOST_SECONDS:
+        if (
+            isinstance(budget, bool)
+            or not isinstance(budget, Real)
+            or not 0 < budget <= MOST_SECONDS
+        ):
             raise ValueError(f"time_budget must be over 0 and at most 86,400 s, not {budget!r}")
         threads = _runtime.usable_threads(thread_limit(self.n_threads))
         seed = check_random_state(self.random_state).randint(2**31)
@@ -133,7 +138,8 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         if self.pfn_weight_ > 0:
             probabilities += self.pfn_weight_ * self._pfn.predict_proba(codes)
         if self._rival and self.pfn_weight_ < 1 and len(codes):
-            of_rival = self._rival.predict_proba(self._encoder.expand(codes))
+            with config_context(transform_output="default"):  # as it was fitted
+                of_rival = self._rival.predict_proba(self._encoder.expand(codes))
             probabilities += (1 - self.pfn_weight_) * of_rival
         return probabilities
 

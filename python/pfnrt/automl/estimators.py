@@ -2,6 +2,8 @@
 
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
 from sklearn import discriminant_analysis, ensemble, linear_model, naive_bayes, neighbors, svm, tree
 from sklearn.calibration import CalibratedClassifierCV
 
@@ -10,6 +12,7 @@ from pfnrt.automl.primitive import Primitive, decades
 from pfnrt.classifier import TabPFNClassifier
 
 PFN = "PFN"
+MOST_NEIGHBOURS = 40
 FOREST: dict[str, list[Any]] = {
     "n_estimators": [50, 100, 200],
     "max_features": ["sqrt", "sqrt", 0.3, 0.6],
@@ -23,6 +26,7 @@ ESTIMATORS = [
         TabPFNClassifier(),
         "A transformer trained on synthetic tables, which reads the training rows as its context. "
         "It needs no tuning, and is at its best on small tables with smooth class boundaries.",
+        scaler="no preprocessor",
     ),
     Primitive(
         "random forest",
@@ -124,7 +128,11 @@ ESTIMATORS = [
         neighbors.KNeighborsClassifier(),
         "A row takes the class of the training rows closest to it. Good for dense data in few "
         "dimensions, and hurt by useless columns.",
-        {"n_neighbors": [3, 5, 10, 20, 40], "weights": ["uniform", "distance"], "p": [1, 2]},
+        {
+            "n_neighbors": [3, 5, 10, 20, MOST_NEIGHBOURS],
+            "weights": ["uniform", "distance"],
+            "p": [1, 2],
+        },
     ),
     Primitive(
         "LDA",
@@ -163,3 +171,10 @@ ESTIMATORS = [
         {"alpha": decades(-2, 1)},
     ),
 ]
+
+
+def refusing(class_sizes: NDArray[np.intp], columns: int) -> set[str]:
+    """The estimators for which a table has too few rows."""
+    fewest = {"SVC": 2, "linear SVC": 2, "LDA": 2, "QDA": columns + 1}  # in each class
+    names = {name for name, rows in fewest.items() if class_sizes.min() < rows}
+    return names | ({"nearest neighbours"} if class_sizes.sum() < MOST_NEIGHBOURS else set())

@@ -11,7 +11,7 @@ from sklearn.pipeline import Pipeline
 
 from pfnrt.automl import meta_features, text
 from pfnrt.automl.candidate import PRIMITIVES, SLOTS, Candidate
-from pfnrt.automl.estimators import PFN
+from pfnrt.automl.estimators import PFN, refusing
 from pfnrt.automl.primitive import Settings
 from pfnrt.automl.task import Task, prepare
 from pfnrt.classifier import TabPFNClassifier
@@ -26,9 +26,11 @@ SAMPLED_SECONDS = 3.0  # `recommend` reads as many rows as this budget would
 class Recommendation:
     chances: dict[str, float]  # of each primitive, to be the best of its slot
     defaults: dict[str, Settings]
+    ruled_out: set[str]
 
     def ranking(self, slot: str) -> list[str]:
-        return sorted((p.name for p in SLOTS[slot]), key=lambda name: -self.chances[name])
+        names = [p.name for p in SLOTS[slot] if p.name not in self.ruled_out]
+        return sorted(names, key=lambda name: -self.chances[name])
 
     def usual(self, estimator: str) -> Candidate:
         return Candidate.usual(estimator, self.defaults.get(estimator))
@@ -70,7 +72,9 @@ def rank(task: Task | None, description: str | None, text_model: text.TextModel)
         "present": [described, task is not None],
     }
     chances = session.run(None, {k: np.array([v], np.float32) for k, v in inputs.items()})[0][0]
-    return Recommendation(dict(zip(primitives, chances.tolist(), strict=True)), primitives)
+    ruled_out = refusing(np.bincount(task.targets), task.dense.shape[1]) if task else set()
+    by_name = dict(zip(primitives, chances.tolist(), strict=True))
+    return Recommendation(by_name, primitives, ruled_out)
 
 
 def recommend(

@@ -1,6 +1,5 @@
 """A training table made ready for trials: sampled, encoded, and split for validation."""
 
-import copy
 from dataclasses import dataclass
 from typing import Any
 
@@ -63,7 +62,15 @@ class Task:
 
     def complete(self, model: Pipeline, dense: bool = True) -> Pipeline:
         """Puts the encoder in front, so that the pipeline takes the user's tables."""
-        return Pipeline([("table", copy.copy(self.encoder).set_params(dense=dense)), *model.steps])
+        steps = [(name, _twin(step)) for name, step in (("table", self.encoder), *model.steps)]
+        return Pipeline(steps).set_params(table__dense=dense)
+
+
+def _twin(step: Any) -> Any:
+    """Fitting it again leaves `step` alone. copy.copy would have the PFN encode its rows anew."""
+    twin = object.__new__(type(step))
+    vars(twin).update(vars(step))
+    return twin
 
 
 def _order(targets: NDArray[np.intp], most: int, seed: int) -> Rows:
@@ -89,6 +96,6 @@ def prepare(X: Any, y: Any, categorical_features: Any, seconds: float, seed: int
     most = int(seconds * min(ROWS_A_SECOND, CELLS_A_SECOND / frame.shape[1]))
     rows = _order(targets, max(most, FEWEST_ROWS), seed)
     encoder = TableEncoder(categorical_features)
-    codes = encoder.fit_codes(frame.take(rows))
+    codes = encoder.fit_codes(frame, rows)
     folds = _folds(targets[rows], len(classes))
     return Task(encoder, codes, encoder.expand(codes), classes, targets[rows], folds)

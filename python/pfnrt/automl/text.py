@@ -56,7 +56,8 @@ def open_text_model(folder: TextModel) -> tuple[Any, Any]:
 def embed(text: str, folder: TextModel = None) -> NDArray[np.float32]:
     """The mean of the tokens' vectors, at unit length. Only the text's start is read."""
     tokenizer, session = open_text_model(folder)
-    tokens = np.array(tokenizer.encode(text[:MOST_CHARACTERS], padding=None, truncation=None).ids)
+    start = text[:MOST_CHARACTERS].encode(errors="ignore").decode()  # without lone surrogates
+    tokens = np.array(tokenizer.encode(start, padding=None, truncation=None).ids)
     ids = np.append(tokens[:-1][: MOST_TOKENS - 1], tokens[-1])[None].astype(np.int64)
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
     mean = session.run(None, inputs)[0][0].mean(axis=0)

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -52,10 +53,11 @@ class Trial(Child):
         outcome = scored(task, self.candidate, probabilities, time.perf_counter() - self.started)
         yield outcome
         if outcome.brier < self.to_beat:
-            # Without time for all the rows, the last fold's model is better than none.
+            # If a fit on all the rows is too slow or fails, the last fold's is better than none.
             growth = len(task.targets) / sum(len(training) for training, _ in task.folds)
             if 1.3 * growth * outcome.seconds < self.deadline - time.perf_counter():
-                model = self.candidate.build(self.seed).fit(task.dense, task.labels)
+                with suppress(Exception):
+                    model = self.candidate.build(self.seed).fit(task.dense, task.labels)
             yield model
 
     def outcome(self) -> Outcome:

@@ -2,6 +2,7 @@
 
 import json
 import re
+import warnings
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -16,8 +17,9 @@ from pfnrt import TabPFNClassifier
 from pfnrt.cli import options as opt
 from pfnrt.cli.fitting import check_files, fit_or_load, given, is_fitted_file, spelling_of
 from pfnrt.cli.reading import FileOptions, read_test, read_training
-from pfnrt.cli.writing import as_text, csv_text, whole_output
+from pfnrt.cli.writing import as_text, check_csv_name, csv_text, whole_output
 from pfnrt.extras import require_extra
+from pfnrt.tables.cells import to_number
 
 if TYPE_CHECKING:
     from pfnrt.analysis.explanation import Explanation
@@ -91,10 +93,16 @@ def _row_ranges(text: str) -> list[range]:
     return ranges
 
 
+def _label_key(label: Any) -> Any:
+    """Files spell one boolean or number in several ways."""
+    number = to_number(label)
+    return label if number is None else number
+
+
 def _read_rows(
     classifier: TabPFNClassifier, path: Path, target: str | None, files: FileOptions, needed: bool
-) -> tuple[NDArray[Any], list[Any] | None]:
-    """The file as codes, and its labels if it has the target."""
+) -> tuple[NDArray[Any], list[Any]]:
+    """The file as codes, and its labels if it has the target: None where one is no class."""
     names = [target] if target else []
     chunks = read_test(
         path, classifier._layout, spelling_of(classifier), files, names if needed else (), names
@@ -103,8 +111,17 @@ def _read_rows(
     for frame, kept in chunks:
         parts.append(classifier._encode(frame))
         texts += [cells[0] for cells in kept if cells]
-    classes = {str(label): label for label in classifier.classes_.tolist()}
-    return np.concatenate(parts), [classes.get(t, t) for t in texts] if any(texts) else None
+    known = classifier.classes_.tolist()
+    classes = {_label_key(label): label for label in known} | {str(label): label for label in known}
+    labels = [classes.get(text, classes.get(_label_key(text))) for text in texts]
+    if any(texts) and None in labels:
+        row = labels.index(None)
+        warnings.warn(
+            f"The importance ignores labels that are not classes, such as {texts[row]!r} in row "
+            f"{row + 1}",
+            stacklevel=2,
+        )
+    return np.concatenate(parts), labels
 
 
 def _explanation_table(found: "Explanation") -> str:
@@ -152,6 +169,9 @@ def explain(
 
     for path in (output, plot):
         check_files(path, train, *filter(None, [test]))
+    check_csv_name(output)
+    if plot and output and plot.resolve() == output.resolve():
+        raise ValueError(f"--plot and --output both name {plot}")
     if plot and plot.suffix.lower() not in PLOT_FORMATS:
         raise ValueError(f"--plot takes a name that ends in {', '.join(PLOT_FORMATS)}; not {plot}")
     if ranges := _row_ranges(rows):
@@ -162,28 +182,35 @@ def explain(
     running = given(engine=engine, device=device, precision=precision, n_threads=threads)
     fitting = given(model=model, n_estimators=n_estimators, random_state=seed)
     fitting |= given(categorical_features=categorical or None)
-    importance = labels = None
+    importance, settings = None, (background_rows, permutations, seed or 0)
     with opt.progress_bar() as bar:
         if test:
             classifier = fit_or_load(train, target, files, running, fitting)
             codes, labels = _read_rows(classifier, test, target, files, is_fitted_file(train))
+            if known := [row for row, label in enumerate(labels) if label is not None]:
+                labelled = codes[known], [labels[row] for row in known]
+                importance = explanation.explain_codes(
+                    classifier, *labelled, [], *settings
+                ).importance
         elif target is None or is_fitted_file(train):
             raise ValueError("Give a training table and its --target, or a .pfn file and a table")
         else:  # a classifier has seen its training rows' labels, so they would mislead
             table = read_training(train, target, files, categorical or ())
             classifier = TabPFNClassifier(**running, **fitting).fit(table.features, table.labels)
             codes = classifier._encode(table.features)
-            track = partial(bar.track, description="Shuffling")
-            found = evaluation.evaluate(
-                classifier, table.features, table.labels, 3, False, True, track
-            )
-            importance = found.importance
+            sizes = np.sort(np.unique(table.labels, return_counts=True)[1])
+            if (folds := min(3, int(sizes[-2]))) > 1:
+                track = partial(bar.track, description="Shuffling")
+                importance = evaluation.evaluate(
+                    classifier, table.features, table.labels, folds, False, True, track
+                ).importance
         if (last := max((span.stop for span in ranges), default=0)) > len(codes):
             raise ValueError(f"--rows asks for row {last}, but the table has {len(codes)}")
         places = [row for span in ranges for row in span]
-        settings = (background_rows, permutations, seed or 0, importance)
         track = partial(bar.track, description="Shapley values")
-        explained = explanation.explain_codes(classifier, codes, labels, places, *settings, track)
+        explained = explanation.explain_codes(
+            classifier, codes, None, places, *settings, importance, track
+        )
     explained = replace(explained, rows=[row + 1 for row in places])
     if plot:
         explained.plot(plot)

@@ -8,16 +8,18 @@ from typer import Argument, Option, echo
 from pfnrt.cli import options as opt
 from pfnrt.cli.fitting import check_files, given
 from pfnrt.cli.reading import FileOptions, read_test, read_training
-from pfnrt.cli.writing import prediction_lines, write_predictions
+from pfnrt.cli.writing import check_csv_name, prediction_lines, write_predictions
 
 SHOWN = 10
 
 
 def _summary(classifier: Any) -> str:
     board = classifier.leaderboard_
+    usable = [entry["pipeline"] for entry in board if entry["status"] == "ok"]
+    rival = next((name for name in usable if name != "PFN"), "")
+    shares = {"PFN": classifier.pfn_weight_, rival: 1 - classifier.pfn_weight_}
     lines = [
-        f"Chosen: {board[0]['pipeline']}",
-        f"The PFN's share of the probabilities: {classifier.pfn_weight_:.0%}",
+        "Chosen: " + " + ".join(f"{share:.0%} {name}" for name, share in shares.items() if share),
         f"\nThe best of {len(board)} pipelines, on held-out rows",
         " Brier  Accuracy  Seconds  Pipeline",
     ]
@@ -53,6 +55,7 @@ def auto(
     if test is None and (output or keep):
         raise ValueError("--output and --keep are for predictions: name a TEST table too")
     check_files(output, train, *filter(None, [test]))
+    check_csv_name(output)
     files = FileOptions(encoding, delimiter, decimal, date_order)
     table = read_training(train, target, files, categorical or ())
     classifier = AutoClassifier(

@@ -9,7 +9,7 @@ from pfnrt.cli import folders
 from pfnrt.cli import options as opt
 from pfnrt.cli.fitting import check_files, fit_file, fit_or_load, given
 from pfnrt.cli.reading import FileOptions
-from pfnrt.cli.writing import refuse_to_overwrite, write_predictions
+from pfnrt.cli.writing import check_csv_name, write_predictions
 
 
 def fit(
@@ -30,7 +30,7 @@ def fit(
     threads: opt.Threads = None,
 ) -> None:
     """Fit on a table and save the result. The file holds the training rows."""
-    refuse_to_overwrite(output, train)
+    check_files(output, train)
     classifier = fit_file(
         train,
         target,
@@ -68,6 +68,7 @@ def predict(
     """Classify the rows of TEST. Writes CSV: the prediction, then each class's probability."""
     tests = folders.parquet_files(test) if test.is_dir() else [test]
     check_files(output, train, *tests)
+    check_csv_name(output)
     files = FileOptions(encoding, delimiter, decimal, date_order)
     running = given(engine=engine, device=device, precision=precision, n_threads=threads)
     fitting = given(model=model, n_estimators=n_estimators, random_state=seed)

@@ -168,7 +168,7 @@ def open_table(
         raise ValueError(f"--delimiter takes one character, or 'tab'; not {delimiter!r}")
     with ExitStack() as stack:
         raw: Any = sys.stdin.buffer if str(path) == "-" else stack.enter_context(path.open("rb"))
-        start = raw.peek(4)
+        start = raw.peek(8)
         if start.startswith(b"PAR1"):
             if not raw.seekable() or str(path) == "-":  # its index is at its end
                 copy = stack.enter_context(tempfile.NamedTemporaryFile())
@@ -179,6 +179,8 @@ def open_table(
             return
         if start.startswith(b"PK\x03\x04"):
             raise ValueError(f"{name} is a workbook or a zip archive: save the table as CSV")
+        if start.startswith(b"PFNRT-F\n"):
+            raise ValueError(f"{name} is a fitted model, but a table is needed here")
         if start.startswith(b"\x1f\x8b"):
             raw = gzip.GzipFile(fileobj=raw)
         try:

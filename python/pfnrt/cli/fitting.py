@@ -20,6 +20,9 @@ def check_files(output: Path | None, *inputs: Path) -> None:
         raise ValueError("Only one of the two tables can come from standard input")
     for path in files:
         path.stat()
+    for path in filter(None, [*files, output]):
+        if path.is_dir():
+            raise ValueError(f"{path} is a folder: name a file")
     if output and not output.parent.is_dir():
         raise ValueError(f"{output} cannot be written: there is no folder {output.parent}")
 

@@ -1,6 +1,7 @@
 """Scores one file or many, in this process or on a Dask cluster."""
 
 import re
+import warnings
 from collections import deque
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -16,6 +17,12 @@ CONNECT_SECONDS = 10
 Part = tuple[int, str]  # a number of rows, and their CSV
 
 
+def _is_parquet(path: Path) -> bool:
+    """Hive names its parts without a suffix. With one, a damaged part must still be an error."""
+    with path.open("rb") as file:
+        return file.read(4) == b"PAR1" or path.suffix.lower() in (".parquet", ".parq", ".pq")
+
+
 def parquet_files(folder: Path) -> list[Path]:
     """In the order of their names, with part.2 before part.10."""
 
@@ -23,15 +30,19 @@ def parquet_files(folder: Path) -> list[Path]:
         pieces = re.split(r"(\d+)", str(path))
         return [int(piece) if place % 2 else piece for place, piece in enumerate(pieces)]
 
-    files = [
+    found = [
         path
         for path in folder.rglob("*")
-        if path.suffix.lower() in (".parquet", ".parq", ".pq") and path.is_file()
         # Writers keep their metadata and unfinished parts under such names.
-        if not any(part[0] in "._" for part in path.relative_to(folder).parts)
+        if path.is_file() and not any(part[0] in "._" for part in path.relative_to(folder).parts)
     ]
+    files = list(filter(_is_parquet, found))
     if not files:
-        raise ValueError(f"{folder} is a folder with no .parquet file")
+        raise ValueError(f"{folder} is a folder with no Parquet file")
+    if others := set(found) - set(files):
+        warnings.warn(
+            f"Files that are not Parquet are skipped, such as {min(others)}", stacklevel=2
+        )
     return sorted(files, key=natural)
 
 
@@ -40,7 +51,12 @@ def score_here(
 ) -> Iterator[Part]:
     for path in paths:
         chunks = read_test(path, classifier._layout, spelling_of(classifier), options, keep)
-        yield from prediction_lines(classifier, chunks)
+        try:
+            yield from prediction_lines(classifier, chunks)
+        except ValueError as error:
+            if str(path) in str(error) or str(path) == "-":
+                raise
+            raise ValueError(f"{path}: {error}") from None
 
 
 def _score_file(model: Shipment, path: Path, options: FileOptions, keep: list[str]) -> list[Part]:

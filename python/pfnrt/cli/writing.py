@@ -31,6 +31,11 @@ def refuse_to_overwrite(output: Path | None, *inputs: Path) -> None:
         raise ValueError(f"{output} is also an input: choose another name for the output")
 
 
+def check_csv_name(output: Path | None) -> None:
+    if output and output.suffix.lower() in (".parquet", ".xlsx", ".gz", ".json", ".pfn"):
+        raise ValueError(f"The output is CSV, so {output} would mislead: choose another name")
+
+
 @contextmanager
 def whole_output(path: Path | None) -> Iterator[IO[str]]:
     """A file that reaches `path`, or standard output, only if the block ends without an error."""
@@ -82,8 +87,11 @@ def prediction_lines(
 def write_predictions(
     parts: Iterable[tuple[int, str]], classes: NDArray[Any], keep: Sequence[str], path: Path | None
 ) -> None:
+    results = ["prediction", *map(str, classes.tolist())]
+    if taken := [name for name in keep if name in results]:
+        raise ValueError(f"--keep {taken[0]} would give the output two columns of that name")
     with whole_output(path) as file, progress_bar() as bar:
-        file.write(csv_text([map(as_text, [*keep, "prediction", *map(str, classes.tolist())])]))
+        file.write(csv_text([map(as_text, [*keep, *results])]))
         task, rows = bar.add_task("Predicting", total=None), 0
         for count, lines in parts:
             file.write(lines)

@@ -35,10 +35,27 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         codes = self.codes(X)
         return self.expand(codes) if self.dense else codes
 
-    def fit_codes(self, X: Any) -> NDArray[np.float64]:
+    def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
+        check_is_fitted(self)
+        columns = self.layout_.columns
+        if not self.dense:
+            return np.array([column.name for column in columns], object)
+        names = [columns[j].name for j in self.numbers_]
+        names += [f"{names[place]} is missing" for place in self.gapped_]
+        for j, levels in zip(self.categories_, self.levels_, strict=True):
+            name, categories = columns[j].name, columns[j].categories
+            names += [
+                f"{name} is missing" if level < 0 else f"{name} = {categories[int(level)]}"
+                for level in levels
+            ]
+        return np.array(names, object)
+
+    def fit_codes(self, X: Any, rows: NDArray[np.intp] | None = None) -> NDArray[np.float64]:
+        """Fits on X, or on a sample of its `rows`, and returns their codes."""
         frame = as_frame(X)
-        self.layout_ = Layout.infer(frame, self.categorical_features)
+        self.layout_ = Layout.infer(frame, self.categorical_features, rows)
         self.layout_.publish(self)
+        frame = frame if rows is None else frame.take(rows)
         codes = np.asarray(self.layout_.encode(frame), np.float64)
         kinds = np.array([column.kind for column in self.layout_.columns])
         self.categories_ = np.flatnonzero(kinds == Kind.CATEGORY)

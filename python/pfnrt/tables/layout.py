@@ -33,8 +33,10 @@ class Layout:
     names: str | None  # "text", "other", or None when the table had none
 
     @classmethod
-    def infer(cls, frame: Frame, categorical_features: Any) -> Self:
-        columns = schema.infer_columns(frame, categorical_features)
+    def infer(
+        cls, frame: Frame, categorical_features: Any, sample: NDArray[np.intp] | None = None
+    ) -> Self:
+        columns = schema.infer_columns(frame, categorical_features, sample)
         used = [j for j, column in enumerate(columns) if column.kind != schema.Kind.IGNORED]
         if not frame.names:
             return cls(columns, used, None)

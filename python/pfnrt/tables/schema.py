@@ -178,12 +178,21 @@ def _positions(frame: Frame, wanted: Any) -> set[int]:
     return {places[column] for column in wanted}
 
 
-def infer_columns(frame: Frame, categorical_features: Any) -> list[Column]:
+def infer_columns(
+    frame: Frame, categorical_features: Any, sample: NDArray[np.intp] | None = None
+) -> list[Column]:
+    """A `sample` of rows decides, unless another row could fail to read as the kind it shows."""
     declared = _positions(frame, categorical_features)
-    return [
-        _infer_column(str(name), frame.column(j), j in declared, j in frame.categorical)
-        for j, name in enumerate(frame.names or range(frame.shape[1]))
-    ]
+
+    def infer(j: int, name: str) -> Column:
+        values, hints = frame.column(j), (j in declared, j in frame.categorical)
+        if sample is not None and len(sample) < len(values):
+            column = _infer_column(name, values[sample], *hints)
+            if column.kind not in READERS or values.dtype.kind in f"{NUMERIC}Mm":
+                return column
+        return _infer_column(name, values, *hints)
+
+    return [infer(j, str(name)) for j, name in enumerate(frame.names or range(frame.shape[1]))]
 
 
 def are_numbers(columns: list[Column], used: Iterable[int]) -> bool:
