@@ -11,6 +11,7 @@ from pfnrt.automl import meta_features, text
 NEIGHBOURS = 20
 LAYERS = 3
 DROPOUT = 0.2
+TEXT_SCALE = 0.1  # at full strength, 384 numbers let the network memorise the few known tables
 
 
 @dataclass(frozen=True)
@@ -62,7 +63,7 @@ class Recommender(nn.Module):
     def fuse(self, words: Tensor, meta: Tensor, present: Tensor) -> Tensor:
         """`present` is (1, 2): whether there is a description, and whether there is data."""
         scores = ((meta - self.centre) / self.spread).clamp(-3, 3)
-        parts = [(words - self.text_centre) * present[:, :1], scores * present[:, 1:]]
+        parts = [TEXT_SCALE * (words - self.text_centre) * present[:, :1], scores * present[:, 1:]]
         return self.f(torch.cat([*parts, present.expand(len(meta), 2)], 1))
 
     def forward(self, known: Nodes, words: Tensor, meta: Tensor, present: Tensor) -> Tensor:
