@@ -3,6 +3,7 @@
 import subprocess
 import sys
 from pathlib import Path
+from urllib.parse import quote
 
 import pytest
 
@@ -67,6 +68,7 @@ print(fitted.predict_proba([[2]]).shape, fitted.engine_, fitted.device_)
 
 
 def test_a_git_url_works_with_the_cpu_extra(tmp_path):
-    python = install(f"pfnrt[cpu] @ git+{ROOT.as_uri()}", tmp_path)
+    # The pip that Python 3.11 ships refuses a URL without a host.
+    python = install(f"pfnrt[cpu] @ git+file://localhost{quote(str(ROOT))}", tmp_path)
     assert "torch" not in installed(python)
     assert classifies_wine(python, "--engine", "onnxruntime")
