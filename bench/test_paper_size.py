@@ -1,10 +1,12 @@
 """4 members, 1,000 + 1,000 rows of 60 features, beside the reference and the machine's limits."""
 
 import numpy as np
+import onnx.parser
 import pytest
 import torch
 
 from bench.workloads import contender, table
+from pfnrt.engines.onnx_engine import onnxruntime  # with its telemetry off
 
 MEMBERS, ROWS, WIDTH, LAYERS = 4, 1000, 512, 12
 BYTES = {"float16": 2, "bfloat16": 2, "int8": 1}
@@ -24,24 +26,42 @@ def against(limit, name, rate, unit):
     return f"{rate / 1e9:.0f} {unit}, {rate / limits[limit]:.0%} of the {limit}"
 
 
-def test_matrix_rate(measure):
-    matrix = np.ones((3072, 3072), np.float32)
+@pytest.fixture
+def measure_limit(measure, benchmark):
+    """A limit is the fastest round: noise that lowered it would flatter every share of it."""
 
-    def note(seconds):
-        limits["matrix rate"] = 2 * len(matrix) ** 3 / seconds
-        return f"{limits['matrix rate'] / 1e9:.0f} GFLOP/s"
+    def measure_limit(limit, name, function, work, unit):
+        def note(_):
+            rate = work / benchmark.stats.stats.min
+            limits[limit] = max(rate, limits.get(limit, 0))
+            return f"at best {rate / 1e9:.0f} {unit}"
 
-    measure("Matrix rate", "NumPy, float32", lambda: matrix @ matrix, 5, note=note)
+        measure(limit.capitalize(), name, function, 40, note=note)
+
+    return measure_limit
 
 
-def test_bandwidth(measure):
+def onnxruntime_product(matrix):
+    graph = onnx.parser.parse_model("""
+        <ir_version: 9, opset_import: ["": 18]>
+        product (float[n, n] x) => (float[n, n] y) { y = MatMul(x, weights) }
+    """)
+    graph.graph.initializer.append(onnx.numpy_helper.from_array(matrix, "weights"))
+    session = onnxruntime.InferenceSession(graph.SerializeToString())
+    return lambda: session.run(None, {"x": matrix})
+
+
+@pytest.mark.parametrize("name", ["NumPy", "ONNX Runtime"])
+def test_matrix_rate(measure_limit, name):
+    """The faster counts: NumPy's BLAS falls back to AVX2 on CPUs that it does not know."""
+    matrix = np.ones((2048, 2048), np.float32)
+    multiply = (lambda: matrix @ matrix) if name == "NumPy" else onnxruntime_product(matrix)
+    measure_limit("matrix rate", f"{name}, float32", multiply, 2 * len(matrix) ** 3, "GFLOP/s")
+
+
+def test_bandwidth(measure_limit):
     values = torch.ones(1 << 27)
-
-    def note(seconds):
-        limits["bandwidth"] = values.nbytes / seconds
-        return f"{limits['bandwidth'] / 1e9:.0f} GB/s"
-
-    measure("Bandwidth", "torch, sum of 512 MB", values.sum, 10, note=note)
+    measure_limit("bandwidth", "torch, sum of 512 MB", values.sum, values.nbytes, "GB/s")
 
 
 @pytest.mark.parametrize("name", CONTENDERS)
