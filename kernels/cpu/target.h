@@ -57,6 +57,7 @@ struct SoftmaxState {
 struct Target {
   const char* name;
   MatrixKernels formats[kFormats];
+  float (*dot)(const float* a, const float* b, size_t size);  // a multiple of kColumnGrain
   void (*layer_norm)(float* row, size_t width, const float* gain, const float* bias);
   // Turns one tile of scores into weights, and rescales what earlier tiles added to `mixed`.
   // `scores` must have room up to the next multiple of kColumnGrain.

@@ -21,8 +21,7 @@ double to_normal(double statistic, double degrees) {
 // Kruskal and Wallis's test.
 double number_evidence(std::vector<double> values, std::span<const uint32_t> labels,
                        size_t classes) {
-  const Ranks ranks(values);
-  for (double& value : values) value = ranks(value);
+  Ranks(values).apply(values);
   const double statistic = double(values.size() - 1) * between_class_share(values, labels, classes);
   return to_normal(statistic, double(classes - 1));
 }

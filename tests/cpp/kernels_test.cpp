@@ -103,6 +103,13 @@ void test_layer_norm(const Target& target, size_t width) {
           1e-5);
 }
 
+void test_dot(const Target& target, size_t size) {
+  const Floats a = noise(size), b = noise(size);
+  double sum = 0;
+  for (size_t i = 0; i < size; ++i) sum += double(a[i]) * b[i];
+  CHECK(std::abs(target.dot(a.data(), b.data(), size) - sum) < 1e-4);
+}
+
 void test_ridge(const Target& target, size_t n) {
   const Floats points = noise(n), targets = noise(n);
   Floats kernel(n * n);
@@ -139,6 +146,7 @@ void test_target(const Target& target) {
   }
   test_attention(target, Format::float32, 5, 600, 32, 100);
   for (const size_t width : {1, 7, 96, 513}) test_layer_norm(target, width);
+  for (const size_t grains : {1, 3, 16}) test_dot(target, grains * kColumnGrain);
   for (const size_t n : {2, 96, 97, 200}) test_ridge(target, n);
   std::printf("%s agrees\n", target.name);
 }

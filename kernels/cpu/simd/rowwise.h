@@ -22,6 +22,15 @@ PFNRT_INLINE float sum_along(const float* row, size_t width, Term term) {
   return total;
 }
 
+float dot(const float* a, const float* b, size_t size) {
+  Floats even = {}, odd = {};
+  for (size_t i = 0; i < size; i += 2 * kLanes) {
+    even += load<Floats>(a + i) * load<Floats>(b + i);
+    odd += load<Floats>(a + i + kLanes) * load<Floats>(b + i + kLanes);
+  }
+  return sum_of(even + odd);
+}
+
 void layer_norm(float* __restrict row, size_t width, const float* gain, const float* bias) {
   const float mean = sum_along(row, width, [](auto x) { return x; }) / float(width);
   const float squares = sum_along(row, width, [mean](auto x) { return (x - mean) * (x - mean); });

@@ -18,6 +18,7 @@ extern const Target PFNRT_TARGET = {
     PFNRT_TARGET_NAME,
     {kKernels<Float32>, kKernels<Float16>, kKernels<Bfloat16>, kKernels<Int8>,
      kKernels<SquaredDistance>, kKernels<AbsoluteDistance>},
+    dot,
     layer_norm,
     softmax_tile,
 };

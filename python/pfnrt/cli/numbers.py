@@ -16,12 +16,14 @@ def _pattern(mark: str) -> re.Pattern[str]:
 
 
 PATTERNS = {mark: _pattern(mark) for mark in MARKS}
+# What float() reads as it stands, which is most cells.
+PLAIN = {".": re.compile(r"-?\d+(\.\d*)?(e[-+]?\d+)?"), ",": re.compile(r"-?\d+")}
 TO_PLAIN = {mark: str.maketrans(mark, ".", MARKS.replace(mark, "") + SPACES) for mark in MARKS}
 
 
 def parse_number(text: str, mark: str) -> float | None:
     """`mark` is the decimal mark. Accountants' brackets mean minus, and it may come last."""
-    if text.isdecimal():
+    if PLAIN[mark].fullmatch(text):
         return float(text)
     bare = ORNAMENTS.sub("", unicodedata.normalize("NFKC", text))
     bare = bare.replace("\N{MINUS SIGN}", "-").lower()

@@ -35,7 +35,10 @@ Format format_of(Kernel kernel) {
 }  // namespace
 
 Expert::Expert(const ExpertDesign& design, const ExpertData& data, std::span<const float> weights)
-    : design_(design), scales_(find_scales(design, data, weights)) {
+    : target_(data.target),
+      design_(design),
+      classes_(data.classes),
+      scales_(find_scales(design, data, weights)) {
   const size_t n = data.rows, stride = cpu::padded_stride(n);
   cpu::Buffer<float> point_memory, kernel_memory(n * stride);
   const Rows points = place(data.forms, n, point_memory), kernel{kernel_memory.data(), stride};
@@ -46,21 +49,21 @@ Expert::Expert(const ExpertDesign& design, const ExpertData& data, std::span<con
   }
   auto solution =
       cpu::solve_ridge(data.target, kernel, n, design.penalty, data.targets, data.classes);
-  duals_ = std::move(solution.duals);
   left_out_ = std::move(solution.left_out);
 
   if (design.kernel != Kernel::linear) {
-    readout_ = Matrix(data.target, Format::float32,
-                      cpu::as_is({duals_.data(), data.classes}, n, data.classes));
+    std::fill_n(duals_.reserve(classes_ * padded_rows()), classes_ * padded_rows(), 0.0f);
+    for (size_t i = 0; i < n; ++i)
+      for (size_t c = 0; c < classes_; ++c) duals(c)[i] = solution.duals[i * classes_ + c];
     return;
   }
   std::vector<float> coefficients(axes() * data.classes);
   for (size_t i = 0; i < n; ++i)
     for (size_t j = 0; j < axes(); ++j)
       for (size_t c = 0; c < data.classes; ++c)
-        coefficients[j * data.classes + c] += points[i][j] * duals_[i * data.classes + c];
-  readout_ = Matrix(data.target, Format::float32,
-                    cpu::as_is({coefficients.data(), data.classes}, axes(), data.classes));
+        coefficients[j * data.classes + c] += points[i][j] * solution.duals[i * classes_ + c];
+  coefficients_ = Matrix(data.target, Format::float32,
+                         cpu::as_is({coefficients.data(), data.classes}, axes(), data.classes));
   known_ = {};
 }
 
@@ -85,11 +88,15 @@ void Expert::compare(ConstRows points, size_t count, size_t known, Rows out) con
 void Expert::score(const ConstRows forms[2], size_t count, Rows out) const {
   thread_local cpu::Buffer<float> point_memory, kernel_memory;
   const Rows points = place(forms, count, point_memory);
-  if (design_.kernel == Kernel::linear) return readout_.multiply(points, count, out);
-  const size_t stride = cpu::padded_stride(known_.columns);
+  if (design_.kernel == Kernel::linear) return coefficients_.multiply(points, count, out);
+  const size_t stride = cpu::padded_stride(padded_rows());
   const Rows similarities{kernel_memory.reserve(kRecipeRows * stride), stride};
   compare(points, count, known_.columns, similarities);
-  readout_.multiply(similarities, count, out);
+  for (size_t i = 0; i < count; ++i)
+    std::fill(similarities[i] + known_.columns, similarities[i] + padded_rows(), 0.0f);
+  for (size_t c = 0; c < classes_; ++c)
+    for (size_t i = 0; i < count; ++i)
+      out[i][c] = target_.dot(similarities[i], duals(c), padded_rows());
 }
 
 // The gradient of class c's score at x is proportional to Σᵢ k(x, xᵢ)·dualᵢc·(xᵢ - x). One product
@@ -101,7 +108,7 @@ std::vector<float> Expert::slopes(const ExpertData& data) const {
   std::vector<float> terms(n * width), near(kRecipeRows * n), sums(kRecipeRows * width);
   for (size_t i = 0; i < n * data.classes; ++i)
     for (size_t j = 0; j <= k; ++j)
-      terms[i * (k + 1) + j] = duals_[i] * points[i / data.classes][j];
+      terms[i * (k + 1) + j] = duals(i % classes_)[i / classes_] * points[i / classes_][j];
   const Matrix packed(data.target, Format::float32, cpu::as_is({terms.data(), width}, n, width));
 
   std::vector<float> slopes(k);

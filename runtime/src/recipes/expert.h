@@ -39,14 +39,22 @@ class Expert {
 
  private:
   size_t axes() const { return scales_.size() + (design_.kernel == Kernel::linear); }
+  size_t padded_rows() const {
+    return cpu::divide_up(known_.columns, cpu::kColumnGrain) * cpu::kColumnGrain;
+  }
+  float* duals(size_t c) const { return duals_.data() + c * padded_rows(); }
   cpu::Rows place(const cpu::ConstRows forms[2], size_t count, cpu::Buffer<float>& memory) const;
   void compare(cpu::ConstRows points, size_t count, size_t known, cpu::Rows out) const;
 
+  const cpu::Target& target_;
   ExpertDesign design_;
+  size_t classes_;
   std::vector<float> scales_;
   cpu::Matrix known_;  // axes × training rows
-  std::vector<float> duals_, left_out_;
-  cpu::Matrix readout_;  // the duals, or for a linear kernel the coefficients of the axes
+  std::vector<float> left_out_;
+  // Classes × rows, padded with zeros. A packed product would compute a whole panel of classes.
+  cpu::Buffer<float> duals_;
+  cpu::Matrix coefficients_;  // axes × classes: all that a linear kernel needs
 };
 
 }  // namespace pfnrt

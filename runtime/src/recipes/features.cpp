@@ -29,6 +29,12 @@ std::vector<std::optional<double>> levels_to_use(const SampleColumn& column) {
   return levels;
 }
 
+// 3·asinh(score / 3). The library's asinh spends most of its time on digits below 1e-16.
+double softened(double score) {
+  const double size = std::abs(score) / 3;
+  return std::copysign(3 * std::log(size + std::sqrt(size * size + 1)), score);
+}
+
 }  // namespace
 
 Feature::Feature(size_t index, std::span<const double> values, std::optional<double> level)
@@ -41,10 +47,14 @@ Feature::Feature(size_t index, std::span<const double> values, std::optional<dou
              double(values.size());
 }
 
-double Feature::operator()(double cell, Form form) const {
-  if (level_) return (matches(cell) - share_) * kIndicatorScale;
-  if (form == kRanked) return ranks_(cell);
-  return std::isnan(cell) ? 0 : 3 * std::asinh(score_(cell) / 3);
+void Feature::apply(std::span<double> cells, Form form) const {
+  if (level_) {
+    for (double& cell : cells) cell = (matches(cell) - share_) * kIndicatorScale;
+  } else if (form == kRanked) {
+    ranks_.apply(cells);
+  } else {
+    for (double& cell : cells) cell = std::isnan(cell) ? 0 : softened(score_(cell));
+  }
 }
 
 std::vector<Feature> find_features(const Sample& sample, const Workers& workers) {
@@ -52,10 +62,10 @@ std::vector<Feature> find_features(const Sample& sample, const Workers& workers)
   workers.for_each(by_column.size(), [&](size_t j) {
     const auto& values = sample.columns[j].values;
     if (!varies(values)) return;
-    std::vector<double> ranked(values.size());
     for (const auto& level : levels_to_use(sample.columns[j])) {
       Feature& feature = by_column[j].emplace_back(j, values, level);
-      for (size_t i = 0; i < values.size(); ++i) ranked[i] = feature(values[i], kRanked);
+      std::vector<double> ranked = values;
+      feature.apply(ranked, kRanked);
       // Rounded, so that features that are equally relevant tie, and keep the columns' order.
       feature.relevance = float(between_class_share(ranked, sample.labels, sample.classes) + 1) - 1;
     }

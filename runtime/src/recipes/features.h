@@ -16,7 +16,8 @@ class Feature {
   // The column's number, or with a `level` whether the cell equals it. NaN is the missing level.
   Feature(size_t column, std::span<const double> values, std::optional<double> level);
 
-  double operator()(double cell, Form form) const;
+  // In place.
+  void apply(std::span<double> cells, Form form) const;
 
   size_t column;         // in the sample
   double relevance = 0;  // the share of its ranks' variance that lies between classes

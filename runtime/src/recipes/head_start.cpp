@@ -53,15 +53,13 @@ class HeadStart : public FittedRecipe {
 
     std::vector<float> ranked(n * k), scaled(n * k), targets(n * classes_);
     workers.for_ranges(n, 1, kRecipeRows, [&](size_t first, size_t count) {
-      for (size_t i = first; i < first + count; ++i) {
-        for (size_t j = 0; j < k; ++j) {
-          const double cell = sample.columns[features_[j].column].values[i];
-          ranked[i * k + j] = float(features_[j](cell, kRanked));
-          scaled[i * k + j] = float(features_[j](cell, kScaled));
-        }
+      const auto cell = [&](size_t i, size_t j) {
+        return sample.columns[features_[j].column].values[first + i];
+      };
+      write_forms(count, cell, {ranked.data() + first * k, scaled.data() + first * k});
+      for (size_t i = first; i < first + count; ++i)
         for (size_t c = 0; c < classes_; ++c)
           targets[i * classes_ + c] = float(sample.labels[i] == c) - shares_[c];
-      }
     });
     const ExpertData data{cpu::select_target(),
                           {{ranked.data(), k}, {scaled.data(), k}},
@@ -81,12 +79,8 @@ class HeadStart : public FittedRecipe {
     thread_local cpu::Buffer<float> memory;
     float* const ranked = memory.reserve(2 * kRecipeRows * k);
     float* const scaled = ranked + kRecipeRows * k;
-    for (const Form form :
-         {kRanked, kScaled})  // apart, so that the CPU overlaps the ranks' searches
-      for (size_t j = 0; j < k; ++j)
-        for (size_t i = 0; i < table.rows; ++i)
-          (form == kRanked ? ranked : scaled)[i * k + j] =
-              float(features_[j](readers_[j](table, i), form));
+    const auto cell = [&](size_t i, size_t j) { return readers_[j](table, i); };
+    write_forms(table.rows, cell, {ranked, scaled});
     const cpu::ConstRows forms[2] = {{ranked, k}, {scaled, k}};
     Scores scores[kRecipeRows];
     for (size_t e = 0; e < kExperts; ++e)
@@ -115,6 +109,19 @@ class HeadStart : public FittedRecipe {
   }
 
  private:
+  // Both forms of at most kRecipeRows rows, from `cell(row, feature)`.
+  void write_forms(size_t count, const auto& cell, std::array<float*, 2> forms) const {
+    const size_t k = features_.size();
+    double values[kRecipeRows];
+    for (const Form form : {kRanked, kScaled}) {
+      for (size_t j = 0; j < k; ++j) {
+        for (size_t i = 0; i < count; ++i) values[i] = cell(i, j);
+        features_[j].apply({values, count}, form);
+        for (size_t i = 0; i < count; ++i) forms[form][i * k + j] = float(values[i]);
+      }
+    }
+  }
+
   // Returns the training rows' leave-one-out scores.
   std::vector<Scores> fit_experts(const ExpertData& data, const Workers& workers) {
     for (const Feature& feature : features_)

@@ -44,13 +44,23 @@ Ranks::Ranks(std::span<const double> values) {
   add(INFINITY, n, n);
 }
 
-double Ranks::operator()(double value) const {
-  if (std::isnan(value)) return 0;
-  // A binary search with no branch for the CPU to mispredict.
-  size_t place = 0;
+// N binary searches in step, so that their loads overlap, with no branch for the CPU to mispredict.
+template <size_t N>
+void Ranks::search(double* values) const {
+  size_t places[N] = {};
   for (size_t left = distinct_.size(); left > 1; left -= left / 2)
-    place += -size_t(distinct_[place + left / 2 - 1] < value) & left / 2;
-  return ranks_[2 * place + (distinct_[place] == value)];
+    for (size_t i = 0; i < N; ++i)
+      places[i] += -size_t(distinct_[places[i] + left / 2 - 1] < values[i]) & left / 2;
+  for (size_t i = 0; i < N; ++i)
+    values[i] =
+        std::isnan(values[i]) ? 0 : ranks_[2 * places[i] + (distinct_[places[i]] == values[i])];
+}
+
+void Ranks::apply(std::span<double> values) const {
+  constexpr size_t kTogether = 6;
+  size_t done = 0;
+  for (; done + kTogether <= values.size(); done += kTogether) search<kTogether>(&values[done]);
+  for (; done < values.size(); ++done) search<1>(&values[done]);
 }
 
 bool varies(std::span<const double> values) {

@@ -36,9 +36,13 @@ class Ranks {
  public:
   explicit Ranks(std::span<const double> values);
 
-  double operator()(double value) const;
+  // In place.
+  void apply(std::span<double> values) const;
 
  private:
+  template <size_t N>
+  void search(double* values) const;
+
   std::vector<double> distinct_;  // ascending, then inf
   std::vector<double> ranks_;     // for each: that of values just below it, and its own
 };
