@@ -22,15 +22,15 @@ def wheel(tmp_path_factory):
     return next(folder.glob("*.whl"))
 
 
-def install(requirement, folder):
+def install(requirement, folder, *options):
     """Returns the environment's Python."""
     output_of(sys.executable, "-m", "venv", "env", folder=folder)
-    add(python := folder / "env" / "bin" / "python", requirement)
+    add(python := folder / "env" / "bin" / "python", requirement, *options)
     return python
 
 
-def add(python, requirement):
-    output_of(python, "-m", "pip", "install", "--no-compile", requirement, folder=python.parent)
+def add(python, *arguments):
+    output_of(python, "-m", "pip", "install", "--no-compile", *arguments, folder=python.parent)
 
 
 def classifies_wine(python, *options):
@@ -69,6 +69,8 @@ print(fitted.predict_proba([[2]]).shape, fitted.engine_, fitted.device_)
 
 def test_a_git_url_works_with_the_cpu_extra(tmp_path):
     # The pip that Python 3.11 ships refuses a URL without a host.
-    python = install(f"pfnrt[cpu] @ git+file://localhost{quote(str(ROOT))}", tmp_path)
+    requirement = f"pfnrt[cpu] @ git+file://localhost{quote(str(ROOT))}"
+    # The wheel above is the optimised build, which takes minutes to repeat.
+    python = install(requirement, tmp_path, "--config-settings=cmake.build-type=None")
     assert "torch" not in installed(python)
     assert classifies_wine(python, "--engine", "onnxruntime")
