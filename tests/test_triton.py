@@ -106,13 +106,18 @@ def test_the_cpu_is_for_the_interpreter_only(monkeypatch):
         TabPFNClassifier(device="cpu", engine="triton").fit(*blobs()[:2])
 
 
-@pytest.mark.parametrize(("capability", "shared_bytes"), [(80, 163 * 1024), (90, 227 * 1024)])
-def test_every_configuration_compiles_for_real_devices(capability, shared_bytes):
+def compile_for(capability):
     command = [sys.executable, "-m", "tests.support.compile_triton", str(capability)]
-    environment = os.environ | {"TRITON_INTERPRET": "0"}
-    reports = json.loads(subprocess.check_output(command, env=environment))
-    assert len({report["kernel"] for report in reports}) == 4
-    for report in reports:
-        assert report["shared"] <= shared_bytes, report
-        if report["kernel"] == "attention_kernel":
-            assert report["tensor_cores"] == (report["type"] != "fp32"), report
+    return json.loads(subprocess.check_output(command, env=os.environ | {"TRITON_INTERPRET": "0"}))
+
+
+def test_every_configuration_compiles_for_real_devices():
+    shared_bytes = {80: 163 * 1024, 90: 227 * 1024}
+    with ThreadPoolExecutor() as pool:
+        compiled = pool.map(compile_for, shared_bytes)
+    for capability, reports in zip(shared_bytes, compiled, strict=True):
+        assert len({report["kernel"] for report in reports}) == 4
+        for report in reports:
+            assert report["shared"] <= shared_bytes[capability], (capability, report)
+            if report["kernel"] == "attention_kernel":
+                assert report["tensor_cores"] == (report["type"] != "fp32"), (capability, report)
