@@ -2,7 +2,7 @@
 
 import hashlib
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
@@ -17,6 +17,7 @@ class Dataset:
     name: str
     features: pd.DataFrame  # categorical columns have the `category` type
     labels: NDArray[np.int64]  # 0 .. classes - 1
+    groups: NDArray[np.int64] | None = None  # 0 .. groups - 1; a split keeps each group whole
 
     @property
     def classes(self) -> int:
@@ -39,8 +40,13 @@ class Dataset:
 
     def split(self, seed: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
         """Training and test row numbers: the two halves of a seeded permutation."""
-        order = np.random.default_rng(seed).permutation(len(self.labels))
-        return order[: len(order) // 2], order[len(order) // 2 :]
+        rng = np.random.default_rng(seed)
+        if self.groups is None:
+            order = rng.permutation(len(self.labels))
+            return order[: len(order) // 2], order[len(order) // 2 :]
+        order = rng.permutation(self.groups.max() + 1)
+        training = np.isin(self.groups, order[: len(order) // 2])
+        return np.flatnonzero(training), np.flatnonzero(~training)
 
 
 def _dataset(name: str, features: pd.DataFrame, target: pd.Series, declared: list[str]) -> Dataset:
@@ -50,7 +56,10 @@ def _dataset(name: str, features: pd.DataFrame, target: pd.Series, declared: lis
 
 
 def read_folder(folder: Path) -> Iterator[Dataset]:
-    """Each CSV's last column is its target. An optional index.csv declares categorical columns."""
+    """Each CSV's last column is its target.
+
+    An optional index.csv declares categorical columns, and a column that names each row's group.
+    """
     index_file = folder / "index.csv"
     paths = sorted({*folder.glob("*.csv"), *folder.glob("*.csv.gz")} - {index_file})
     if not paths:
@@ -65,7 +74,11 @@ def read_folder(folder: Path) -> Iterator[Dataset]:
         declared = [column for column in entry.get("categorical_columns", "").split("|") if column]
         positions = entry.get("categorical_positions", "").replace("|", " ").split()
         declared += [table.columns[int(position)] for position in positions]
-        yield _dataset(name, table.iloc[:, :-1], table.iloc[:, -1], declared)
+        groups = None
+        if group_column := entry.get("group_column"):
+            groups = pd.factorize(table.pop(group_column))[0]
+        dataset = _dataset(name, table.iloc[:, :-1], table.iloc[:, -1], declared)
+        yield replace(dataset, groups=groups)
 
 
 def read_openml(data_id: int) -> Dataset:

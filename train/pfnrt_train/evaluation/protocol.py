@@ -27,11 +27,13 @@ def _run(method: Method, dataset: Dataset, seed: int, threads: int) -> dict[str,
     classifier = method.build(dataset, threads)
     probabilities = np.zeros((len(test), dataset.classes))
     with threadpool_limits(threads):
-        start = time.perf_counter()
+        start, cpu_start = time.perf_counter(), time.process_time()
         classifier.fit(dataset.features.iloc[train], labels)
+        fit_seconds = time.process_time() - cpu_start
         probabilities[:, seen] = classifier.predict_proba(dataset.features.iloc[test])
         seconds = time.perf_counter() - start
-    return measure(dataset.labels[test], probabilities) | {"seconds": seconds}
+    times = {"seconds": seconds, "fit_cpu_seconds": fit_seconds}
+    return measure(dataset.labels[test], probabilities) | times
 
 
 def score(
