@@ -54,6 +54,12 @@ struct SoftmaxState {
   float largest, total;
 };
 
+// A point between two neighbouring rows of a table: (1 - next) · row + next · the row after it.
+struct Blend {
+  unsigned row;
+  float next;
+};
+
 struct Target {
   const char* name;
   MatrixKernels formats[kFormats];
@@ -62,6 +68,12 @@ struct Target {
   // Turns one tile of scores into weights, and rescales what earlier tiles added to `mixed`.
   // `scores` must have room up to the next multiple of kColumnGrain.
   void (*softmax_tile)(float* scores, size_t keys, SoftmaxState& state, float* mixed, size_t size);
+  // out = max(0, bias + the sum of `count` blends). `width` is a multiple of kColumnGrain.
+  void (*blend_rows)(const float* table, size_t width, const Blend* blends, size_t count,
+                     const float* bias, float* out);
+  // The gradient of a blend: adds each of `count` rows to the two table rows that its blend names.
+  void (*spread_rows)(const float* rows, size_t width, const Blend* blends, size_t count,
+                      float* table);
 };
 
 }  // namespace pfnrt::cpu

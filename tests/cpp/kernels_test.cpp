@@ -110,6 +110,25 @@ void test_dot(const Target& target, size_t size) {
   CHECK(std::abs(target.dot(a.data(), b.data(), size) - sum) < 1e-4);
 }
 
+void test_blends(const Target& target, size_t width) {
+  const Blend blends[] = {{0, 0.25f}, {3, 0}, {3, 1}, {1, 0.6f}};
+  const Floats table = noise(5 * width), bias = noise(width), rows = noise(4 * width);
+  Floats blended(width), spread = table, expected = table;
+  target.blend_rows(table.data(), width, blends, 4, bias.data(), blended.data());
+  target.spread_rows(rows.data(), width, blends, 4, spread.data());
+  for (size_t i = 0; i < width; ++i) {
+    float sum = bias[i];
+    for (size_t r = 0; r < 4; ++r) {
+      const size_t at = blends[r].row * width + i;
+      sum += std::lerp(table[at], table[at + width], blends[r].next);
+      expected[at] += (1 - blends[r].next) * rows[r * width + i];
+      expected[at + width] += blends[r].next * rows[r * width + i];
+    }
+    CHECK(std::abs(blended[i] - std::max(sum, 0.0f)) < 1e-5);
+  }
+  for (size_t i = 0; i < table.size(); ++i) CHECK(std::abs(spread[i] - expected[i]) < 1e-5);
+}
+
 void test_ridge(const Target& target, size_t n) {
   const Floats points = noise(n), targets = noise(n);
   Floats kernel(n * n);
@@ -147,6 +166,7 @@ void test_target(const Target& target) {
   test_attention(target, Format::float32, 5, 600, 32, 100);
   for (const size_t width : {1, 7, 96, 513}) test_layer_norm(target, width);
   for (const size_t grains : {1, 3, 16}) test_dot(target, grains * kColumnGrain);
+  for (const size_t grains : {1, 2, 3}) test_blends(target, grains * kColumnGrain);
   for (const size_t n : {2, 96, 97, 200}) test_ridge(target, n);
   std::printf("%s agrees\n", target.name);
 }

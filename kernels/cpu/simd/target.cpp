@@ -1,6 +1,7 @@
 // Compiled once per instruction set; PFNRT_TARGET names the table that each build exports.
 #include "cpu/simd/float_formats.h"
 #include "cpu/simd/int8_format.h"
+#include "cpu/simd/lookup.h"
 #include "cpu/simd/matmul.h"
 #include "cpu/simd/rowwise.h"
 
@@ -21,6 +22,8 @@ extern const Target PFNRT_TARGET = {
     dot,
     layer_norm,
     softmax_tile,
+    blend_rows,
+    spread_rows,
 };
 
 }  // namespace pfnrt::cpu
