@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <map>
 
 namespace pfnrt::cpu {
 namespace {
@@ -64,11 +65,41 @@ void invert_factor(const Target& target, Rows matrix, size_t n, float penalty) {
   }
 }
 
+// Adds to the diagonal what each row's penalty exceeds the smallest by, and returns the smallest.
+float spread_penalty(Rows kernel, float penalty, std::span<const float> weights) {
+  if (weights.empty()) return penalty;
+  const float smallest = penalty / std::ranges::max(weights);
+  for (size_t i = 0; i < weights.size(); ++i) kernel[i][i] += penalty / weights[i] - smallest;
+  return smallest;
+}
+
+// A fit without the `members` misses their targets by (their block of A⁻¹)⁻¹ · their duals.
+void leave_group_out(const Target& target, ConstRows factor, size_t n,
+                     const std::vector<size_t>& members, ConstRows targets, size_t outputs,
+                     RidgeSolution& solution) {
+  const size_t size = members.size();
+  std::vector<float> factor_rows(size * n), duals(size * outputs), block(size * size);
+  for (size_t i = 0; i < size; ++i) {
+    std::copy_n(factor[members[i]], n, &factor_rows[i * n]);
+    std::copy_n(&solution.duals[members[i] * outputs], outputs, &duals[i * outputs]);
+  }
+  const ConstRows gathered{factor_rows.data(), n};
+  Matrix(target, Format::float32, transposed(gathered, size, n))
+      .multiply(gathered, size, {block.data(), size});
+  const float rounding = 1e-6f * block[0];
+  const RidgeSolution misses =
+      solve_ridge(target, {block.data(), size}, size, rounding, {duals.data(), outputs}, outputs);
+  for (size_t i = 0; i < size; ++i)
+    for (size_t c = 0; c < outputs; ++c)
+      solution.left_out[members[i] * outputs + c] =
+          targets[members[i]][c] - misses.duals[i * outputs + c];
+}
+
 }  // namespace
 
 RidgeSolution solve_ridge(const Target& target, Rows kernel, size_t n, float penalty,
-                          ConstRows targets, size_t outputs) {
-  invert_factor(target, kernel, n, penalty);
+                          ConstRows targets, size_t outputs, RidgeRows rows) {
+  invert_factor(target, kernel, n, spread_penalty(kernel, penalty, rows.weights));
   std::vector<float> projected(outputs * n);  // targetsᵀ · U
   for (size_t i = 0; i < n; ++i) {
     for (size_t c = 0; c < outputs; ++c) {
@@ -87,6 +118,10 @@ RidgeSolution solve_ridge(const Target& target, Rows kernel, size_t n, float pen
       solution.left_out[i * outputs + c] =
           targets[i][c] - float(solution.duals[i * outputs + c] / diagonal);
   }
+  std::map<uint32_t, std::vector<size_t>> groups;
+  for (size_t i = 0; i < rows.groups.size(); ++i) groups[rows.groups[i]].push_back(i);
+  for (const auto& [group, members] : groups)
+    if (members.size() > 1) leave_group_out(target, kernel, n, members, targets, outputs, solution);
   return solution;
 }
 

@@ -148,6 +148,30 @@ void test_ridge(const Target& target, size_t n) {
   CHECK(std::abs(predict(n - 1, solve(n - 1).duals) - all.left_out[n - 1]) < 1e-3);
 }
 
+// The last third of the rows are one group, so a fit to the first rows must give their scores.
+void test_weighted_ridge_of_groups(const Target& target, size_t n) {
+  const size_t others = n - n / 3;
+  const Floats points = noise(n), targets = noise(n);
+  Floats kernel(n * n), weights = noise(n);
+  for (size_t i = 0; i < n * n; ++i) kernel[i] = std::exp(-std::abs(points[i / n] - points[i % n]));
+  for (float& weight : weights) weight = std::exp(weight);
+  std::vector<uint32_t> groups(n);
+  for (size_t i = 0; i < n; ++i) groups[i] = uint32_t(std::min(i, others));
+  const auto solve = [&](size_t rows) {
+    Floats copy = kernel;
+    return solve_ridge(target, {copy.data(), n}, rows, 0.1f, {targets.data(), 1}, 1,
+                       {{weights.data(), rows}, {groups.data(), rows}});
+  };
+  const Floats duals = solve(others).duals, left_out = solve(n).left_out;
+  for (size_t row = 0; row < n; ++row) {
+    double score = 0;
+    for (size_t i = 0; i < others; ++i) score += kernel[row * n + i] * duals[i];
+    const double wanted =
+        row < others ? targets[row] - 0.1 / weights[row] * duals[row] : left_out[row];
+    CHECK(std::abs(score - wanted) < 2e-3);
+  }
+}
+
 void test_target(const Target& target) {
   constexpr size_t kShapes[][3] = {{1, 1, 1},     {2, 3, 65},  {3, 33, 31},  {5, 7, 129},
                                    {13, 130, 33}, {23, 5, 17}, {10, 32, 64}, {7, 2, 10}};
@@ -168,6 +192,7 @@ void test_target(const Target& target) {
   for (const size_t grains : {1, 3, 16}) test_dot(target, grains * kColumnGrain);
   for (const size_t grains : {1, 2, 3}) test_blends(target, grains * kColumnGrain);
   for (const size_t n : {2, 96, 97, 200}) test_ridge(target, n);
+  for (const size_t n : {6, 300}) test_weighted_ridge_of_groups(target, n);
   std::printf("%s agrees\n", target.name);
 }
 
