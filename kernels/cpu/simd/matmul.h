@@ -37,6 +37,18 @@ PFNRT_INLINE Floats to_floats(typename F::Sum sum, const Tile& tile, size_t row,
   }
 }
 
+// Up to this many rows, a tile waits for memory. The hardware's prefetcher stops at every page.
+constexpr size_t kStreamingRows = 4;
+constexpr size_t kBytesAhead = 4096;
+
+// Asks for what a later step will read, once a cache line.
+template <class F, size_t kPanels>
+PFNRT_INLINE void fetch_ahead(const typename F::Weight* weight, size_t vector) {
+  constexpr bool kVectorFillsLine = kLanes * F::kGroup * sizeof(typename F::Weight) >= 64;
+  const auto later = reinterpret_cast<uintptr_t>(weight) + kBytesAhead / kPanels;
+  if (kVectorFillsLine || vector % 2 == 0) __builtin_prefetch(reinterpret_cast<void*>(later));
+}
+
 template <class F, size_t kRows, size_t kPanels>
 [[gnu::noinline]] void run_tile(const Tile& given) {
   using Weight = typename F::Weight;
@@ -52,7 +64,9 @@ template <class F, size_t kRows, size_t kPanels>
     for (size_t v = 0; v < kVectors; ++v) {
       const std::byte* panel = tile.panel + v / 2 * tile.panel_bytes + kPanelHeader<F>;
       const size_t offset = (group * kPanel + v % 2 * kLanes) * F::kGroup;
-      weights[v] = F::weights(reinterpret_cast<const Weight*>(panel) + offset);
+      const Weight* weight = reinterpret_cast<const Weight*>(panel) + offset;
+      if constexpr (kRows <= kStreamingRows) fetch_ahead<F, kPanels>(weight, v);
+      weights[v] = F::weights(weight);
     }
 #pragma GCC unroll 12
     for (size_t r = 0; r < kRows; ++r) {
