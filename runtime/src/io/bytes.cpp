@@ -1,10 +1,14 @@
 #include "io/bytes.h"
 
-#include <unistd.h>
-
 #include <cerrno>
 #include <cstdio>
 #include <random>
+
+#if defined(_WIN32)
+#include <io.h>
+#else
+#include <unistd.h>
+#endif
 
 namespace pfnrt {
 namespace {
@@ -16,6 +20,16 @@ struct Close {
 };
 using File = std::unique_ptr<std::FILE, Close>;
 
+#if defined(_WIN32)
+File open_to_read(const fs::path& path) { return File(_wfopen(path.c_str(), L"rb")); }
+File create_new(const fs::path& path) { return File(_wfopen(path.c_str(), L"wbx")); }
+bool reaches_disk(std::FILE* file) { return _commit(_fileno(file)) == 0; }
+#else
+File open_to_read(const fs::path& path) { return File(std::fopen(path.c_str(), "rb")); }
+File create_new(const fs::path& path) { return File(std::fopen(path.c_str(), "wbx")); }
+bool reaches_disk(std::FILE* file) { return fsync(fileno(file)) == 0; }
+#endif
+
 [[noreturn]] void fail_with_errno(const char* action, const fs::path& path) {
   throw fs::filesystem_error(action, path, {errno ? errno : EIO, std::generic_category()});
 }
@@ -25,7 +39,7 @@ using File = std::unique_ptr<std::FILE, Close>;
 // A copy rather than a mapping, so that overwriting the file cannot crash a running process.
 Bytes read_file(const fs::path& path) {
   std::string content(fs::file_size(path), '\0');
-  const File file(std::fopen(path.c_str(), "rb"));
+  const File file = open_to_read(path);
   if (!file || std::fread(content.data(), 1, content.size(), file.get()) != content.size())
     fail_with_errno("cannot read", path);
   return Bytes(std::move(content));
@@ -39,17 +53,22 @@ void replace_file(const fs::path& path, std::string_view content) {
   }
   const fs::path partial =
       fs::path(target).replace_filename(".pfnrt-" + std::to_string(std::random_device{}()));
-  const File file(std::fopen(partial.c_str(), "wbx"));
+  File file = create_new(partial);
   if (!file) fail_with_errno("cannot write", path);
   try {
     // The file holds training data, so a private one stays private.
     if (fs::is_regular_file(target)) fs::permissions(partial, fs::status(target).permissions());
     if (std::fwrite(content.data(), 1, content.size(), file.get()) != content.size() ||
-        std::fflush(file.get()) != 0 || fsync(fileno(file.get())) != 0 ||
-        std::rename(partial.c_str(), target.c_str()) != 0)
+        std::fflush(file.get()) != 0 || !reaches_disk(file.get()))
       fail_with_errno("cannot write", path);
+    file.reset();  // Windows neither renames nor removes an open file
+    std::error_code failure;
+    fs::rename(partial, target, failure);
+    if (failure) throw fs::filesystem_error("cannot write", path, failure);
   } catch (...) {
-    std::remove(partial.c_str());
+    file.reset();
+    std::error_code ignored;
+    fs::remove(partial, ignored);
     throw;
   }
 }
