@@ -4,7 +4,6 @@ import numpy as np
 import pytest
 
 from pfnrt import _runtime, engines
-from pfnrt.models import open_model
 
 TRITON_DEVICE = "cuda" if engines.cuda_devices() else "cpu"
 
@@ -18,7 +17,7 @@ def prepare_triton():
 def skip_unless_usable(engine, device):
     """Only what is not installed, or has no device, is skipped. Any other failure is a failure."""
     try:
-        engines.build(engines.Placement(engine, device, "float32"), open_model("compact"), 1)
+        engines.require_installed(engines.Placement(engine, device, "float32"))
     except (engines.UnavailableError, ModuleNotFoundError) as reason:
         pytest.skip(f"{engine} on {device}: {reason}")
 

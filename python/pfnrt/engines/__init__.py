@@ -1,13 +1,12 @@
 """Chooses the engine and device that run a fit."""
 
-import ctypes
 import logging
 import os
 import re
 from dataclasses import dataclass
-from functools import cache
 
 from pfnrt import _runtime
+from pfnrt.engines.cuda import cuda_devices, has_cuda_build
 from pfnrt.extras import require_extra
 
 log = logging.getLogger("pfnrt")
@@ -17,14 +16,10 @@ PRECISIONS = {
     "onnxruntime": ("float32",),
     "native": ("float32", "float16", "bfloat16", "int8"),
 }
-# Fastest first. The last two run only when their engine is asked for by name.
-PLACEMENTS = (
-    ("triton", "cuda"),
-    ("onnxruntime", "cuda"),
-    ("native", "cpu"),
-    ("onnxruntime", "cpu"),
-    ("triton", "cpu"),
-)
+# Fastest first.
+AUTOMATIC = (("triton", "cuda"), ("onnxruntime", "cuda"), ("native", "cpu"))
+ONLY_BY_NAME = (("onnxruntime", "cpu"), ("triton", "cpu"))
+CUDA_PACKAGES = {"triton": "triton and torch's CUDA build", "onnxruntime": "onnxruntime-gpu"}
 
 
 class UnavailableError(ValueError):
@@ -38,18 +33,6 @@ class Placement:
     precision: str
 
 
-@cache
-def cuda_devices() -> int:
-    """Asks the driver, so that a machine without a GPU never imports torch to find that out."""
-    try:
-        driver = ctypes.CDLL("libcuda.so.1")
-    except OSError:
-        return 0
-    count = ctypes.c_int()
-    failed = driver.cuInit(0) or driver.cuDeviceGetCount(ctypes.byref(count))
-    return 0 if failed else count.value
-
-
 def candidates(engine: str, device: str, precision: str) -> list[Placement]:
     if engine not in ("auto", *PRECISIONS):
         raise ValueError(f"engine must be auto, {', '.join(PRECISIONS)}; not {engine!r}")
@@ -60,7 +43,8 @@ def candidates(engine: str, device: str, precision: str) -> list[Placement]:
             f"precision must be auto, {', '.join(PRECISIONS['native'])}; not {precision!r}"
         )
     found = []
-    for name, kind in PLACEMENTS[: 3 if engine == "auto" else None]:
+    considered = AUTOMATIC if engine == "auto" else AUTOMATIC + ONLY_BY_NAME
+    for name, kind in considered:
         natural = "float16" if (name, kind) == ("triton", "cuda") else "float32"
         chosen = natural if precision == "auto" else precision
         where = kind if device == "auto" else str(device)
@@ -74,23 +58,35 @@ def candidates(engine: str, device: str, precision: str) -> list[Placement]:
     return found
 
 
+def require_installed(placement: Placement) -> None:
+    """Raises if hardware or a package is absent. It imports no package, and starts no device."""
+    if placement.device != "cpu":
+        index, found = int(placement.device.partition(":")[2] or 0), cuda_devices()
+        if index >= found:
+            raise UnavailableError(
+                f"It needs an NVIDIA GPU, its driver and the 'gpu' extra; {found} GPUs found"
+            )
+        if not has_cuda_build(placement.engine):
+            raise UnavailableError(
+                f"It needs {CUDA_PACKAGES[placement.engine]}: install pfnrt with its 'gpu' extra"
+            )
+    elif placement.engine == "onnxruntime":
+        require_extra("cpu", "It")
+    elif placement.engine == "triton":
+        if os.environ.get("TRITON_INTERPRET") != "1":
+            raise UnavailableError("It runs there only for tests, with TRITON_INTERPRET=1")
+        require_extra("gpu", "It")
+
+
 def build(placement: Placement, model: _runtime.Model, threads: int) -> object:
     """What Predictor takes: a Python engine, or for the native one its precision."""
-    on_gpu = placement.device != "cpu"
+    require_installed(placement)
     if placement.engine == "native":
         return placement.precision
-    if on_gpu and int(placement.device.partition(":")[2] or 0) >= cuda_devices():
-        raise UnavailableError(
-            f"It needs an NVIDIA GPU, its driver and the 'gpu' extra; {cuda_devices()} GPUs found"
-        )
     if placement.engine == "onnxruntime":
-        require_extra("cpu", "It")
         from pfnrt.engines.onnx_engine import OnnxEngine
 
-        return OnnxEngine(model, placement.device, _runtime.usable_threads(threads))
-    if not on_gpu and os.environ.get("TRITON_INTERPRET") != "1":
-        raise UnavailableError("It runs there only for tests, with TRITON_INTERPRET=1")
-    require_extra("gpu", "It")
+        return OnnxEngine(model, placement.device, threads)
     from pfnrt.engines.triton_engine import TritonEngine
 
     return TritonEngine(model, placement.device, placement.precision)
