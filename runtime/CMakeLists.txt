@@ -19,6 +19,7 @@ add_library(pfnrt_runtime STATIC
   src/recipes/statistics.cpp
   src/recipes/yeo_johnson.cpp
   src/workers.cpp)
+target_sources(pfnrt_runtime PRIVATE src/cpu_limits.cpp)
 target_include_directories(pfnrt_runtime PUBLIC src)
 target_compile_definitions(pfnrt_runtime PUBLIC PFNRT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pfnrt_runtime PUBLIC pfnrt_kernels Threads::Threads)
@@ -28,6 +29,7 @@ if(SKBUILD)
   find_package(pybind11 CONFIG REQUIRED)
   pybind11_add_module(_runtime NO_EXTRAS bindings/module.cpp)
   target_link_libraries(_runtime PRIVATE pfnrt_runtime)
+  target_sources(_runtime PRIVATE bindings/thread_limit.cpp)
   install(TARGETS _runtime DESTINATION pfnrt)
   return()
 endif()

@@ -100,7 +100,8 @@ def test_a_forked_child_can_predict(engine):
 
 
 @pytest.mark.skipif(not hasattr(os, "sched_setaffinity"), reason="Linux only")
-def test_threads_honour_the_affinity():
+def test_threads_honour_the_affinity(monkeypatch):
+    monkeypatch.delenv("OMP_NUM_THREADS", raising=False)
     allowed = os.sched_getaffinity(0)
     assert _runtime.usable_threads(0) == _runtime.usable_threads(999) == len(allowed)
     try:

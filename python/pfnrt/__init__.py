@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING, Any
 
 from pfnrt._runtime import version as __version__
 from pfnrt.classifier import TabPFNClassifier, load
+from pfnrt.threadpools import follow_threadpoolctl
 
 if TYPE_CHECKING:
     from pfnrt.analysis.explanation import explain
@@ -35,3 +36,6 @@ def __getattr__(name: str) -> Any:
     if name not in _LATER:
         raise AttributeError(f"module 'pfnrt' has no attribute {name!r}")
     return getattr(import_module(f"pfnrt.{_LATER[name]}"), name)
+
+
+follow_threadpoolctl()

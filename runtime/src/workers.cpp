@@ -1,8 +1,5 @@
 #include "workers.h"
 
-#include <pthread.h>
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <chrono>
@@ -10,6 +7,15 @@
 #include <exception>
 #include <mutex>
 #include <thread>
+
+#include "cpu_limits.h"
+
+#if defined(_WIN32)
+#define NOMINMAX
+#include <windows.h>
+#else
+#include <pthread.h>
+#endif
 
 namespace pfnrt {
 namespace {
@@ -97,24 +103,39 @@ class Pool {
 // Never destroyed, as its threads outlive main. A forked child has none of them, and starts afresh.
 Pool& pool() {
   static Pool* current = [] {
+#if defined(_WIN32)  // the threads also outlive FreeLibrary, so their code must stay mapped
+    HMODULE library;
+    GetModuleHandleExW(GET_MODULE_HANDLE_EX_FLAG_PIN | GET_MODULE_HANDLE_EX_FLAG_FROM_ADDRESS,
+                       reinterpret_cast<LPCWSTR>(&current), &library);
+#else
     pthread_atfork(nullptr, nullptr, [] { current = new Pool; });
+#endif
     return new Pool;
   }();
   return *current;
 }
 
+std::atomic<size_t> default_threads = 0;
+
+size_t at_most(size_t cpus, size_t wanted) { return wanted == 0 ? cpus : std::min(cpus, wanted); }
+
 }  // namespace
 
-size_t available_threads() {
-#if defined(__linux__)
-  cpu_set_t allowed;
-  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
-#endif
-  return std::max(1u, std::thread::hardware_concurrency());
+void set_default_threads(size_t threads) {
+  // threadpoolctl ends a limit by setting the count that it found.
+  const bool is_restored = threads == at_most(available_cpus(), environment_threads());
+  default_threads = is_restored ? 0 : threads;
 }
 
-Workers::Workers(size_t threads, Poll poll) : threads_(available_threads()), poll_(poll) {
-  if (threads > 0) threads_ = std::min(threads_, threads);
+Workers::Workers(size_t threads, Poll poll)
+    : cpus_(threads == 1 ? 1 : available_cpus()),
+      threads_(at_most(cpus_, threads == 0 ? environment_threads() : threads)),
+      is_default_(threads == 0),
+      poll_(poll) {}
+
+size_t Workers::threads() const {
+  const size_t chosen = is_default_ ? default_threads.load(std::memory_order_relaxed) : 0;
+  return chosen == 0 ? threads_ : std::min(cpus_, chosen);
 }
 
 const Workers& Workers::serial() {
@@ -125,9 +146,9 @@ const Workers& Workers::serial() {
 void Workers::run(size_t count, const void* state, void (*call)(const void*, size_t)) const {
   if (count == 1) return call(state, 0);
   Loop loop{count, state, call};
-  const size_t threads = std::min(threads_, count);
+  const size_t sharing = std::min(threads(), count);
   const Poll poll = is_helper ? nullptr : poll_;
-  if (threads <= 1 || !pool().try_run(loop, threads - 1, poll)) loop.work(poll);
+  if (sharing <= 1 || !pool().try_run(loop, sharing - 1, poll)) loop.work(poll);
   if (loop.error) std::rethrow_exception(loop.error);
 }
 

@@ -5,18 +5,20 @@
 
 namespace pfnrt {
 
-// The CPUs that this process may run on.
-size_t available_threads();
+// Takes the place of OMP_NUM_THREADS for the whole process, Workers that exist included. 0 undoes
+// it.
+void set_default_threads(size_t threads);
 
 class Workers {
  public:
   // Called between tasks. It may throw, to abandon the loop.
   using Poll = void (*)();
 
-  // No more threads than available_threads() are used; 0 asks for all of them.
+  // Never more threads than available_cpus(). 0 asks for the default: OMP_NUM_THREADS, or them all.
   explicit Workers(size_t threads = 0, Poll poll = nullptr);
 
-  size_t threads() const { return threads_; }
+  // A default count may change between two calls.
+  size_t threads() const;
 
   // Calls task(0) to task(count - 1), and rethrows the first exception. While the pool is busy, a
   // nested loop or another caller's runs on its own thread. Allocates nothing once the pool has
@@ -30,9 +32,9 @@ class Workers {
   // multiples of `grain`.
   template <class Task>
   void for_ranges(size_t count, size_t grain, size_t most, const Task& task) const {
-    const size_t grains = (count + grain - 1) / grain;
+    const size_t grains = (count + grain - 1) / grain, sharing = threads();
     size_t ranges = (grains + most / grain - 1) / (most / grain);
-    ranges = (ranges + threads_ - 1) / threads_ * threads_;
+    ranges = (ranges + sharing - 1) / sharing * sharing;
     if (ranges > grains) ranges = grains;
     for_each(ranges, [&](size_t i) {
       const size_t first = grains * i / ranges * grain, end = grains * (i + 1) / ranges * grain;
@@ -45,7 +47,8 @@ class Workers {
  private:
   void run(size_t count, const void* state, void (*call)(const void*, size_t)) const;
 
-  size_t threads_;
+  size_t cpus_, threads_;
+  bool is_default_;
   Poll poll_;
 };
 

@@ -23,3 +23,7 @@ file(GLOB fitted_files ${PROJECT_SOURCE_DIR}/tests/fixtures/*/*.pfn)
 add_test(NAME kernels COMMAND kernels_test)
 add_test(NAME api COMMAND api_test ${PROJECT_SOURCE_DIR}/python/pfnrt/weights/compact scratch.pfn)
 add_test(NAME fuzz COMMAND fuzz_test 1000 1 ${fitted_files})
+
+add_executable(limits_test limits_test.cpp)
+target_link_libraries(limits_test PRIVATE pfnrt_runtime)
+add_test(NAME limits COMMAND limits_test)

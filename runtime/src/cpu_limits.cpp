@@ -1,0 +1,95 @@
+#include "cpu_limits.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <cstdlib>
+#include <string_view>
+#include <thread>
+
+#if defined(__linux__)
+#include <sched.h>
+#endif
+
+namespace pfnrt {
+namespace {
+
+// Empty if it cannot be read. These files are short, and do not tell their size.
+std::string text_of(const std::string& path) {
+  std::FILE* const file = std::fopen(path.c_str(), "r");
+  if (!file) return "";
+  std::string text(16 << 10, '\0');
+  text.resize(std::fread(text.data(), 1, text.size(), file));
+  std::fclose(file);
+  return text;
+}
+
+// `limit` is two counts of microseconds, "QUOTA PERIOD". No quota is written as "max" or -1.
+size_t whole_cpus(const std::string& limit) {
+  long long quota, period;
+  if (std::sscanf(limit.c_str(), "%lld %lld", &quota, &period) != 2) return 0;
+  return quota > 0 && period > 0 ? size_t((quota - 1) / period + 1) : 0;
+}
+
+size_t tighter(size_t a, size_t b) { return a == 0 || b == 0 ? a + b : std::min(a, b); }
+
+size_t version_2_quota(const std::string& folder) {
+  return whole_cpus(text_of(folder + "/cpu.max"));
+}
+
+size_t version_1_quota(const std::string& folder) {
+  return whole_cpus(text_of(folder + "/cpu.cfs_quota_us") + " " +
+                    text_of(folder + "/cpu.cfs_period_us"));
+}
+
+// A container may see its own group at the mount point, under whatever name the host gives it.
+size_t quota_of_lineage(const std::string& mount, std::string group,
+                        size_t (*quota_in)(const std::string&)) {
+  size_t quota = quota_in(mount);
+  for (; group.starts_with('/'); group.resize(group.rfind('/')))
+    quota = tighter(quota, quota_in(mount + group));
+  return quota;
+}
+
+// `line` is "ID:CONTROLLERS:GROUP". Version 2 names no controllers.
+size_t quota_of_membership(const std::string& mount, std::string_view line) {
+  const size_t first_colon = line.find(':'), second_colon = line.find(':', first_colon + 1);
+  if (second_colon == line.npos) return 0;
+  const std::string controllers(line.substr(first_colon + 1, second_colon - first_colon - 1));
+  const std::string group(line.substr(second_colon + 1));
+  if (controllers.empty()) return quota_of_lineage(mount, group, version_2_quota);
+  const bool has_cpu = (',' + controllers + ',').find(",cpu,") != std::string::npos;
+  return has_cpu ? quota_of_lineage(mount + "/cpu", group, version_1_quota) : 0;
+}
+
+size_t allowed_cpus() {
+#if defined(__linux__)
+  cpu_set_t allowed;
+  if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
+#endif
+  return std::max(1u, std::thread::hardware_concurrency());
+}
+
+}  // namespace
+
+size_t cgroup_quota(const std::string& root) {
+  const std::string memberships = text_of(root + "/proc/self/cgroup");
+  size_t quota = 0;
+  for (size_t start = 0, end; start < memberships.size(); start = end + 1) {
+    end = std::min(memberships.find('\n', start), memberships.size());
+    const std::string line = memberships.substr(start, end - start);
+    quota = tighter(quota, quota_of_membership(root + "/sys/fs/cgroup", line));
+  }
+  return quota;
+}
+
+size_t available_cpus() {
+  static const size_t quota = cgroup_quota();
+  return tighter(allowed_cpus(), quota);
+}
+
+size_t environment_threads() {
+  const char* const setting = std::getenv("OMP_NUM_THREADS");
+  return setting ? size_t(std::max(0L, std::strtol(setting, nullptr, 10))) : 0;
+}
+
+}  // namespace pfnrt
