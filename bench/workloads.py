@@ -16,6 +16,37 @@ def table(rows, features, test_rows=1000):
     return X[:rows], y[:rows], X[rows:]
 
 
+def loans(rows, seed=0):
+    """A loan book of 13 mixed columns with gaps, and whether each loan defaulted."""
+    import pandas as pd
+
+    rng = np.random.default_rng(seed)
+    purposes = ["car", "home", "business", "education", "medical", "holiday", "debt", "other"]
+    frame = pd.DataFrame(
+        {
+            "age": rng.integers(18, 75, rows),
+            "income": rng.lognormal(10.6, 0.6, rows).round(2),
+            "amount": rng.lognormal(9, 0.8, rows).round(2),
+            "months": rng.choice([12, 24, 36, 48, 60], rows),
+            "rate": rng.uniform(3, 24, rows).round(2),
+            "years_employed": rng.exponential(6, rows).round(1),
+            "late_payments": rng.poisson(0.7, rows),
+            "utilisation": rng.beta(2, 3, rows).round(3),
+            "purpose": rng.choice(purposes, rows),
+            "home": rng.choice(["rent", "own", "mortgage"], rows),
+            "job": rng.choice(["employed", "self-employed", "retired", "student"], rows),
+            "region": rng.choice(["north", "south", "east", "west", "centre"], rows),
+            "has_guarantor": rng.random(rows) < 0.2,
+        }
+    )
+    risk = 0.8 * np.log(frame.amount / frame.income) + 0.08 * frame.rate - 0.02 * frame.age
+    risk += 0.6 * frame.late_payments + 2 * frame.utilisation * (frame.home == "rent")
+    risk += 0.9 * frame.purpose.isin(["business", "debt"]) - frame.has_guarantor
+    for name in ("income", "years_employed", "job"):
+        frame.loc[rng.random(rows) < 0.08, name] = None
+    return frame, np.where(risk + rng.logistic(size=rows) > 0.7, "default", "repaid")
+
+
 def write_table(path, rows):
     X, y, _ = table(rows, 20, 0)
     header = ",".join([*"abcdefghijklmnopqrst", "label"])
@@ -62,7 +93,8 @@ class CachedTorch:
         from pfnrt.models import open_model
         from pfnrt_export.folder import read_network
 
-        self.torch, self.model, self.members = torch, open_model(model), members
+        self.torch, self.folder, self.members = torch, model, members
+        self.model = open_model(model)
         self.network = read_network(self.model).requires_grad_(False)
 
     def encode(self, rows):
@@ -72,11 +104,11 @@ class CachedTorch:
         return self.network.query(self.torch.from_numpy(rows), self.context).numpy()
 
     def fit(self, X, y):
-        from pfnrt import _runtime
+        from pfnrt import TabPFNClassifier, _runtime
 
-        columns = [("", 0, [])] * X.shape[1]
-        fit = _runtime.Fit(self.model, X, y, columns, ["0", "1"], "", 0, self.members, 0)
-        self.predict_proba = _runtime.Predictor(fit, self, 0).probabilities
+        stored = TabPFNClassifier(self.folder, self.members, "cpu").fit(X, y).predictor_.stored
+        predictor = _runtime.Predictor(stored, self, 0)
+        self.predict_proba = lambda rows: predictor.on_numbers(rows, None)[0]
         return self
 
 

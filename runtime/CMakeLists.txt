@@ -1,25 +1,8 @@
 find_package(Threads REQUIRED)
 
-add_library(pfnrt_runtime STATIC
-  src/column_choice.cpp
-  src/fit.cpp
-  src/fit_file.cpp
-  src/io/bytes.cpp
-  src/io/sections.cpp
-  src/model.cpp
-  src/native/native_engine.cpp
-  src/native/network.cpp
-  src/plan.cpp
-  src/predictor.cpp
-  src/recipes/expert.cpp
-  src/recipes/features.cpp
-  src/recipes/head_start.cpp
-  src/recipes/paper.cpp
-  src/recipes/recipe.cpp
-  src/recipes/statistics.cpp
-  src/recipes/yeo_johnson.cpp
-  src/workers.cpp)
-target_sources(pfnrt_runtime PRIVATE src/cpu_limits.cpp)
+file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/*.cpp)
+list(FILTER runtime_sources EXCLUDE REGEX "c_api[.]cpp$")
+add_library(pfnrt_runtime STATIC ${runtime_sources})
 target_include_directories(pfnrt_runtime PUBLIC src)
 target_compile_definitions(pfnrt_runtime PUBLIC PFNRT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pfnrt_runtime PUBLIC pfnrt_kernels Threads::Threads)
@@ -27,9 +10,10 @@ target_link_libraries(pfnrt_runtime PUBLIC pfnrt_kernels Threads::Threads)
 if(SKBUILD)
   find_package(Python REQUIRED COMPONENTS Interpreter Development.Module)
   find_package(pybind11 CONFIG REQUIRED)
-  pybind11_add_module(_runtime NO_EXTRAS bindings/module.cpp)
+  file(GLOB binding_sources CONFIGURE_DEPENDS bindings/*.cpp)
+  pybind11_add_module(_runtime NO_EXTRAS ${binding_sources})
+  target_compile_options(_runtime PRIVATE $<$<CONFIG:Release>:-O2>)
   target_link_libraries(_runtime PRIVATE pfnrt_runtime)
-  target_sources(_runtime PRIVATE bindings/thread_limit.cpp)
   install(TARGETS _runtime DESTINATION pfnrt)
   return()
 endif()

@@ -7,7 +7,6 @@ from dataclasses import dataclass
 import pytest
 from hypothesis import settings
 
-from pfnrt import cli
 from tests.support.engines import prepare_triton
 
 prepare_triton()
@@ -70,6 +69,7 @@ class Outcome:
 @pytest.fixture
 def run(monkeypatch, capsys):
     """Runs the command line in this process."""
+    from pfnrt import cli
 
     def run(*arguments, stdin=b""):
         monkeypatch.setattr(sys, "argv", ["pfnrt", *map(str, arguments)])

@@ -19,7 +19,7 @@ from pfnrt.automl import search
 from pfnrt.automl.candidate import PRIMITIVES, SLOTS, Candidate
 from pfnrt.automl.classifier import pfn_weight
 from pfnrt.automl.task import prepare
-from pfnrt.tables.encoder import TableEncoder
+from pfnrt.estimators.encoder import TableEncoder
 from tests.support.tables import assert_same, blobs, customers
 
 

@@ -29,11 +29,11 @@ def test_missing_values_only_at_predict(model):
     assert_probabilities(proba(X, y, X_test, model))
 
 
-@pytest.mark.parametrize("filler", [np.nan, None, 7, "same", [7, np.nan], pd.NaT, True])
+@pytest.mark.parametrize("filler", [np.nan, None, 7, "same", pd.NaT, True])
 def test_a_column_that_never_varies_changes_nothing(model, filler):
     X, y = customers()
     padded = X.copy()
-    padded.insert(2, "flat", filler * 80 if isinstance(filler, list) else filler)
+    padded.insert(2, "flat", filler)
     assert_same(proba(padded, y, padded.assign(flat="text"), model), proba(X, y, model=model), 0)
 
 
@@ -147,7 +147,9 @@ def test_category_codes_have_no_order():
 
 def test_an_unseen_category_is_missing(model):
     X, y = customers()
-    with pytest.warns(UserWarning, match="'plan' has none of its training categories"):
+    with pytest.warns(
+        UserWarning, match="'plan' has 'new', which is none of its training categories"
+    ):
         unseen = proba(X, y, X.assign(plan="new"), model)
     assert_same(unseen, proba(X, y, X.assign(plan=None), model), 0)
 

@@ -6,6 +6,7 @@ from sklearn.datasets import make_classification
 from sklearn.ensemble import RandomForestClassifier
 
 from pfnrt import TabPFNClassifier
+from pfnrt.compat import VariedClassifier
 from tests.support.engines import record
 from tests.support.tables import assert_same, blobs
 
@@ -29,7 +30,7 @@ def test_a_wide_table_keeps_a_column_whose_gaps_are_the_signal():
 def test_many_informative_columns_are_spread_over_members(paper_model):
     X, y, *_ = blobs(100, 300, 2, gap=3)
     first, second = (TabPFNClassifier(paper_model).fit(X, y) for _ in range(2))
-    assert 150 < len(first._layout.used) <= 300
+    assert 150 < len(first.predictor_.schema.used) <= 300
     assert_same(first.predict_proba(X), second.predict_proba(X), 0)
 
 
@@ -57,8 +58,8 @@ def test_every_class_can_win(classes):
 def test_long_tables_get_different_contexts_that_keep_rare_classes(paper_model):
     X, y = np.random.default_rng(0).normal(size=(30_000, 1)), np.arange(30_000) % 2
     y[[17, 20_000]] = 2
-    fitted = TabPFNClassifier(paper_model, 3, engine="native")
-    fitted._fit_with(X, y, class_shifts=False, alternates=False)
+    fitted = VariedClassifier(paper_model, 3, engine="native")
+    fitted.vary(class_shifts=False, alternates=False).fit(X, y)
     engine, logits = record(fitted, X[:1])
     assert engine.training.shape[:2] == (3, 5000)
     assert ((engine.training[:, :, 100] == 2).sum(axis=1) == 2).all()

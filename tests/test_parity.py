@@ -72,10 +72,10 @@ def test_python_engines_match_the_reference(case, paper_model, engine, device):
     if (engine, device) == ("triton", "cpu") and members > 2:
         pytest.skip("the interpreter would take minutes; test_triton.py covers shifted members")
     skip_unless_usable(engine, device)
-    ours = TabPFNClassifier(paper_model, members, device, engine, "float32")
+    ours = compat.VariedClassifier(paper_model, members, device, engine, "float32")
     shifts = "multiclass_decoder" not in options
     plain = "no_preprocess_mode" in options
-    ours._fit_with(X, y, class_shifts=shifts, feature_shifts=shifts, alternates=not plain)
+    ours.vary(class_shifts=shifts, feature_shifts=shifts, alternates=not plain).fit(X, y)
     assert (ours.engine_, ours.device_) == (engine, device)
     assert_same(ours.predict_proba(X_test), expected, 1e-4)
 

@@ -6,6 +6,7 @@ import torch
 from sklearn.kernel_ridge import KernelRidge
 
 from pfnrt import TabPFNClassifier
+from pfnrt.compat import VariedClassifier
 from pfnrt_train.prior import Tables
 from pfnrt_train.recipes import RECIPES, experts
 from tests.support.engines import record
@@ -30,8 +31,8 @@ def test_training_and_inference_compute_the_same_rows_and_logits(model, shape):
     n, classes = len(y), shape[2]
     recipe = RECIPES["head-start" if model == "compact" else "paper"]
     members = 2 if model == "compact" else 1
-    fitted = TabPFNClassifier(model, members, categorical_features=[0, 1])
-    fitted._fit_with(X[:n], y, class_shifts=False, feature_shifts=False)
+    fitted = VariedClassifier(model, members, categorical_features=[0, 1])
+    fitted.vary(class_shifts=False, feature_shifts=False).fit(X[:n], y)
     outputs = torch.randn(members, 20, recipe.outputs, generator=torch.Generator().manual_seed(0))
     engine, logits = record(fitted, X[n:], lambda _: outputs.numpy())
 
@@ -47,9 +48,9 @@ def test_training_and_inference_compute_the_same_rows_and_logits(model, shape):
 
 def test_a_class_shift_moves_labels_and_scores_together():
     X, y, X_test, _ = blobs(gap=0.7)
-    engine, logits = record(TabPFNClassifier(n_estimators=6).fit(X, y), X_test)
+    engine, logits = record(TabPFNClassifier("compact", 6).fit(X, y), X_test)
     assert len({member[:, 24:27].tobytes() for member in engine.training}) == 3
-    assert_same(logits, record(TabPFNClassifier(n_estimators=1).fit(X, y), X_test)[1])
+    assert_same(logits, record(TabPFNClassifier("compact", 1).fit(X, y), X_test)[1])
 
 
 def test_leave_one_out_scores_equal_refits():

@@ -4,17 +4,20 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pfnrt._runtime import version as __version__
-from pfnrt.classifier import TabPFNClassifier, load
+from pfnrt.predictor import Predictor
 from pfnrt.threadpools import follow_threadpoolctl
 
 if TYPE_CHECKING:
     from pfnrt.analysis.explanation import explain
     from pfnrt.automl.classifier import AutoClassifier
     from pfnrt.automl.recommender import recommend
+    from pfnrt.classifier import TabPFNClassifier
     from pfnrt.cluster import predict_dask
+    from pfnrt.estimators.stored import load
 
 __all__ = [
     "AutoClassifier",
+    "Predictor",
     "TabPFNClassifier",
     "__version__",
     "explain",
@@ -25,6 +28,8 @@ __all__ = [
 
 # These import far more than a prediction needs, so they load on first use.
 _LATER = {
+    "TabPFNClassifier": "classifier",
+    "load": "estimators.stored",
     "AutoClassifier": "automl.classifier",
     "recommend": "automl.recommender",
     "explain": "analysis.explanation",

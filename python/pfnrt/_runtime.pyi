@@ -1,4 +1,4 @@
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from os import PathLike
 from typing import Any
 
@@ -6,8 +6,17 @@ import numpy as np
 from numpy.typing import NDArray
 
 version: str
+quantile_levels: list[float]  # of a regression's scores, after the mean
+
+_Levels = list[float] | None  # None asks for probabilities
+_Notations = list[tuple[str, int]] | None  # for each column, a decimal mark and a date order
+_Unseen = list[tuple[int, int, str]] | None  # a column, a count and an example
+_Cell = None | bool | int | float | str | tuple[float]
+
+class UnreadableCell(ValueError): ...
 
 class Model:
+    recipe: str
     def __init__(self, folder: str | PathLike[str]) -> None: ...
     @property
     def sizes(self) -> dict[str, int]: ...
@@ -17,37 +26,154 @@ class Model:
     def context_graph(self) -> memoryview: ...
     def query_graph(self) -> memoryview: ...
 
-class Fit:
-    model: Model
-    classes: list[str]
-    columns: list[tuple[str, int, list[str]]]
-    used_columns: list[int]
-    cells: NDArray[np.float64]  # (used columns, training rows in use)
-    notes: str
+class Source:
+    @staticmethod
+    def of_objects(objects: Iterable[Any], column: object) -> Source: ...
+    @staticmethod
+    def of_numbers(array: NDArray[Any]) -> Source: ...
+    @staticmethod
+    def of_ticks(ticks: NDArray[np.int64], per_second: int, are_moments: bool) -> Source: ...
+    @staticmethod
+    def of_arrow(column: object) -> Source: ...
+    def __len__(self) -> int: ...
+    def pick(self, places: NDArray[Any]) -> Source: ...  # a negative place is a gap
+    def describe(self, row: int) -> str: ...
+    # The distinct cells, and each row's place among them.
+    def factorise(self) -> tuple[list[_Cell], NDArray[np.int64]]: ...
+    def parse(
+        self, as_dates: bool, mark: str, order: int
+    ) -> tuple[NDArray[np.float64], NDArray[np.uint8]]: ...
+    # The vocabulary, and as a CSR matrix's offsets and indices, each row's distinct words.
+    def tokenise(self) -> tuple[list[str], NDArray[np.int64], NDArray[np.int32]]: ...
+
+class ArrowColumn(Source):
+    def dictionary(self) -> list[_Cell]: ...
+
+class ArrowReader:
+    def __init__(self, exporter: object) -> None: ...
+    def fields(self) -> list[tuple[str, bool, bool]]: ...  # a name, is_dictionary, is_ordered
+    def read(self, rows: int = ...) -> list[ArrowColumn]: ...
+
+class Schema:
+    names: list[str]
+    used: list[int]
     def __init__(
         self,
-        model: Model,
-        table: NDArray[Any],
-        labels: NDArray[Any],
-        columns: Sequence[tuple[str, int, Sequence[str]]],
-        classes: Sequence[str],
-        notes: str,
-        threads: int,
-        members: int,
-        seed: int,
+        columns: Sequence[tuple[str, int, list[str], str, int]],
+        derived: Sequence[tuple[int, int, list[float], float]],
+        used: list[int],
+    ) -> None: ...
+    def columns(self) -> list[tuple[str, int, list[str], str, int]]: ...
+    def derived(self) -> list[tuple[int, int, list[float], float]]: ...
+    def read(
+        self, sources: list[Source | None], rows: int, notations: _Notations
+    ) -> tuple[NDArray[np.float64], _Unseen]: ...
+    # Features from one value for each column. Word scores are NaN.
+    def derive(self, values: NDArray[Any]) -> NDArray[np.float64]: ...
+
+class Task:
+    is_regression: bool
+    width: int
+    classes: list[str]
+    centre: float
+    scale: float
+    lowest: float
+    highest: float
+    has_quantiles: bool
+    @staticmethod
+    def classification(classes: Sequence[str]) -> Task: ...
+    @staticmethod
+    def regression(
+        centre: float,
+        scale: float,
+        lowest: float = ...,
+        highest: float = ...,
+        has_quantiles: bool = True,
+    ) -> Task: ...
+
+class Options:
+    members: int  # 0: the recipe's usual number
+    seed: int
+    def __init__(
+        self,
+        members: int = 0,
+        seed: int = 0,
         class_shifts: bool = True,
         feature_shifts: bool = True,
         alternates: bool = True,
     ) -> None: ...
+
+class Context:
+    model: Model
+    members: int
+    # None when no feature varies. A regression's `labels` are bins of its `targets`.
     @staticmethod
-    def load(path: str | PathLike[str]) -> Fit: ...
+    def fit(
+        model: Model,
+        schema: Schema,
+        features: NDArray[Any],
+        labels: NDArray[Any],
+        classes: int,
+        options: Options,
+        threads: int,
+        *,
+        targets: NDArray[Any] | None = None,
+        hints: NDArray[Any] | None = None,
+        weights: NDArray[Any] | None = None,
+        groups: NDArray[Any] | None = None,
+        slots: NDArray[Any] | None = None,
+    ) -> Context | None: ...
+
+class Part:
+    name: str
+
+class Mix:
+    network_share: float
+    part_share: float
+    offsets: list[float]
+    def __init__(self, network_share: float, part_share: float, offsets: list[float]) -> None: ...
+
+class Fit:
+    schema: Schema
+    task: Task
+    context: Context | None
+    part: Part | None
+    mix: Mix
+    background: NDArray[np.float64]  # (rows, the schema's width)
+    notes: str
+    def __init__(
+        self,
+        schema: Schema,
+        task: Task,
+        context: Context | None,
+        part: Part | None,
+        mix: Mix,
+        background: NDArray[Any],
+        notes: str,
+    ) -> None: ...
+    @staticmethod
+    def load(path: str | PathLike[str], threads: int = 0) -> Fit: ...
     def save(self, path: str | PathLike[str]) -> None: ...
 
 class Predictor:
     def __init__(self, fit: Fit, engine: object, threads: int) -> None: ...
-    def probabilities(self, table: NDArray[Any]) -> NDArray[np.float32]: ...
-    def logits(self, table: NDArray[Any]) -> NDArray[np.float32]: ...
+    def on_records(
+        self,
+        records: tuple[dict[Any, Any], ...],
+        names: tuple[str, ...],
+        check: Callable[[Any], None],
+        levels: _Levels,
+    ) -> tuple[NDArray[Any], _Unseen]: ...
+    def on_sources(
+        self, sources: list[Source | None], rows: int, notations: _Notations, levels: _Levels
+    ) -> tuple[NDArray[Any], _Unseen]: ...
+    def on_numbers(self, table: NDArray[Any], levels: _Levels) -> tuple[NDArray[Any], _Unseen]: ...
+    def on_features(self, features: NDArray[Any], levels: _Levels) -> NDArray[Any]: ...
+    def scores(self, features: NDArray[Any]) -> NDArray[np.float32]: ...
 
+def background_rows(rows: int, width: int) -> list[int]: ...
+def is_missing_code(text: str) -> bool: ...
+def parse_plain_number(text: str) -> float | None: ...
 def write_weights(path: PathLike[str], sections: list[tuple[str, bytes]]) -> dict[str, int]: ...
 def check_limits(rows: int, columns: int, classes: int) -> None: ...
 def usable_threads(wanted: int) -> int: ...

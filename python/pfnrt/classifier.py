@@ -1,38 +1,60 @@
-"""The scikit-learn estimator."""
+"""The scikit-learn classifier."""
 
-import json
 import os
-import warnings
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin
-from sklearn.utils import Tags, check_random_state
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
 
-from pfnrt import _runtime, engines
+from pfnrt import _runtime
+from pfnrt.estimators.base import TabPFNEstimator
+from pfnrt.estimators.labels import class_names
+from pfnrt.estimators.training import Training, checked_weights, labelled_frame
 from pfnrt.models import open_model
-from pfnrt.parameters import positive, thread_limit
-from pfnrt.tables import schema
-from pfnrt.tables.frames import NUMERIC
-from pfnrt.tables.labels import restore_classes
-from pfnrt.tables.layout import Layout, training_data
+
+SMALLEST_FACTOR = 1e-30  # a class of weight zero still needs a finite logit
 
 
-def _to_json(value: Any) -> Any:
-    if isinstance(value, np.random.RandomState):
-        return None
-    return value.tolist() if hasattr(value, "tolist") else str(value)
+def _repeated_rows(training: Training) -> NDArray[np.intp] | slice:
+    """Each row as often as its weight says, to the nearest row and at most ten times on average."""
+    weights = training.weights
+    if weights is None:
+        return slice(None)
+    rows = np.clip(weights.sum(), len(weights), 10 * len(weights))
+    counts = np.diff(np.round(np.cumsum(weights * (rows / weights.sum()))), prepend=0)
+    firsts = np.unique(training.targets, return_index=True)[1]
+    counts[firsts] = np.maximum(counts[firsts], 1)  # no class may vanish
+    return np.repeat(np.arange(len(weights)), counts.astype(int))
 
 
-class TabPFNClassifier(ClassifierMixin, BaseEstimator):
-    """Classifies a table in one forward pass of a prior-data fitted network.
+def _fit_network(
+    training: Training, task: _runtime.Task, factors: NDArray[np.float64]
+) -> _runtime.Fit:
+    """The network alone. `factors` weigh the classes."""
+    if training.groups is not None:
+        raise ValueError(
+            f"A model of the {training.model.recipe} recipe takes no groups: use the default model"
+        )
+    rows = _repeated_rows(training)
+    features, targets = training.features[rows], training.targets[rows]
+    schema, options = training.schema.native, training.options
+    context = _runtime.Context.fit(
+        training.model, schema, features, targets, task.width, options, training.threads
+    )
+    offsets = np.log(factors if context else factors * np.bincount(targets))
+    return training.assemble(task, context, None, _runtime.Mix(1, 0, offsets.tolist()))
+
+
+class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
+    """Classifies a table with a prior-data fitted network, and no tuning.
 
     Parameters
     ----------
     model : "compact" (bundled), "tabpfn-v1" (the paper's, downloaded once) or a model folder.
-    n_estimators : the number of ensemble members.
+    n_estimators : the number of ensemble members. None takes as many as pay with the model.
     device : "auto", "cpu", "cuda" or "cuda:N".
     engine : "auto", "native", "onnxruntime" or "triton".
     precision : "auto", "float32", "float16", "bfloat16" or "int8".
@@ -40,155 +62,90 @@ class TabPFNClassifier(ClassifierMixin, BaseEstimator):
     categorical_features : names, positions or a mask of columns whose numbers are category codes.
         Text columns and those with a categorical type need no declaring.
     random_state : seeds the choice of members and, for large tables, of their rows and columns.
+    on_unseen : "warn" (once a column), "ignore" or "error", for a category that `fit` did not see.
+    class_weight : None, "balanced", or a weight by label, as everywhere in scikit-learn.
 
     Attributes
     ----------
     classes_ : the labels, in the order of `predict_proba`'s columns.
+    predictor_ : the `Predictor` that answers.
     engine_, device_ : what runs the network.
     n_features_in_, feature_names_in_ : as everywhere in scikit-learn.
     """
 
-    _plain_width = -1  # of arrays that can go to the runtime as they are
-
     def __init__(
         self,
         model: str | os.PathLike[str] = "compact",
-        n_estimators: int = 4,
+        n_estimators: int | None = None,
         device: str = "auto",
         engine: str = "auto",
         precision: str = "auto",
         n_threads: int | None = None,
         categorical_features: Any = None,
         random_state: int | np.random.RandomState | None = 0,
+        on_unseen: str = "warn",
+        class_weight: Mapping[Any, float] | str | None = None,
     ) -> None:
-        self.model = model
-        self.n_estimators = n_estimators
-        self.device = device
-        self.engine = engine
-        self.precision = precision
-        self.n_threads = n_threads
-        self.categorical_features = categorical_features
-        self.random_state = random_state
+        super().__init__(
+            model, n_estimators, device, engine, precision, n_threads,
+            categorical_features, random_state, on_unseen,
+        )  # fmt: skip
+        self.class_weight = class_weight
 
-    def fit(self, X: Any, y: Any) -> Self:
-        """Encodes the training rows, once. The weights do not change."""
-        return self._fit_with(X, y)
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """`groups` names, for each row, the person or thing that it is one record of."""
+        frame, classes, codes = labelled_frame(X, y)
+        weights = checked_weights(sample_weight, frame.shape[0])
+        if weights is not None:
+            classes, codes = _weighed_classes(classes, codes, weights)
+        model = open_model(self.model)
+        training = self._prepare(model, frame, codes, weights, groups, classes.dtype.str)
+        task = _runtime.Task.classification(class_names(classes))
+        self.adopt(_fit_network(training, task, self._class_factors(classes, training)))
+        self.classes_ = classes
+        return self
+
+    def adopt(self, fit: _runtime.Fit, may_fall_back: bool = False) -> Self:
+        super().adopt(fit, may_fall_back)
+        self.classes_ = self.predictor_.labels
+        return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
         """One row of probabilities for each row of X, in the order of `classes_`."""
-        if (
-            type(X) is np.ndarray
-            and X.shape[1:] == (self._plain_width,)
-            and X.dtype.kind in NUMERIC
-        ):
-            return self._predictor.probabilities(X)
-        table = self._encode(X)
-        return self._predictor.probabilities(table)
+        table = self._checked(X)
+        return self.predictor_.predict_proba(table)
 
     def predict(self, X: Any) -> NDArray[Any]:
         """The most probable label for each row of X."""
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a self-contained .pfn file, for `pfnrt.load`. It holds the training data."""
-        check_is_fitted(self)
-        self._fit.save(path)
+    def _class_factors(self, classes: NDArray[Any], training: Training) -> NDArray[np.float64]:
+        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            totals = np.bincount(training.targets, training.weights)
+            return totals.mean() / totals
+        if self.class_weight is None:
+            return np.ones(len(classes))
+        factors = compute_class_weight(self.class_weight, classes=classes, y=classes)
+        if not np.isfinite(factors).all() or (factors < 0).any() or not factors.any():
+            raise ValueError(
+                f"class_weight must be finite, not negative and not all zero: {self.class_weight}"
+            )
+        return np.asarray(np.maximum(factors, SMALLEST_FACTOR))
 
-    def _fit_with(self, X: Any, y: Any, spelling: Any = None, **variations: bool) -> Self:
-        """`spelling` is stored for the command line, and `variations` narrow the ensemble."""
-        placements = engines.candidates(self.engine, self.device, self.precision)
-        members = positive("n_estimators", self.n_estimators)
-        seed = check_random_state(self.random_state).randint(2**31)
-        frame, classes, codes = training_data(X, y)
-        layout = Layout.infer(frame, self.categorical_features)
-        notes = {
-            "parameters": self.get_params(),
-            "class_type": classes.dtype.str,
-            "names": layout.names,
-            "spelling": spelling,
-        }
-        fit = _runtime.Fit(
-            open_model(self.model),
-            layout.encode(frame),
-            codes,
-            [(column.name, column.kind, column.categories) for column in layout.columns],
-            [str(label) for label in classes.tolist()],
-            json.dumps(notes, default=_to_json),
-            thread_limit(self.n_threads),
-            members,
-            seed,
-            **variations,
-        )
-        self._start(fit, placements)
-        return self
-
-    def _start(self, fit: _runtime.Fit, placements: list[engines.Placement]) -> None:
-        """Sets every fitted attribute, from `fit` alone. If it fails, none has changed."""
-        self._predictor, placement = engines.start(fit, placements, thread_limit(self.n_threads))
-        self.engine_, self.device_ = placement.engine, placement.device
-        self._fit = fit
-        self._notes = json.loads(fit.notes or "{}")  # a file written from C has none
-        self.classes_ = restore_classes(fit.classes, self._notes.get("class_type", "int64"))
-        columns = [schema.Column(name, schema.Kind(kind), c) for name, kind, c in fit.columns]
-        self._layout = Layout(columns, fit.used_columns, self._notes.get("names"))
-        self._layout.publish(self)
-        plain = not self._layout.text_names and schema.are_numbers(columns, self._layout.used)
-        self._plain_width = len(columns) if plain else -1
-
-    def _restart(self, fit: _runtime.Fit) -> None:
-        """A stored fit must open on a machine that lacks the engine or device it was made with."""
-        try:
-            self._start(fit, engines.candidates(self.engine, self.device, self.precision))
-        except engines.UnavailableError as error:
-            warnings.warn(f"Running on the CPU instead: {error}", stacklevel=3)
-            self._start(fit, engines.candidates("native", "cpu", "auto"))
-
-    def _encode(self, X: Any) -> NDArray[Any]:
-        check_is_fitted(self)
-        return self._layout.encode(self._layout.checked(self, X))
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_fit" in vars(self)
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = True
-        tags.input_tags.string = True
-        return tags
-
-    def __getstate__(self) -> dict[str, Any]:
-        derived = ("_predictor", "_layout", "_notes", "_plain_width")
-        return {name: value for name, value in vars(self).items() if name not in derived}
-
-    def __setstate__(self, state: dict[str, Any]) -> None:
-        self.__dict__.update(state)
-        if "_fit" in state:
-            self._restart(state["_fit"])
+    def _stored_parameters(self) -> dict[str, Any]:
+        """JSON's keys are text, so labels go in pairs."""
+        parameters = super()._stored_parameters()
+        if isinstance(self.class_weight, Mapping):
+            parameters["class_weight"] = list(self.class_weight.items())
+        return parameters
 
 
-def load(
-    path: str | os.PathLike[str],
-    *,
-    device: str | None = None,
-    engine: str | None = None,
-    precision: str | None = None,
-    n_threads: int | None = None,
-) -> TabPFNClassifier:
-    """Opens a .pfn file. Each keyword that is given replaces the setting it was saved with."""
-    try:
-        fit = _runtime.Fit.load(path)
-        saved = json.loads(fit.notes or "{}").get("parameters", {})
-    except ValueError as error:
-        raise ValueError(f"{path}: {error}") from None
-    asked = {"device": device, "engine": engine, "precision": precision, "n_threads": n_threads}
-    classifier = TabPFNClassifier(**saved | {k: v for k, v in asked.items() if v is not None})
-    if device is None and engine is None:
-        classifier._restart(fit)
-    else:  # what is asked for by name must run, so the saved settings give way
-        classifier.set_params(
-            device=device or "auto", engine=engine or "auto", precision=precision or "auto"
-        )
-        placements = engines.candidates(classifier.engine, classifier.device, classifier.precision)
-        classifier._start(fit, placements)
-    return classifier
+def _weighed_classes(
+    classes: NDArray[Any], codes: NDArray[np.intp], weights: NDArray[np.float64]
+) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """A class whose rows all have weight zero is absent, as it would be without those rows."""
+    kept = np.bincount(codes, weights) > 0
+    if kept.sum() < 2:
+        raise ValueError(f"Only one class, {classes[kept].tolist()}, has weight; two are needed")
+    return classes[kept], (np.cumsum(kept) - 1)[codes]

@@ -10,9 +10,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-import pfnrt
-from pfnrt import published
-from pfnrt.models import cache_folder
+from pfnrt import _runtime, classifier, published
+from pfnrt.models import cache_folder, forget_models
 
 __all__ = ["TabPFNClassifier"]
 
@@ -20,6 +19,21 @@ __all__ = ["TabPFNClassifier"]
 def _refuse(condition: bool, argument: str, reason: str) -> None:
     if condition:
         raise ValueError(f"{argument} is not supported: {reason}")
+
+
+class VariedClassifier(classifier.TabPFNClassifier):
+    """One whose ensemble can do without some kinds of member."""
+
+    _variations = (True, True, True)
+
+    def vary(
+        self, class_shifts: bool = True, feature_shifts: bool = True, alternates: bool = True
+    ) -> Self:
+        self._variations = (class_shifts, feature_shifts, alternates)
+        return self
+
+    def _options(self, members: int, seed: int) -> _runtime.Options:
+        return _runtime.Options(members, seed, *self._variations)
 
 
 class TabPFNClassifier(ClassifierMixin, BaseEstimator):
@@ -71,16 +85,14 @@ class TabPFNClassifier(ClassifierMixin, BaseEstimator):
     def fit(self, X: Any, y: Any, overwrite_warning: bool = False) -> Self:
         _refuse(not self.no_grad, "no_grad=False", "the runtime computes no gradients")
         _refuse(not self.only_inference, "only_inference=False", "the runtime does not train")
-        inner = pfnrt.TabPFNClassifier(
+        inner = VariedClassifier(
             self._model(), self.N_ensemble_configurations, str(self.device), random_state=self.seed
         )
-        self._inner = inner._fit_with(
-            X,
-            y,
+        self._inner = inner.vary(
             class_shifts=self.multiclass_decoder == "permutation",
             feature_shifts=bool(self.feature_shift_decoder),
             alternates=not self.no_preprocess_mode,
-        )
+        ).fit(X, y)
         self.classes_, self.n_features_in_ = inner.classes_, inner.n_features_in_
         return self
 
@@ -94,7 +106,8 @@ class TabPFNClassifier(ClassifierMixin, BaseEstimator):
             "the training rows are encoded once, at fit, so test rows cannot change them",
         )
         if return_logits:
-            return self._inner._predictor.logits(self._inner._encode(X))
+            predictor = self._inner.predictor_
+            return predictor.scores_for(predictor.features(X))
         return self._inner.predict_proba(X)
 
     def predict(
@@ -105,7 +118,7 @@ class TabPFNClassifier(ClassifierMixin, BaseEstimator):
         return (labels, probabilities.max(axis=1)) if return_winning_probability else labels
 
     def remove_models_from_memory(self) -> None:
-        pfnrt.models.forget_models()
+        forget_models()
 
     def __sklearn_tags__(self) -> Tags:
-        return pfnrt.TabPFNClassifier().__sklearn_tags__()
+        return classifier.TabPFNClassifier().__sklearn_tags__()

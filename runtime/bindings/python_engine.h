@@ -3,9 +3,9 @@
 
 #include <pybind11/numpy.h>
 
-#include "engine.h"
+#include "engine/architecture.h"
+#include "engine/engine.h"
 #include "error.h"
-#include "model.h"
 
 namespace pfnrt {
 

@@ -1,11 +1,13 @@
 #include <algorithm>
+#include <atomic>
 #include <cstdio>
 #include <cstring>
 
+#include "engine/native_engine.h"
 #include "error.h"
-#include "native/native_engine.h"
+#include "fit/predictor.h"
 #include "pfnrt/pfnrt.h"
-#include "predictor.h"
+#include "size_limits.h"
 
 struct pfnrt_model {
   std::shared_ptr<const pfnrt::Model> model;
@@ -13,6 +15,8 @@ struct pfnrt_model {
 
 struct pfnrt_classifier {
   pfnrt::Predictor predictor;
+  bool refuses_unseen;
+  mutable std::vector<std::atomic<uint64_t>> unseen;  // by column
 };
 
 namespace {
@@ -53,18 +57,31 @@ T* given(T* pointer, const char* name) {
   return pointer;
 }
 
-pfnrt_options complete(const pfnrt_options* options) {
-  if (!options) return PFNRT_DEFAULT_OPTIONS;
-  if (options->size != sizeof *options) fail("Start the options from PFNRT_DEFAULT_OPTIONS");
-  if (options->precision > PFNRT_INT8) fail("The precision ", options->precision, " is unknown");
-  return *options;
+// A program built on an older header passes a shorter struct, whose later fields keep their
+// defaults.
+pfnrt_options complete(const pfnrt_options* given_options) {
+  pfnrt_options options = PFNRT_DEFAULT_OPTIONS;
+  if (!given_options) return options;
+  uint32_t size;
+  std::memcpy(&size, given_options, sizeof size);
+  if (size != sizeof options && size != offsetof(pfnrt_options, on_unseen))
+    fail("Start the options from PFNRT_DEFAULT_OPTIONS");
+  std::memcpy(&options, given_options, size);
+  if (options.precision > PFNRT_INT8) fail("The precision ", options.precision, " is unknown");
+  if (options.on_unseen > PFNRT_UNSEEN_ERROR) fail("on_unseen ", options.on_unseen, " is unknown");
+  return options;
 }
 
 pfnrt_classifier* start(Fit fit, const pfnrt_options& options) {
   constexpr const char* kPrecisions[] = {"float32", "float16", "bfloat16", "int8"};
-  const auto engine = std::make_shared<NativeEngine>(fit.model, kPrecisions[options.precision]);
+  std::shared_ptr<Engine> engine;
+  if (fit.context)
+    engine = std::make_shared<NativeEngine>(fit.context->model(), kPrecisions[options.precision]);
+  const size_t columns = fit.schema.columns().size();
   return new pfnrt_classifier{
-      {std::make_shared<const Fit>(std::move(fit)), engine, Workers(options.threads)}};
+      {std::make_shared<const Fit>(std::move(fit)), engine, Workers(options.threads)},
+      options.on_unseen == PFNRT_UNSEEN_ERROR,
+      std::vector<std::atomic<uint64_t>>(columns)};
 }
 
 std::vector<std::string> code_names(size_t count) {
@@ -73,17 +90,17 @@ std::vector<std::string> code_names(size_t count) {
   return names;
 }
 
-Schema coded_schema(size_t columns, const uint32_t* category_counts, size_t classes) {
-  Schema schema{{}, code_names(classes)};
+Schema coded_schema(size_t columns, const uint32_t* category_counts) {
+  std::vector<Column> described;
   for (size_t j = 0; j < columns; ++j) {
     const size_t count = category_counts ? category_counts[j] : 0;
     if (count > kCategoryLimit)
       fail<OverLimit>("Column ", j, " has ", count, " categories, over the limit of ",
                       kCategoryLimit);
-    schema.columns.push_back(
+    described.push_back(
         {std::to_string(j), count ? ColumnKind::category : ColumnKind::number, code_names(count)});
   }
-  return schema;
+  return Schema(std::move(described));
 }
 
 const Schema& schema_of(const pfnrt_classifier* classifier) {
@@ -92,12 +109,102 @@ const Schema& schema_of(const pfnrt_classifier* classifier) {
 }
 
 const Column* column_of(const pfnrt_classifier* classifier, size_t index) {
-  const auto& columns = schema_of(classifier).columns;
+  const auto& columns = schema_of(classifier).columns();
   return index < columns.size() ? &columns[index] : nullptr;
 }
 
 const char* name_at(const std::vector<std::string>& names, size_t index) {
   return index < names.size() ? names[index].c_str() : nullptr;
+}
+
+class TextTable : public RawTable {
+ public:
+  TextTable(const char* const* cells, size_t row_count, size_t columns)
+      : RawTable(row_count), cells_(cells), columns_(columns) {}
+
+  void cells(size_t column, size_t first, size_t count, Cell* out) const override {
+    for (size_t i = 0; i < count; ++i) {
+      const char* text = cells_[(first + i) * columns_ + column];
+      out[i] = text ? Cell::of_text(text) : Cell{};
+    }
+  }
+
+ private:
+  const char* const* cells_;
+  size_t columns_;
+};
+
+// What a caller wants written: `width` values a row.
+template <class Value>
+struct Request {
+  const pfnrt_classifier& handle;
+  size_t rows, columns, width;
+  Value* out;
+  size_t capacity;
+
+  const Schema& schema() const { return handle.predictor.fit().schema; }
+
+  void check() const {
+    if (capacity / width < rows)
+      fail("The buffer holds ", capacity, " values, too few for ", rows, " rows of ", width);
+    if (columns != schema().columns().size())
+      fail("The table has ", columns, " columns, but the fit had ", schema().columns().size());
+    given(out, "results");
+  }
+
+  void serve(const double* table, const auto& answer) const {
+    if (rows == 0) return;
+    check();
+    answer(CodedInput(schema(), {given(table, "table"), rows, columns, ptrdiff_t(columns), 1}),
+           out);
+  }
+
+  // A late cell may be unreadable, so the results wait until the last row is done.
+  void serve(const char* const* cells, const auto& answer) const {
+    if (rows == 0) return;
+    check();
+    thread_local cpu::Buffer<Value> results;
+    const TextTable table(given(cells, "cells"), rows, columns);
+    const RawInput input(schema(), table);
+    answer(input, results.reserve(rows * width));
+    for (const auto& [column, unseen] : input.unseen()) {
+      handle.unseen[column] += unseen.count;
+      if (handle.refuses_unseen)
+        fail("Column '", schema().columns()[column].name, "' has ", unseen.example,
+             ", which is none of its training categories");
+    }
+    std::copy_n(results.data(), rows * width, out);
+  }
+};
+
+pfnrt_status predict(const pfnrt_classifier* classifier, const auto* table, size_t rows,
+                     size_t columns, float* out, size_t capacity) {
+  return guarded([&] {
+    const Predictor& predictor = given(classifier, "classifier")->predictor;
+    const Task& task = predictor.fit().task;
+    const size_t width = task.is_regression() ? 1 : task.width();
+    const Request<float> request{*classifier, rows, columns, width, out, capacity};
+    request.serve(table, [&](const Input& input, float* results) {
+      if (!task.is_regression()) return predictor.probabilities(input, results);
+      thread_local cpu::Buffer<double> means;
+      predictor.regress(input, {}, means.reserve(rows));
+      std::transform(means.data(), means.data() + rows, results, [](double v) { return float(v); });
+    });
+  });
+}
+
+pfnrt_status regress(const pfnrt_classifier* regressor, const auto* table, size_t rows,
+                     size_t columns, const double* levels, size_t level_count, double* out,
+                     size_t capacity) {
+  return guarded([&] {
+    const Predictor& predictor = given(regressor, "regressor")->predictor;
+    if (level_count > 0) given(levels, "levels");
+    if (level_count >= capacity && rows > 0) fail("The buffer holds too few values for one row");
+    const Request<double> request{*regressor, rows, columns, 1 + level_count, out, capacity};
+    request.serve(table, [&](const Input& input, double* results) {
+      predictor.regress(input, {levels, level_count}, results);
+    });
+  });
 }
 
 }  // namespace
@@ -109,7 +216,9 @@ const char* pfnrt_last_error() { return last_error; }
 pfnrt_status pfnrt_model_load(const char* folder, pfnrt_model** model) {
   return guarded([&] {
     *given(model, "model") = nullptr;
-    *model = new pfnrt_model{Model::load(given(folder, "folder"))};
+    const auto loaded = Model::load(given(folder, "folder"));
+    recipe_of(*loaded);
+    *model = new pfnrt_model{loaded};
   });
 }
 
@@ -127,26 +236,42 @@ pfnrt_status pfnrt_fit(const pfnrt_model* model, const double* table, size_t row
     if (lowest < 0) fail("The label ", lowest, " is negative");
     const size_t classes = size_t(highest) + 1;
     check_limits(rows, columns, classes);
-    const Schema schema = coded_schema(columns, category_counts, classes);
+    const Schema schema = coded_schema(columns, category_counts);
     const TrainingData data{schema,
                             {given(table, "table"), rows, columns, ptrdiff_t(columns), 1},
-                            {reinterpret_cast<const uint32_t*>(labels), rows}};
-    *classifier = start(Fit::plan(given(model, "model")->model, data, {chosen.members, chosen.seed},
-                                  Workers(chosen.threads)),
-                        chosen);
+                            {reinterpret_cast<const uint32_t*>(labels), rows},
+                            classes};
+    Fit fit = Fit::classify(given(model, "model")->model, data, code_names(classes),
+                            {chosen.members, chosen.seed}, Workers(chosen.threads));
+    *classifier = start(std::move(fit), chosen);
   });
 }
 
 pfnrt_status pfnrt_predict(const pfnrt_classifier* classifier, const double* table, size_t rows,
                            size_t columns, float* probabilities, size_t capacity) {
-  return guarded([&] {
-    const size_t classes = pfnrt_class_count(given(classifier, "classifier"));
-    if (rows == 0) return;
-    if (capacity / classes < rows)
-      fail("The buffer holds ", capacity, " floats, too few for ", rows, " rows of ", classes);
-    classifier->predictor.predict({given(table, "table"), rows, columns, ptrdiff_t(columns), 1},
-                                  given(probabilities, "probabilities"));
-  });
+  return predict(classifier, table, rows, columns, probabilities, capacity);
+}
+
+pfnrt_status pfnrt_predict_text(const pfnrt_classifier* classifier, const char* const* cells,
+                                size_t rows, size_t columns, float* probabilities,
+                                size_t capacity) {
+  return predict(classifier, cells, rows, columns, probabilities, capacity);
+}
+
+pfnrt_status pfnrt_regress(const pfnrt_classifier* regressor, const double* table, size_t rows,
+                           size_t columns, const double* levels, size_t level_count,
+                           double* answers, size_t capacity) {
+  return regress(regressor, table, rows, columns, levels, level_count, answers, capacity);
+}
+
+pfnrt_status pfnrt_regress_text(const pfnrt_classifier* regressor, const char* const* cells,
+                                size_t rows, size_t columns, const double* levels,
+                                size_t level_count, double* answers, size_t capacity) {
+  return regress(regressor, cells, rows, columns, levels, level_count, answers, capacity);
+}
+
+uint64_t pfnrt_unseen_count(const pfnrt_classifier* classifier, size_t column) {
+  return column < pfnrt_column_count(classifier) ? classifier->unseen[column].load() : 0;
 }
 
 pfnrt_status pfnrt_save(const pfnrt_classifier* classifier, const char* path) {
@@ -159,22 +284,24 @@ pfnrt_status pfnrt_load(const char* path, const pfnrt_options* options,
                         pfnrt_classifier** classifier) {
   return guarded([&] {
     *given(classifier, "classifier") = nullptr;
-    *classifier = start(Fit::deserialise(read_file(given(path, "path"))), complete(options));
+    const pfnrt_options chosen = complete(options);
+    Fit fit = Fit::deserialise(read_file(given(path, "path")), Workers(chosen.threads));
+    *classifier = start(std::move(fit), chosen);
   });
 }
 
 void pfnrt_classifier_free(pfnrt_classifier* classifier) { delete classifier; }
 
 size_t pfnrt_class_count(const pfnrt_classifier* classifier) {
-  return schema_of(classifier).classes.size();
+  return classifier ? classifier->predictor.fit().task.classes.size() : 0;
 }
 
 const char* pfnrt_class_name(const pfnrt_classifier* classifier, size_t code) {
-  return name_at(schema_of(classifier).classes, code);
+  return classifier ? name_at(classifier->predictor.fit().task.classes, code) : nullptr;
 }
 
 size_t pfnrt_column_count(const pfnrt_classifier* classifier) {
-  return schema_of(classifier).columns.size();
+  return schema_of(classifier).columns().size();
 }
 
 const char* pfnrt_column_name(const pfnrt_classifier* classifier, size_t column) {

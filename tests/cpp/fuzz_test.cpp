@@ -4,8 +4,8 @@
 #include <random>
 
 #include "check.h"
-#include "native/native_engine.h"
-#include "predictor.h"
+#include "engine/native_engine.h"
+#include "fit/predictor.h"
 
 using namespace pfnrt;
 
@@ -37,12 +37,17 @@ void repair_checksum(std::string& file, Span span) {
 
 bool runs(std::string file) {
   try {
-    const auto fit = std::make_shared<const Fit>(Fit::deserialise(Bytes(std::move(file))));
-    const auto engine = std::make_shared<NativeEngine>(fit->model, "float32");
-    const size_t columns = fit->schema.columns.size();
-    const std::vector<double> row(columns, 1);
-    std::vector<float> out(fit->schema.classes.size());
-    Predictor(fit, engine, Workers(1)).predict({row.data(), 1, columns, 0, 1}, out.data());
+    const Workers workers(1);
+    const auto fit = std::make_shared<const Fit>(Fit::deserialise(Bytes(std::move(file)), workers));
+    std::shared_ptr<Engine> engine;
+    if (fit->context) engine = std::make_shared<NativeEngine>(fit->context->model(), "float32");
+    const Predictor predictor(fit, engine, workers);
+    const size_t columns = fit->schema.columns().size();
+    std::vector<float> out(fit->task.width());
+    for (const double value : {1.0, -1e300, double(NAN)}) {
+      const std::vector<double> row(columns, value);
+      predictor.scores(CodedInput(fit->schema, {row.data(), 1, columns, 0, 1}), out.data());
+    }
     return true;
   } catch (const std::invalid_argument&) {
     return false;
@@ -54,19 +59,29 @@ void fuzz(const Bytes& original, size_t rounds) {
   const auto span_of = [&](const Bytes& part) {
     return Span{size_t(part.view().data() - bytes.data()), part.view().size()};
   };
-  const Sections outer(kFittedFile, original), inner(kWeightsFile, outer.at("weights.bin"));
-  const Span weights = span_of(inner.file());
-  std::vector<Span> targets = {{0, 600}, {weights.offset, 3000}, weights};  // with the two indexes
-  for (const char* name : {"columns", "classes", "table", "views", "views"})
-    targets.push_back(span_of(outer.at(name)));
-  for (const char* name : {"sizes", "recipe"}) targets.push_back(span_of(inner.at(name)));
+  const Sections outer(kFittedFile, original);
+  std::vector<Span> targets = {{0, 700}};  // the index
+  for (const char* name : {"columns", "classes", "table", "views", "schema", "task", "mix",
+                           "context", "part"}) {
+    if (!outer.has(name)) continue;
+    const Span whole = span_of(outer.at(name));
+    targets.push_back(whole);
+    targets.push_back({whole.offset, std::min<size_t>(whole.size, 400)});  // where its sizes are
+  }
+  std::optional<Span> weights;
+  if (outer.has("weights.bin")) {
+    const Sections inner(kWeightsFile, outer.at("weights.bin"));
+    weights = span_of(inner.file());
+    targets.insert(targets.end(), {*weights, {weights->offset, 3000}});
+    for (const char* name : {"sizes", "recipe"}) targets.push_back(span_of(inner.at(name)));
+  }
 
   size_t ran = 0;
   for (size_t round = 0; round < rounds; ++round) {
     std::string file(bytes);
     const Span target = targets[random_bits() % targets.size()];
     for (auto left = 1 + random_bits() % 3; left > 0; --left) mutate(file, target);
-    repair_checksum(file, weights);
+    if (weights) repair_checksum(file, *weights);
     repair_checksum(file, {0, file.size()});
     if (random_bits() % 50 == 0) file.resize(random_bits() % file.size());
     ran += runs(std::move(file));

@@ -38,7 +38,7 @@ class RecordingEngine:
 
 def record(classifier, X, respond=None):
     """The engine that saw the classifier's rows, and the logits made of its answers."""
-    outputs = classifier._fit.model.sizes["outputs"]
+    predictor = classifier.predictor_
+    outputs = predictor.stored.context.model.sizes["outputs"]
     engine = RecordingEngine(respond or (lambda rows: np.zeros((*rows.shape[:2], outputs))))
-    logits = _runtime.Predictor(classifier._fit, engine, 0).logits(classifier._encode(X))
-    return engine, logits
+    return engine, _runtime.Predictor(predictor.stored, engine, 0).scores(predictor.features(X))

@@ -17,7 +17,7 @@ from sklearn.preprocessing import StandardScaler
 
 from pfnrt.analysis import importance, metrics
 from pfnrt.classifier import TabPFNClassifier
-from pfnrt.tables.encoder import TableEncoder
+from pfnrt.estimators.encoder import TableEncoder
 from pfnrt.tables.layout import training_data
 
 OURS = "pfnrt"

@@ -20,8 +20,8 @@ from pfnrt.automl.search import Search
 from pfnrt.automl.task import Task, prepare
 from pfnrt.automl.text import TextModel
 from pfnrt.automl.trial import Outcome
+from pfnrt.estimators.encoder import TableEncoder
 from pfnrt.parameters import thread_limit
-from pfnrt.tables.encoder import TableEncoder
 
 WIND_UP = 0.02  # of the budget: for ending the last trials, and reading their models
 MOST_SECONDS = 86_400
@@ -132,8 +132,7 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
         """One row of probabilities for each row of X, in the order of `classes_`."""
         check_is_fitted(self)
-        layout = self._encoder.layout_
-        codes = np.asarray(layout.encode(layout.checked(self, X)), np.float64)
+        codes = self._encoder.read(self._encoder.layout_.checked(self, X))
         probabilities = np.zeros((len(codes), len(self.classes_)), np.float32)
         if self.pfn_weight_ > 0:
             probabilities += self.pfn_weight_ * self._pfn.predict_proba(codes)

@@ -15,8 +15,8 @@ from pfnrt.automl.estimators import PFN, refusing
 from pfnrt.automl.primitive import Settings
 from pfnrt.automl.task import Task, prepare
 from pfnrt.classifier import TabPFNClassifier
+from pfnrt.estimators.encoder import TableEncoder
 from pfnrt.extras import require_extra
-from pfnrt.tables.encoder import TableEncoder
 
 RECOMMENDER = Path(__file__).parents[1] / "weights" / "recommender.onnx"
 SAMPLED_SECONDS = 3.0  # `recommend` reads as many rows as this budget would

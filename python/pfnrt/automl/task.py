@@ -8,8 +8,8 @@ from numpy.typing import NDArray
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from pfnrt.tables.encoder import TableEncoder
-from pfnrt.tables.layout import training_data
+from pfnrt.estimators.encoder import TableEncoder
+from pfnrt.estimators.training import labelled_frame
 
 Rows = NDArray[np.intp]
 # The most that is read for each second of the budget: more could not be fitted in that time.
@@ -92,7 +92,7 @@ def _folds(targets: NDArray[np.intp], classes: int) -> list[tuple[Rows, Rows]]:
 
 
 def prepare(X: Any, y: Any, categorical_features: Any, seconds: float, seed: int) -> Task:
-    frame, classes, targets = training_data(X, y)
+    frame, classes, targets = labelled_frame(X, y)
     most = int(seconds * min(ROWS_A_SECOND, CELLS_A_SECOND / frame.shape[1]))
     rows = _order(targets, max(most, FEWEST_ROWS), seed)
     encoder = TableEncoder(categorical_features)

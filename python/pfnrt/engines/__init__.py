@@ -95,11 +95,13 @@ def build(placement: Placement, model: _runtime.Model, threads: int) -> object:
 def start(
     fit: _runtime.Fit, placements: list[Placement], threads: int
 ) -> tuple[_runtime.Predictor, Placement]:
-    """Runs the fit on the first placement that works."""
-    reasons = []
+    """Runs the fit on the first placement that works. One without a network needs none."""
+    if fit.context is None:
+        return _runtime.Predictor(fit, None, threads), Placement("native", "cpu", "float32")
+    model, reasons = fit.context.model, []
     for placement in placements:
         try:
-            return _runtime.Predictor(fit, build(placement, fit.model, threads), threads), placement
+            return _runtime.Predictor(fit, build(placement, model, threads), threads), placement
         except Exception as error:
             # GPU libraries fail in many ways: a driver too old, no compiler, no free memory.
             if placement.device == "cpu" and not isinstance(error, UnavailableError | ImportError):

@@ -1,1 +1,1 @@
-"""From any frame or array to the doubles that the runtime reads."""
+"""From any record, frame or array to the cells that the runtime reads."""

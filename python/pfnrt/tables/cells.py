@@ -1,75 +1,78 @@
-"""What one cell of a column of objects means."""
+"""Single cells that are Python objects."""
 
 import datetime
 import decimal
+import enum
 import math
 import numbers
-import re
 import unicodedata
 from typing import Any
 
 import numpy as np
 
-# In lower case. The codes mean missing anywhere in a file; the words, among numbers or dates.
-MISSING_CODES = frozenset(
-    {"", "?", "\\n", "#n/a", "<na>", "n/a", "na", "nan", "nat", "null", "(null)"}
-)
-MISSING_WORDS = MISSING_CODES | {
-    "-",
-    "--",
-    ".",
-    "missing",
-    "n.a.",
-    "nil",
-    "none",
-    "\N{EN DASH}",
-    "\N{EM DASH}",
-}
-TRUTH_WORDS = {"true": 1.0, "false": 0.0}
-ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d")
-Number = numbers.Real | decimal.Decimal | np.bool_
+EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
+# The runtime's own types. A tuple holds a moment's seconds since 1970.
+Cell = None | bool | int | float | str | tuple[float]
 
 
 def is_missing(cell: Any) -> bool:
     if isinstance(cell, str):
         return not cell
-    return cell is None or type(cell).__name__ == "NAType" or bool(cell != cell)
+    if isinstance(cell, decimal.Decimal):
+        return cell.is_nan()
+    return cell is None or type(cell).__name__ in ("NAType", "MaskedConstant") or bool(cell != cell)
 
 
-def is_missing_word(cell: Any) -> bool:
-    return isinstance(cell, str) and cell.strip().lower() in MISSING_WORDS
-
-
-def to_number(cell: Any) -> float | None:
-    if isinstance(cell, str):
-        try:  # float() also reads 1_000, which is a code here
-            return None if "_" in cell else float(cell)
-        except ValueError:
-            return TRUTH_WORDS.get(cell.strip().lower())
-    if isinstance(cell, datetime.timedelta | np.timedelta64):
-        return float(np.timedelta64(cell, "us") / np.timedelta64(1, "s"))
-    if not isinstance(cell, Number):
-        return None
-    try:
+def _number(cell: Any) -> int | float | str:
+    """An integer past 64 bits stays exact as text, in case it is a category."""
+    whole = isinstance(cell, numbers.Integral) or (math.isfinite(cell) and cell == int(cell))
+    if not whole:
         return float(cell)
-    except OverflowError:
-        return -math.inf if cell < 0 else math.inf
+    if abs(cell := int(cell)) < 2**63:
+        return cell
+    return str(cell) if abs(cell) < 10**309 else math.copysign(math.inf, (cell > 0) - 0.5)
 
 
-def to_seconds(cell: Any) -> float | None:
-    """Since 1970. A time without a zone counts as UTC."""
-    if isinstance(cell, str) and ISO_DATE.match(cell):
-        try:
-            cell = datetime.datetime.fromisoformat(cell)
-        except ValueError:
-            return None
-    if isinstance(cell, np.datetime64):
-        cell = cell.astype("datetime64[us]").item()
-    if not isinstance(cell, datetime.date):
-        return None
+def _moment(cell: datetime.date) -> tuple[float]:
     if not isinstance(cell, datetime.datetime):
         cell = datetime.datetime(cell.year, cell.month, cell.day)
-    return float((cell if cell.tzinfo else cell.replace(tzinfo=datetime.UTC)).timestamp())
+    if cell.tzinfo is None:
+        cell = cell.replace(tzinfo=datetime.UTC)
+    return (cell.timestamp(),)
+
+
+def simplify(cell: Any, column: object) -> Cell:
+    """The runtime calls this for a cell that is not of its own types."""
+    if isinstance(cell, enum.Enum):
+        return simplify(cell.value, column) if isinstance(cell, str | int) else str(cell)
+    if isinstance(cell, list | tuple | dict | set | np.ndarray) and cell is not np.ma.masked:
+        if isinstance(cell, tuple):
+            return str(cell)
+        raise TypeError(
+            f"In column {column!r}, each argument must be a string, a date or a number, "
+            f"not {type(cell).__name__}"
+        )
+    if is_missing(cell):
+        return None
+    if isinstance(cell, bool | np.bool_):
+        return bool(cell)
+    if isinstance(cell, datetime.date):
+        return _moment(cell)
+    if isinstance(cell, np.datetime64):
+        return (float((cell - np.datetime64(0, "us")) / np.timedelta64(1, "s")),)
+    if isinstance(cell, datetime.timedelta):
+        return cell.total_seconds()
+    if isinstance(cell, np.timedelta64):
+        return float(cell / np.timedelta64(1, "s"))
+    if isinstance(cell, datetime.time):
+        return 3600 * cell.hour + 60 * cell.minute + cell.second + cell.microsecond / 1e6
+    if isinstance(cell, numbers.Real | decimal.Decimal):
+        return _number(cell)
+    if isinstance(cell, bytes):
+        return cell.decode(errors="backslashreplace")
+    if type(cell).__name__ == "Period":
+        return _moment(cell.start_time)
+    return "".join(str(cell))  # a plain str, even from a subclass of it
 
 
 def tidy(text: str) -> str:
@@ -77,12 +80,13 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
-def to_category(cell: Any) -> str:
+def category_name(cell: Cell) -> str:
     """Equal numbers share a name, since one missing value turns a batch's integers into floats."""
-    if isinstance(cell, bytes):
-        return cell.decode(errors="backslashreplace")
-    if isinstance(cell, Number) and not isinstance(cell, np.timedelta64):
-        number: Any = cell
-        whole = abs(number) < 2**64 and number == int(number)
-        return str(int(number)) if whole else f"{to_number(number):.7g}"  # as float32 keeps it
-    return tidy(str(cell))
+    if isinstance(cell, tuple):
+        moment = EPOCH + datetime.timedelta(seconds=cell[0])
+        return str(moment.replace(tzinfo=None)).removesuffix(" 00:00:00")
+    if isinstance(cell, float):
+        whole = abs(cell) < 2**64 and cell.is_integer()
+        return str(int(cell)) if whole else f"{cell:.7g}"  # as float32 keeps it
+    name = tidy(str(cell))
+    return name.capitalize() if name.lower() in ("true", "false") else name

@@ -1,85 +1,144 @@
-"""One view of NumPy arrays, lists, and pandas, Polars and Arrow frames."""
+"""One view of arrays, lists of rows, and the frames of pandas, Polars, Arrow and DuckDB."""
 
-from collections.abc import Callable, Hashable
-from dataclasses import dataclass
+import sys
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from typing import Any
 
-import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_array
 
-NUMERIC = "fiub"
+from pfnrt import _runtime
+from pfnrt._runtime import Source
+from pfnrt.tables import sources
+from pfnrt.tables.cells import Cell
+from pfnrt.tables.spelling import Spelling
+
+# For each column whose own type is categorical: its levels if they have an order, or else None.
+Typed = Mapping[int, Sequence[Cell] | None]
 
 
 @dataclass(frozen=True)
 class Frame:
     shape: tuple[int, ...]
-    column: Callable[[int], NDArray[Any]]  # by position: numbers, datetime64 or objects
+    column: Callable[[int], Source]  # by position
     names: list[Hashable] | None = None
-    categorical: frozenset[int] = frozenset()  # positions whose own type says so
-    matrix: NDArray[Any] | None = None  # the whole table, when it is one array of numbers
+    typed: Callable[[], Typed] = dict  # only a fit asks
+    spelling: Spelling | None = field(default=None, compare=False)  # of a file's text
 
     def take(self, rows: NDArray[np.intp]) -> "Frame":
-        shape, matrix = (
-            (len(rows), self.shape[1]),
-            None if self.matrix is None else self.matrix[rows],
+        shape = (len(rows), self.shape[1])
+        return replace(self, shape=shape, column=lambda j: self.column(j).pick(rows))
+
+    def select(self, places: Sequence[int]) -> "Frame":
+        def typed() -> Typed:
+            known = self.typed()
+            return {j: known[place] for j, place in enumerate(places) if place in known}
+
+        names = self.names and [self.names[place] for place in places]
+        shape = (self.shape[0], len(places))
+        return Frame(shape, lambda j: self.column(places[j]), names, typed, self.spelling)
+
+
+def _from_array(X: Any) -> Frame:
+    if hasattr(X, "toarray"):  # a SciPy sparse matrix
+        _runtime.check_limits(X.shape[0], X.shape[-1], 0)
+        X = X.toarray()
+    if isinstance(X, np.ma.MaskedArray):
+        X = np.ma.filled(X.astype(float if X.dtype.kind in sources.NUMERIC else object), np.nan)
+    is_list = isinstance(X, list | tuple)
+    array = np.asarray(X, object if is_list else None)  # or numbers beside text would become text
+    if is_list and array.ndim == 1 and any(isinstance(row, list | tuple) for row in X):
+        raise ValueError("The rows of X differ in length")
+    if array.dtype.names and array.ndim == 1:
+        names: list[Any] = list(array.dtype.names)
+        shape = (len(array), len(names))
+        return Frame(shape, lambda j: sources.from_numpy(array[names[j]], names[j]), names)
+    if array.ndim != 2:
+        raise ValueError(
+            f"Expected a 2D array of rows and columns, but X is a {type(X).__name__} of "
+            f"{array.ndim} dimensions. Reshape your data: one row is X.reshape(1, -1)"
         )
-        return Frame(shape, lambda j: self.column(j)[rows], self.names, self.categorical, matrix)
-
-
-def _from_array(array: NDArray[Any], names: list[Hashable] | None = None) -> Frame:
-    matrix = array if array.dtype.kind in NUMERIC else None
-    return Frame(array.shape, lambda j: array[:, j], names, matrix=matrix)
-
-
-def _pandas_column(series: Any) -> NDArray[Any]:
-    kind = series.dtype.kind
-    if kind == "c":
-        raise ValueError(f"Complex data not supported: column {series.name!r}")
-    if isinstance(series.dtype, np.dtype):
-        return np.asarray(series)
-    if kind == "f" or (kind in NUMERIC and not series.hasnans):
-        return np.asarray(series.to_numpy(na_value=np.nan) if kind == "f" else series.to_numpy())
-    return np.asarray(series.astype(object))
+    if array.dtype.kind == "c":
+        raise ValueError("Complex data not supported")
+    return Frame(array.shape, lambda j: sources.from_numpy(array[:, j], j))
 
 
 def _from_pandas(frame: Any) -> Frame:
-    names, dtypes = list(frame.columns), list(frame.dtypes)
-    if len(set(dtypes)) == 1 and isinstance(dtypes[0], np.dtype) and dtypes[0].kind in NUMERIC:
-        return _from_array(frame.to_numpy(), names)
-    categorical = frozenset(j for j, dtype in enumerate(dtypes) if dtype.name == "category")
-    return Frame(frame.shape, lambda j: _pandas_column(frame.iloc[:, j]), names, categorical)
+    # The public ways build a Series for each column, which takes longer than a prediction.
+    arrays, names = list(frame._iter_column_arrays()), frame.columns.tolist()
+
+    def levels(j: int) -> list[Cell] | None:
+        dtype = arrays[j].dtype
+        ordered = dtype.ordered and sources.from_pandas(dtype.categories.array, names[j])
+        return ordered.factorise()[0] if ordered else None
+
+    def typed() -> Typed:
+        return {j: levels(j) for j, array in enumerate(arrays) if array.dtype.name == "category"}
+
+    return Frame(frame.shape, lambda j: sources.from_pandas(arrays[j], names[j]), names, typed)
 
 
-def _from_other_frame(frame: nw.DataFrame[Any]) -> Frame:
-    def column(j: int) -> NDArray[Any]:
-        series = frame[:, j]
-        if series.dtype.is_float() or (series.dtype.is_integer() and not series.null_count()):
-            return series.to_numpy()
-        return np.fromiter(series.to_list(), object, len(series))
+def from_arrow(fields: list[tuple[str, bool, bool]], columns: list[_runtime.ArrowColumn]) -> Frame:
+    def typed() -> Typed:
+        return {
+            j: columns[j].dictionary() if is_ordered else None
+            for j, (_, is_dictionary, is_ordered) in enumerate(fields)
+            if is_dictionary
+        }
 
-    dtypes = frame.schema.dtypes()
-    categorical = frozenset(
-        j for j, dtype in enumerate(dtypes) if dtype in (nw.Categorical, nw.Enum)
+    shape = (len(columns[0]) if columns else 0, len(columns))
+    return Frame(shape, columns.__getitem__, [name for name, *_ in fields], typed)
+
+
+def _from_stream(X: Any) -> Frame:
+    """The index that pandas leaves in an Arrow table is no feature, as it was none in pandas."""
+    reader = _runtime.ArrowReader(X)
+    frame = from_arrow(reader.fields(), reader.read())
+    has_schema = type(X).__module__.startswith("pyarrow")
+    index = ((has_schema and X.schema.pandas_metadata) or {}).get("index_columns", ())
+    return frame.select([j for j, name in enumerate(frame.names or ()) if name not in index])
+
+
+def _from_other(X: Any) -> Frame:
+    import narwhals.stable.v2 as nw
+
+    frame = nw.from_native(X, pass_through=True)
+    if isinstance(frame, nw.LazyFrame):
+        return as_frame(frame.collect().to_native())
+    if not isinstance(frame, nw.DataFrame):
+        return _from_array(X)
+    if nw.Object not in frame.schema.dtypes():
+        return _from_stream(frame)
+    names = frame.columns  # Python objects have no Arrow form
+    return Frame(
+        frame.shape, lambda j: Source.of_objects(frame[:, j].to_list(), names[j]), [*names]
     )
-    return Frame(frame.shape, column, list(frame.columns), categorical)
+
+
+def _is_stream(X: Any) -> bool:
+    """Of a table that can be read as it is: not a single column, a lazy query or objects."""
+    kind = type(X)
+    if not hasattr(kind, "__arrow_c_stream__") or kind.__name__ in ("Series", "ChunkedArray"):
+        return False
+    if kind.__module__.startswith("polars"):
+        return kind.__name__ == "DataFrame" and not any(t.is_object() for t in X.dtypes)
+    return True
+
+
+def is_record(X: Any) -> bool:
+    """A mapping, or one row of a pandas frame. SciPy's dok matrices are dicts too."""
+    if isinstance(X, Mapping):
+        return not hasattr(X, "toarray")
+    return type(X).__name__ == "Series" and hasattr(X, "index") and X.index.dtype.kind == "O"
 
 
 def as_frame(X: Any) -> Frame:
     if isinstance(X, Frame):
         return X
-    if nw.dependencies.is_pandas_dataframe(X):
+    if isinstance(X, np.ndarray | list | tuple):
+        return _from_array(X)
+    pandas = sys.modules.get("pandas")
+    if pandas and isinstance(X, pandas.DataFrame):
         return _from_pandas(X)
-    wrapped = nw.from_native(X, eager_only=True, pass_through=True)
-    if isinstance(wrapped, nw.DataFrame):
-        return _from_other_frame(wrapped)
-    if isinstance(X, np.ma.MaskedArray):
-        X = np.ma.filled(X.astype(float if X.dtype.kind in NUMERIC else object), np.nan)
-    elif isinstance(X, list | tuple):
-        X = np.array(X, dtype=object)  # or NumPy would turn numbers beside text into text
-        if X.ndim == 1 and any(isinstance(row, list | tuple) for row in X):
-            raise ValueError("The rows of X differ in length")
-    return _from_array(
-        check_array(X, dtype=None, ensure_all_finite=False, ensure_min_samples=0, input_name="X")
-    )
+    return _from_stream(X) if _is_stream(X) else _from_other(X)

@@ -1,7 +1,8 @@
-/* pfnrt's C API: classify tables with a prior-data fitted network, on the CPU.
+/* pfnrt's C API: predict from tables with a prior-data fitted network, on the CPU.
  *
  * Tables are row-major doubles. NaN is a missing value, a category is its code (any other value in
- * such a column counts as missing), and a date is seconds since 1970 in UTC.
+ * such a column counts as missing), and a date is seconds since 1970 in UTC. The functions that end
+ * in _text take raw cells instead, and read them as Python and the command line do.
  *
  * No function throws, aborts or keeps a pointer that it was given. One that fails returns a status
  * other than PFNRT_OK and leaves its results untouched, except that a handle is set to NULL. Any
@@ -40,22 +41,30 @@ typedef enum pfnrt_column_kind {
   PFNRT_NUMBER = 0,
   PFNRT_CATEGORY = 1,
   PFNRT_DATE = 2,
-  PFNRT_IGNORED = 3 /* holds its place in a row, and is not read */
+  PFNRT_IGNORED = 3, /* holds its place in a row, and is not read */
+  PFNRT_TEXT = 4     /* free text, which a table of doubles cannot hold: there it is missing */
 } pfnrt_column_kind;
+
+/* For a text cell that is none of its column's categories. */
+typedef enum pfnrt_on_unseen {
+  PFNRT_UNSEEN_COUNT = 0, /* it is missing, and pfnrt_unseen_count rises */
+  PFNRT_UNSEEN_ERROR = 1
+} pfnrt_on_unseen;
 
 /* Start from PFNRT_DEFAULT_OPTIONS. Passing NULL for the options means the same. */
 typedef struct pfnrt_options {
   uint32_t size;      /* sizeof(pfnrt_options), which lets later releases add fields */
-  uint32_t members;   /* of the ensemble; used by pfnrt_fit only */
+  uint32_t members;   /* 0: the model's usual number. Used by pfnrt_fit only */
   uint64_t seed;      /* used by pfnrt_fit only */
   uint32_t threads;   /* 0: every CPU that the process may run on */
   uint32_t precision; /* a pfnrt_precision */
+  uint64_t on_unseen; /* a pfnrt_on_unseen */
 } pfnrt_options;
 
-#define PFNRT_DEFAULT_OPTIONS {sizeof(pfnrt_options), 4, 0, 0, PFNRT_FLOAT32}
+#define PFNRT_DEFAULT_OPTIONS {sizeof(pfnrt_options), 0, 0, 0, PFNRT_FLOAT32, PFNRT_UNSEEN_COUNT}
 
 typedef struct pfnrt_model pfnrt_model;
-typedef struct pfnrt_classifier pfnrt_classifier;
+typedef struct pfnrt_classifier pfnrt_classifier; /* any fit, a regression too */
 
 PFNRT_API const char* pfnrt_version(void);
 
@@ -75,23 +84,43 @@ PFNRT_API pfnrt_status pfnrt_fit(const pfnrt_model* model, const double* table, 
                                  const uint32_t* category_counts, const pfnrt_options* options,
                                  pfnrt_classifier** classifier);
 
-/* Writes rows × pfnrt_class_count probabilities. `capacity` is how many floats fit there.
+/* Writes rows × pfnrt_class_count probabilities, or for a regression one prediction a row.
+ * `capacity` is how many floats fit there.
  * After a thread's first call of a given size, such calls allocate nothing. */
 PFNRT_API pfnrt_status pfnrt_predict(const pfnrt_classifier* classifier, const double* table,
                                      size_t rows, size_t columns, float* probabilities,
                                      size_t capacity);
 
-/* Writes a .pfn file, which holds the training data. On failure an existing file stays whole. */
+/* The same from rows × columns strings, such as "plus", "$1,200.50" or "2024-01-31". NULL is
+ * missing. A cell that cannot be read is an error that names it and its column. */
+PFNRT_API pfnrt_status pfnrt_predict_text(const pfnrt_classifier* classifier,
+                                          const char* const* cells, size_t rows, size_t columns,
+                                          float* probabilities, size_t capacity);
+
+/* For a regression, writes rows × (1 + level_count) doubles: the mean, and then the quantile at
+ * each of `levels`, which lie between 0 and 1. */
+PFNRT_API pfnrt_status pfnrt_regress(const pfnrt_classifier* regressor, const double* table,
+                                     size_t rows, size_t columns, const double* levels,
+                                     size_t level_count, double* answers, size_t capacity);
+PFNRT_API pfnrt_status pfnrt_regress_text(const pfnrt_classifier* regressor,
+                                          const char* const* cells, size_t rows, size_t columns,
+                                          const double* levels, size_t level_count, double* answers,
+                                          size_t capacity);
+
+/* How many of the column's text cells were none of its categories, since the handle was made. */
+PFNRT_API uint64_t pfnrt_unseen_count(const pfnrt_classifier* classifier, size_t column);
+
+/* Writes a .pfn file, which holds training data. On failure an existing file stays whole. */
 PFNRT_API pfnrt_status pfnrt_save(const pfnrt_classifier* classifier, const char* path);
 
-/* Opens a .pfn file, written from C or from Python, and encodes its training rows again. */
+/* Opens a .pfn file, written from C or from Python. */
 PFNRT_API pfnrt_status pfnrt_load(const char* path, const pfnrt_options* options,
                                   pfnrt_classifier** classifier);
 
 PFNRT_API void pfnrt_classifier_free(pfnrt_classifier* classifier);
 
 /* The schema. Names live as long as the classifier. For an index out of range, or a NULL
- * classifier, these give NULL, 0 or PFNRT_IGNORED. */
+ * classifier, these give NULL, 0 or PFNRT_IGNORED. A regression has no classes. */
 PFNRT_API size_t pfnrt_class_count(const pfnrt_classifier* classifier);
 PFNRT_API const char* pfnrt_class_name(const pfnrt_classifier* classifier, size_t code);
 PFNRT_API size_t pfnrt_column_count(const pfnrt_classifier* classifier);

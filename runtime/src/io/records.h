@@ -1,9 +1,11 @@
 // The content of a section: little-endian values, and arrays that follow a 64-bit count.
 #pragma once
 
+#include <algorithm>
 #include <bit>
 #include <cstdint>
 #include <cstring>
+#include <optional>
 #include <string>
 #include <string_view>
 #include <vector>
@@ -18,11 +20,22 @@ inline void require(bool holds, const char* otherwise) {
   if (!holds) fail<DamagedFile>("The file is damaged: ", otherwise);
 }
 
+template <class Indices>
+bool all_below(const Indices& indices, size_t end) {
+  return std::ranges::all_of(indices, [end](auto index) { return index < end; });
+}
+
 class RecordWriter {
  public:
   template <class T>
   void value(T item) {
     bytes_.append(reinterpret_cast<const char*>(&item), sizeof item);
+  }
+
+  template <class T>
+  void optional(const std::optional<T>& item) {
+    value<uint8_t>(item.has_value());
+    if (item) value(*item);
   }
 
   // For a vector of plain values, or a string.
@@ -46,13 +59,18 @@ class RecordWriter {
 // Never reads, or allocates, beyond what the bytes can hold.
 class RecordReader {
  public:
-  explicit RecordReader(std::string_view bytes) : rest_(bytes) {}
+  explicit RecordReader(std::string_view bytes = {}) : rest_(bytes) {}
 
   template <class T>
   T value() {
     T item;
     std::memcpy(&item, take(1, sizeof item).data(), sizeof item);
     return item;
+  }
+
+  template <class T>
+  std::optional<T> optional() {
+    return value<uint8_t>() ? std::optional(value<T>()) : std::nullopt;
   }
 
   template <class T>

@@ -7,7 +7,6 @@
 namespace pfnrt {
 namespace {
 
-constexpr uint32_t kVersion = 1;
 constexpr size_t kAlignment = 64;
 
 struct Header {
@@ -66,7 +65,7 @@ std::string write_sections(FileKind kind, const NamedContent& sections) {
     std::memcpy(file.data() + sizeof(Header) + i * sizeof entry, &entry, sizeof entry);
     file += content;
   }
-  Header header{{}, kVersion, 0, file.size(), sections.size()};
+  Header header{{}, kind.version, 0, file.size(), sections.size()};
   kind.magic.copy(header.magic, sizeof header.magic);
   std::memcpy(file.data(), &header, sizeof header);
   header.checksum = crc32(std::string_view(file).substr(kChecksumStart));
@@ -83,15 +82,16 @@ Sections::Sections(FileKind kind, Bytes file) : file_(std::move(file)) {
     fail<DamagedFile>("The ", what, " is cut short: it has only ", bytes.size(), " bytes");
   RecordReader reader(bytes);
   const auto header = reader.value<Header>();
-  if (header.version > kVersion)
+  if (header.version > kind.version)
     fail<DamagedFile>("The ", what, " has format version ", header.version,
-                      ", newer than this release's ", kVersion, ": upgrade pfnrt");
+                      ", newer than this release's ", kind.version, ": upgrade pfnrt");
   if (bytes.size() < header.size)
     fail<DamagedFile>("The ", what, " is cut short: it has ", bytes.size(), " of its ", header.size,
                       " bytes");
   if (header.version == 0 || header.checksum != crc32(bytes.substr(kChecksumStart)))
     fail<DamagedFile>("The ", what, " was altered or damaged: its checksum does not match");
 
+  version_ = header.version;
   for (uint64_t i = 0; i < header.sections; ++i) {
     const auto entry = reader.value<Entry>();
     require(entry.offset % kAlignment == 0 && entry.offset <= bytes.size() &&

@@ -12,9 +12,10 @@ namespace pfnrt {
 struct FileKind {
   std::string_view magic;  // eight bytes
   const char* description;
+  uint32_t version;  // the newest, which is the one written
 };
-constexpr FileKind kWeightsFile{"PFNRT-W\n", "weights file"};
-constexpr FileKind kFittedFile{"PFNRT-F\n", "fitted file"};
+constexpr FileKind kWeightsFile{"PFNRT-W\n", "weights file", 1};
+constexpr FileKind kFittedFile{"PFNRT-F\n", "fitted file", 2};
 
 // The same as zlib's.
 uint32_t crc32(std::string_view bytes);
@@ -29,10 +30,13 @@ class Sections {
   Sections(FileKind kind, Bytes file);
 
   const Bytes& file() const { return file_; }
+  uint32_t version() const { return version_; }
+  bool has(const std::string& name) const { return sections_.contains(name); }
   const Bytes& at(const std::string& name) const;
 
  private:
   Bytes file_;
+  uint32_t version_;
   std::map<std::string, Bytes> sections_;
 };
 

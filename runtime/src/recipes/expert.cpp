@@ -50,18 +50,43 @@ Expert::Expert(const ExpertDesign& design, const ExpertData& data, std::span<con
   auto solution =
       cpu::solve_ridge(data.target, kernel, n, design.penalty, data.targets, data.classes);
   left_out_ = std::move(solution.left_out);
+  solution_ = std::move(solution.duals);
+  keep_duals(data, points);
+}
 
-  if (design.kernel != Kernel::linear) {
+Expert::Expert(const ExpertDesign& design, const ExpertData& data, RecordReader& record)
+    : target_(data.target),
+      design_(design),
+      classes_(data.classes),
+      scales_(record.array<float>()),
+      solution_(record.array<float>()) {
+  require(scales_.size() == data.features && solution_.size() == data.rows * classes_,
+          "an expert's sizes are wrong");
+  cpu::Buffer<float> point_memory;
+  const Rows points = place(data.forms, data.rows, point_memory);
+  known_ =
+      Matrix(data.target, format_of(design.kernel), cpu::transposed(points, data.rows, axes()));
+  keep_duals(data, points);
+}
+
+void Expert::write(RecordWriter& record) const {
+  record.array(scales_);
+  record.array(solution_);
+}
+
+void Expert::keep_duals(const ExpertData& data, ConstRows points) {
+  const size_t n = data.rows;
+  if (design_.kernel != Kernel::linear) {
     std::fill_n(duals_.reserve(classes_ * padded_rows()), classes_ * padded_rows(), 0.0f);
     for (size_t i = 0; i < n; ++i)
-      for (size_t c = 0; c < classes_; ++c) duals(c)[i] = solution.duals[i * classes_ + c];
+      for (size_t c = 0; c < classes_; ++c) duals(c)[i] = solution_[i * classes_ + c];
     return;
   }
   std::vector<float> coefficients(axes() * data.classes);
   for (size_t i = 0; i < n; ++i)
     for (size_t j = 0; j < axes(); ++j)
       for (size_t c = 0; c < data.classes; ++c)
-        coefficients[j * data.classes + c] += points[i][j] * solution.duals[i * classes_ + c];
+        coefficients[j * data.classes + c] += points[i][j] * solution_[i * classes_ + c];
   coefficients_ = Matrix(data.target, Format::float32,
                          cpu::as_is({coefficients.data(), data.classes}, axes(), data.classes));
   known_ = {};

@@ -28,6 +28,10 @@ class Expert {
  public:
   Expert(const ExpertDesign& design, const ExpertData& data, std::span<const float> weights);
 
+  // The training rows are not stored with each expert: `data` has them again, but not its targets.
+  Expert(const ExpertDesign& design, const ExpertData& data, RecordReader& record);
+  void write(RecordWriter& record) const;
+
   // rows × classes: each training row's score from a fit to the others. Moves them out.
   std::vector<float> take_left_out() { return std::move(left_out_); }
 
@@ -44,6 +48,7 @@ class Expert {
   }
   float* duals(size_t c) const { return duals_.data() + c * padded_rows(); }
   cpu::Rows place(const cpu::ConstRows forms[2], size_t count, cpu::Buffer<float>& memory) const;
+  void keep_duals(const ExpertData& data, cpu::ConstRows points);
   void compare(cpu::ConstRows points, size_t count, size_t known, cpu::Rows out) const;
 
   const cpu::Target& target_;
@@ -52,6 +57,7 @@ class Expert {
   std::vector<float> scales_;
   cpu::Matrix known_;  // axes × training rows
   std::vector<float> left_out_;
+  std::vector<float> solution_;  // rows × classes: the duals, as they are stored
   // Classes × rows, padded with zeros. A packed product would compute a whole panel of classes.
   cpu::Buffer<float> duals_;
   cpu::Matrix coefficients_;  // axes × classes: all that a linear kernel needs

@@ -47,6 +47,19 @@ Feature::Feature(size_t index, std::span<const double> values, std::optional<dou
              double(values.size());
 }
 
+Feature::Feature(RecordReader& record)
+    : level_(record.optional<double>()),
+      share_(record.value<double>()),
+      ranks_(record),
+      score_(record) {}
+
+void Feature::write(RecordWriter& record) const {
+  record.optional(level_);
+  record.value(share_);
+  ranks_.write(record);
+  score_.write(record);
+}
+
 void Feature::apply(std::span<double> cells, Form form) const {
   if (level_) {
     for (double& cell : cells) cell = (matches(cell) - share_) * kIndicatorScale;

@@ -15,11 +15,13 @@ class Feature {
  public:
   // The column's number, or with a `level` whether the cell equals it. NaN is the missing level.
   Feature(size_t column, std::span<const double> values, std::optional<double> level);
+  explicit Feature(RecordReader& record);  // all that `apply` needs
+  void write(RecordWriter& record) const;
 
   // In place.
   void apply(std::span<double> cells, Form form) const;
 
-  size_t column;         // in the sample
+  size_t column = 0;     // in the sample
   double relevance = 0;  // the share of its ranks' variance that lies between classes
 
  private:

@@ -51,22 +51,20 @@ class HeadStart : public FittedRecipe {
     for (const uint32_t label : sample.labels) shares_[label] += 1;
     for (float& share : shares_) share /= float(n);
 
-    std::vector<float> ranked(n * k), scaled(n * k), targets(n * classes_);
+    rows_ = n;
+    for (auto& form : forms_) form.resize(n * k);
+    std::vector<float> targets(n * classes_);
     workers.for_ranges(n, 1, kRecipeRows, [&](size_t first, size_t count) {
       const auto cell = [&](size_t i, size_t j) {
         return sample.columns[features_[j].column].values[first + i];
       };
-      write_forms(count, cell, {ranked.data() + first * k, scaled.data() + first * k});
+      write_forms(count, cell,
+                  {forms_[kRanked].data() + first * k, forms_[kScaled].data() + first * k});
       for (size_t i = first; i < first + count; ++i)
         for (size_t c = 0; c < classes_; ++c)
           targets[i * classes_ + c] = float(sample.labels[i] == c) - shares_[c];
     });
-    const ExpertData data{cpu::select_target(),
-                          {{ranked.data(), k}, {scaled.data(), k}},
-                          {targets.data(), classes_},
-                          n,
-                          k,
-                          classes_};
+    const ExpertData data = expert_data(targets.data());
     const std::vector<Scores> scores = fit_experts(data, workers);
     describe_table(data, scores);
     for (size_t i = 0; i < n; ++i)
@@ -74,7 +72,42 @@ class HeadStart : public FittedRecipe {
                 data.targets[i]);
   }
 
-  void test_rows(const Table& table, const MemberRows& out) const override {
+  HeadStart(RecordReader& record, const StoredView& view) : classes_(view.scores) {
+    for (auto left = record.value<uint64_t>(); left > 0; --left) {
+      readers_.emplace_back(record, view.slots);
+      features_.emplace_back(record);
+    }
+    weights_ = record.array<float>();
+    rows_ = record.value<uint32_t>();
+    for (auto& form : forms_) {
+      form = record.array<float>();
+      require(rows_ > 0 && form.size() == rows_ * features_.size(), "its experts' rows are wrong");
+    }
+    require(weights_.size() == features_.size(), "its features' weights are wrong");
+    for (size_t e = 0; e < kExperts; ++e) {
+      experts_[e].emplace(kDesigns[e], expert_data(nullptr), record);
+    }
+    for (float& share : shares_) share = record.value<float>();
+    deviation_ = record.value<float>();
+    common_ = record.value<Row>();
+  }
+
+  void write(RecordWriter& record) const override {
+    record.value<uint64_t>(features_.size());
+    for (size_t j = 0; j < features_.size(); ++j) {
+      readers_[j].write(record);
+      features_[j].write(record);
+    }
+    record.array(weights_);
+    record.value(uint32_t(rows_));
+    for (const auto& form : forms_) record.array(form);
+    for (const auto& expert : experts_) expert->write(record);
+    for (const float share : shares_) record.value(share);
+    record.value(deviation_);
+    record.value(common_);
+  }
+
+  void test_rows(const Table& table, const float*, const MemberRows& out) const override {
     const size_t k = features_.size();
     thread_local cpu::Buffer<float> memory;
     float* const ranked = memory.reserve(2 * kRecipeRows * k);
@@ -90,7 +123,7 @@ class HeadStart : public FittedRecipe {
   }
 
   // With all outputs zero this is an even mix of the experts.
-  void logits(const Member& member, const float* inputs, const float* outputs,
+  void scores(const Member& member, const float* inputs, const float* outputs,
               float* out) const override {
     const auto& row = *reinterpret_cast<const Row*>(inputs);
     const auto& output = *reinterpret_cast<const Output*>(outputs);
@@ -109,6 +142,12 @@ class HeadStart : public FittedRecipe {
   }
 
  private:
+  ExpertData expert_data(const float* targets) const {
+    const size_t k = features_.size();
+    const cpu::ConstRows ranked{forms_[kRanked].data(), k}, scaled{forms_[kScaled].data(), k};
+    return {cpu::select_target(), {ranked, scaled}, {targets, classes_}, rows_, k, classes_};
+  }
+
   // Both forms of at most kRecipeRows rows, from `cell(row, feature)`.
   void write_forms(size_t count, const auto& cell, std::array<float*, 2> forms) const {
     const size_t k = features_.size();
@@ -199,7 +238,8 @@ class HeadStart : public FittedRecipe {
     }
   }
 
-  size_t classes_;
+  size_t classes_, rows_ = 0;
+  std::vector<float> forms_[2];  // rows × features, by Form
   std::vector<Feature> features_;
   std::vector<ColumnReader> readers_;  // one a feature
   std::vector<float> weights_;         // one a feature
@@ -214,6 +254,10 @@ std::unique_ptr<FittedRecipe> fit(const Sample& sample, const MemberRows& out,
   return std::make_unique<HeadStart>(sample, out, workers);
 }
 
+std::unique_ptr<FittedRecipe> read(RecordReader& record, const StoredView& view) {
+  return std::make_unique<HeadStart>(record, view);
+}
+
 }  // namespace
 
 const Recipe kHeadStartRecipe{.name = "head-start",
@@ -221,7 +265,9 @@ const Recipe kHeadStartRecipe{.name = "head-start",
                               .outputs = sizeof(Output) / sizeof(float),
                               .max_rows = 3072,
                               .max_columns = 512,
+                              .usual_members = 4,
                               .shifts_features = false,
-                              .fit = fit};
+                              .fit = fit,
+                              .read = read};
 
 }  // namespace pfnrt

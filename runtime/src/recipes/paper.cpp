@@ -26,6 +26,14 @@ class SoftLimits {
     set(Moments(values));
   }
 
+  explicit SoftLimits(RecordReader& record)
+      : low_(record.value<double>()), high_(record.value<double>()) {}
+
+  void write(RecordWriter& record) const {
+    record.value(low_);
+    record.value(high_);
+  }
+
   double operator()(double value) const {
     if (value < low_) value = std::max(value, low_ - std::log1p(std::abs(value)));
     if (value > high_) value = std::min(value, high_ + std::log1p(std::abs(value)));
@@ -53,6 +61,19 @@ class Transform {
       if (moments.deviation > 0) deviation_ = moments.deviation * std::sqrt((n - 1) / n);
     }
     limits_.emplace(mapped(scores, [this](double z) { return standardised(z); }));
+  }
+
+  explicit Transform(RecordReader& record)
+      : lambda_(record.optional<double>()),
+        mean_(record.value<double>()),
+        deviation_(record.value<double>()),
+        limits_(std::in_place, record) {}
+
+  void write(RecordWriter& record) const {
+    record.optional(lambda_);
+    record.value(mean_);
+    record.value(deviation_);
+    limits_->write(record);
   }
 
   double operator()(double score) const {
@@ -95,12 +116,40 @@ class Paper : public FittedRecipe {
     });
   }
 
-  void test_rows(const Table& table, const MemberRows& out) const override {
+  Paper(RecordReader& record, const StoredView& view) : classes_(view.scores) {
+    for (auto left = record.value<uint64_t>(); left > 0; --left) {
+      features_.push_back({ColumnReader(record, view.slots), ZScore(record), {}});
+      for (auto& transform : features_.back().transforms)
+        if (record.value<uint8_t>()) transform.emplace(record);
+    }
+    require(features_.size() <= kFeatures, "a view has too many columns");
+    for (const Member& member : view.members) {
+      const auto serves = [&](const Feature& f) {
+        return f.transforms[member.alternate].has_value();
+      };
+      require(member.feature_shift < features_.size() && std::ranges::all_of(features_, serves),
+              "a member is wrong");
+    }
+  }
+
+  void write(RecordWriter& record) const override {
+    record.value<uint64_t>(features_.size());
+    for (const Feature& feature : features_) {
+      feature.reader.write(record);
+      feature.score.write(record);
+      for (const auto& transform : feature.transforms) {
+        record.value<uint8_t>(transform.has_value());
+        if (transform) transform->write(record);
+      }
+    }
+  }
+
+  void test_rows(const Table& table, const float*, const MemberRows& out) const override {
     for (size_t i = 0; i < table.rows; ++i)
       write_row(out, i, [&](size_t j) { return features_[j].reader(table, i); });
   }
 
-  void logits(const Member& member, const float*, const float* outputs, float* out) const override {
+  void scores(const Member& member, const float*, const float* outputs, float* out) const override {
     for (size_t c = 0; c < classes_; ++c)
       out[c] = outputs[(c + member.class_shift) % classes_] / kTemperature;
   }
@@ -140,6 +189,10 @@ std::unique_ptr<FittedRecipe> fit(const Sample& sample, const MemberRows& out,
   return std::make_unique<Paper>(sample, out, workers);
 }
 
+std::unique_ptr<FittedRecipe> read(RecordReader& record, const StoredView& view) {
+  return std::make_unique<Paper>(record, view);
+}
+
 }  // namespace
 
 const Recipe kPaperRecipe{.name = "paper",
@@ -147,7 +200,9 @@ const Recipe kPaperRecipe{.name = "paper",
                           .outputs = kMaxClasses,
                           .max_rows = 5000,
                           .max_columns = kFeatures,
+                          .usual_members = 4,
                           .shifts_features = true,
-                          .fit = fit};
+                          .fit = fit,
+                          .read = read};
 
 }  // namespace pfnrt

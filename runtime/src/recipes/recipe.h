@@ -1,4 +1,4 @@
-// A recipe turns table rows into the network's rows, and the network's outputs into logits.
+// A recipe turns table rows into the network's rows, and the network's outputs into scores.
 //
 // Stored files name their recipe, so a released recipe never changes: a new one gets a new name.
 #pragma once
@@ -7,7 +7,7 @@
 #include <span>
 #include <string_view>
 
-#include "table.h"
+#include "schema/table.h"
 #include "workers.h"
 
 namespace pfnrt {
@@ -28,9 +28,21 @@ struct SampleColumn {
 
 // The training data that a group of members share.
 struct Sample {
-  std::vector<SampleColumn> columns;
-  std::vector<uint32_t> labels;  // each of the classes occurs
+  std::vector<SampleColumn> columns = {};
+  std::vector<uint32_t> labels = {};  // each of the classes occurs
   size_t classes;
+  // Each is empty, or has one for each row.
+  std::vector<double> targets = {};   // a regression's, standardised
+  std::vector<double> hints = {};     // another model's held-out predictions of them
+  std::vector<double> weights = {};   // how many rows each stands for
+  std::vector<uint32_t> groups = {};  // rows of one group must not vouch for each other
+};
+
+// What a stored recipe must agree with.
+struct StoredView {
+  size_t slots;   // the schema's width
+  size_t scores;  // for each row: the sample's classes, or a regression's mean and quantiles
+  std::span<const Member> members;
 };
 
 // Network rows for several members: member i's start at data + i * member_stride.
@@ -48,11 +60,13 @@ class FittedRecipe {
  public:
   virtual ~FittedRecipe() = default;
 
-  // At most kRecipeRows at a time. Each row is independent of the others.
-  virtual void test_rows(const Table& table, const MemberRows& out) const = 0;
+  virtual void write(RecordWriter& record) const = 0;
 
-  // From one test row's inputs and outputs, the logits of the sample's classes.
-  virtual void logits(const Member& member, const float* inputs, const float* outputs,
+  // At most kRecipeRows at a time. Each row is independent of the others. `hints` may be null.
+  virtual void test_rows(const Table& table, const float* hints, const MemberRows& out) const = 0;
+
+  // From one test row's inputs and outputs, its scores: see StoredView.
+  virtual void scores(const Member& member, const float* inputs, const float* outputs,
                       float* out) const = 0;
 };
 constexpr size_t kRecipeRows = 48;
@@ -60,11 +74,15 @@ constexpr size_t kRecipeRows = 48;
 struct Recipe {
   std::string_view name;
   size_t inputs, outputs;
-  size_t max_rows, max_columns;  // of a sample
+  size_t max_rows, max_columns;    // of a sample
+  size_t context_rows = SIZE_MAX;  // the most of a sample's rows that the network attends to
+  size_t usual_members;
   bool shifts_features;
+  bool is_regression = false;
   // Also writes the members' training rows.
   std::unique_ptr<FittedRecipe> (*fit)(const Sample& sample, const MemberRows& out,
                                        const Workers& workers);
+  std::unique_ptr<FittedRecipe> (*read)(RecordReader& record, const StoredView& view);
 };
 
 extern const Recipe kPaperRecipe, kHeadStartRecipe;

@@ -44,6 +44,28 @@ Ranks::Ranks(std::span<const double> values) {
   add(INFINITY, n, n);
 }
 
+Ranks::Ranks(RecordReader& record)
+    : distinct_(record.array<double>()), ranks_(record.array<double>()) {
+  require(!distinct_.empty() && ranks_.size() == 2 * distinct_.size(), "its ranks are wrong");
+}
+
+void Ranks::write(RecordWriter& record) const {
+  record.array(distinct_);
+  record.array(ranks_);
+}
+
+// `place` is that of the first training value that is not below `value`.
+inline double Ranks::rank_near(size_t place, double value) const {
+  const auto is_copy = [value](double known) {
+    return double(float(known)) == value || known == double(float(value));
+  };
+  const bool equals_next = distinct_[place] == value;
+  const bool copies_next = is_copy(distinct_[place]) && std::isfinite(distinct_[place]);
+  const bool copies_previous = place > 0 && is_copy(distinct_[place - 1]);
+  if (equals_next || (copies_next && !copies_previous)) return ranks_[2 * place + 1];
+  return ranks_[2 * place - (copies_previous && !copies_next)];
+}
+
 // N binary searches in step, so that their loads overlap, with no branch for the CPU to mispredict.
 template <size_t N>
 void Ranks::search(double* values) const {
@@ -52,8 +74,7 @@ void Ranks::search(double* values) const {
     for (size_t i = 0; i < N; ++i)
       places[i] += -size_t(distinct_[places[i] + left / 2 - 1] < values[i]) & left / 2;
   for (size_t i = 0; i < N; ++i)
-    values[i] =
-        std::isnan(values[i]) ? 0 : ranks_[2 * places[i] + (distinct_[places[i]] == values[i])];
+    values[i] = std::isnan(values[i]) ? 0 : rank_near(places[i], values[i]);
 }
 
 void Ranks::apply(std::span<double> values) const {

@@ -6,6 +6,8 @@
 #include <span>
 #include <vector>
 
+#include "io/records.h"
+
 namespace pfnrt {
 
 // Of the finite values. Neither overflows, whatever their size.
@@ -22,6 +24,13 @@ class ZScore {
  public:
   ZScore(const Moments& moments, double epsilon)
       : mean_(moments.mean), deviation_(moments.deviation + epsilon) {}
+  explicit ZScore(RecordReader& record)
+      : mean_(record.value<double>()), deviation_(record.value<double>()) {}
+
+  void write(RecordWriter& record) const {
+    record.value(mean_);
+    record.value(deviation_);
+  }
 
   double operator()(double value) const {
     return std::clamp((value - mean_) / deviation_, -100.0, 100.0);
@@ -32,9 +41,12 @@ class ZScore {
 };
 
 // A value's mid-rank among the training values, scaled to zero mean and unit variance. NaN gives 0.
+// A value that float32 has rounded has the rank of the one that it came from.
 class Ranks {
  public:
   explicit Ranks(std::span<const double> values);
+  explicit Ranks(RecordReader& record);
+  void write(RecordWriter& record) const;
 
   // In place.
   void apply(std::span<double> values) const;
@@ -42,6 +54,7 @@ class Ranks {
  private:
   template <size_t N>
   void search(double* values) const;
+  double rank_near(size_t place, double value) const;
 
   std::vector<double> distinct_;  // ascending, then inf
   std::vector<double> ranks_;     // for each: that of values just below it, and its own

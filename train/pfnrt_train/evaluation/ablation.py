@@ -40,11 +40,11 @@ class FixedMix:
         return np.tile(self.outputs, (*rows.shape[:2], 1))
 
     def fit(self, X: Any, y: Any) -> None:
-        self.classifier = TabPFNClassifier(n_estimators=1, n_threads=1).fit(X, y)
-        self.predictor = _runtime.Predictor(self.classifier._fit, self, 1)
+        self.fitted = TabPFNClassifier("compact", 1, n_threads=1).fit(X, y).predictor_
+        self.predictor = _runtime.Predictor(self.fitted.stored, self, 1)
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
-        return self.predictor.probabilities(self.classifier._encode(X))
+        return self.predictor.on_features(self.fitted.features(X), None)
 
 
 def _mix(name: str, weights: NDArray[Any]) -> Method:

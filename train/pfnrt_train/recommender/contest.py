@@ -15,7 +15,7 @@ from sklearn.pipeline import make_pipeline
 from pfnrt import AutoClassifier, _runtime
 from pfnrt.automl import recommender
 from pfnrt.automl.task import prepare
-from pfnrt.tables.encoder import TableEncoder
+from pfnrt.estimators.encoder import TableEncoder
 from pfnrt_train.evaluation import baselines, comparison
 from pfnrt_train.evaluation.datasets import Dataset, read_folder
 from pfnrt_train.evaluation.protocol import Method

@@ -1,0 +1,145 @@
+"""The parameters, fitting steps and storage that the classifier and the regressor share."""
+
+import os
+import warnings
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.utils import Tags, check_random_state
+from sklearn.utils.validation import check_is_fitted
+
+from pfnrt import _runtime, engines
+from pfnrt.estimators.layout import Layout, naming_of
+from pfnrt.estimators.training import Training, group_codes
+from pfnrt.notes import Notes
+from pfnrt.parameters import positive, thread_limit
+from pfnrt.predictor import Predictor
+from pfnrt.tables.frames import Frame, is_record
+from pfnrt.tables.inference import infer_schema
+from pfnrt.tables.reading import training_features
+from pfnrt.tables.unseen import check_policy
+
+RELEASED_RECIPES = ("paper", "head-start")  # they take no words or groups
+
+
+class TabPFNEstimator(BaseEstimator):
+    """Once fitted, it is a `Predictor` behind scikit-learn's conventions."""
+
+    predictor_: Predictor
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] = "compact",
+        n_estimators: int | None = None,
+        device: str = "auto",
+        engine: str = "auto",
+        precision: str = "auto",
+        n_threads: int | None = None,
+        categorical_features: Any = None,
+        random_state: int | np.random.RandomState | None = 0,
+        on_unseen: str = "warn",
+    ) -> None:
+        self.model = model
+        self.n_estimators = n_estimators
+        self.device = device
+        self.engine = engine
+        self.precision = precision
+        self.n_threads = n_threads
+        self.categorical_features = categorical_features
+        self.random_state = random_state
+        self.on_unseen = on_unseen
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        """Writes a self-contained .pfn file, for `Predictor` and `load`. It holds training data."""
+        check_is_fitted(self)
+        self.predictor_.save(path)
+
+    def adopt(self, fit: _runtime.Fit, may_fall_back: bool = False) -> Self:
+        """Sets every fitted attribute, from `fit` alone. If it fails, none has changed.
+
+        A stored fit `may_fall_back` to the CPU, on a machine that lacks its engine or device.
+        """
+        settings: dict[str, Any] = {"n_threads": self.n_threads, "on_unseen": self.on_unseen}
+        try:
+            predictor = Predictor(
+                fit, device=self.device, engine=self.engine, precision=self.precision, **settings
+            )
+        except engines.UnavailableError as error:
+            if not may_fall_back:
+                raise
+            warnings.warn(f"Running on the CPU instead: {error}", stacklevel=3)
+            predictor = Predictor(fit, engine="native", **settings)
+        self.predictor_ = predictor
+        self.engine_, self.device_ = predictor.placement.engine, predictor.placement.device
+        self._layout = Layout(predictor.schema, predictor.notes.names)
+        self._layout.publish(self)
+        return self
+
+    def _options(self, members: int, seed: int) -> _runtime.Options:
+        return _runtime.Options(members, seed)
+
+    def _stored_parameters(self) -> dict[str, Any]:
+        return dict(self.get_params())
+
+    def _prepare(
+        self,
+        model: _runtime.Model,
+        frame: Frame,
+        targets: NDArray[Any],
+        weights: NDArray[np.float64] | None,
+        groups: Any,
+        class_type: str = "int64",
+    ) -> Training:
+        """Checks the parameters, drops rows of no weight, and reads the table."""
+        engines.candidates(self.engine, self.device, self.precision)
+        check_policy(self.on_unseen)
+        members = 0 if self.n_estimators is None else positive("n_estimators", self.n_estimators)
+        options = self._options(members, check_random_state(self.random_state).randint(2**31))
+        threads = thread_limit(self.n_threads)
+        if len(targets) != frame.shape[0]:
+            raise ValueError(f"X has {frame.shape[0]} rows, but y has {len(targets)} labels")
+        codes = group_codes(groups, len(targets))
+        if weights is not None and not weights.all():
+            rows = np.flatnonzero(weights)
+            frame, targets, weights = frame.take(rows), targets[rows], weights[rows]
+            codes = None if codes is None else group_codes(codes[rows], len(rows))
+        reads_words = model.recipe not in RELEASED_RECIPES
+        schema = infer_schema(frame, self.categorical_features, reads_words)
+        notes = Notes(self._stored_parameters(), class_type, naming_of(frame))
+        features = training_features(schema, frame)
+        return Training(
+            frame, schema, features, targets, weights, codes, model, options, threads, notes
+        )
+
+    def _checked(self, X: Any) -> Any:
+        """X as the predictor takes it. Unlike that, an estimator wants its columns in order."""
+        if not self.__sklearn_is_fitted__():
+            check_is_fitted(self)
+        if type(X) is np.ndarray:
+            if self._layout.naming != "text" and X.shape[1:] == (self.n_features_in_,):
+                return X
+        elif is_record(X[0] if isinstance(X, list) and X else X):
+            return X
+        return self._layout.checked(self, X)
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "predictor_" in vars(self)
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.string = tags.input_tags.sparse = True
+        return tags
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = {k: v for k, v in vars(self).items() if k not in ("predictor_", "_layout")}
+        return state | {"_fit": self.predictor_.stored} if self.__sklearn_is_fitted__() else state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        state = vars(type(self)()) | state  # parameters that are newer than the pickle
+        fit = state.pop("_fit", None)
+        if fit is not None:
+            vars(self).update(state)
+            self.adopt(fit, may_fall_back=True)
+        vars(self).update({k: v for k, v in state.items() if k not in ("engine_", "device_")})

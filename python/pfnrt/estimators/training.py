@@ -1,0 +1,111 @@
+"""A training table, checked and read, as the ways of fitting take it."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt import _runtime
+from pfnrt.estimators.labels import encode_labels
+from pfnrt.notes import Notes
+from pfnrt.tables.frames import Frame, as_frame
+from pfnrt.tables.schema import Schema
+from pfnrt.tables.sources import from_numpy
+
+
+@dataclass(frozen=True)
+class Training:
+    """Rows of weight zero are already gone."""
+
+    frame: Frame
+    schema: Schema
+    features: NDArray[np.float64]  # (rows, the schema's width)
+    targets: NDArray[Any]  # class codes, or a regression's numbers
+    weights: NDArray[np.float64] | None
+    groups: NDArray[np.intp] | None  # codes from 0
+    model: _runtime.Model
+    options: _runtime.Options
+    threads: int  # 0 for the default
+    notes: Notes
+
+    def assemble(
+        self,
+        task: _runtime.Task,
+        context: _runtime.Context | None,
+        part: _runtime.Part | None,
+        mix: _runtime.Mix,
+        **extra: Any,
+    ) -> _runtime.Fit:
+        """`features` must be as the schema reads them at predict. `extra` goes into the notes."""
+        background = self.features[_runtime.background_rows(*self.features.shape)]
+        left_out = {column.name: column.reason for column in self.schema.columns if column.reason}
+        notes = replace(self.notes, left_out=left_out, extra=extra).to_json()
+        return _runtime.Fit(self.schema.native, task, context, part, mix, background, notes)
+
+
+def training_frame(X: Any) -> Frame:
+    if isinstance(X, list) and X and isinstance(X[0], Mapping):
+        names = list(dict.fromkeys(name for record in X for name in record))
+
+        def column(j: int) -> _runtime.Source:
+            return _runtime.Source.of_objects([record.get(names[j]) for record in X], names[j])
+
+        X = Frame((len(X), len(names)), column, names)
+    frame = as_frame(X)
+    rows, width = frame.shape
+    if rows == 0 or width == 0:
+        what = "sample(s)" if rows == 0 else "feature(s)"
+        raise ValueError(
+            f"The training table is empty: it has 0 {what} (shape={(rows, width)}) while a minimum "
+            "of 1 is required."
+        )
+    _runtime.check_limits(rows, width, 0)
+    return frame
+
+
+def labelled_frame(X: Any, y: Any) -> tuple[Frame, NDArray[Any], NDArray[np.intp]]:
+    """The frame, the sorted classes, and each row's place among them."""
+    frame = training_frame(X)
+    classes, codes = encode_labels(y)
+    if len(codes) != frame.shape[0]:
+        raise ValueError(f"X has {frame.shape[0]} rows, but y has {len(codes)} labels")
+    return frame, classes, codes
+
+
+def _one_a_row(values: NDArray[Any], name: str, rows: int) -> NDArray[Any]:
+    if values.shape != (rows,):
+        raise ValueError(f"X has {rows} rows, but {name} has the shape {values.shape}")
+    return values
+
+
+def checked_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
+    if sample_weight is None:
+        return None
+    try:
+        weights = np.asarray(sample_weight, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"sample_weight must hold numbers: {error}") from None
+    weights = _one_a_row(
+        np.full(rows, weights) if weights.ndim == 0 else weights, "sample_weight", rows
+    )
+    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
+        raise ValueError(
+            f"sample_weight is {weights[bad[0]]} at position {bad[0]}: a weight must be a finite "
+            "number, and not negative"
+        )
+    if not weights.any():
+        raise ValueError("Every sample_weight is zero: at least one weight must be above zero")
+    return weights
+
+
+def group_codes(groups: Any, rows: int) -> NDArray[np.intp] | None:
+    """A row with no group is a group of its own."""
+    if groups is None:
+        return None
+    values = np.asarray(groups, object if isinstance(groups, list | tuple) else None)
+    cells, codes = from_numpy(_one_a_row(values, "groups", rows), "groups").factorise()
+    alone = np.isin(codes, [code for code, cell in enumerate(cells) if cell in (None, "")])
+    codes[alone] = len(cells) + np.arange(alone.sum())
+    return np.unique(codes, return_inverse=True)[1]

@@ -1,0 +1,204 @@
+"""A fit that runs. Everything else that predicts is a client of this."""
+
+import os
+import sys
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt import _runtime, engines
+from pfnrt.notes import Notes
+from pfnrt.parameters import quantile_levels, thread_limit
+from pfnrt.tables import matching
+from pfnrt.tables.frames import Frame, as_frame, is_record
+from pfnrt.tables.reading import read_with
+from pfnrt.tables.schema import Schema
+from pfnrt.tables.unseen import UnseenLog
+
+Levels = list[float] | None  # None asks for probabilities; a list for a mean, and those quantiles
+
+
+def open_fit(path: str | os.PathLike[str], n_threads: int | None = None) -> _runtime.Fit:
+    threads = thread_limit(n_threads)
+    try:
+        return _runtime.Fit.load(path, threads)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+class Predictor:
+    """Answers from a .pfn file, for any number of threads at once.
+
+    `X` is a dict, a list of dicts, a frame or an array. Named columns match by name, in any order,
+    and extra ones are ignored. A key that a record lacks is a missing value.
+
+    Parameters
+    ----------
+    n_threads, device, engine, precision : as for `TabPFNClassifier`.
+    on_unseen : "warn" (once a column), "ignore" or "error", for a cell that is none of its column's
+        categories. Unless it is an error, the cell counts as missing.
+
+    Attributes
+    ----------
+    classes : the labels, in the order of `predict_proba`'s columns. Empty for a regression.
+    columns : the training table's column names.
+    unseen : by column, how many cells have been none of its categories.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | _runtime.Fit,
+        n_threads: int | None = None,
+        *,
+        device: str = "auto",
+        engine: str = "auto",
+        precision: str = "auto",
+        on_unseen: str = "warn",
+    ) -> None:
+        placements = engines.candidates(engine, device, precision)
+        self.stored = path if isinstance(path, _runtime.Fit) else open_fit(path, n_threads)
+        self.notes = Notes.of(self.stored)
+        self.is_regression = self.stored.task.is_regression
+        self.labels = self.notes.classes(self.stored.task.classes)
+        self._names = tuple(map(sys.intern, self.stored.schema.names))
+        self._used = self.stored.schema.used
+        self.unseen_log = UnseenLog(self._names, on_unseen)
+        self._native, self.placement = engines.start(
+            self.stored, placements, thread_limit(n_threads)
+        )
+        self._settings = {"n_threads": n_threads, "device": device, "engine": engine}
+        self._settings |= {"precision": precision, "on_unseen": on_unseen}
+
+        # A service sees the same few sets of names again and again.
+        check = lru_cache(256)(partial(matching.check_record_keys, self._names, self._used))
+        self._check_record: Callable[[Any], None] = lambda record: check(tuple(record))
+        self._find_columns = lru_cache(16)(partial(matching.find_columns, self._names, self._used))
+        self._in_order = {j: j for j in self._used}
+        self._keys_are_text = self.notes.names == "text" and len({*self._names}) == len(self._names)
+
+    @property
+    def classes(self) -> list[Any]:
+        return list(self.labels.tolist())
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._names)
+
+    @property
+    def unseen(self) -> dict[str, int]:
+        return dict(self.unseen_log.counts)
+
+    def predict_proba(self, X: Any) -> NDArray[np.float32]:
+        """(rows, classes)"""
+        return self._answer(X, None)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """Each row's most probable label, or for a regression its expected value."""
+        if self.is_regression:
+            return self._answer(X, [])[:, 0]
+        return self.labels[self._answer(X, None).argmax(axis=1)]
+
+    def predict_quantiles(self, X: Any, quantiles: float | Iterable[float]) -> NDArray[np.float64]:
+        """(rows, quantiles), for a regression."""
+        return self._answer(X, quantile_levels(quantiles))[:, 1:]
+
+    def save(self, path: str | os.PathLike[str]) -> None:
+        self.stored.save(path)
+
+    # The rest is for pfnrt's own clients, which work on features: see Schema.
+
+    @cached_property
+    def schema(self) -> Schema:
+        schema, reasons = Schema.of(self.stored.schema), self.notes.left_out
+        columns = [replace(c, reason=reasons.get(c.name, "")) for c in schema.columns]
+        return replace(schema, columns=columns)
+
+    def features(self, X: Any) -> NDArray[np.float64]:
+        """(rows, the schema's width)"""
+        records = self._as_records(X)
+        frame = self._as_frame(X) if records is None else self._frame_of(records)
+        features, unseen = self._read(self.stored.schema.read, frame)
+        self.unseen_log.report(unseen or ())
+        return features
+
+    def answers(self, X: Any, levels: Levels = None) -> NDArray[Any]:
+        """Probabilities; or for a regression the mean, and then the quantiles at `levels`."""
+        return self._answer(X, levels or [] if self.is_regression else levels)
+
+    def answers_for(self, features: NDArray[Any], levels: Levels = None) -> NDArray[Any]:
+        """As `answers`."""
+        return self._native.on_features(features, levels or [] if self.is_regression else levels)
+
+    def scores_for(self, features: NDArray[Any]) -> NDArray[np.float32]:
+        """Logits; or the standardised mean, and the quantiles at `_runtime.quantile_levels`."""
+        return self._native.scores(features)
+
+    def _answer(self, X: Any, levels: Levels) -> NDArray[Any]:
+        if type(X) is dict and self._keys_are_text:
+            found = self._native.on_records((X,), self._names, self._check_record, levels)
+        elif type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f":
+            found = self._native.on_numbers(X, levels)
+        elif (records := self._as_records(X)) is not None:
+            found = self._native.on_records(records, self._names, self._check_record, levels)
+        else:
+            on_sources = self._native.on_sources
+            found = self._read(lambda *table: on_sources(*table, levels), self._as_frame(X))
+        answers, unseen = found
+        if unseen:
+            self.unseen_log.report(unseen)
+        return answers
+
+    def _as_records(self, X: Any) -> tuple[dict[Hashable, Any], ...] | None:
+        """None for a table."""
+        if isinstance(X, list | tuple):
+            if X and not is_record(X[0]):
+                return None
+        elif is_record(X):
+            X = [X]
+        else:
+            return None
+        if len({*self._names}) < len(self._names):
+            raise ValueError("Some of the fit's columns share a name, so it takes no records")
+        if self._keys_are_text:
+            return tuple(record if type(record) is dict else _as_dict(record) for record in X)
+        return tuple({str(key): cell for key, cell in _as_dict(r).items()} for r in X)
+
+    def _frame_of(self, records: tuple[dict[Hashable, Any], ...]) -> Frame:
+        for record in records:
+            self._check_record(record)
+
+        def column(j: int) -> _runtime.Source:
+            name = self._names[j]
+            return _runtime.Source.of_objects([record.get(name) for record in records], name)
+
+        return Frame((len(records), len(self._names)), column)
+
+    def _as_frame(self, X: Any) -> Frame:
+        if isinstance(X, list | tuple) and np.ndim(X[0]) == 0 and len(X) == len(self._names):
+            X = [X]  # one row
+        elif isinstance(X, np.ndarray) and X.shape == (len(self._names),) and not X.dtype.names:
+            X = X[None]
+        return as_frame(X)
+
+    def _read(self, read: Callable[..., Any], frame: Frame) -> tuple[NDArray[Any], Any]:
+        width = len(self._names)
+        if frame.names and self.notes.names:
+            places = self._find_columns(tuple(frame.names))
+        elif frame.shape[1] == width:
+            places = self._in_order
+        else:
+            raise ValueError(f"The table has {frame.shape[1]} columns, but the fit had {width}")
+        return read_with(read, frame, places, width, lambda: self.schema.columns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), **self._settings), (self.stored,)
+
+
+def _as_dict(record: Any) -> dict[Hashable, Any]:
+    if not hasattr(record, "items"):
+        raise ValueError(f"Among the records is a {type(record).__name__}, which is not a dict")
+    return dict(record.items())

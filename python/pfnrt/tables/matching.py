@@ -1,0 +1,61 @@
+"""Finds a fit's columns among the names of a table or a record."""
+
+import unicodedata
+from collections.abc import Hashable, Iterable, Sequence
+
+
+def _bare(name: Hashable) -> str:
+    """Without case, spacing or punctuation: monthly_spend is a near miss for "Monthly Spend"."""
+    folded = unicodedata.normalize("NFKC", str(name)).casefold()
+    return "".join(c for c in folded if c not in " \t\n_-.\ufeff")
+
+
+def listing(names: Iterable[Hashable]) -> str:
+    shown = [str(name) for name in names]
+    return ", ".join(shown[:20]) + (", ..." if len(shown) > 20 else "")
+
+
+def suggestion(name: str, names: Iterable[Hashable]) -> str:
+    """The end of a message, if one of the names is close."""
+    import difflib
+
+    by_bare = {_bare(other): other for other in names}
+    close = difflib.get_close_matches(_bare(name), by_bare, 1, 0.75)
+    return f". Did you mean {by_bare[close[0]]!r}?" if close else ""
+
+
+def find_columns(
+    fitted: Sequence[str], used: Iterable[int], given: Sequence[Hashable]
+) -> dict[int, int]:
+    """For each column in use, its place in a table. Others may be absent, and extra ones present."""
+    texts = [str(name) for name in given]
+    if texts == list(fitted):
+        return {j: j for j in used}
+    places: dict[str, list[int]] = {}
+    for place, name in enumerate(texts):
+        places.setdefault(unicodedata.normalize("NFC", name), []).append(place)
+    found = {}
+    for j in used:
+        matches = places.get(unicodedata.normalize("NFC", fitted[j]), [])
+        if not matches:
+            hint = suggestion(fitted[j], set(texts) - set(fitted))
+            raise ValueError(f"The table has no column {fitted[j]!r}{hint}")
+        if len(matches) > 1 or fitted.count(fitted[j]) > 1:
+            raise ValueError(f"More than one column is named {fitted[j]!r}")
+        found[j] = matches[0]
+    return found
+
+
+def check_record_keys(fitted: Sequence[str], used: Sequence[int], keys: Sequence[Hashable]) -> None:
+    """An absent key is a gap, which a misspelt one must not pass for."""
+    present, known = set(keys), set(fitted)
+    absent = {_bare(fitted[j]): fitted[j] for j in used if fitted[j] not in present}
+    for key in keys:
+        if key not in known and _bare(key) in absent:
+            raise ValueError(f"A record has {key!r}, but the column is {absent[_bare(key)]!r}")
+    needed = [fitted[j] for j in used] or fitted
+    if present.isdisjoint(needed):
+        raise ValueError(
+            f"A record has none of the columns. It has: {listing(keys) or 'no key'}. "
+            f"The columns are: {listing(needed)}"
+        )

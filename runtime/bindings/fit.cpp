@@ -1,0 +1,123 @@
+#include "fit/fit.h"
+
+#include <pybind11/stl/filesystem.h>
+
+#include "bindings.h"
+#include "size_limits.h"
+
+namespace pfnrt::python {
+namespace {
+
+template <class T>
+using Optional = std::optional<Vector<T>>;
+
+std::shared_ptr<Context> fit_context(std::shared_ptr<Model> model, const Schema& schema,
+                                     Doubles features, const Vector<uint32_t>& labels,
+                                     size_t classes, const Options& options, size_t threads,
+                                     const Optional<double>& targets, const Optional<double>& hints,
+                                     const Optional<double>& weights,
+                                     const Optional<uint32_t>& groups,
+                                     const Optional<uint32_t>& slots) {
+  const TrainingData data{schema,           as_table(features), as_span(labels),
+                          classes,          as_span(targets),   as_span(hints),
+                          as_span(weights), as_span(groups),    as_span(slots)};
+  const py::gil_scoped_release released;
+  return Context::fit(std::move(model), data, options, interruptible_workers(threads));
+}
+
+Task make_regression(double centre, double scale, double lowest, double highest, bool quantiles) {
+  return {Task::Kind::regression, {}, centre, scale, lowest, highest, quantiles};
+}
+
+Fit make_fit(const Schema& schema, const Task& task, std::shared_ptr<Context> context,
+             std::shared_ptr<Part> part, const Mix& mix, const Vector<double>& background,
+             std::string notes) {
+  const auto cells = as_span(background);
+  Fit fit{schema, task, context, part, mix, {cells.begin(), cells.end()}, std::move(notes)};
+  fit.settle();
+  return fit;
+}
+
+py::array_t<double> background_of(const Fit& fit) {
+  const size_t width = fit.schema.width();
+  return py::array_t<double>({fit.background.size() / width, width}, fit.background.data());
+}
+
+Fit open_bytes(std::string content) {
+  const py::gil_scoped_release released;
+  return Fit::deserialise(Bytes(std::move(content)), interruptible_workers(0));
+}
+
+void bind_pieces(py::module_& module) {
+  py::class_<Options>(module, "Options")
+      .def(py::init<size_t, uint64_t, bool, bool, bool>(), "members"_a = 0, "seed"_a = 0,
+           "class_shifts"_a = true, "feature_shifts"_a = true, "alternates"_a = true)
+      .def_readonly("members", &Options::members)
+      .def_readonly("seed", &Options::seed);
+  py::class_<Context, std::shared_ptr<Context>>(module, "Context")
+      .def_static("fit", fit_context, "model"_a, "schema"_a, "features"_a, "labels"_a, "classes"_a,
+                  "options"_a, "threads"_a, py::kw_only(), "targets"_a = py::none(),
+                  "hints"_a = py::none(), "weights"_a = py::none(), "groups"_a = py::none(),
+                  "slots"_a = py::none())
+      .def_property_readonly(
+          "model", [](const Context& self) { return std::const_pointer_cast<Model>(self.model()); })
+      .def_property_readonly("members", &Context::members);
+  py::class_<Part, std::shared_ptr<Part>>(module, "Part")
+      .def_property_readonly("name", &Part::name);
+  py::class_<Task>(module, "Task")
+      .def_static("classification",
+                  [](std::vector<std::string> classes) { return Task{.classes = classes}; })
+      .def_static("regression", make_regression, "centre"_a, "scale"_a, "lowest"_a = -INFINITY,
+                  "highest"_a = INFINITY, "has_quantiles"_a = true)
+      .def_property_readonly("is_regression", &Task::is_regression)
+      .def_property_readonly("width", &Task::width)
+      .def_readonly("classes", &Task::classes)
+      .def_readonly("centre", &Task::centre)
+      .def_readonly("scale", &Task::scale)
+      .def_readonly("lowest", &Task::lowest)
+      .def_readonly("highest", &Task::highest)
+      .def_readonly("has_quantiles", &Task::has_quantiles);
+  module.attr("quantile_levels") = Task::kLevels;
+  py::class_<Mix>(module, "Mix")
+      .def(py::init<float, float, std::vector<float>>(), "network_share"_a, "part_share"_a,
+           "offsets"_a)
+      .def_readonly("network_share", &Mix::network_share)
+      .def_readonly("part_share", &Mix::part_share)
+      .def_readonly("offsets", &Mix::offsets);
+}
+
+}  // namespace
+
+void bind_fit(py::module_& module) {
+  bind_pieces(module);
+  py::class_<Fit, std::shared_ptr<Fit>>(module, "Fit")
+      .def(py::init(&make_fit), "schema"_a, "task"_a, "context"_a, "part"_a, "mix"_a,
+           "background"_a, "notes"_a)
+      .def_static(
+          "load",
+          [](const std::filesystem::path& path, size_t threads) {
+            return Fit::deserialise(read_file(path), interruptible_workers(threads));
+          },
+          "path"_a, "threads"_a = 0, WithoutGil())
+      .def(
+          "save",
+          [](const Fit& fit, const std::filesystem::path& path) {
+            replace_file(path, fit.serialise());
+          },
+          WithoutGil())
+      .def(py::pickle([](const Fit& fit) { return py::bytes(fit.serialise()); },
+                      [](const py::bytes& state) { return open_bytes(state); }))
+      .def_readonly("schema", &Fit::schema)
+      .def_readonly("task", &Fit::task)
+      .def_property_readonly(
+          "context", [](const Fit& fit) { return std::const_pointer_cast<Context>(fit.context); })
+      .def_property_readonly("part",
+                             [](const Fit& fit) { return std::const_pointer_cast<Part>(fit.part); })
+      .def_readonly("mix", &Fit::mix)
+      .def_property_readonly("background", background_of)
+      .def_readonly("notes", &Fit::notes);
+  module.def("background_rows", background_rows, "rows"_a, "width"_a);
+  module.def("check_limits", check_limits, "rows"_a, "columns"_a, "classes"_a);
+}
+
+}  // namespace pfnrt::python

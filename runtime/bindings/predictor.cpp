@@ -1,0 +1,171 @@
+#include "fit/predictor.h"
+
+#include "engine/native_engine.h"
+#include "python_engine.h"
+#include "reading.h"
+#include "sources.h"
+
+namespace pfnrt::python {
+namespace {
+
+// Dicts, whose keys are the columns' `names`.
+class RecordTable : public RawTable {
+ public:
+  // `check` gets each record that has none of the columns in use, or other keys in place of some.
+  RecordTable(const Schema& schema, const py::tuple& names, const py::tuple& records,
+              py::handle check)
+      : RawTable(records.size()), columns_(schema.columns().size()) {
+    if (names.size() != columns_) fail("Expected a name for each column");
+    held_.reserve(rows * columns_);
+    for (const py::handle record : records) {
+      if (!PyDict_Check(record.ptr())) fail("Expected a dict for each record");
+      const size_t found = append(schema, names, record.ptr());
+      const bool has_others = size_t(PyDict_GET_SIZE(record.ptr())) > found;
+      if (found == 0 || (found < schema.used().size() && has_others)) check(record);
+    }
+  }
+
+  void cells(size_t column, size_t first, size_t count, Cell* out) const override {
+    for (size_t i = 0; i < count; ++i) out[i] = held_.cells[(first + i) * columns_ + column];
+  }
+
+ private:
+  // Returns how many of the columns in use it has.
+  size_t append(const Schema& schema, const py::tuple& names, PyObject* record) {
+    const size_t start = held_.cells.size();
+    size_t found = 0;
+    for (const uint32_t column : schema.used()) {
+      PyObject* const name = PyTuple_GET_ITEM(names.ptr(), column);
+      const auto value = py::reinterpret_borrow<py::object>(PyDict_GetItem(record, name));
+      if (!value) continue;
+      held_.cells.resize(start + column);
+      held_.append(value, name);
+      ++found;
+    }
+    held_.cells.resize(start + columns_);
+    return found;
+  }
+
+  size_t columns_;
+  ObjectCells held_;
+};
+
+// A matrix of raw numbers: a category is its name, not its code.
+class NumberTable : public RawTable {
+ public:
+  explicit NumberTable(const Table& table) : RawTable(table.rows), table_(table) {}
+
+  void cells(size_t column, size_t first, size_t count, Cell* out) const override {
+    for (size_t i = 0; i < count; ++i) out[i] = Cell::of_number(table_.at(first + i, column));
+  }
+
+ private:
+  Table table_;
+};
+
+// Giving up the GIL and winning it back can take longer than a few rows without a network do.
+class Unlocked {
+ public:
+  Unlocked(const Predictor& predictor, const Input& input) {
+    constexpr size_t kFewRows = 8;
+    if (!predictor.fit().context && input.rows <= kFewRows) return;
+    released_.emplace();
+    defer_signal_check();
+  }
+
+ private:
+  std::optional<py::gil_scoped_release> released_;
+};
+
+// With no levels, probabilities; otherwise the mean and the quantiles at them.
+py::array answer(const Predictor& predictor, const Input& input, const py::object& levels) {
+  if (levels.is_none()) {
+    py::array_t<float> result({input.rows, predictor.fit().task.classes.size()});
+    float* const out = result.mutable_data();
+    {
+      const Unlocked unlocked(predictor, input);
+      predictor.probabilities(input, out);
+    }
+    return result;
+  }
+  const auto wanted = levels.cast<std::vector<double>>();
+  py::array_t<double> result({input.rows, 1 + wanted.size()});
+  double* const out = result.mutable_data();
+  {
+    const Unlocked unlocked(predictor, input);
+    predictor.regress(input, wanted, out);
+  }
+  return result;
+}
+
+py::tuple answer_raw(const Predictor& predictor, const RawTable& table, const py::object& levels,
+                     std::span<const Notation> notations = {}) {
+  const RawInput input(predictor.fit().schema, table, notations);
+  const py::array result = answer(predictor, input, levels);
+  return py::make_tuple(result, unseen_of(input));
+}
+
+Table of_width(Doubles& array, size_t width) {
+  const Table table = as_table(array);
+  if (table.columns != width)
+    fail("The table has ", table.columns, " columns, but the fit had ", width);
+  return table;
+}
+
+py::tuple on_records(const Predictor& self, const py::tuple& records, const py::tuple& names,
+                     const py::object& check, const py::object& levels) {
+  return answer_raw(self, RecordTable(self.fit().schema, names, records, check), levels);
+}
+
+py::tuple on_sources(const Predictor& self, const py::list& sources, size_t rows,
+                     const py::object& notations, const py::object& levels) {
+  const SourceTable table(self.fit().schema, sources, rows);
+  return answer_raw(self, table, levels, as_notations(notations));
+}
+
+py::tuple on_numbers(const Predictor& self, Doubles array, const py::object& levels) {
+  return answer_raw(self, NumberTable(of_width(array, self.fit().schema.columns().size())), levels);
+}
+
+py::array on_features(const Predictor& self, Doubles array, const py::object& levels) {
+  const Schema& schema = self.fit().schema;
+  return answer(self, CodedInput(schema, of_width(array, schema.width())), levels);
+}
+
+py::array_t<float> scores(const Predictor& self, Doubles array) {
+  const CodedInput input(self.fit().schema, of_width(array, self.fit().schema.width()));
+  py::array_t<float> result({input.rows, self.fit().task.width()});
+  float* const out = result.mutable_data();
+  {
+    const Unlocked unlocked(self, input);
+    self.scores(input, out);
+  }
+  return result;
+}
+
+// `engine` is a Python engine, or the precision of the native one.
+std::unique_ptr<Predictor> start(std::shared_ptr<Fit> fit, const py::object& engine,
+                                 size_t threads) {
+  const bool native = py::isinstance<py::str>(engine);
+  const std::string precision = native ? engine.cast<std::string>() : "";
+  const auto model = fit->context ? fit->context->model() : nullptr;
+  std::shared_ptr<Engine> runner;
+  if (model && !native) runner = std::make_shared<PythonEngine>(engine, model->architecture.sizes);
+  const py::gil_scoped_release released;
+  if (model && native) runner = std::make_shared<NativeEngine>(model, precision);
+  return std::make_unique<Predictor>(fit, runner, interruptible_workers(threads));
+}
+
+}  // namespace
+
+void bind_predictor(py::module_& module) {
+  py::class_<Predictor>(module, "Predictor")
+      .def(py::init(&start), "fit"_a, "engine"_a, "threads"_a)
+      .def("on_records", on_records)
+      .def("on_sources", on_sources)
+      .def("on_numbers", on_numbers)
+      .def("on_features", on_features)
+      .def("scores", scores);
+}
+
+}  // namespace pfnrt::python

@@ -1,0 +1,304 @@
+#include "sources.h"
+
+#include <cstring>
+#include <unordered_map>
+
+#include "schema/arrow.h"
+#include "schema/text.h"
+
+namespace pfnrt::python {
+namespace {
+
+class ObjectSource : public Source {
+ public:
+  ObjectSource(const py::iterable& objects, const py::object& column) {
+    for (const py::handle object : objects) held_.append(object, column);
+  }
+
+  size_t size() const override { return held_.cells.size(); }
+  void cells(size_t first, size_t count, Cell* out) const override {
+    std::copy_n(held_.cells.begin() + ptrdiff_t(first), count, out);
+  }
+
+ private:
+  ObjectCells held_;
+};
+
+// A NumPy vector of T, read in place. `to_cell` gives each item's meaning.
+template <class T, class ToCell>
+class ArraySource : public Source {
+ public:
+  ArraySource(const py::array& array, ToCell to_cell)
+      : array_(array),
+        to_cell_(to_cell),
+        data_(reinterpret_cast<const char*>(array_.data())),
+        stride_(array_.strides(0)),
+        size_(size_t(array_.shape(0))) {}
+
+  size_t size() const override { return size_; }
+
+  void cells(size_t first, size_t count, Cell* out) const override {
+    for (size_t i = 0; i < count; ++i) {
+      T value;  // it may not be aligned
+      std::memcpy(&value, data_ + ptrdiff_t(first + i) * stride_, sizeof value);
+      out[i] = to_cell_(value);
+    }
+  }
+
+ private:
+  const py::array_t<T, py::array::forcecast> array_;
+  const ToCell to_cell_;
+  const char* const data_;
+  const ptrdiff_t stride_;
+  const size_t size_;
+};
+
+template <class T, class ToCell>
+std::shared_ptr<Source> array_source(const py::array& array, ToCell to_cell) {
+  return std::make_shared<ArraySource<T, ToCell>>(array, to_cell);
+}
+
+std::shared_ptr<Source> of_numbers(const py::array& array) {
+  const char kind = array.dtype().kind();
+  if (kind == 'b') return array_source<bool>(array, [](bool v) { return Cell::of_truth(v); });
+  if (kind == 'i') return array_source<int64_t>(array, [](auto v) { return Cell::of_integer(v); });
+  if (kind == 'u')
+    return array_source<uint64_t>(array, [](auto v) { return Cell::of_unsigned(v); });
+  return array_source<double>(array, [](double v) { return Cell::of_number(v); });
+}
+
+// NumPy's datetime64 or timedelta64, whose gap is the lowest integer.
+std::shared_ptr<Source> of_ticks(const py::array& ticks, int64_t per_second, bool are_moments) {
+  return array_source<int64_t>(ticks, [=](int64_t value) {
+    if (value == INT64_MIN) return Cell{};
+    const double seconds = ticks_to_seconds(value, per_second);
+    return are_moments ? Cell::of_moment(seconds) : Cell::of_number(seconds);
+  });
+}
+
+// Another source's cells in the order of `places`, where a negative one is a gap.
+class PickedSource : public Source {
+ public:
+  PickedSource(std::shared_ptr<const Source> source, const Vector<int64_t>& places)
+      : source_(std::move(source)), places_(places.data(), places.data() + places.size()) {
+    const auto end = int64_t(source_->size());
+    if (std::ranges::any_of(places_, [end](int64_t place) { return place >= end; }))
+      fail("A row is past the column's end");
+  }
+
+  size_t size() const override { return places_.size(); }
+
+  void cells(size_t first, size_t count, Cell* out) const override {
+    for (size_t i = 0; i < count; ++i) {
+      out[i] = {};
+      if (places_[first + i] >= 0) source_->cells(size_t(places_[first + i]), 1, out + i);
+    }
+  }
+
+ private:
+  std::shared_ptr<const Source> source_;
+  std::vector<int64_t> places_;
+};
+
+void for_each_cell(const Source& source, const auto& visit) {
+  constexpr size_t kBlock = 256;
+  std::vector<Cell> cells(std::min(kBlock, source.size()));
+  for (size_t first = 0; first < source.size(); first += kBlock) {
+    const size_t count = std::min(kBlock, source.size() - first);
+    source.cells(first, count, cells.data());
+    for (size_t i = 0; i < count; ++i) visit(first + i, cells[i]);
+  }
+}
+
+py::object as_text(std::string_view text) {
+  return py::reinterpret_steal<py::object>(
+      PyUnicode_DecodeUTF8(text.data(), py::ssize_t(text.size()), "backslashreplace"));
+}
+
+// A moment becomes a tuple of its seconds.
+py::object as_object(const Cell& cell) {
+  switch (cell.type) {
+    case Cell::Type::number:
+      return py::float_(cell.number);
+    case Cell::Type::integer:
+      return py::int_(cell.integer);
+    case Cell::Type::truth:
+      return py::bool_(cell.integer);
+    case Cell::Type::moment:
+      return py::make_tuple(cell.number);
+    case Cell::Type::text:
+      return as_text(cell.text);
+    case Cell::Type::missing:
+      break;
+  }
+  return py::none();
+}
+
+// The distinct cells in the order of their first rows, and each row's place among them.
+py::tuple factorise(const Source& source) {
+  py::list distinct;
+  py::array_t<int64_t> places(py::ssize_t(source.size()));
+  int64_t* const out = places.mutable_data();
+  std::unordered_map<std::string, int64_t> seen;
+  std::string key;
+  for_each_cell(source, [&](size_t row, const Cell& cell) {
+    const bool exact = cell.type == Cell::Type::integer;
+    const int64_t bits = exact ? cell.integer : std::bit_cast<int64_t>(cell.number);
+    key.assign(1, char(cell.type)).append(cell.text);
+    if (cell.type != Cell::Type::text && cell.type != Cell::Type::missing)
+      key.append(reinterpret_cast<const char*>(&bits), sizeof bits);
+    const auto [entry, is_new] = seen.try_emplace(key, int64_t(seen.size()));
+    if (is_new) distinct.append(as_object(cell));
+    out[row] = entry->second;
+  });
+  return py::make_tuple(distinct, places);
+}
+
+// How a cell took to being read. python/pfnrt/tables/spelling.py has the same values.
+enum class Outcome : uint8_t { gap, typed, spelled, zero_padded, stray };
+
+Outcome outcome_of(const Cell& cell, std::optional<double> value) {
+  if (!value) return Outcome::stray;
+  if (std::isnan(*value)) return Outcome::gap;
+  if (cell.type != Cell::Type::text) return Outcome::typed;
+  const std::string_view text = trimmed(cell.text);
+  const bool padded = text.size() > 1 && text[0] == '0' && std::ranges::all_of(text, is_digit);
+  return padded ? Outcome::zero_padded : Outcome::spelled;
+}
+
+py::tuple parse(const Source& source, bool as_dates, const std::string& mark, uint32_t order) {
+  py::array_t<double> values(py::ssize_t(source.size()));
+  py::array_t<uint8_t> outcomes(py::ssize_t(source.size()));
+  double* const value_at = values.mutable_data();
+  uint8_t* const outcome_at = outcomes.mutable_data();
+  const Notation notation{mark[0], DateOrder(order)};
+  {
+    const py::gil_scoped_release released;
+    for_each_cell(source, [&](size_t row, const Cell& cell) {
+      const auto value = as_dates ? read_date(cell, notation) : read_number(cell, notation);
+      value_at[row] = value.value_or(NAN);
+      outcome_at[row] = uint8_t(outcome_of(cell, value));
+    });
+  }
+  return py::make_tuple(values, outcomes);
+}
+
+// The vocabulary, and as a sparse matrix's offsets and indices, each row's distinct words.
+py::tuple tokenise(const Source& source) {
+  py::list vocabulary;
+  std::unordered_map<std::string, int32_t> codes;
+  std::vector<int64_t> offsets = {0};
+  std::vector<int32_t> indices;
+  std::string words;
+  for_each_cell(source, [&](size_t, const Cell& cell) {
+    std::string_view rest = read_words(cell, words).value_or("");
+    for (size_t end; (end = rest.find(' ')) != rest.npos; rest.remove_prefix(end + 1)) {
+      const auto [entry, is_new] = codes.emplace(rest.substr(0, end), int32_t(codes.size()));
+      if (is_new) vocabulary.append(as_text(entry->first));
+      indices.push_back(entry->second);
+    }
+    const auto row = indices.begin() + offsets.back();
+    std::sort(row, indices.end());
+    indices.erase(std::unique(row, indices.end()), indices.end());
+    offsets.push_back(int64_t(indices.size()));
+  });
+  return py::make_tuple(vocabulary,
+                        py::array_t<int64_t>(py::ssize_t(offsets.size()), offsets.data()),
+                        py::array_t<int32_t>(py::ssize_t(indices.size()), indices.data()));
+}
+
+Cell cell_at(const Source& source, size_t row) {
+  if (row >= source.size()) throw py::index_error();
+  Cell cell;
+  source.cells(row, 1, &cell);
+  return cell;
+}
+
+arrow::Reader open_stream(const py::object& exporter) {
+  const py::capsule capsule = exporter.attr("__arrow_c_stream__")();
+  return arrow::Reader(*capsule.get_pointer<arrow::Stream>());
+}
+
+}  // namespace
+
+void ObjectCells::append(py::handle object, py::handle column) {
+  PyObject* const raw = object.ptr();
+  if (PyUnicode_CheckExact(raw)) {
+    py::ssize_t size;
+    const char* text = PyUnicode_AsUTF8AndSize(raw, &size);
+    if (!text) throw py::error_already_set();
+    texts_.push_back(py::reinterpret_borrow<py::object>(object));
+    return cells.push_back(Cell::of_text({text, size_t(size)}));
+  }
+  if (PyFloat_CheckExact(raw)) return cells.push_back(Cell::of_number(PyFloat_AS_DOUBLE(raw)));
+  if (raw == Py_None) return cells.push_back({});
+  if (PyBool_Check(raw)) return cells.push_back(Cell::of_truth(raw == Py_True));
+  if (PyLong_CheckExact(raw)) {
+    int overflow;
+    const int64_t value = PyLong_AsLongLongAndOverflow(raw, &overflow);
+    if (!overflow) return cells.push_back(Cell::of_integer(value));
+  }
+  PYBIND11_CONSTINIT static py::gil_safe_call_once_and_store<py::object> stored;
+  const auto find = [] { return py::module_::import("pfnrt.tables.cells").attr("simplify"); };
+  const py::object& simplify = stored.call_once_and_store_result(find).get_stored();
+  const py::object simple = simplify(object, column);
+  if (!PyTuple_Check(simple.ptr())) return append(simple, column);
+  cells.push_back(Cell::of_moment(simple[py::int_(0)].cast<double>()));
+}
+
+SourceTable::SourceTable(const Schema& schema, const py::list& sources, size_t row_count)
+    : RawTable(row_count), sources_(schema.columns().size()) {
+  if (sources.size() != sources_.size())
+    fail("The table has ", sources.size(), " columns, but the fit had ", sources_.size());
+  for (const uint32_t column : schema.used()) {
+    sources_[column] = sources[column].cast<const Source*>();
+    if (!sources_[column] || sources_[column]->size() != rows)
+      fail("Column '", schema.columns()[column].name, "' does not have ", rows, " rows");
+  }
+}
+
+void bind_sources(py::module_& module) {
+  using Shared = std::shared_ptr<Source>;
+  py::class_<Source, Shared>(module, "Source")
+      .def_static("of_objects",
+                  [](const py::iterable& objects, const py::object& column) -> Shared {
+                    return std::make_shared<ObjectSource>(objects, column);
+                  })
+      .def_static("of_numbers", of_numbers)
+      .def_static("of_ticks", of_ticks)
+      .def_static(
+          "of_arrow",
+          [](const py::object& column) -> Shared {
+            return std::make_shared<arrow::ChunkedColumn>(open_stream(column).read(SIZE_MAX).at(0));
+          })
+      .def("pick",
+           [](const Shared& self, const Vector<int64_t>& places) -> Shared {
+             return std::make_shared<PickedSource>(self, places);
+           })
+      .def("__len__", &Source::size)
+      .def("describe",
+           [](const Source& self, size_t row) { return as_text(describe(cell_at(self, row))); })
+      .def("factorise", factorise)
+      .def("parse", parse)
+      .def("tokenise", tokenise);
+
+  py::class_<arrow::ChunkedColumn, Source, std::shared_ptr<arrow::ChunkedColumn>>(module,
+                                                                                  "ArrowColumn")
+      .def("dictionary", [](const arrow::ChunkedColumn& self) {
+        py::list levels;
+        for (const Cell& cell : self.dictionary()) levels.append(as_object(cell));
+        return levels;
+      });
+  py::class_<arrow::Reader>(module, "ArrowReader")
+      .def(py::init(&open_stream))
+      .def("fields",
+           [](const arrow::Reader& self) {
+             py::list fields;
+             for (const arrow::Field& field : self.fields())
+               fields.append(py::make_tuple(field.name, field.is_dictionary, field.is_ordered));
+             return fields;
+           })
+      .def("read", &arrow::Reader::read, "rows"_a = SIZE_MAX, WithoutGil());
+}
+
+}  // namespace pfnrt::python

@@ -1,0 +1,66 @@
+// A network's share of a fit: each view's fitted recipe, and the rows that an engine encodes.
+#pragma once
+
+#include "context/plan.h"
+#include "engine/engine.h"
+#include "engine/model.h"
+
+namespace pfnrt {
+
+// Throws DamagedFile if it is unknown, or if the network's sizes are not the recipe's.
+const Recipe& recipe_of(const Model& model);
+
+class Context {
+ public:
+  // Plans the views. Null when no feature varies.
+  static std::shared_ptr<Context> fit(std::shared_ptr<const Model> model, const TrainingData& data,
+                                      const Options& options, const Workers& workers);
+
+  // `class_totals` weigh each class in the whole table, of which `data` may be a sample.
+  Context(std::shared_ptr<const Model> model, const TrainingData& data, std::span<const View> views,
+          std::span<const double> class_totals, const Workers& workers);
+
+  // `slots` is the schema's width, and `width` the task's.
+  Context(std::shared_ptr<const Model> model, RecordReader& record, size_t slots, size_t width);
+  void write(RecordWriter& record) const;
+
+  const std::shared_ptr<const Model>& model() const { return model_; }
+  const Recipe& recipe() const { return recipe_; }
+  size_t width() const { return width_; }  // scores a row
+  size_t members() const { return members_; }
+  size_t chunk_rows() const;  // the most that `score` takes
+  std::vector<uint32_t> slots() const;
+
+  void encode(Engine& engine, const Workers& workers) const;
+
+  // scores: rows × width, the members' mean. `hints` has one for each row, or is null.
+  void score(const Engine& engine, const Table& features, const float* hints, float* scores,
+             const Workers& workers) const;
+
+ private:
+  struct FittedView {
+    std::vector<Member> members;
+    std::vector<uint32_t> slots;
+    // For each of the recipe's scores: what undoes the sample's tilt towards rare classes, and the
+    // place among the task's scores, unless it pools several classes.
+    std::vector<float> offsets;
+    std::vector<uint32_t> places;
+    std::unique_ptr<FittedRecipe> recipe;
+  };
+  static constexpr uint32_t kPooled = UINT32_MAX;
+
+  void map_labels(const View& view, const Sample& sample, std::span<const double> class_totals,
+                  FittedView& fitted) const;
+  void check_memory() const;
+  void count_votes();
+  void average(const float* inputs, const float* outputs, size_t rows, float* out) const;
+
+  std::shared_ptr<const Model> model_;
+  const Recipe& recipe_;
+  size_t width_, members_ = 0, rows_ = 0;
+  std::vector<FittedView> views_;
+  std::vector<float> training_rows_;  // members × rows × the recipe's inputs
+  std::vector<float> votes_;          // how many members give each score
+};
+
+}  // namespace pfnrt

@@ -1,0 +1,126 @@
+#include "context/plan.h"
+
+#include <numeric>
+
+#include "context/column_choice.h"
+#include "cpu/buffer.h"
+#include "random.h"
+
+namespace pfnrt {
+namespace {
+
+using cpu::divide_up;
+
+// Past the network's ten classes, each block of up to nine faces one label for all the rest.
+std::vector<std::vector<uint32_t>> class_blocks(size_t classes) {
+  const size_t count = classes <= kMaxClasses ? 1 : divide_up(classes, kMaxClasses - 1);
+  std::vector<std::vector<uint32_t>> blocks(count, std::vector<uint32_t>(classes));
+  for (size_t block = 0; block < count; ++block) {
+    const size_t rest = divide_up(classes - block, count);
+    for (size_t c = 0; c < classes; ++c)
+      blocks[block][c] = uint32_t(c % count == block ? c / count : rest);
+  }
+  return blocks;
+}
+
+// Deals out contexts of `size` rows, which overlap as little as they can. A label's share grows as
+// the root of its count, which keeps rare classes; Fit corrects the logits for that.
+class RowDealer {
+ public:
+  RowDealer(std::span<const uint32_t> labels, const std::vector<uint32_t>& groups, size_t size,
+            Random& random) {
+    for (uint32_t row = 0; row < labels.size(); ++row) decks_[groups[labels[row]]].push_back(row);
+    if (size < labels.size())
+      for (auto& deck : decks_) shuffle(deck, random);
+    const auto fullness = [this](size_t g) {
+      const auto count = double(decks_[g].size());
+      return quotas_[g] == decks_[g].size() ? INFINITY : double(quotas_[g]) / std::sqrt(count);
+    };
+    for (size_t dealt = 0; dealt < size; ++dealt) {
+      size_t emptiest = 0;
+      for (size_t g = 1; g < kMaxClasses; ++g)
+        if (fullness(g) < fullness(emptiest)) emptiest = g;
+      ++quotas_[emptiest];
+    }
+  }
+
+  std::vector<uint32_t> deal(size_t round) const {
+    std::vector<uint32_t> rows;
+    for (size_t g = 0; g < kMaxClasses; ++g)
+      for (size_t i = 0; i < quotas_[g]; ++i)
+        rows.push_back(decks_[g][(round * quotas_[g] + i) % decks_[g].size()]);
+    std::ranges::sort(rows);
+    return rows;
+  }
+
+ private:
+  std::vector<uint32_t> decks_[kMaxClasses];
+  size_t quotas_[kMaxClasses] = {};
+};
+
+// Pairs of shifts are drawn without replacement. Each gives a plain member and an alternate one.
+std::vector<Member> draw_members(const Recipe& recipe, const View& view, const Options& options,
+                                 size_t count, bool alternate_first, Random& random) {
+  const size_t classes = options.class_shifts && !recipe.is_regression ? view.group_count() : 1;
+  const size_t features =
+      options.feature_shifts && recipe.shifts_features ? view.columns.size() : 1;
+  std::vector<uint32_t> pairs(classes * features);
+  std::iota(pairs.begin(), pairs.end(), 0);
+  shuffle(pairs, random);
+  std::vector<Member> members;
+  for (const uint32_t pair : pairs) {
+    const Member plain{uint32_t(pair % classes), uint32_t(pair / classes), 0};
+    const Member alternate{plain.class_shift, plain.feature_shift, 1};
+    if (options.alternates && alternate_first) members.push_back(alternate);
+    members.push_back(plain);
+    if (options.alternates && !alternate_first) members.push_back(alternate);
+  }
+  members.resize(std::min(count, members.size()));
+  return members;
+}
+
+}  // namespace
+
+std::vector<double> TrainingData::class_totals() const {
+  std::vector<double> totals(classes);
+  for (size_t row = 0; row < labels.size(); ++row) {
+    if (labels[row] >= classes)
+      fail("The label ", int32_t(labels[row]), " is not one of the codes 0 to ", classes - 1);
+    totals[labels[row]] += weights.empty() ? 1 : weights[row];
+  }
+  for (size_t c = 0; c < classes; ++c)
+    if (!(totals[c] > 0)) fail("No training row has the class ", c);
+  return totals;
+}
+
+size_t View::group_count() const { return size_t(std::ranges::max(groups)) + 1; }
+
+std::vector<View> plan_views(const Recipe& recipe, const TrainingData& data, const Options& options,
+                             const Workers& workers) {
+  const std::vector<uint32_t> usable = varying_columns(data, workers);
+  if (usable.empty()) return {};
+  const auto blocks = class_blocks(data.classes);
+  const size_t members = options.members ? options.members : recipe.usual_members;
+  const size_t rows = std::min(data.table.rows, recipe.max_rows);
+  const size_t rounds_to_cover =
+      std::max(divide_up(data.table.rows, rows), divide_up(usable.size(), recipe.max_columns));
+  const size_t rounds = std::min(rounds_to_cover, divide_up(members, blocks.size()));
+  const size_t view_count = blocks.size() * rounds;
+
+  Random random(options.seed);
+  std::vector<View> views;
+  for (const auto& groups : blocks) {
+    const RowDealer dealer(data.labels, groups, rows, random);
+    for (size_t round = 0; round < rounds; ++round) {
+      View view{dealer.deal(round), usable, groups, {}};
+      view.columns = choose_columns(data, view, recipe.max_columns, random, workers);
+      const size_t share = (members + view_count - 1 - views.size()) / view_count;
+      view.members =
+          draw_members(recipe, view, options, std::max<size_t>(share, 1), round % 2, random);
+      views.push_back(std::move(view));
+    }
+  }
+  return views;
+}
+
+}  // namespace pfnrt

@@ -1,0 +1,42 @@
+// Decides what each member of the ensemble sees. Tables that are too long, too wide or have too
+// many classes for one pass of the network are spread over several views.
+#pragma once
+
+#include "recipes/recipe.h"
+
+namespace pfnrt {
+
+struct Options {
+  size_t members = 0;  // 0: as many as pay with the recipe
+  uint64_t seed = 0;
+  bool class_shifts = true, feature_shifts = true, alternates = true;
+};
+
+// All views of a plan have the same number of rows, so that an engine can batch their members.
+struct View {
+  std::vector<uint32_t> rows, columns;
+  std::vector<uint32_t> groups;  // for each class, the label that the network sees
+  std::vector<Member> members;
+
+  size_t group_count() const;
+};
+
+struct TrainingData {
+  const Schema& schema;
+  Table table;                       // of features
+  std::span<const uint32_t> labels;  // for a regression, up to ten bins of its target
+  size_t classes;
+  // Each is empty, or has one for each row. Sample says what they mean.
+  std::span<const double> targets = {}, hints = {}, weights = {};
+  std::span<const uint32_t> groups = {};
+  std::span<const uint32_t> slots = {};  // the features to choose among; empty for all
+
+  // The weight of each class's rows. Throws unless each has some.
+  std::vector<double> class_totals() const;
+};
+
+// Empty when no column varies.
+std::vector<View> plan_views(const Recipe& recipe, const TrainingData& data, const Options& options,
+                             const Workers& workers);
+
+}  // namespace pfnrt

@@ -1,0 +1,67 @@
+#include "fit/fit.h"
+
+#include <algorithm>
+#include <numeric>
+
+#include "random.h"
+#include "size_limits.h"
+
+namespace pfnrt {
+
+std::vector<uint32_t> background_rows(size_t rows, size_t width) {
+  constexpr size_t kMostRows = 1 << 15, kMostCells = 1 << 20, kFewestRows = 64;
+  const size_t most = std::clamp(kMostCells / std::max<size_t>(width, 1), kFewestRows, kMostRows);
+  const size_t count = std::min(rows, most);
+  // A random row of each stretch, since a fixed step could fall in with a table's own period.
+  Random random;
+  std::vector<uint32_t> chosen;
+  for (size_t i = 0; i < count; ++i) {
+    const size_t first = i * rows / count, end = (i + 1) * rows / count;
+    chosen.push_back(uint32_t(first + random() % (end - first)));
+  }
+  return chosen;
+}
+
+std::vector<float> constant_logits(std::span<const double> class_totals) {
+  std::vector<float> logits;
+  for (const double total : class_totals) logits.push_back(float(std::log(total)));
+  return logits;
+}
+
+Fit Fit::classify(std::shared_ptr<const Model> model, const TrainingData& data,
+                  std::vector<std::string> classes, const Options& options,
+                  const Workers& workers) {
+  Fit fit{data.schema, {.classes = std::move(classes)}};
+  fit.context = Context::fit(std::move(model), data, options, workers);
+  fit.mix.offsets =
+      fit.context ? std::vector<float>(data.classes) : constant_logits(data.class_totals());
+  for (const uint32_t row : background_rows(data.table.rows, data.table.columns))
+    for (size_t slot = 0; slot < data.table.columns; ++slot)
+      fit.background.push_back(data.table.at(row, slot));
+  fit.settle();
+  return fit;
+}
+
+// A checksum catches accidents. This, with the readers' own checks, makes any file safe to run.
+void Fit::settle() {
+  task.validate();
+  check_limits(0, schema.columns().size(), task.classes.size());
+  require(schema.width() > 0 && background.size() % schema.width() == 0, "its table is wrong");
+  require(mix.offsets.size() == task.width(), "its mix does not suit its task");
+  std::vector<uint32_t> slots;
+  if (context) {
+    require(
+        context->width() == task.width() && context->recipe().is_regression == task.is_regression(),
+        "its network does not suit its task");
+    slots = context->slots();
+  }
+  if (part) {
+    require(part->outputs() == (part_gives_hints() ? 1 : task.width()),
+            "its part does not suit its task");
+    std::ranges::copy(part->slots(), std::back_inserter(slots));
+  }
+  require(all_below(slots, schema.width()), "it reads a feature that does not exist");
+  schema.use_only(slots);
+}
+
+}  // namespace pfnrt

@@ -1,0 +1,103 @@
+#include "fit/predictor.h"
+
+#include <algorithm>
+
+#include "cpu/buffer.h"
+#include "cpu/target.h"
+#include "size_limits.h"
+
+namespace pfnrt {
+namespace {
+
+constexpr size_t kChunkCells = 1 << 20;  // 8 MB of features
+constexpr size_t kChunkRows = 1 << 14;
+// Rows are read and scored in blocks that stay in cache. Fewer than a grain are not worth a thread.
+constexpr size_t kBlockGrain = 4 * cpu::kRowGrain, kBlockRows = 8 * kBlockGrain;
+
+// One chunk's intermediate results.
+struct Workspace {
+  cpu::Buffer<double> features;
+  cpu::Buffer<float> part_scores, network_scores;
+};
+thread_local Workspace workspace;
+
+}  // namespace
+
+Predictor::Predictor(std::shared_ptr<const Fit> fit, std::shared_ptr<Engine> engine,
+                     Workers workers)
+    : fit_(std::move(fit)), engine_(std::move(engine)), workers_(workers) {
+  if (fit_->context) fit_->context->encode(*engine_, workers_);
+}
+
+template <class Answer>
+void Predictor::run(const Input& input, const Answer& answer) const {
+  const Fit& fit = *fit_;
+  const size_t slots = fit.schema.width(), width = fit.task.width();
+  const size_t most = fit.context ? fit.context->chunk_rows() : kChunkRows;
+  const size_t chunk = std::min(input.rows, std::clamp<size_t>(kChunkCells / slots, 1, most));
+  const size_t outputs = fit.part ? fit.part->outputs() : 0;
+  double* const features = workspace.features.reserve(chunk * slots);
+  float* const of_part = workspace.part_scores.reserve(chunk * outputs);
+  float* const of_network = workspace.network_scores.reserve(fit.context ? chunk * width : 0);
+  const bool hints = fit.part_gives_hints();
+
+  for (size_t start = 0; start < input.rows; start += chunk) {
+    const Table table{features, std::min(chunk, input.rows - start), slots, ptrdiff_t(slots), 1};
+    const auto prepare = [&](size_t first, size_t count) {
+      input.read(start + first, count, features + first * slots);
+      if (fit.part)
+        fit.part->score(table.slice(first, count), of_part + first * outputs, Workers::serial());
+    };
+    const auto finish = [&](size_t first, size_t count) {
+      float scores[kClassLimit];
+      for (size_t i = first; i < first + count; ++i) {
+        fit.mix.apply(fit.context ? of_network + i * width : nullptr,
+                      fit.part && !hints ? of_part + i * width : nullptr, scores);
+        answer(start + i, scores);
+      }
+    };
+    const auto in_blocks = [&](const auto& step) {
+      if (table.rows <= kBlockGrain) return step(0, table.rows);
+      workers_.for_ranges(table.rows, kBlockGrain, kBlockRows, step);
+    };
+    if (fit.context) {
+      in_blocks(prepare);
+      fit.context->score(*engine_, table, hints ? of_part : nullptr, of_network, workers_);
+      in_blocks(finish);
+    } else {
+      in_blocks([&](size_t first, size_t count) {
+        prepare(first, count);
+        finish(first, count);
+      });
+    }
+  }
+}
+
+void Predictor::scores(const Input& input, float* out) const {
+  const size_t width = fit_->task.width();
+  run(input, [&](size_t row, const float* found) { std::copy_n(found, width, out + row * width); });
+}
+
+void Predictor::probabilities(const Input& input, float* out) const {
+  const Task& task = fit_->task;
+  if (task.is_regression()) fail("A regression has no probabilities: ask for values or quantiles");
+  run(input, [&](size_t row, const float* found) {
+    task.probabilities(found, out + row * task.classes.size());
+  });
+}
+
+void Predictor::regress(const Input& input, std::span<const double> levels, double* out) const {
+  const Task& task = fit_->task;
+  if (!task.is_regression()) fail("A classifier has no values or quantiles: ask for probabilities");
+  if (!task.has_quantiles && !levels.empty())
+    fail("This fit has no quantiles, since the model that it was compiled from had none");
+  for (const double level : levels)
+    if (!(level > 0 && level < 1)) fail("A quantile lies between 0 and 1, unlike ", level);
+  run(input, [&](size_t row, const float* found) {
+    double* const answers = out + row * (1 + levels.size());
+    answers[0] = task.mean(found);
+    if (!levels.empty()) task.quantiles(found, levels, answers + 1);
+  });
+}
+
+}  // namespace pfnrt

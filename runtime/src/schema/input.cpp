@@ -1,0 +1,160 @@
+#include "schema/input.h"
+
+#include <algorithm>
+
+#include "schema/text.h"
+
+namespace pfnrt {
+namespace {
+
+constexpr size_t kBlockRows = 128;
+
+void derive_from_values(const Schema& schema, size_t count, double* features) {
+  const size_t width = schema.width();
+  size_t slot = schema.columns().size();
+  for (const Derived& derived : schema.derived()) {
+    if (derived.kind != Derived::Kind::word_score)
+      for (double* row = features; row < features + count * width; row += width)
+        row[slot] = derived.from(row[derived.column]);
+    ++slot;
+  }
+}
+
+[[noreturn]] void refuse(const Column& column, const Cell& cell) {
+  const bool has_two_readings = column.kind == ColumnKind::date &&
+                                read_date(cell, {0, DateOrder::dmy}) &&
+                                read_date(cell, {0, DateOrder::mdy});
+  if (has_two_readings)
+    fail<UnreadableCell>(describe(cell), " in column '", column.name,
+                         "' can be read in two ways: write it as YYYY-MM-DD");
+  fail<UnreadableCell>("Column '", column.name, "' held ",
+                       column.kind == ColumnKind::date ? "dates" : "numbers",
+                       " in training, but has ", describe(cell));
+}
+
+}  // namespace
+
+CodedInput::CodedInput(const Schema& schema, const Table& table)
+    : Input(table.rows), schema_(schema), table_(table) {}
+
+void CodedInput::read(size_t first, size_t count, double* features) const {
+  const size_t width = schema_.width();
+  const bool complete = table_.columns == width;
+  std::fill_n(features, count * width, NAN);
+  for (const uint32_t column : schema_.used()) {
+    if (!complete && schema_.columns()[column].kind == ColumnKind::text) continue;
+    const ColumnReader read(schema_, column);
+    for (size_t i = 0; i < count; ++i) features[i * width + column] = read(table_, first + i);
+  }
+  if (!complete) return derive_from_values(schema_, count, features);
+  for (size_t slot = schema_.columns().size(); slot < width; ++slot)
+    for (size_t i = 0; i < count; ++i) features[i * width + slot] = table_.at(first + i, slot);
+}
+
+// One column's cells in some rows, and those rows' features.
+struct RawInput::Block {
+  std::span<const Cell> cells;
+  size_t first_row;
+  double* features;
+  size_t width;
+
+  double& at(size_t i, size_t slot) const { return features[i * width + slot]; }
+};
+
+RawInput::RawInput(const Schema& schema, const RawTable& table, std::span<const Notation> notations)
+    : Input(table.rows), schema_(schema), table_(table), notations_(notations) {
+  if (!notations.empty() && notations.size() != schema.columns().size())
+    fail("Got ", notations.size(), " notations for ", schema.columns().size(), " columns");
+}
+
+void RawInput::read(size_t first, size_t count, double* features) const {
+  thread_local std::vector<Cell> memory(kBlockRows);
+  Cell* const cells = memory.data();
+  const size_t width = schema_.width();
+  for (size_t done = 0; done < count; done += kBlockRows) {
+    const size_t size = std::min(kBlockRows, count - done);
+    const Block block{{cells, size}, first + done, features + done * width, width};
+    std::fill_n(block.features, size * width, NAN);
+    for (const uint32_t column : schema_.used()) {
+      table_.cells(column, block.first_row, size, cells);
+      const ColumnKind kind = schema_.columns()[column].kind;
+      if (kind == ColumnKind::category) {
+        read_categories(column, block);
+      } else if (kind == ColumnKind::text) {
+        read_texts(column, block);
+      } else {
+        read_measures(column, block);
+      }
+    }
+    derive_from_values(schema_, size, block.features);
+  }
+}
+
+void RawInput::read_measures(size_t column, const Block& block) const {
+  const Column& described = schema_.columns()[column];
+  const Notation notation = notations_.empty() ? described.notation : notations_[column];
+  const bool numeric = described.kind == ColumnKind::number;
+  for (size_t i = 0; i < block.cells.size(); ++i) {
+    const Cell& cell = block.cells[i];
+    if (numeric && (cell.type == Cell::Type::number || cell.type == Cell::Type::integer)) {
+      block.at(i, column) = cell.number;
+      continue;
+    }
+    const auto value = numeric ? read_number(cell, notation) : read_date(cell, notation);
+    if (!value) refuse(described, cell);
+    block.at(i, column) = *value;
+  }
+}
+
+void RawInput::read_categories(size_t column, const Block& block) const {
+  const Levels& levels = schema_.levels(column);
+  size_t misses = 0, first_miss = 0;
+  for (size_t i = 0; i < block.cells.size(); ++i) {
+    const Cell& cell = block.cells[i];
+    if (const auto code = levels.find(cell)) {
+      block.at(i, column) = *code;
+      continue;
+    }
+    const bool is_gap = cell.type == Cell::Type::missing ||
+                        (cell.type == Cell::Type::text && is_missing_word(cell.text));
+    if (!is_gap && misses++ == 0) first_miss = i;
+  }
+  if (misses == 0) return;
+  const std::lock_guard lock(mutex_);
+  Unseen& unseen = unseen_[column];
+  if (unseen.count == 0 || block.first_row + first_miss < unseen.first_row) {
+    unseen.first_row = block.first_row + first_miss;
+    unseen.example = describe(block.cells[first_miss]);
+  }
+  unseen.count += misses;
+}
+
+void RawInput::read_texts(size_t column, const Block& block) const {
+  thread_local std::string words;
+  thread_local std::vector<uint32_t> known;
+  for (size_t i = 0; i < block.cells.size(); ++i) {
+    const auto found = read_words(block.cells[i], words);
+    if (!found) continue;
+    std::string_view rest = *found;
+    block.at(i, column) = double(std::ranges::count(rest, ' '));
+    known.clear();
+    for (size_t end; (end = rest.find(' ')) != rest.npos; rest.remove_prefix(end + 1))
+      if (const auto code = schema_.levels(column).find_exactly(rest.substr(0, end)))
+        known.push_back(*code);
+    std::ranges::sort(known);
+    known.erase(std::unique(known.begin(), known.end()), known.end());
+
+    const double scale = 1 / std::sqrt(double(std::max<size_t>(known.size(), 1)));
+    size_t slot = schema_.columns().size();
+    for (const Derived& derived : schema_.derived()) {
+      if (derived.kind == Derived::Kind::word_score && derived.column == column) {
+        double sum = 0;
+        for (const uint32_t code : known) sum += derived.scores[code];
+        block.at(i, slot) = derived.base + sum * scale;
+      }
+      ++slot;
+    }
+  }
+}
+
+}  // namespace pfnrt

@@ -1,0 +1,67 @@
+// Rows on their way to becoming features.
+#pragma once
+
+#include <map>
+#include <mutex>
+
+#include "schema/table.h"
+
+namespace pfnrt {
+
+class Input {
+ public:
+  explicit Input(size_t row_count) : rows(row_count) {}
+  virtual ~Input() = default;
+
+  // features: count × the schema's width. Safe for many callers.
+  virtual void read(size_t first, size_t count, double* features) const = 0;
+
+  const size_t rows;
+};
+
+// Doubles, with a category as its code: a value for each column, or already one for each slot.
+class CodedInput : public Input {
+ public:
+  CodedInput(const Schema& schema, const Table& table);
+  void read(size_t first, size_t count, double* features) const override;
+
+ private:
+  const Schema& schema_;
+  const Table table_;
+};
+
+// A cell that cannot be read as its column's kind.
+struct UnreadableCell : std::invalid_argument {
+  using std::invalid_argument::invalid_argument;
+};
+
+// The cells of one column that were none of its categories, and so count as gaps.
+struct Unseen {
+  size_t count = 0, first_row = 0;
+  std::string example;  // that row's, described
+};
+
+// Raw cells. Reading allocates nothing, unless a category is unseen.
+class RawInput : public Input {
+ public:
+  // `notations`, if any, has one for each column, in place of the schema's own.
+  RawInput(const Schema& schema, const RawTable& table, std::span<const Notation> notations = {});
+  void read(size_t first, size_t count, double* features) const override;
+
+  // By column, of all the rows that have been read.
+  const std::map<size_t, Unseen>& unseen() const { return unseen_; }
+
+ private:
+  struct Block;
+  void read_measures(size_t column, const Block& block) const;
+  void read_categories(size_t column, const Block& block) const;
+  void read_texts(size_t column, const Block& block) const;
+
+  const Schema& schema_;
+  const RawTable& table_;
+  const std::span<const Notation> notations_;
+  mutable std::mutex mutex_;
+  mutable std::map<size_t, Unseen> unseen_;
+};
+
+}  // namespace pfnrt

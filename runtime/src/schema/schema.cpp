@@ -1,0 +1,128 @@
+#include "schema/schema.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace pfnrt {
+namespace {
+
+constexpr double kDaysAYear = 365.2425;
+constexpr double kDaysFromMondayTo1970 = 3;
+
+double fraction_of(double value) { return value - std::floor(value); }
+
+bool has_levels(const Column& column) {
+  return column.kind == ColumnKind::category || column.kind == ColumnKind::text;
+}
+
+bool is_valid(const Column& column) {
+  const char mark = column.notation.decimal_mark;
+  return column.kind <= ColumnKind::text && (mark == 0 || mark == '.' || mark == ',') &&
+         column.notation.date_order <= DateOrder::ymd;
+}
+
+bool suits(const Derived& derived, const Column& column) {
+  const bool scores_all = derived.scores.size() == column.categories.size();
+  switch (derived.kind) {
+    case Derived::Kind::presence:
+      return column.kind != ColumnKind::ignored;
+    case Derived::Kind::hour:
+    case Derived::Kind::weekday:
+    case Derived::Kind::season:
+      return column.kind == ColumnKind::date;
+    case Derived::Kind::level_score:
+      return column.kind == ColumnKind::category && scores_all;
+    case Derived::Kind::word_score:
+      return column.kind == ColumnKind::text && scores_all;
+  }
+  return false;
+}
+
+}  // namespace
+
+double Derived::from(double value) const {
+  const double days = value / kSecondsADay;
+  switch (kind) {
+    case Kind::presence:
+      return !std::isnan(value);
+    case Kind::hour:
+      return (value - std::floor(days) * kSecondsADay) / 3600;
+    case Kind::weekday:
+      return std::round(7 * fraction_of((std::floor(days) + kDaysFromMondayTo1970) / 7));
+    case Kind::season:
+      return fraction_of(days / kDaysAYear);
+    case Kind::level_score:
+      return value >= 0 && value < double(scores.size()) ? scores[size_t(value)] : base;
+    case Kind::word_score:
+      break;
+  }
+  return NAN;
+}
+
+Schema::Schema(std::vector<Column> columns, std::vector<Derived> derived)
+    : columns_(std::move(columns)), derived_(std::move(derived)) {
+  std::vector<Levels> levels(columns_.size());
+  for (uint32_t j = 0; j < columns_.size(); ++j) {
+    const Column& column = columns_[j];
+    if (!is_valid(column)) fail<DamagedFile>("The kind or notation of column ", j, " is unknown");
+    if (has_levels(column)) levels[j] = Levels(column.categories);
+    if (column.kind != ColumnKind::ignored) used_.push_back(j);
+  }
+  for (const Derived& slot : derived_)
+    if (slot.column >= columns_.size() || !suits(slot, columns_[slot.column]))
+      fail<DamagedFile>("A derived feature does not suit column ", slot.column);
+  levels_ = std::make_shared<const std::vector<Levels>>(std::move(levels));
+}
+
+Schema::Schema(RecordReader& record) {
+  std::vector<Column> columns;
+  for (auto left = record.value<uint64_t>(); left > 0; --left)
+    columns.push_back({record.text(),
+                       record.value<ColumnKind>(),
+                       record.texts(),
+                       {record.value<char>(), record.value<DateOrder>()}});
+  std::vector<Derived> derived;
+  for (auto left = record.value<uint64_t>(); left > 0; --left)
+    derived.push_back({record.value<Derived::Kind>(), record.value<uint32_t>(),
+                       record.array<double>(), record.value<double>()});
+  *this = Schema(std::move(columns), std::move(derived));
+  const auto used = record.array<uint32_t>();
+  require(all_below(used, columns_.size()), "a column in use does not exist");
+  use_only(used);
+}
+
+void Schema::write(RecordWriter& record) const {
+  record.value<uint64_t>(columns_.size());
+  for (const Column& column : columns_) {
+    record.array(column.name);
+    record.value(column.kind);
+    record.texts(column.categories);
+    record.value(column.notation.decimal_mark);
+    record.value(column.notation.date_order);
+  }
+  record.value<uint64_t>(derived_.size());
+  for (const Derived& slot : derived_) {
+    record.value(slot.kind);
+    record.value(slot.column);
+    record.array(slot.scores);
+    record.value(slot.base);
+  }
+  record.array(used_);
+}
+
+size_t Schema::owner(size_t slot) const {
+  return slot < columns_.size() ? slot : derived_[slot - columns_.size()].column;
+}
+
+size_t Schema::level_count(size_t slot) const {
+  const bool coded = slot < columns_.size() && columns_[slot].kind == ColumnKind::category;
+  return coded ? columns_[slot].categories.size() : 0;
+}
+
+void Schema::use_only(std::span<const uint32_t> slots) {
+  std::vector<bool> wanted(columns_.size());
+  for (const uint32_t slot : slots) wanted[owner(slot)] = true;
+  std::erase_if(used_, [&](uint32_t column) { return !wanted[column]; });
+}
+
+}  // namespace pfnrt

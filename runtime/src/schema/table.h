@@ -1,0 +1,53 @@
+// A table of features.
+#pragma once
+
+#include <cmath>
+#include <cstddef>
+#include <cstdint>
+
+#include "schema/schema.h"
+
+namespace pfnrt {
+
+// A view of the caller's doubles. Strides count elements. NaN is missing.
+struct Table {
+  const double* data;
+  size_t rows, columns;
+  ptrdiff_t row_stride, column_stride;
+
+  double at(size_t row, size_t column) const {
+    return data[ptrdiff_t(row) * row_stride + ptrdiff_t(column) * column_stride];
+  }
+
+  Table slice(size_t first, size_t count) const {
+    return {data + ptrdiff_t(first) * row_stride, count, columns, row_stride, column_stride};
+  }
+};
+
+// Reads one slot's cells.
+struct ColumnReader {
+  size_t index;
+  size_t levels;  // 0 unless it holds categories
+
+  ColumnReader(const Schema& schema, size_t slot) : index(slot), levels(schema.level_count(slot)) {}
+
+  // `slots` is the schema's width.
+  ColumnReader(RecordReader& record, size_t slots)
+      : index(record.value<uint32_t>()), levels(record.value<uint32_t>()) {
+    require(index < slots, "it reads a feature that does not exist");
+  }
+
+  void write(RecordWriter& record) const {
+    record.value(uint32_t(index));
+    record.value(uint32_t(levels));
+  }
+
+  // What is not one of the codes counts as missing.
+  double operator()(const Table& table, size_t row) const {
+    const double value = table.at(row, index);
+    if (levels == 0) return value;
+    return value >= 0 && value < double(levels) && value == double(size_t(value)) ? value : NAN;
+  }
+};
+
+}  // namespace pfnrt

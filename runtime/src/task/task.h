@@ -1,0 +1,43 @@
+// What is predicted, and how a row's scores become its answer.
+#pragma once
+
+#include <array>
+#include <cmath>
+#include <span>
+
+#include "io/records.h"
+
+namespace pfnrt {
+
+// A classification's scores are one logit for each class. A regression's are the mean and then
+// the quantiles at kLevels, of the standardised target (y - centre) / scale.
+struct Task {
+  enum class Kind : uint32_t { classification = 0, regression = 1 };  // the values are stored
+
+  static constexpr std::array<double, 19> kLevels = {0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2,
+                                                     0.3,   0.4,   0.5,  0.6,   0.7,  0.8, 0.9,
+                                                     0.95,  0.975, 0.99, 0.995, 0.999};
+
+  static Task read(RecordReader& record);
+  void write(RecordWriter& record) const;
+  void validate() const;
+
+  bool is_regression() const { return kind == Kind::regression; }
+  size_t width() const;  // scores a row
+
+  void probabilities(const float* scores, float* out) const;
+  double mean(const float* scores) const { return to_target(scores[0]); }
+  // They never cross. Levels are between 0 and 1, and those beyond kLevels get the outermost.
+  void quantiles(const float* scores, std::span<const double> levels, double* out) const;
+
+  Kind kind = Kind::classification;
+  std::vector<std::string> classes = {};
+  double centre = 0, scale = 1;
+  double lowest = -INFINITY, highest = INFINITY;  // no answer lies outside
+  bool has_quantiles = true;
+
+ private:
+  double to_target(double score) const;
+};
+
+}  // namespace pfnrt
