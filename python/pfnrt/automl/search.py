@@ -11,6 +11,7 @@ from sklearn.pipeline import Pipeline
 from pfnrt.automl.candidate import PRIMITIVES, SLOTS, Candidate
 from pfnrt.automl.processes import wait
 from pfnrt.automl.recommender import Recommendation
+from pfnrt.automl.spawning import end_idle_interpreters
 from pfnrt.automl.task import Task
 from pfnrt.automl.trial import Outcome, Trial
 
@@ -43,6 +44,7 @@ class Search:
     def __exit__(self, *_: Any) -> None:
         for trial in self._running:
             trial.close()
+        end_idle_interpreters()
 
     def start(self, trials: int) -> None:
         """Until that many are running."""
