@@ -3,11 +3,12 @@ import os
 import sys
 import warnings
 from dataclasses import dataclass
+from importlib.util import find_spec
 
 import pytest
 from hypothesis import settings
 
-from tests.support.engines import prepare_triton
+from tests.support.engines import TRITON_DEVICE, prepare_triton
 
 prepare_triton()
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True)
@@ -20,6 +21,14 @@ def private_cache(tmp_path_factory):
         if not os.environ.get("PFNRT_TEST_PUBLISHED"):
             patch.setenv("PFNRT_CACHE", str(tmp_path_factory.mktemp("cache")))
         yield
+
+
+@pytest.fixture
+def quick_interpreter(monkeypatch):
+    """Its time goes by the count of tiles. The kernels' own tests use the sizes that a GPU gets."""
+    if TRITON_DEVICE == "cpu" and find_spec("triton"):
+        for name, size in {"MANY_ROWS": 128, "COLUMNS": 256, "DEPTH": 128}.items():
+            monkeypatch.setattr(f"pfnrt_kernels.linear.{name}", size)
 
 
 @pytest.fixture(scope="session")

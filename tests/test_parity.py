@@ -61,6 +61,7 @@ def test_native_engine_matches_the_reference(case, paper_model, instruction_set,
     assert_same(ours.predict_proba(X_test), expected, 1e-4)
 
 
+@pytest.mark.usefixtures("quick_interpreter")
 @pytest.mark.parametrize(
     ("engine", "device"),
     [("onnxruntime", "cpu"), ("onnxruntime", "cuda"), ("triton", TRITON_DEVICE)],

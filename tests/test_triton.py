@@ -10,18 +10,24 @@ import numpy as np
 import pytest
 import torch
 from torch.nn import functional
+from torch.utils.flop_counter import FlopCounterMode
 
 from pfnrt import TabPFNClassifier
 from pfnrt_export.network import attend
 from tests.support.engines import TRITON_DEVICE as DEVICE
+from tests.support.engines import skip_unless_usable
 from tests.support.tables import assert_same, blobs
 
 pytest.importorskip("triton")
-from pfnrt.engines import triton_engine
+from pfnrt.engines import UnavailableError, triton_engine, triton_network
 from pfnrt_kernels.add_norm import add_norm_
 from pfnrt_kernels.attention import attention
 from pfnrt_kernels.bias_gelu import bias_gelu_
+from pfnrt_kernels.device import Device
+from pfnrt_kernels.linear import linear
 from pfnrt_kernels.merge import merge
+from pfnrt_kernels.tiles import Tile, choose_tile
+from tests.support.compile_triton import SHARED_BYTES
 
 TOLERANCES = {torch.float32: 2e-5, torch.float16: 4e-3}
 if DEVICE == "cuda":  # the interpreter's bfloat16 products are wrong
@@ -29,12 +35,17 @@ if DEVICE == "cuda":  # the interpreter's bfloat16 products are wrong
 every_type = pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
 
 
+@pytest.fixture(autouse=True)
+def usable():
+    skip_unless_usable("triton", DEVICE)
+
+
 def noise(*shape, dtype=torch.float32):
     return torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape))).to(DEVICE, dtype)
 
 
-def assert_close(actual, expected):
-    tolerance = TOLERANCES[actual.dtype]
+def assert_close(actual, expected, slack=0):
+    tolerance = TOLERANCES[actual.dtype] + slack
     torch.testing.assert_close(actual.double(), expected, rtol=tolerance, atol=tolerance)
 
 
@@ -52,7 +63,22 @@ def test_query_attention_with_split_keys_and_large_scores(dtype, m, n, sharpness
     queries = noise(1, m, 64, dtype=dtype) * sharpness
     keys, values = noise(1, n, 128, dtype=dtype).chunk(2, 2)
     expected = attend(queries.double(), keys.double(), values.double(), 2)
-    assert_close(attention(queries, keys, values, 2), expected)
+    # A score is a float32 sum in the device's own order, so it may be off by a few units in its
+    # last place. exp turns that into a relative error of the weights.
+    largest_score = (queries.double() @ keys.double().mT).abs().max().item() / 32**0.5
+    slack = 4 * torch.finfo(torch.float32).eps * largest_score
+    assert_close(attention(queries, keys, values, 2), expected, slack)
+
+
+@every_type
+@pytest.mark.parametrize("shape", [(1, 1, 1), (17, 101, 96), (65, 33, 10), (3, 64, 130)], ids=str)
+def test_linear_reads_columns_of_a_wider_weight(dtype, shape):
+    count, inputs, outputs = shape
+    rows, bias = noise(1, count, inputs, dtype=dtype), noise(outputs, dtype=dtype)
+    weight = (noise(inputs, outputs + 3, dtype=dtype) / inputs**0.5)[:, 3:]
+    expected = rows.double() @ weight.double() + bias
+    assert_close(linear(rows, weight, bias), expected)
+    assert_close(linear(rows, weight, bias, with_gelu=True), functional.gelu(expected))
 
 
 @pytest.mark.parametrize("splits", [1, 15, 17, 40])
@@ -75,9 +101,12 @@ def test_add_norm_and_bias_gelu(dtype, rows, width):
     assert_close(tokens, expected)
 
 
+@pytest.mark.usefixtures("quick_interpreter")
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("float16", 5e-3)])
 def test_buckets_and_chunks_agree_with_the_native_engine(model, precision, tolerance, monkeypatch):
     monkeypatch.setattr(triton_engine, "MAX_CHUNK_ROWS", 70)
+    for module in (triton_engine, triton_network):
+        monkeypatch.setattr(module, "MOST_ROWS_WITHOUT_CUBLAS", 32)
     X, y, X_test, _ = blobs(50, gap=0.6)
     expected = TabPFNClassifier(model, 2, engine="native").fit(X, y).predict_proba(X_test)
     fitted = TabPFNClassifier(model, 2, DEVICE, "triton", precision).fit(X, y)
@@ -89,13 +118,39 @@ def test_buckets_and_chunks_agree_with_the_native_engine(model, precision, toler
             assert_same(result, expected[rows], tolerance)
 
 
+@pytest.mark.usefixtures("quick_interpreter")
+@pytest.mark.parametrize(("precision", "rows"), [("float32", 70), ("float16", 4)])
+def test_float32_and_graphs_use_no_product_of_torch(precision, rows, monkeypatch):
+    """Those follow the caller's TF32 setting, and share the caller's cuBLAS workspaces."""
+    monkeypatch.setattr(triton_network, "MOST_ROWS_WITHOUT_CUBLAS", 16)
+    X, y, X_test, _ = blobs(70)
+    fitted = TabPFNClassifier("compact", 1, DEVICE, "triton", precision).fit(X[:20], y[:20])
+    with FlopCounterMode(display=False) as counter:
+        fitted.predict_proba(X_test[:rows])
+    assert counter.get_total_flops() == 0
+    with FlopCounterMode(display=False) as counter:
+        fitted.predict_proba(X_test[:17])
+    assert (counter.get_total_flops() > 0) == (precision == "float16")
+
+
+def test_a_gpu_that_is_too_old_or_too_small_is_refused_with_the_reason():
+    t4, v100 = Device(75, 40, 64 << 10), Device(70, 80, 96 << 10)
+    triton_engine.require_capable(t4, "float16")
+    with pytest.raises(UnavailableError, match=r"bfloat16 needs sm_80 .* is sm_75"):
+        triton_engine.require_capable(t4, "bfloat16")
+    with pytest.raises(UnavailableError, match="is sm_70"):
+        triton_engine.require_capable(v100, "float16")
+    with pytest.raises(ValueError, match="32 KB of shared memory"):
+        choose_tile(1, 128, 4, Device(80, 8, 32 << 10))
+
+
 @pytest.mark.skipif(DEVICE == "cpu", reason="needs CUDA graphs")
 def test_a_graph_outlives_those_of_other_fits():
     X, y, *_ = blobs()
-    kept = TabPFNClassifier(engine="triton").fit(X, y)
+    kept = TabPFNClassifier("compact", device=DEVICE, engine="triton").fit(X, y)
     expected = kept.predict_proba(X[:16])
     for _ in range(70):
-        other = TabPFNClassifier(engine="triton").fit(X, y)
+        other = TabPFNClassifier("compact", device=DEVICE, engine="triton").fit(X, y)
         for classifier in (other, other, kept):
             assert_same(classifier.predict_proba(X[:16]), expected, 1e-3)
 
@@ -103,21 +158,24 @@ def test_a_graph_outlives_those_of_other_fits():
 def test_the_cpu_is_for_the_interpreter_only(monkeypatch):
     monkeypatch.delenv("TRITON_INTERPRET", raising=False)
     with pytest.raises(ValueError, match="TRITON_INTERPRET"):
-        TabPFNClassifier(device="cpu", engine="triton").fit(*blobs()[:2])
-
-
-def compile_for(capability):
-    command = [sys.executable, "-m", "tests.support.compile_triton", str(capability)]
-    return json.loads(subprocess.check_output(command, env=os.environ | {"TRITON_INTERPRET": "0"}))
+        TabPFNClassifier("compact", device="cpu", engine="triton").fit(*blobs()[:2])
 
 
 def test_every_configuration_compiles_for_real_devices():
-    shared_bytes = {80: 163 * 1024, 90: 227 * 1024}
-    with ThreadPoolExecutor() as pool:
-        compiled = pool.map(compile_for, shared_bytes)
-    for capability, reports in zip(shared_bytes, compiled, strict=True):
-        assert len({report["kernel"] for report in reports}) == 4
-        for report in reports:
-            assert report["shared"] <= shared_bytes[capability], (capability, report)
-            if report["kernel"] == "attention_kernel":
-                assert report["tensor_cores"] == (report["type"] != "fp32"), (capability, report)
+    command = [sys.executable, "-m", "tests.support.compile_triton", *map(str, SHARED_BYTES)]
+    reports = json.loads(
+        subprocess.check_output(command, env=os.environ | {"TRITON_INTERPRET": "0"})
+    )
+    assert len({report["kernel"] for report in reports}) == 5
+    assert {report["capability"] for report in reports} == set(SHARED_BYTES)
+    for report in reports:
+        assert report["shared"] <= SHARED_BYTES[report["capability"]], report
+        if report["kernel"] not in ("attention_kernel", "linear_kernel"):
+            continue
+        on_tensor_cores = report["type"] != "fp32" and report["capability"] >= 80
+        assert report["tensor_cores"] == on_tensor_cores, report
+        if report["kernel"] == "attention_kernel":  # the bound that chooses tiles is a bound
+            sizes = report["constants"]
+            tile = Tile(sizes["ROWS"], sizes["KEYS"], 0, report["stages"])
+            bound = tile.shared_bytes(sizes["PADDED_HEAD"], 2 if on_tensor_cores else 4)
+            assert report["shared"] <= bound, report

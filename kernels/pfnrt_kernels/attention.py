@@ -4,13 +4,12 @@ One kernel serves the context, where the queries are the training rows, and test
 are too few rows to fill the device, programs also split the keys, and merge.py joins their parts.
 """
 
-from functools import cache
-
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
+from pfnrt_kernels.device import describe
 from pfnrt_kernels.merge import merge
 from pfnrt_kernels.tiles import choose_tile
 
@@ -109,15 +108,6 @@ def attention_kernel(
         tl.store(log_totals_at + slots, largest + tl.log2(total), rows < m)
 
 
-@cache
-def _describe(device: torch.device) -> tuple[int, int]:
-    """Its capability, and its multiprocessors. The interpreter stands in for a small H100."""
-    if device.type != "cuda":
-        return 90, 8
-    properties = torch.cuda.get_device_properties(device)
-    return 10 * properties.major + properties.minor, properties.multi_processor_count
-
-
 def attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
     """(members, m, width) over (members, n, width), read in place from wider projections.
 
@@ -125,10 +115,10 @@ def attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tens
     """
     (members, m, width), n = queries.shape, keys.shape[1]
     head = width // heads
-    capability, multiprocessors = _describe(queries.device)
-    tile = choose_tile(m, head, queries.element_size(), capability)
+    padded_head, device = max(16, triton.next_power_of_2(head)), describe(queries.device)
+    tile = choose_tile(m, padded_head, queries.element_size(), device)
     row_tiles = triton.cdiv(m, tile.rows)
-    wanted = max(1, 2 * multiprocessors // (row_tiles * members * heads))
+    wanted = max(1, 2 * device.multiprocessors // (row_tiles * members * heads))
     keys_a_split = triton.cdiv(n, wanted * tile.keys) * tile.keys
     splits = triton.cdiv(n, keys_a_split)  # so none is empty
 
@@ -139,7 +129,7 @@ def attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tens
     attention_kernel[row_tiles, members * heads, splits](
         queries, keys, values, parts, log_totals, *queries.stride()[:2], *keys.stride()[:2],
         m, n, keys_a_split, LOG2_E / head**0.5,
-        heads, head, max(16, triton.next_power_of_2(head)), tile.rows, tile.keys, splits > 1,
+        heads, head, padded_head, tile.rows, tile.keys, splits > 1,
         num_warps=tile.warps, num_stages=tile.stages,
     )  # fmt: skip
     if splits > 1:

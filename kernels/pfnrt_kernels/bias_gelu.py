@@ -7,6 +7,11 @@ from torch import Tensor
 ROWS, COLUMNS = 16, 128
 
 
+@triton.jit
+def gelu(x: tl.tensor) -> tl.tensor:
+    return 0.5 * x * (1 + tl.erf(x * 0.7071067811865476))
+
+
 @triton.jit(do_not_specialize=["count"])
 def bias_gelu_kernel(
     values_at: tl.tensor,
@@ -22,7 +27,7 @@ def bias_gelu_kernel(
     at = values_at + rows * WIDTH + columns
     x = tl.load(at, inside, 0.0).to(tl.float32)
     x += tl.load(bias_at + columns, columns < WIDTH, 0.0).to(tl.float32)
-    tl.store(at, 0.5 * x * (1 + tl.erf(x * 0.7071067811865476)), inside)
+    tl.store(at, gelu(x), inside)
 
 
 def bias_gelu_(values: Tensor, bias: Tensor) -> Tensor:

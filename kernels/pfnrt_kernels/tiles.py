@@ -2,6 +2,8 @@
 
 from dataclasses import dataclass
 
+from pfnrt_kernels.device import Device
+
 FEW_ROWS = 16  # the smallest tile that tl.dot takes
 LARGEST_HEAD = 128
 
@@ -13,14 +15,33 @@ class Tile:
     warps: int
     stages: int
 
+    def shared_bytes(self, head: int, element_bytes: int) -> int:
+        """At most: the queries, each stage's keys and values, and the weights."""
+        elements = (self.rows + 2 * self.stages * self.keys) * head + self.rows * self.keys
+        return elements * element_bytes
 
-def choose_tile(rows: int, head_size: int, element_bytes: int, capability: int) -> Tile:
-    """`capability` is 80 for sm_80. Only the data-centre chips have the memory for three stages."""
-    if head_size > LARGEST_HEAD:
-        raise ValueError(f"The attention kernel takes heads up to {LARGEST_HEAD}, not {head_size}")
-    if element_bytes == 4:  # true float32 runs without tensor cores, and needs more registers
-        return Tile(FEW_ROWS if rows <= FEW_ROWS else 32, 32, 4, 2)
+
+def _fastest_first(rows: int, head: int, on_tensor_cores: bool) -> list[Tile]:
+    smallest = Tile(FEW_ROWS, 32, 4, 1)
+    if not on_tensor_cores:  # plain multiply-adds need more registers
+        height = FEW_ROWS if rows <= FEW_ROWS else 32
+        return [Tile(height, 32, 4, 2), Tile(height, 32, 4, 1), smallest]
     if rows <= 4 * FEW_ROWS:
-        return Tile(FEW_ROWS, 64, 4, 2)
-    stages = 3 if capability in (80, 90, 100) else 2
-    return Tile(128, 64, 8 if head_size > 64 else 4, stages)
+        return [Tile(FEW_ROWS, 64, 4, 2), smallest]
+    warps = 8 if head > 64 else 4
+    return [Tile(128, 64, warps, 3), Tile(64, 64, 4, 2), smallest]
+
+
+def choose_tile(rows: int, head: int, element_bytes: int, device: Device) -> Tile:
+    """`head` is a head's padded size."""
+    if head > LARGEST_HEAD:
+        raise ValueError(f"The attention kernel takes heads of up to {LARGEST_HEAD} channels")
+    # True float32 has no tensor cores. Before sm_80 Triton uses none, and widens the operands.
+    on_tensor_cores = element_bytes == 2 and device.capability >= 80
+    for tile in _fastest_first(rows, head, on_tensor_cores):
+        if tile.shared_bytes(head, 2 if on_tensor_cores else 4) <= device.shared_bytes:
+            return tile
+    raise ValueError(
+        f"Attention over heads of {head} channels needs more than this GPU's "
+        f"{device.shared_bytes >> 10} KB of shared memory"
+    )

@@ -1,4 +1,7 @@
-"""Compiles, for a GPU that need not be here, every kernel launch that our models can cause."""
+"""Compiles, for a GPU that need not be here, the kernel launches that our models can cause.
+
+Prints a report on each. Arguments are the capabilities, such as 75.
+"""
 
 import json
 import sys
@@ -8,10 +11,12 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from pfnrt_kernels import add_norm, attention, bias_gelu, merge
-from pfnrt_train.settings import PRESETS
+from pfnrt_kernels import add_norm, attention, bias_gelu, linear, merge
+from pfnrt_kernels.device import Device
 
 TYPES = {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
+# By capability, from the table of technical specifications in CUDA's programming guide.
+SHARED_BYTES = {75: 64 << 10, 80: 163 << 10, 86: 99 << 10, 89: 99 << 10, 90: 227 << 10}
 
 
 class Compiler:
@@ -40,30 +45,72 @@ class Compiler:
             source = ASTSource(self.kernel, signature, constants, hints)
             compiled = triton.compile(source, self.target, options)
             self.reports[key] = {
+                "capability": self.target.arch,
                 "kernel": self.kernel.__name__,
                 "type": TYPES[arguments[0].dtype],
                 "constants": constants,
+                "stages": options.get("num_stages"),
                 "shared": compiled.metadata.shared,
                 "tensor_cores": any(op in compiled.asm["ptx"] for op in ("mma.sync", "wgmma.")),
             }
 
 
-def main(capability):
+def launch_attention(width, heads, dtype, rows, split):
+    tokens = torch.empty(1, 200, width, dtype=dtype)
+    known = tokens if split else tokens[:, :9]
+    attention.attention(tokens[:, :rows], known, known, heads)
+
+
+def launch_linear(inputs, outputs, dtype, rows):
+    weight = torch.empty(inputs, outputs, dtype=dtype)
+    linear.linear(weight.new_empty(rows, inputs), weight, weight[0])
+
+
+def launch_largest_tiles(dtype):
+    """Those of the paper's size, which come closest to a device's shared memory."""
+    launch_attention(512, 4, dtype, rows=100, split=False)
+    launch_linear(512, 512, dtype, rows=100)
+
+
+def launch_the_rest():
+    """Every other branch of every kernel, and the sizes that are not powers of two."""
+    launch_attention(512, 4, torch.bfloat16, rows=100, split=True)
+    launch_attention(512, 4, torch.float16, rows=1, split=True)
+    launch_attention(96, 3, torch.float16, rows=100, split=False)
+    launch_attention(96, 4, torch.float16, rows=1, split=False)
+    launch_attention(96, 3, torch.float32, rows=100, split=True)
+    launch_linear(512, 512, torch.bfloat16, rows=1)
+    launch_linear(101, 96, torch.float32, rows=100)
+    launch_linear(192, 10, torch.float32, rows=1)
+    for dtype in TYPES:
+        launch_rowwise(96 if dtype == torch.float32 else 512, dtype)
+
+
+def launch_rowwise(width, dtype):
+    tokens, gain = torch.empty(1, width, dtype=dtype), torch.empty(width)
+    add_norm.add_norm_(tokens, tokens, gain, gain)
+    bias_gelu.bias_gelu_(tokens, tokens[0])
+
+
+def compile_for(capability, kernels):
     reports = {}
-    for module in (add_norm, attention, bias_gelu, merge):
-        name = f"{module.__name__.split('.')[1]}_kernel"
-        setattr(module, name, Compiler(getattr(module, name), capability, reports))
-    attention._describe = lambda device: (capability, 132)
-    for sizes in (preset.sizes for preset in PRESETS.values()):
-        for dtype in TYPES:
-            keys, gain = torch.empty(1, 200, sizes.width, dtype=dtype), torch.empty(sizes.width)
-            for rows in (1, 100):
-                for known in (keys, keys[:, :9]):  # with the keys split, and not
-                    attention.attention(keys[:, :rows], known, known, sizes.heads)
-            add_norm.add_norm_(keys, keys, gain, gain)
-            bias_gelu.bias_gelu_(keys.new_empty(1, sizes.hidden), keys.new_empty(sizes.hidden))
-    json.dump(list(reports.values()), sys.stdout)
+    for module, kernel in kernels.items():
+        setattr(module, kernel.__name__, Compiler(kernel, capability, reports))
+    attention.describe = lambda _: Device(capability, 132, SHARED_BYTES[capability])
+    launch_largest_tiles(torch.float16)
+    if capability == min(SHARED_BYTES):
+        launch_largest_tiles(torch.float32)
+        launch_attention(96, 3, torch.float16, rows=1, split=True)
+        launch_rowwise(512, torch.float16)
+    if capability == max(SHARED_BYTES):
+        launch_the_rest()
+    return list(reports.values())
 
 
 if __name__ == "__main__":
-    main(int(sys.argv[1]))
+    kernels = {
+        module: getattr(module, f"{module.__name__.split('.')[1]}_kernel")
+        for module in (add_norm, attention, bias_gelu, linear, merge)
+    }
+    reports = [report for name in sys.argv[1:] for report in compile_for(int(name), kernels)]
+    json.dump(reports, sys.stdout)

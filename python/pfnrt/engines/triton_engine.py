@@ -12,33 +12,36 @@ from torch import Tensor
 
 from pfnrt import _runtime
 from pfnrt.engines import UnavailableError
-from pfnrt.engines.triton_network import TritonNetwork
+from pfnrt.engines.triton_network import MOST_ROWS_WITHOUT_CUBLAS, TritonNetwork
+from pfnrt_kernels.device import Device, describe
 
 BUCKETS = (1, 4, 16, 64)  # small batches are padded to these, where launches cost more than work
 MAX_CHUNK_ROWS = 1 << 17
+OLDEST_CAPABILITY = {"float32": 75, "float16": 75, "bfloat16": 80}
 _network = lru_cache(maxsize=2)(TritonNetwork)
 # A process can capture only one graph at a time, and a graph's buffers serve one caller at a time.
 _turn = threading.Lock()
 
 
 def _capture(run: Callable[[], Tensor], device: torch.device) -> Callable[[], Tensor]:
-    """Returns what repeats `run` on the same buffers, in one launch."""
-    run()  # this thread's cuBLAS handle cannot be made during a capture
+    """Returns what repeats `run` on the same buffers, in one launch. It has run before."""
     graph, stream = torch.cuda.CUDAGraph(), torch.cuda.Stream(device)
-    # torch shares cuBLAS workspaces by stream, and reuses streams. Dropping them on both sides, as
-    # its own compiler does, gives this graph a workspace that lives exactly as long as it does.
-    torch._C._cuda_clearCublasWorkspaces()
-    try:
-        with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
-            outputs = run()
-    finally:
-        torch._C._cuda_clearCublasWorkspaces()
+    with torch.cuda.graph(graph, stream=stream, capture_error_mode="thread_local"):
+        outputs = run()
 
     def replay() -> Tensor:
         graph.replay()
         return outputs
 
     return replay
+
+
+def require_capable(device: Device, precision: str) -> None:
+    if device.capability < OLDEST_CAPABILITY[precision]:
+        raise UnavailableError(
+            f"{precision} needs sm_{OLDEST_CAPABILITY[precision]} or later, "
+            f"and this GPU is sm_{device.capability}"
+        )
 
 
 class _Bucket:
@@ -64,13 +67,14 @@ class _Bucket:
 class TritonEngine:
     def __init__(self, model: _runtime.Model, device: str, precision: str) -> None:
         if device != "cpu" and not torch.cuda.is_available():
-            raise UnavailableError("It needs torch's CUDA build: install pfnrt's 'gpu' extra")
+            raise UnavailableError("torch cannot start CUDA: check that the driver is new enough")
         if device == "cpu" and precision == "bfloat16":
             raise UnavailableError("Triton's interpreter computes wrong bfloat16 products")
         self._device = torch.device("cuda:0" if device == "cuda" else device)
         self._sizes = model.sizes
         self._buckets: dict[int, _Bucket] = {}
         with self._session():
+            require_capable(describe(self._device), precision)
             self._network = _network(model, self._device, getattr(torch, precision))
 
     @contextmanager
@@ -113,7 +117,8 @@ class TritonEngine:
     def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
         members, m, inputs = rows.shape
         size = max(1, self._chunk_rows // members)
-        padded = next((bucket for bucket in BUCKETS if m <= bucket <= size), None)
+        largest_bucket = min(size, MOST_ROWS_WITHOUT_CUBLAS // members)  # a graph holds no cuBLAS
+        padded = next((bucket for bucket in BUCKETS if m <= bucket <= largest_bucket), None)
         with self._session():
             if padded:
                 if padded not in self._buckets:

@@ -1,4 +1,4 @@
-"""The network on the Triton kernels, with torch for the matrix products."""
+"""The network on the Triton kernels, with cuBLAS for the large 16-bit products."""
 
 from dataclasses import dataclass
 
@@ -10,6 +10,9 @@ from pfnrt.models import read_tensor
 from pfnrt_kernels.add_norm import add_norm_
 from pfnrt_kernels.attention import attention
 from pfnrt_kernels.bias_gelu import bias_gelu_
+from pfnrt_kernels.linear import linear
+
+MOST_ROWS_WITHOUT_CUBLAS = 2048  # over all members
 
 
 @dataclass(frozen=True)
@@ -17,11 +20,13 @@ class Linear:
     weight: Tensor  # (inputs, outputs)
     bias: Tensor
 
-    def __call__(self, rows: Tensor) -> Tensor:
-        return torch.addmm(self.bias, rows.flatten(0, 1), self.weight).unflatten(0, rows.shape[:2])
-
-    def with_gelu(self, rows: Tensor) -> Tensor:
-        return bias_gelu_(rows @ self.weight, self.bias)
+    def __call__(self, rows: Tensor, with_gelu: bool = False) -> Tensor:
+        flat = rows.flatten(0, 1)
+        if rows.dtype == torch.float32 or len(flat) <= MOST_ROWS_WITHOUT_CUBLAS:
+            return linear(rows.contiguous(), self.weight, self.bias, with_gelu)
+        if with_gelu:
+            return bias_gelu_(rows @ self.weight, self.bias)
+        return torch.addmm(self.bias, flat, self.weight).unflatten(0, rows.shape[:2])
 
     def columns(self, part: slice) -> "Linear":
         return Linear(self.weight[:, part], self.bias[part])
@@ -39,7 +44,7 @@ class Block:
 
     def finish(self, tokens: Tensor, mixed: Tensor) -> None:
         add_norm_(tokens, self.output(mixed), *self.norm1)
-        add_norm_(tokens, self.contract(self.expand.with_gelu(tokens)), *self.norm2)
+        add_norm_(tokens, self.contract(self.expand(tokens, with_gelu=True)), *self.norm2)
 
 
 class TritonNetwork:
@@ -55,27 +60,27 @@ class TritonNetwork:
             )
             return weight, bias
 
-        def linear(*names: str, dtype: torch.dtype = dtype) -> Linear:
+        def joined(*names: str, dtype: torch.dtype = dtype) -> Linear:
             maps = [tensors(name) for name in names]
             weight = torch.cat([weight.view(-1, len(bias)) for weight, bias in maps], 1)
             return Linear(weight.to(dtype), torch.cat([bias for _, bias in maps]).to(dtype))
 
         def block(name: str) -> Block:
-            projection = linear(f"{name}.query", f"{name}.key", f"{name}.value")
+            projection = joined(f"{name}.query", f"{name}.key", f"{name}.value")
             return Block(
                 projection,
                 query=projection.columns(slice(self.width)),
-                output=linear(f"{name}.output"),
-                expand=linear(f"{name}.expand"),
-                contract=linear(f"{name}.contract"),
+                output=joined(f"{name}.output"),
+                expand=joined(f"{name}.expand"),
+                contract=joined(f"{name}.contract"),
                 norm1=tensors(f"{name}.norm1"),
                 norm2=tensors(f"{name}.norm2"),
             )
 
-        self.embed = linear("embed", dtype=torch.float32)
+        self.embed = joined("embed", dtype=torch.float32)
         self.blocks = [block(f"blocks.{layer}") for layer in range(model.sizes["layers"])]
-        self.head = linear("head")
-        self.readout = linear("readout", dtype=torch.float32)
+        self.head = joined("head")
+        self.readout = joined("readout", dtype=torch.float32)
 
     def encode(self, rows: Tensor, context: Tensor) -> None:
         """Fills context, (layers, members, n, 2 * width), with keys and values side by side."""
@@ -92,4 +97,4 @@ class TritonNetwork:
         for block, cache in zip(self.blocks, context, strict=True):
             keys, values = cache.chunk(2, 2)
             block.finish(tokens, attention(block.query(tokens), keys, values, self.heads))
-        return self.readout(self.head.with_gelu(tokens).float())
+        return self.readout(self.head(tokens, with_gelu=True).float())
