@@ -4,6 +4,7 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from pfnrt._runtime import version as __version__
+from pfnrt.c_library import get_include, get_library
 from pfnrt.predictor import Predictor
 from pfnrt.threadpools import follow_threadpoolctl
 
@@ -21,6 +22,8 @@ __all__ = [
     "TabPFNClassifier",
     "__version__",
     "explain",
+    "get_include",
+    "get_library",
     "load",
     "predict_dask",
     "recommend",

@@ -1,3 +1,5 @@
+#include <pybind11/stl/filesystem.h>
+
 #include <chrono>
 #include <filesystem>
 
@@ -42,8 +44,9 @@ PYBIND11_MODULE(_runtime, module) {
     try {
       std::rethrow_exception(thrown);
     } catch (const std::filesystem::filesystem_error& error) {
-      errno = error.code().value();
-      PyErr_SetFromErrnoWithFilename(PyExc_OSError, error.path1().c_str());
+      const py::str file(py::cast(error.path1()));
+      errno = error.code().default_error_condition().value();  // Windows has codes of its own
+      PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError, file.ptr());
     }
   });
   py::register_local_exception<UnreadableCell>(module, "UnreadableCell", PyExc_ValueError);

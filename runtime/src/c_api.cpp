@@ -57,6 +57,12 @@ T* given(T* pointer, const char* name) {
   return pointer;
 }
 
+// Windows would read a plain string in the user's code page.
+std::filesystem::path given_path(const char* utf8, const char* name) {
+  const std::string_view bytes = given(utf8, name);
+  return std::u8string(bytes.begin(), bytes.end());
+}
+
 // A program built on an older header passes a shorter struct, whose later fields keep their
 // defaults.
 pfnrt_options complete(const pfnrt_options* given_options) {
@@ -216,7 +222,7 @@ const char* pfnrt_last_error() { return last_error; }
 pfnrt_status pfnrt_model_load(const char* folder, pfnrt_model** model) {
   return guarded([&] {
     *given(model, "model") = nullptr;
-    const auto loaded = Model::load(given(folder, "folder"));
+    const auto loaded = Model::load(given_path(folder, "folder"));
     recipe_of(*loaded);
     *model = new pfnrt_model{loaded};
   });
@@ -276,7 +282,8 @@ uint64_t pfnrt_unseen_count(const pfnrt_classifier* classifier, size_t column) {
 
 pfnrt_status pfnrt_save(const pfnrt_classifier* classifier, const char* path) {
   return guarded([&] {
-    replace_file(given(path, "path"), given(classifier, "classifier")->predictor.fit().serialise());
+    replace_file(given_path(path, "path"),
+                 given(classifier, "classifier")->predictor.fit().serialise());
   });
 }
 
@@ -285,7 +292,7 @@ pfnrt_status pfnrt_load(const char* path, const pfnrt_options* options,
   return guarded([&] {
     *given(classifier, "classifier") = nullptr;
     const pfnrt_options chosen = complete(options);
-    Fit fit = Fit::deserialise(read_file(given(path, "path")), Workers(chosen.threads));
+    Fit fit = Fit::deserialise(read_file(given_path(path, "path")), Workers(chosen.threads));
     *classifier = start(std::move(fit), chosen);
   });
 }

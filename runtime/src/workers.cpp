@@ -11,7 +11,6 @@
 #include "cpu_limits.h"
 
 #if defined(_WIN32)
-#define NOMINMAX
 #include <windows.h>
 #else
 #include <pthread.h>

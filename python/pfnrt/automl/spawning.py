@@ -3,6 +3,7 @@
 An interpreter takes seconds to import what a trial needs, so one that has finished serves again.
 """
 
+import json
 import os
 import pickle
 import subprocess
@@ -38,7 +39,7 @@ class _Interpreter:
         """The future holds a byte once the job is done, or none if the process has died."""
         assert self._process.stdin and self._process.stdout
         with suppress(OSError):  # from a dead process
-            pickle.dump((folder, RESULT_NAMES, deadline), self._process.stdin)
+            self._process.stdin.write(f"{json.dumps([folder, RESULT_NAMES, deadline])}\n".encode())
             self._process.stdin.flush()
         return self._listener.submit(self._process.stdout.read, 1)
 

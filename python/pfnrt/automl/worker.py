@@ -1,6 +1,7 @@
 """What a child process does with a job. As a program, it serves the jobs of spawning.py."""
 
 import faulthandler
+import json
 import os
 import pickle
 import signal
@@ -23,13 +24,13 @@ def write_results(job: Job, files: list[IO[bytes]]) -> None:
 
 
 def _serve() -> None:
-    """Orders come on standard input, and one byte on standard output says that one is done."""
+    """An order is a line of standard input. One byte on standard output says that it is done."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it too, and ends this process
     replies = os.dup(1)
     silence = os.open(os.devnull, os.O_WRONLY)
     os.dup2(silence, 1)  # what a library prints is no reply
-    while sys.stdin.buffer.peek(1):  # type: ignore[attr-defined]
-        folder, result_names, deadline = pickle.load(sys.stdin.buffer)
+    for line in sys.stdin:
+        folder, result_names, deadline = json.loads(line)
         # It ends the process on time, even if a library holds the GIL or the parent is gone.
         left = max(deadline - time.perf_counter(), 1e-3)
         faulthandler.dump_traceback_later(left, file=silence, exit=True)

@@ -14,7 +14,13 @@
 #include <stddef.h>
 #include <stdint.h>
 
+#if !defined(_WIN32)
 #define PFNRT_API __attribute__((visibility("default")))
+#elif defined(pfnrt_EXPORTS) /* while the library is built */
+#define PFNRT_API __declspec(dllexport)
+#else
+#define PFNRT_API __declspec(dllimport)
+#endif
 
 #ifdef __cplusplus
 extern "C" {
@@ -56,7 +62,7 @@ typedef struct pfnrt_options {
   uint32_t size;      /* sizeof(pfnrt_options), which lets later releases add fields */
   uint32_t members;   /* 0: the model's usual number. Used by pfnrt_fit only */
   uint64_t seed;      /* used by pfnrt_fit only */
-  uint32_t threads;   /* 0: every CPU that the process may run on */
+  uint32_t threads;   /* 0: OMP_NUM_THREADS, or every CPU that the process may use */
   uint32_t precision; /* a pfnrt_precision */
   uint64_t on_unseen; /* a pfnrt_on_unseen */
 } pfnrt_options;
