@@ -8,7 +8,7 @@ import pytest
 from sklearn.datasets import load_wine
 
 from pfnrt import TabPFNClassifier, load
-from pfnrt.cli import reading
+from pfnrt.cli import tables
 from tests.support.tables import assert_same, customers
 
 
@@ -41,7 +41,7 @@ def test_the_command_line_equals_python_and_fitted_files_serve_both(run, files, 
     assert run("fit", "train.csv", "--target", "churn", "-o", "cli.pfn").code == 0
     expected = fitted.predict_proba(X_test)
     assert_same(load("cli.pfn").predict_proba(X_test), expected)
-    monkeypatch.setattr(reading, "CHUNK_CELLS", 33)
+    monkeypatch.setattr(tables, "CHUNK_CELLS", 33)
     for arguments in (
         PREDICT,
         ("predict", "cli.pfn", "test.csv"),
@@ -122,7 +122,7 @@ def test_a_target_without_classes_is_refused(run, files, labels, word):
 
 
 def test_a_late_error_leaves_no_partial_output(run, files, tmp_path, monkeypatch):
-    monkeypatch.setattr(reading, "CHUNK_CELLS", 33)
+    monkeypatch.setattr(tables, "CHUNK_CELLS", 33)
     with (tmp_path / "test.csv").open("a") as file:
         file.write("lots,pro,3,2021-01-01,True\n")
     (tmp_path / "out.csv").write_text("earlier")

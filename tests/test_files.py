@@ -1,5 +1,6 @@
 """Files as people save them give the clean file's result, or an error that names the cause."""
 
+import datetime
 import gzip
 import unicodedata
 
@@ -8,12 +9,19 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from pfnrt.cli.dates import parse_date
-from pfnrt.cli.numbers import parse_number
+from pfnrt._runtime import Source
 from tests.support.tables import assert_same, customers
 
 X, y = customers(80)
 TABLE = X.assign(churn=y)
+
+
+def parse_number(cell, mark):
+    return Source.of_objects([cell], "").parse(False, mark, 0)[0][0]
+
+
+def parse_day_first(cell):
+    return Source.of_objects([cell], "").parse(True, "", 1)[0][0]
 
 
 def text(table=TABLE, **options):
@@ -203,4 +211,5 @@ def test_numbers_survive_every_style(cents):
 @given(st.datetimes(), st.sampled_from(["%d/%m/%Y %H:%M:%S", "%A, %B %d, %Y %I:%M:%S %p"]))
 def test_dates_survive_every_style(moment, style):
     moment = moment.replace(year=1900 + moment.year % 50 * 4 + 4, microsecond=0)
-    assert parse_date(moment.strftime(style), "dmy") == parse_date(moment.isoformat(), "dmy")
+    seconds = moment.replace(tzinfo=datetime.UTC).timestamp()
+    assert parse_day_first(moment.strftime(style)) == parse_day_first(moment.isoformat()) == seconds

@@ -10,9 +10,11 @@ from dataclasses import dataclass, field
 from typing import Any, Self
 
 import numpy as np
-from sklearn.utils.validation import check_is_fitted
+from numpy.typing import NDArray
 
 from pfnrt.extras import require_extra
+from pfnrt.parameters import quantile_levels
+from pfnrt.predictor import Predictor
 
 log = logging.getLogger("pfnrt")
 
@@ -23,14 +25,14 @@ _opening = threading.Lock()
 
 @dataclass(frozen=True)
 class Shipment:
-    """A fitted classifier as bytes, so that moving it costs no encoding of its context."""
+    """A model as bytes, so that only the workers that use it open it."""
 
     digest: str
     pickled: bytes = field(repr=False)
 
     @classmethod
-    def of(cls, classifier: Any) -> Self:
-        pickled = pickle.dumps(classifier)
+    def of(cls, model: Any) -> Self:
+        pickled = pickle.dumps(model)
         return cls(hashlib.sha256(pickled).hexdigest(), pickled)
 
     def task(self) -> Any:
@@ -50,47 +52,97 @@ class Shipment:
             return _opened[self.digest]
 
 
-def _results(partition: Any, classes: Any, probabilities: Any, keep: list[Hashable]) -> Any:
-    import pandas as pd
+@dataclass(frozen=True)
+class _Plan:
+    """What each partition's task does."""
 
-    columns = {name: partition[name].array for name in keep}
-    columns["prediction"] = classes[probabilities.argmax(axis=1)]
-    columns |= zip(map(str, classes.tolist()), probabilities.T, strict=True)
-    return pd.DataFrame(columns, partition.index)
+    features: list[Hashable]
+    keep: list[Hashable]
+    classes: NDArray[Any]  # empty for a regression
+    levels: list[float]
+
+    @property
+    def answer_names(self) -> list[str]:
+        return [*map(str, self.classes.tolist()), *(f"q{level:g}" for level in self.levels)]
+
+    def results(self, partition: Any, answers: NDArray[Any]) -> Any:
+        import pandas as pd
+
+        columns = {name: partition[name].array for name in self.keep}
+        if len(self.classes) == 0:
+            columns["prediction"], answers = answers[:, 0], answers[:, 1:]
+        else:
+            # Labels that are objects would leave the type of an empty column open.
+            is_text = all(isinstance(label, str) for label in self.classes.tolist())
+            labels = pd.array(self.classes.tolist(), "string") if is_text else self.classes
+            columns["prediction"] = labels[answers.argmax(axis=1)]
+        columns |= zip(self.answer_names, answers.T, strict=True)
+        return pd.DataFrame(columns, partition.index)
 
 
-def _score(partition: Any, model: Shipment, features: list[Hashable], keep: list[Hashable]) -> Any:
-    classifier = model.open()
-    probabilities = classifier.predict_proba(partition[features])
-    return _results(partition, classifier.classes_, probabilities, keep)
+def _score(partition: Any, shipment: Shipment, plan: _Plan) -> Any:
+    model, table = shipment.open(), partition[plan.features]
+    if isinstance(model, Predictor):
+        answers = model.answers(table, plan.levels or None)
+    else:
+        answers = model.predict_proba(table) if len(plan.classes) else model.predict(table)[:, None]
+    return plan.results(partition, answers)
 
 
-def predict_dask(classifier: Any, data: Any, keep: Sequence[Hashable] = ()) -> Any:
-    """A lazy Dask DataFrame with the `keep` columns, `prediction`, and a column for each class.
+def _servable(model: Any) -> Any:
+    """Workers get a Predictor where there is one, so that they need not import scikit-learn."""
+    if isinstance(model, str | os.PathLike):
+        return Predictor(model)
+    if not isinstance(model, Predictor):
+        from sklearn.utils.validation import check_is_fitted
 
-    `data` is a Dask DataFrame or a folder of Parquet files. The result has its index and order.
+        check_is_fitted(model)
+    return getattr(model, "predictor_", model)
+
+
+def _feature_names(model: Any, others: list[Hashable]) -> list[Hashable]:
+    """Without names to go by, they are the `others`: all but the kept columns."""
+    if isinstance(model, Predictor) and model.notes.names == "text":
+        return [model.columns[j] for j in model.schema.used]
+    if hasattr(model, "feature_names_in_"):
+        return list(model.feature_names_in_)
+    width = len(model.columns) if isinstance(model, Predictor) else model.n_features_in_
+    if len(others) != width:
+        raise ValueError(
+            f"The model takes {width} columns, but the table has {len(others)} besides `keep`"
+        )
+    return others
+
+
+def predict_dask(
+    classifier: Any, data: Any, keep: Sequence[Hashable] = (), quantiles: Sequence[float] = ()
+) -> Any:
+    """A lazy Dask DataFrame: `keep`, `prediction`, and a column for each class or quantile.
+
+    `classifier` is a fitted estimator, a Predictor or a .pfn file. `data` is a Dask DataFrame or a
+    folder of Parquet files. The result has its index and order.
     """
     require_extra("dask", "predict_dask")
     import dask.dataframe as dd
 
-    check_is_fitted(classifier)
+    model = _servable(classifier)
     table = dd.read_parquet(data) if isinstance(data, str | os.PathLike) else data
     if not isinstance(table, dd.DataFrame):
         raise ValueError(f"data must be a Dask DataFrame or a path, not {type(data).__name__}")
     kept: list[Hashable] = [keep] if isinstance(keep, str) else list(keep or ())
-    others = [name for name in table.columns if name not in kept]
-    features = list(getattr(classifier, "feature_names_in_", others))
+    features = _feature_names(model, [name for name in table.columns if name not in kept])
     if missing := [name for name in (*features, *kept) if name not in table.columns]:
         raise ValueError(f"The table has no column {missing[0]!r}")
-    if len(features) != classifier.n_features_in_:
-        raise ValueError(
-            f"The classifier takes {classifier.n_features_in_} columns, but the table has "
-            f"{len(features)} besides those in keep"
-        )
-    classes = classifier.classes_
-    names = [*kept, "prediction", *map(str, classes.tolist())]
+    is_ours = isinstance(model, Predictor)
+    classes = getattr(classifier, "classes_", model.labels if is_ours else np.empty(0))
+    levels = quantile_levels(quantiles) if np.size(quantiles) else []
+    if levels and not (is_ours and model.is_regression):
+        raise ValueError("quantiles are for a regression of pfnrt's own")
+    plan = _Plan(features, kept, classes, levels)
+    names = [*kept, "prediction", *plan.answer_names]
     if len(set(names)) < len(names):
         raise ValueError(f"The result's columns would not all differ in name: {names}")
     table = table[list(dict.fromkeys([*features, *kept]))]
-    meta = _results(table._meta, classes, np.empty((0, len(classes)), np.float32), kept)
-    return table.map_partitions(_score, Shipment.of(classifier).task(), features, kept, meta=meta)
+    width, kind = (len(classes), np.float32) if len(classes) else (1 + len(levels), np.float64)
+    meta = plan.results(table._meta, np.empty((0, width), kind))
+    return table.map_partitions(_score, Shipment.of(model).task(), plan, meta=meta)

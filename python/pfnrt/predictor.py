@@ -2,10 +2,11 @@
 
 import os
 import sys
-from collections.abc import Callable, Hashable, Iterable
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import cached_property, lru_cache, partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -15,10 +16,11 @@ from pfnrt.notes import Notes
 from pfnrt.parameters import quantile_levels, thread_limit
 from pfnrt.tables import matching
 from pfnrt.tables.frames import Frame, as_frame, is_record
-from pfnrt.tables.reading import read_with
+from pfnrt.tables.reading import read_features, read_with
 from pfnrt.tables.schema import Schema
 from pfnrt.tables.unseen import UnseenLog
 
+RUN_SETTINGS = ("n_threads", "device", "engine", "precision", "on_unseen")
 Levels = list[float] | None  # None asks for probabilities; a list for a mean, and those quantiles
 
 
@@ -70,8 +72,8 @@ class Predictor:
         self._native, self.placement = engines.start(
             self.stored, placements, thread_limit(n_threads)
         )
-        self._settings = {"n_threads": n_threads, "device": device, "engine": engine}
-        self._settings |= {"precision": precision, "on_unseen": on_unseen}
+        values = (n_threads, device, engine, precision, on_unseen)
+        self._settings = dict(zip(RUN_SETTINGS, values, strict=True))
 
         # A service sees the same few sets of names again and again.
         check = lru_cache(256)(partial(matching.check_record_keys, self._names, self._used))
@@ -117,12 +119,31 @@ class Predictor:
         columns = [replace(c, reason=reasons.get(c.name, "")) for c in schema.columns]
         return replace(schema, columns=columns)
 
+    def with_own_log(self) -> Self:
+        """A twin that shares the running fit, and counts unseen categories from zero."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), unseen_log=UnseenLog(self._names, self.unseen_log.policy))
+        return twin
+
+    def frame(self, X: Any) -> Frame:
+        """X with the fit's columns, in their order. Those not in use hold gaps."""
+        if (records := self._as_records(X)) is not None:
+            return self._frame_of(records)
+        frame = self._as_frame(X)
+        places = self._places_in(frame)
+
+        def column(j: int) -> _runtime.Source:
+            if j in places:
+                return frame.column(places[j])
+            return _runtime.Source.of_numbers(np.broadcast_to(np.nan, frame.shape[0]))
+
+        shape = (frame.shape[0], len(self._names))
+        return Frame(shape, column, [*self._names], spelling=frame.spelling)
+
     def features(self, X: Any) -> NDArray[np.float64]:
         """(rows, the schema's width)"""
-        records = self._as_records(X)
-        frame = self._as_frame(X) if records is None else self._frame_of(records)
-        features, unseen = self._read(self.stored.schema.read, frame)
-        self.unseen_log.report(unseen or ())
+        features, unseen = read_features(self.schema, self.frame(X))
+        self.unseen_log.report(unseen)
         return features
 
     def answers(self, X: Any, levels: Levels = None) -> NDArray[Any]:
@@ -145,8 +166,7 @@ class Predictor:
         elif (records := self._as_records(X)) is not None:
             found = self._native.on_records(records, self._names, self._check_record, levels)
         else:
-            on_sources = self._native.on_sources
-            found = self._read(lambda *table: on_sources(*table, levels), self._as_frame(X))
+            found = self._on_frame(self._as_frame(X), levels)
         answers, unseen = found
         if unseen:
             self.unseen_log.report(unseen)
@@ -184,18 +204,48 @@ class Predictor:
             X = X[None]
         return as_frame(X)
 
-    def _read(self, read: Callable[..., Any], frame: Frame) -> tuple[NDArray[Any], Any]:
+    def _places_in(self, frame: Frame) -> dict[int, int]:
         width = len(self._names)
-        if frame.names and self.notes.names:
-            places = self._find_columns(tuple(frame.names))
-        elif frame.shape[1] == width:
-            places = self._in_order
-        else:
+        if frame.names is not None and self.notes.names:
+            return self._find_columns(tuple(frame.names))
+        if frame.shape[1] != width:
             raise ValueError(f"The table has {frame.shape[1]} columns, but the fit had {width}")
-        return read_with(read, frame, places, width, lambda: self.schema.columns)
+        return self._in_order
+
+    def _on_frame(self, frame: Frame, levels: Levels) -> tuple[NDArray[Any], Any]:
+        def read(sources: list[Any], rows: int, notations: Any) -> tuple[NDArray[Any], Any]:
+            return self._native.on_sources(sources, rows, notations, levels)
+
+        places = self._places_in(frame)
+        return read_with(read, frame, places, len(self._names), lambda: self.schema.columns)
 
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(type(self), **self._settings), (self.stored,)
+
+
+def placed(saved: Mapping[str, Any], asked: Mapping[str, Any]) -> tuple[dict[str, Any], bool]:
+    """The settings that a stored fit runs with, and whether it may fall back to the CPU."""
+    asked = {name: value for name, value in asked.items() if value is not None}
+    by_name = "device" in asked or "engine" in asked  # that must run, so saved settings give way
+    reset = dict.fromkeys(("device", "engine", "precision"), "auto") if by_name else {}
+    return {**saved, **reset, **asked}, not by_name
+
+
+def start(fit: _runtime.Fit, settings: Mapping[str, Any], may_fall_back: bool) -> Predictor:
+    """A stored fit must open on a machine that lacks the engine or device it was made with."""
+    chosen = {name: settings[name] for name in RUN_SETTINGS if name in settings}
+    try:
+        return Predictor(fit, **chosen)
+    except engines.UnavailableError as error:
+        if not may_fall_back:
+            raise
+        warnings.warn(f"Running on the CPU instead: {error}", stacklevel=4)
+        return Predictor(fit, **chosen | {"device": "cpu", "engine": "native", "precision": "auto"})
+
+
+def open_as_saved(path: str | os.PathLike[str], **asked: Any) -> Predictor:
+    fit = open_fit(path, asked.get("n_threads"))
+    return start(fit, *placed(Notes.of(fit).parameters, asked))
 
 
 def _as_dict(record: Any) -> dict[Hashable, Any]:

@@ -22,6 +22,7 @@ from pfnrt.automl.text import TextModel
 from pfnrt.automl.trial import Outcome
 from pfnrt.estimators.encoder import TableEncoder
 from pfnrt.parameters import thread_limit
+from pfnrt.tables.schema import Schema
 
 WIND_UP = 0.02  # of the budget: for ending the last trials, and reading their models
 MOST_SECONDS = 86_400
@@ -128,6 +129,11 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         marks["searching"] = time.perf_counter()
         self.timings_ = dict(zip(list(marks)[1:], np.diff([*marks.values()]).tolist(), strict=True))
         return self
+
+    @property
+    def schema(self) -> Schema:
+        """How the columns are read, for pfnrt's own clients."""
+        return self._encoder.layout_.schema
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
         """One row of probabilities for each row of X, in the order of `classes_`."""

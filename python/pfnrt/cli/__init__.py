@@ -3,29 +3,45 @@
 import os
 import sys
 import warnings
+from typing import Annotated
 
 import typer
 
-from pfnrt.cli import analyse, auto, classify, info, offline
+from pfnrt import __version__
+from pfnrt.cli import auto, info, offline, predict
+from pfnrt.cli.options import with_option_groups
 
 app = typer.Typer(
-    help="Classify tables with a prior-data fitted network.",
+    help="Predict from tables with a prior-data fitted network.",
     add_completion=False,
     no_args_is_help=True,
     pretty_exceptions_enable=False,
 )
 for command in (
-    classify.predict,
-    classify.fit,
-    analyse.evaluate,
-    analyse.explain,
+    predict.predict,
+    predict.fit,
     auto.auto,
     info.info,
     offline.export,
     offline.train,
     offline.score,
 ):
-    app.command()(command)
+    app.command()(with_option_groups(command))
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        typer.echo(f"pfnrt {__version__}")
+        raise typer.Exit
+
+
+@app.callback()
+def _before_any_command(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    pass
 
 
 def _describe(error: Exception) -> str:

@@ -1,16 +1,21 @@
 """pfnrt auto"""
 
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
+import pfnrt
+from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
-from pfnrt.cli.fitting import check_files, given
-from pfnrt.cli.reading import FileOptions, read_test, read_training
-from pfnrt.cli.writing import check_csv_name, prediction_lines, write_predictions
+from pfnrt.cli import scoring
+from pfnrt.cli.predictions import collected
+from pfnrt.cli.reading import read_training
+from pfnrt.cli.writing import check_output_name
 
 SHOWN = 10
+SCORES = "{brier:.4f}  {accuracy:8.4f}  {auc:7.4f}  {log_loss:8.4f}"
 
 
 def _summary(classifier: Any) -> str:
@@ -21,13 +26,13 @@ def _summary(classifier: Any) -> str:
     lines = [
         "Chosen: " + " + ".join(f"{share:.0%} {name}" for name, share in shares.items() if share),
         f"\nThe best of {len(board)} pipelines, on held-out rows",
-        " Brier  Accuracy  Seconds  Pipeline",
+        " Brier  Accuracy  ROC AUC  Log loss  Seconds  Pipeline",
     ]
     for entry in board[:SHOWN]:
         validated, status = entry["brier"] is not None, entry["status"]
-        scores = f"{entry['brier']:.4f}  {entry['accuracy']:8.4f}" if validated else ""
+        scores = SCORES.format(**entry) if validated else ""
         remark = "" if status == "ok" else f" [{status}]"
-        lines.append(f"{scores:16}  {entry['seconds']:7.2f}  {entry['pipeline']}{remark}")
+        lines.append(f"{scores:35}  {entry['seconds']:7.2f}  {entry['pipeline']}{remark}")
     stages = ", ".join(f"{stage} {seconds:.2f}" for stage, seconds in classifier.timings_.items())
     return "\n".join([*lines, f"\nSeconds: {stages}"])
 
@@ -39,31 +44,45 @@ def auto(
     description: Annotated[str | None, Option(help="What the rows and columns are.")] = None,
     time_budget: Annotated[float, Option(help="Seconds.")] = 3.0,
     text_model: Annotated[Path | None, Option(help="A folder, in place of the download.")] = None,
-    output: opt.Output = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", help="A .pfn file for the result, or a file for the predictions."),
+    ] = None,
     keep: opt.Keep = None,
     categorical: opt.Categorical = None,
-    encoding: opt.Encoding = None,
-    delimiter: opt.Delimiter = None,
-    decimal: opt.Decimal = None,
-    date_order: opt.DateOrder = None,
     seed: opt.Seed = None,
     threads: opt.Threads = None,
+    *,
+    files: opt.FileOptions,
 ) -> None:
     """Find a pipeline within a time budget and show the leaderboard. With TEST, classify it."""
-    from pfnrt import AutoClassifier
-
-    if test is None and (output or keep):
-        raise ValueError("--output and --keep are for predictions: name a TEST table too")
-    check_files(output, train, *filter(None, [test]))
-    check_csv_name(output)
-    files = FileOptions(encoding, delimiter, decimal, date_order)
-    table = read_training(train, target, files, categorical or ())
-    classifier = AutoClassifier(
-        time_budget, threads, categorical or None, text_model, **given(random_state=seed)
-    )
-    classifier.fit(table.features, table.labels, description)
-    echo(_summary(classifier), err=test is not None)
-    if test:
-        chunks = read_test(test, classifier._encoder.layout_, table.spelling, files, keep or ())
-        parts = prediction_lines(classifier, chunks)
-        write_predictions(parts, classifier.classes_, keep or (), output)
+    saved = output if output and output.suffix.lower() == ".pfn" else None
+    predictions = None if saved else output
+    if test is None and (predictions or keep):
+        raise ValueError(
+            "--output and --keep are for predictions: name a TEST table too. To save the result, "
+            "end the output's name in .pfn"
+        )
+    fits.check_files(output, train, *filter(None, [test]))
+    check_output_name(predictions, takes_parquet=True)
+    table = read_training(train, target, files, opt.Fitting(categorical=categorical), threads)
+    job = scoring.Job(files, keep or (), threads=threads)
+    with ExitStack() as stack:
+        opened = stack.enter_context(fits.checked_test(test, table, job)) if test else None
+        classifier = pfnrt.AutoClassifier(
+            time_budget, threads, table.categorical, text_model, **opt.given(random_state=seed)
+        )
+        classifier.fit(table.features, table.targets, description)
+        echo(_summary(classifier), err=test is not None)
+        if saved:
+            compiled = pfnrt.compile(
+                classifier, table.features, n_threads=threads, **opt.given(random_state=seed)
+            )
+            compiled.save(saved)
+            echo(f"Wrote {saved}", err=True)
+        if opened:
+            scorer = scoring.Scorer(
+                classifier.schema, classifier.classes_, classifier.predict_proba
+            )
+            next_part, advance = stack.enter_context(collected(scorer.classes, job, predictions))
+            scoring.score_table(scorer, opened, job, next_part(), advance)

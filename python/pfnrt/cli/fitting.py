@@ -1,15 +1,20 @@
-"""From a command's files and options to a fitted classifier."""
+"""From a command's files and options to a fit."""
 
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from pfnrt import TabPFNClassifier, load
-from pfnrt.cli.reading import FileOptions, read_training
+import pfnrt
+from pfnrt.cli.files import open_table
+from pfnrt.cli.options import FileOptions, Fitting, Running, given
+from pfnrt.cli.reading import TrainingTable, read_training
+from pfnrt.cli.scoring import Job
+from pfnrt.cli.tables import TableFile
 from pfnrt.cli.writing import refuse_to_overwrite
-
-
-def given(**settings: Any) -> dict[str, Any]:
-    return {name: value for name, value in settings.items() if value is not None}
+from pfnrt.predictor import Predictor, open_as_saved
+from pfnrt.tables.inference import infer_schema
 
 
 def check_files(output: Path | None, *inputs: Path) -> None:
@@ -27,9 +32,18 @@ def check_files(output: Path | None, *inputs: Path) -> None:
         raise ValueError(f"{output} cannot be written: there is no folder {output.parent}")
 
 
-def fit_file(path: Path, target: str, files: FileOptions, **settings: Any) -> TabPFNClassifier:
-    table = read_training(path, target, files, settings.get("categorical_features", ()))
-    return TabPFNClassifier(**settings)._fit_with(table.features, table.labels, table.spelling)
+def estimator_for(table: TrainingTable, fitting: Fitting, running: Running) -> Any:
+    kind = pfnrt.TabPFNRegressor if fitting.is_regression else pfnrt.TabPFNClassifier
+    return kind(**fitting.parameters, **running.parameters, categorical_features=table.categorical)
+
+
+def fit_table(table: TrainingTable, fitting: Fitting, running: Running) -> Predictor:
+    estimator = estimator_for(table, fitting, running)
+    estimator.fit(
+        table.features, table.targets, **given(sample_weight=table.weights, groups=table.groups)
+    )
+    predictor: Predictor = estimator.predictor_
+    return predictor
 
 
 def is_fitted_file(path: Path) -> bool:
@@ -39,25 +53,42 @@ def is_fitted_file(path: Path) -> bool:
         return file.read(8) == b"PFNRT-F\n"
 
 
-def fit_or_load(
-    path: Path,
-    target: str | None,
-    files: FileOptions,
-    running: dict[str, Any],
-    fitting: dict[str, Any],
-) -> TabPFNClassifier:
-    """`running` are the settings that a saved fit can change, and `fitting` the others."""
-    if is_fitted_file(path):
-        if fitting:
-            raise ValueError(
-                f"{path} is already fitted: --model, --n-estimators, --seed and --categorical "
-                "belong to pfnrt fit"
-            )
-        return load(path, **running)
+def open_fitted(path: Path, fitting: Fitting, running: Running) -> Predictor:
+    predictor = open_as_saved(path, **running.parameters)
+    options = {name: value for name, value in vars(fitting).items() if name != "task"}
+    if settled := [name for name, value in options.items() if value not in (None, [])]:
+        flag = settled[0].replace("_", "-")
+        raise ValueError(f"{path} is already fitted: --{flag} belongs to pfnrt fit")
+    if fitting.task and fitting.is_regression != predictor.is_regression:
+        raise ValueError(f"{path} was not fitted with --task {fitting.task}")
+    return predictor
+
+
+def read_with_target(
+    path: Path, target: str | None, files: FileOptions, fitting: Fitting, running: Running
+) -> TrainingTable:
     if target is None:
         raise ValueError(f"Say which column of {path} to predict, with --target")
-    return fit_file(path, target, files, **running, **fitting)
+    return read_training(path, target, files, fitting, running.threads)
 
 
-def spelling_of(classifier: TabPFNClassifier) -> dict[str, Any]:
-    return classifier._notes.get("spelling") or {}
+def _require_columns(training: TrainingTable, test: TableFile) -> None:
+    """A column that the fit would leave out may be absent."""
+    names = [str(name) for name in training.features.names or ()]
+    absent = training.features.select([j for j, name in enumerate(names) if not test.matches(name)])
+    declared = [name for name in training.categorical or () if name in (absent.names or ())]
+    with warnings.catch_warnings(action="ignore"):
+        schema = infer_schema(absent, declared)
+    for j in schema.used:
+        test.position(schema.columns[j].name)
+
+
+@contextmanager
+def checked_test(path: Path, training: TrainingTable, job: Job) -> Iterator[TableFile]:
+    """Opens a test file before the fit, so that a missing column need not wait for it."""
+    names = [str(name) for name in training.features.names or ()]
+    with open_table(path, job.files, names, job.threads, job.in_folder) as test:
+        _require_columns(training, test)
+        for name in job.keep:
+            test.position(name)
+        yield test

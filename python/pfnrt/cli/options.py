@@ -1,57 +1,127 @@
-"""Options that several commands share."""
+"""Options that several commands share. Each stands here once."""
 
+import inspect
+from collections.abc import Callable
+from dataclasses import dataclass, is_dataclass
+from functools import wraps
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
-from rich.console import Console
-from rich.progress import BarColumn, Progress, TimeElapsedColumn
 from typer import Argument, Option
 
-FILES, RUNNING = "Reading files", "Running the model"
+FILES, FITTING, RUNNING = "Reading files", "Fitting", "Running the model"
+TASKS = ("classification", "regression")
 
 TableFile = Annotated[Path, Argument(help="CSV, TSV or Parquet; gzip is fine, and - is stdin.")]
 Target = Annotated[str, Option("--target", "-t", help="The column to predict.")]
 TableOrFit = Annotated[Path, Argument(help="A training table, or a .pfn file from pfnrt fit.")]
 OptionalTarget = Annotated[str | None, Option("--target", "-t", help="The column to predict.")]
 Output = Annotated[Path | None, Option("--output", "-o", help="A CSV file. Default: stdout.")]
+Predictions = Annotated[
+    Path | None, Option("--output", "-o", help="A CSV or .parquet file. Default: CSV on stdout.")
+]
 Keep = Annotated[
     list[str] | None,
     Option(help="A test column, such as an id, to copy to the output. Repeatable."),
 ]
 Categorical = Annotated[
     list[str] | None,
-    Option(help="A column whose numbers are category codes. Repeatable.", rich_help_panel=FILES),
+    Option(help="A column whose numbers are category codes. Repeatable.", rich_help_panel=FITTING),
 ]
-Encoding = Annotated[str | None, Option(help="Default: UTF-8.", rich_help_panel=FILES)]
-Delimiter = Annotated[str | None, Option(help="One character, or tab.", rich_help_panel=FILES)]
-Decimal = Annotated[str | None, Option(help="The decimal mark: . or ,", rich_help_panel=FILES)]
-DateOrder = Annotated[str | None, Option(help="dmy, mdy or ymd.", rich_help_panel=FILES)]
-Model = Annotated[
-    str | None, Option(help="compact (default), tabpfn-v1 or a folder.", rich_help_panel=RUNNING)
-]
-Members = Annotated[
-    int | None, Option("--n-estimators", min=1, help="Default: 4.", rich_help_panel=RUNNING)
-]
-Seed = Annotated[int | None, Option(min=0, help="Default: 0.", rich_help_panel=RUNNING)]
-Engine = Annotated[
-    str | None, Option(help="auto, native, onnxruntime or triton.", rich_help_panel=RUNNING)
-]
-Device = Annotated[str | None, Option(help="auto, cpu, cuda or cuda:N.", rich_help_panel=RUNNING)]
-Precision = Annotated[
-    str | None, Option(help="auto, float32, float16, bfloat16 or int8.", rich_help_panel=RUNNING)
-]
+Seed = Annotated[int | None, Option(min=0, help="Default: 0.", rich_help_panel=FITTING)]
 Threads = Annotated[int | None, Option(min=1, help="Default: all.", rich_help_panel=RUNNING)]
 
 
-def progress_bar() -> Progress:
-    """On a terminal only, and gone when it ends."""
-    console = Console(stderr=True)
-    return Progress(
-        "{task.description}",
-        BarColumn(),
-        TimeElapsedColumn(),
-        console=console,
-        transient=True,
-        redirect_stdout=False,
-        disable=not console.is_terminal,
-    )
+def _text(panel: str, description: str) -> Any:
+    return Option(help=description, rich_help_panel=panel)
+
+
+def given(**settings: Any) -> dict[str, Any]:
+    return {name: value for name, value in settings.items() if value is not None}
+
+
+@dataclass(frozen=True)
+class FileOptions:
+    encoding: Annotated[str | None, _text(FILES, "Default: UTF-8.")] = None
+    delimiter: Annotated[str | None, _text(FILES, "One character, or tab.")] = None
+    decimal: Annotated[str | None, _text(FILES, "The decimal mark: . or ,")] = None
+    date_order: Annotated[str | None, _text(FILES, "dmy, mdy or ymd.")] = None
+
+    def __post_init__(self) -> None:
+        if self.separator is not None and len(self.separator) != 1:
+            raise ValueError(f"--delimiter takes one character, or 'tab'; not {self.delimiter!r}")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal takes . or , and not {self.decimal!r}")
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise ValueError(f"--date-order takes dmy, mdy or ymd, not {self.date_order!r}")
+
+    @property
+    def separator(self) -> str | None:
+        return "\t" if self.delimiter in ("tab", "\\t") else self.delimiter
+
+
+@dataclass(frozen=True)
+class Fitting:
+    """What a saved fit has settled."""
+
+    task: Annotated[str | None, _text(FITTING, "classification (default) or regression.")] = None
+    categorical: Categorical = None
+    weight: Annotated[str | None, _text(FITTING, "A column of row weights.")] = None
+    group: Annotated[
+        str | None, _text(FITTING, "A column that says which rows are of one person or thing.")
+    ] = None
+    model: Annotated[
+        str | None, _text(FITTING, "tandem (default), compact, tabpfn-v1 or a folder.")
+    ] = None
+    n_estimators: Annotated[
+        int | None, Option(min=1, help="Default: as many as pay.", rich_help_panel=FITTING)
+    ] = None
+    seed: Seed = None
+
+    def __post_init__(self) -> None:
+        if self.task not in (None, *TASKS):
+            raise ValueError(f"--task takes {' or '.join(TASKS)}, not {self.task!r}")
+
+    @property
+    def is_regression(self) -> bool:
+        return self.task == "regression"
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        return given(model=self.model, n_estimators=self.n_estimators, random_state=self.seed)
+
+
+@dataclass(frozen=True)
+class Running:
+    """What may differ each time that a fit is used."""
+
+    engine: Annotated[str | None, _text(RUNNING, "auto, native, onnxruntime or triton.")] = None
+    device: Annotated[str | None, _text(RUNNING, "auto, cpu, cuda or cuda:N.")] = None
+    precision: Annotated[
+        str | None, _text(RUNNING, "auto, float32, float16, bfloat16 or int8.")
+    ] = None
+    threads: Threads = None
+
+    @property
+    def parameters(self) -> dict[str, Any]:
+        placement = given(engine=self.engine, device=self.device, precision=self.precision)
+        return placement | given(n_threads=self.threads)
+
+
+def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
+    """Shows Typer the fields of each dataclass parameter, and hands the command the dataclass."""
+    declared = inspect.signature(command).parameters.values()
+    groups = {p.name: p.annotation for p in declared if is_dataclass(p.annotation)}
+    fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
+
+    @wraps(command)
+    def run(**options: Any) -> None:
+        for name, group in groups.items():
+            options[name] = group(**{field: options.pop(field) for field in fields[name]})
+        command(**options)
+
+    shown = [p for p in declared if p.name not in groups]
+    shown += [p.replace(kind=p.KEYWORD_ONLY) for group in fields.values() for p in group.values()]
+    run.__signature__ = inspect.Signature(shown)  # type: ignore[attr-defined]
+    run.__annotations__ = {p.name: p.annotation for p in shown}
+    return run

@@ -1,4 +1,4 @@
-"""Results as CSV, written whole or not at all."""
+"""Output files, written whole or not at all, in which users' text stays text."""
 
 import csv
 import io
@@ -7,23 +7,21 @@ import re
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
-from typing import IO, Any
+from typing import IO
 
-from numpy.typing import NDArray
-
-from pfnrt.cli.numbers import fitting_marks
-from pfnrt.cli.options import progress_bar
-
-FORMULA = re.compile(r"[=+\-@\t\n].", re.DOTALL)
+# What a spreadsheet would run, and the signed numbers that only look so. DuckDB uses both too.
+FORMULA = r"(?s)[=+\-@\t\r\n].+"
+SIGNED_NUMBER = r"[+-][ $€£]*([0-9.,' ]*[0-9]([eE][+-]?[0-9]+)?|inf)[ %$€£]*"
 
 
 def as_text(cell: str) -> str:
     """An apostrophe keeps a spreadsheet from running a cell. Signed numbers need none."""
     cell = cell.replace("\r\n", "\n").replace("\r", "\n")  # csv would not quote a lone CR
-    return f"'{cell}" if FORMULA.match(cell) and not fitting_marks([cell]) else cell
+    runs = re.fullmatch(FORMULA, cell) and not re.fullmatch(SIGNED_NUMBER, cell)
+    return f"'{cell}" if runs else cell
 
 
 def refuse_to_overwrite(output: Path | None, *inputs: Path) -> None:
@@ -31,20 +29,21 @@ def refuse_to_overwrite(output: Path | None, *inputs: Path) -> None:
         raise ValueError(f"{output} is also an input: choose another name for the output")
 
 
-def check_csv_name(output: Path | None) -> None:
-    if output and output.suffix.lower() in (".parquet", ".xlsx", ".gz", ".json", ".pfn"):
-        raise ValueError(f"The output is CSV, so {output} would mislead: choose another name")
+def check_output_name(output: Path | None, takes_parquet: bool = False) -> None:
+    misleading = (".xlsx", ".gz", ".json", ".pfn") + (".parquet",) * (not takes_parquet)
+    if output and output.suffix.lower() in misleading:
+        formats = "CSV or Parquet" if takes_parquet else "CSV"
+        raise ValueError(f"The output is {formats}, so {output} would mislead: choose another name")
 
 
 @contextmanager
-def whole_output(path: Path | None) -> Iterator[IO[str]]:
+def whole_output(path: Path | None) -> Iterator[IO[bytes]]:
     """A file that reaches `path`, or standard output, only if the block ends without an error."""
     path = None if str(path) == "-" else path
     if path is None or (path.exists() and not path.is_file()):  # a device must not be replaced
         with tempfile.TemporaryFile() as spool:
-            text = io.TextIOWrapper(spool, encoding="utf-8", newline="")
-            yield text
-            text.seek(0)
+            yield spool
+            spool.seek(0)
             with path.open("wb") if path else nullcontext(sys.stdout.buffer) as stream:
                 shutil.copyfileobj(spool, stream)
                 stream.flush()
@@ -54,7 +53,7 @@ def whole_output(path: Path | None) -> Iterator[IO[str]]:
     path = path.resolve()
     partial = path.with_name(f".pfnrt-{os.getpid()}")
     try:
-        with partial.open("w", encoding="utf-8", newline="") as file:
+        with partial.open("wb") as file:
             if path.exists():
                 shutil.copymode(path, partial)
             yield file
@@ -63,37 +62,7 @@ def whole_output(path: Path | None) -> Iterator[IO[str]]:
         partial.unlink(missing_ok=True)
 
 
-def csv_text(rows: Iterable[Iterable[str]]) -> str:
+def csv_bytes(rows: Iterable[Iterable[str]]) -> bytes:
     text = io.StringIO()
     csv.writer(text, lineterminator="\n").writerows(rows)
-    return text.getvalue()
-
-
-def prediction_lines(
-    classifier: Any, chunks: Iterable[tuple[Any, Any]]
-) -> Iterator[tuple[int, str]]:
-    """From each frame with its kept cells, the number of rows and their CSV."""
-    labels = [as_text(str(label)) for label in classifier.classes_.tolist()]
-    for frame, kept in chunks:
-        probabilities = classifier.predict_proba(frame)
-        rows = zip(kept, probabilities.argmax(axis=1).tolist(), probabilities.tolist(), strict=True)
-        lines = csv_text(
-            [*map(as_text, cells), labels[winner], *(f"{p:.7g}" for p in row)]
-            for cells, winner, row in rows
-        )
-        yield len(kept), lines
-
-
-def write_predictions(
-    parts: Iterable[tuple[int, str]], classes: NDArray[Any], keep: Sequence[str], path: Path | None
-) -> None:
-    results = ["prediction", *map(str, classes.tolist())]
-    if taken := [name for name in keep if name in results]:
-        raise ValueError(f"--keep {taken[0]} would give the output two columns of that name")
-    with whole_output(path) as file, progress_bar() as bar:
-        file.write(csv_text([map(as_text, [*keep, *results])]))
-        task, rows = bar.add_task("Predicting", total=None), 0
-        for count, lines in parts:
-            file.write(lines)
-            rows += count
-            bar.update(task, description=f"Predicted {rows:,} rows")
+    return text.getvalue().encode()

@@ -1,7 +1,6 @@
 """The parameters, fitting steps and storage that the classifier and the regressor share."""
 
 import os
-import warnings
 from typing import Any, Self
 
 import numpy as np
@@ -15,7 +14,7 @@ from pfnrt.estimators.layout import Layout, naming_of
 from pfnrt.estimators.training import Training, group_codes
 from pfnrt.notes import Notes
 from pfnrt.parameters import positive, thread_limit
-from pfnrt.predictor import Predictor
+from pfnrt.predictor import Predictor, start
 from pfnrt.tables.frames import Frame, is_record
 from pfnrt.tables.inference import infer_schema
 from pfnrt.tables.reading import training_features
@@ -61,17 +60,7 @@ class TabPFNEstimator(BaseEstimator):
 
         A stored fit `may_fall_back` to the CPU, on a machine that lacks its engine or device.
         """
-        settings: dict[str, Any] = {"n_threads": self.n_threads, "on_unseen": self.on_unseen}
-        try:
-            predictor = Predictor(
-                fit, device=self.device, engine=self.engine, precision=self.precision, **settings
-            )
-        except engines.UnavailableError as error:
-            if not may_fall_back:
-                raise
-            warnings.warn(f"Running on the CPU instead: {error}", stacklevel=3)
-            predictor = Predictor(fit, engine="native", **settings)
-        self.predictor_ = predictor
+        self.predictor_ = predictor = start(fit, self.get_params(), may_fall_back)
         self.engine_, self.device_ = predictor.placement.engine, predictor.placement.device
         self._layout = Layout(predictor.schema, predictor.notes.names)
         self._layout.publish(self)

@@ -87,14 +87,14 @@ def encode_labels(y: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
         classes = classes.astype(labels.dtype)
     else:
         classes, codes = _encode_numbers(labels)
-        _point_to_regression(len(classes), len(codes))
+        point_to_regression(len(classes), len(codes))
     if len(classes) < 2:
         raise ValueError(f"The labels hold only one class, {classes.tolist()}; two are needed")
     _runtime.check_limits(len(labels), 0, len(classes))
     return classes, codes
 
 
-def _point_to_regression(classes: int, rows: int) -> None:
+def point_to_regression(classes: int, rows: int) -> None:
     """Whole numbers such as prices can pass for classes."""
     advice = "If they are amounts, use TabPFNRegressor, or --task regression"
     try:

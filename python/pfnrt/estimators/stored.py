@@ -5,7 +5,7 @@ from typing import Any
 
 from pfnrt.classifier import TabPFNClassifier
 from pfnrt.notes import Notes
-from pfnrt.predictor import open_fit
+from pfnrt.predictor import open_fit, placed
 
 
 def load(
@@ -18,12 +18,8 @@ def load(
 ) -> Any:
     """Each keyword that is given replaces the setting that the file was saved with."""
     fit = open_fit(path, n_threads)
-    settings = dict(Notes.of(fit).parameters)
+    asked = {"device": device, "engine": engine, "precision": precision, "n_threads": n_threads}
+    settings, may_fall_back = placed(Notes.of(fit).parameters, asked)
     if isinstance(settings.get("class_weight"), list):
         settings["class_weight"] = dict(settings["class_weight"])
-    is_placed = device is not None or engine is not None
-    if is_placed:  # what is asked for by name must run, so the saved settings give way
-        settings |= {"device": "auto", "engine": "auto", "precision": "auto"}
-    asked = {"device": device, "engine": engine, "precision": precision, "n_threads": n_threads}
-    settings |= {name: value for name, value in asked.items() if value is not None}
-    return TabPFNClassifier(**settings).adopt(fit, may_fall_back=not is_placed)
+    return TabPFNClassifier(**settings).adopt(fit, may_fall_back)

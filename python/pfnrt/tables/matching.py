@@ -27,7 +27,7 @@ def suggestion(name: str, names: Iterable[Hashable]) -> str:
 def find_columns(
     fitted: Sequence[str], used: Iterable[int], given: Sequence[Hashable]
 ) -> dict[int, int]:
-    """For each column in use, its place in a table. Others may be absent, and extra ones present."""
+    """Each used column's place in a table. Others may be absent, and extra ones present."""
     texts = [str(name) for name in given]
     if texts == list(fitted):
         return {j: j for j in used}

@@ -55,7 +55,7 @@ class Styles:
 
     A value such as 1.234 or 01/02/2024 has two readings. The style that the user has `given`
     settles it, or else the column's other values, the table's other columns, the style that it was
-    trained with, and last the one `presumed` for such a table. Where these conflict, it is an error.
+    trained with, and last the one `presumed` for such a table. A conflict is an error.
     """
 
     def __init__(self, kind: Kind, given: str, presumed: str, advice: str) -> None:

@@ -22,6 +22,9 @@ class UnseenLog:
         self.examples: dict[str, str] = {}
         self._names, self._lock = names, threading.Lock()
 
+    def sightings(self) -> list[Sighting]:
+        return [(self._names.index(n), count, self.examples[n]) for n, count in self.counts.items()]
+
     def report(self, sightings: Iterable[Sighting]) -> None:
         for column, count, example in sightings:
             name = self._names[column]

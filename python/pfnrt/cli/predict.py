@@ -1,0 +1,100 @@
+"""pfnrt fit and pfnrt predict"""
+
+from contextlib import ExitStack
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+from pfnrt.cli import fitting as fits
+from pfnrt.cli import folders, scoring
+from pfnrt.cli import options as opt
+from pfnrt.cli.predictions import collected
+from pfnrt.cli.writing import check_output_name
+from pfnrt.predictor import Predictor
+from pfnrt.tables.unseen import check_policy
+
+
+def fit(
+    train: opt.TableFile,
+    target: opt.Target,
+    output: Annotated[Path, Option("--output", "-o", help="The .pfn file to write.")],
+    *,
+    files: opt.FileOptions,
+    fitting: opt.Fitting,
+    running: opt.Running,
+) -> None:
+    """Fit on a table and save the result. The file holds training rows."""
+    fits.check_files(output, train)
+    table = fits.read_with_target(train, target, files, fitting, running)
+    fits.fit_table(table, fitting, running).save(output)
+    echo(f"Wrote {output}", err=True)
+
+
+def _levels(quantiles: str) -> list[float]:
+    try:
+        levels = [float(level) for level in quantiles.split(",")] if quantiles else []
+    except ValueError:
+        levels = [0.0]
+    if not all(0 < level < 1 for level in levels):
+        raise ValueError(
+            f"--quantiles takes levels between 0 and 1, as in 0.05,0.95: not {quantiles}"
+        )
+    return list(dict.fromkeys(levels))
+
+
+def _count_unseen(predictor: Predictor) -> None:
+    for column, count, example in predictor.unseen_log.sightings():
+        cells = "1 cell that is" if count == 1 else f"{count} cells that are"
+        echo(
+            f"Note: Column {predictor.columns[column]!r} has {cells} none of its training "
+            f"categories, such as {example}. Such cells count as missing",
+            err=True,
+        )
+
+
+def predict(
+    train: opt.TableOrFit,
+    test: Annotated[Path, Argument(help="A table, or a folder of Parquet files.")],
+    target: opt.OptionalTarget = None,
+    output: opt.Predictions = None,
+    keep: opt.Keep = None,
+    quantiles: Annotated[str, Option(help="For a regression, such as 0.05,0.95.")] = "",
+    on_unseen: Annotated[str, Option(help="warn, ignore or error, for a new category.")] = "warn",
+    scheduler: Annotated[
+        str | None, Option(help="A Dask scheduler's address, whose workers score the files.")
+    ] = None,
+    *,
+    files: opt.FileOptions,
+    fitting: opt.Fitting,
+    running: opt.Running,
+) -> None:
+    """Predict the rows of TEST: the prediction, then each class's probability or each quantile."""
+    tests = folders.parquet_files(test) if test.is_dir() else [test]
+    fits.check_files(output, train, *tests)
+    check_output_name(output, takes_parquet=True)
+    levels, policy = _levels(quantiles), check_policy(on_unseen)
+    job = scoring.Job(files, keep or (), levels, running.threads, test.is_dir(), policy)
+    with ExitStack() as stack:
+        opened = None
+        if fits.is_fitted_file(train):
+            predictor = fits.open_fitted(train, fitting, running)
+        else:
+            if levels and not fitting.is_regression:
+                raise ValueError("--quantiles goes with --task regression")
+            table = fits.read_with_target(train, target, files, fitting, running)
+            opened = stack.enter_context(fits.checked_test(tests[0], table, job))
+            predictor = fits.fit_table(table, fitting, running)
+        scorer = scoring.Scorer.of(predictor, job)
+        next_part, advance = stack.enter_context(collected(scorer.classes, job, output))
+        if scheduler is not None:
+            for content, rows in scoring.score_on_cluster(predictor, tests, job, scheduler):
+                next_part().write_bytes(content)
+                advance(rows)
+        else:
+            if opened:  # standard input can be read only once
+                scoring.score_table(scorer, opened, job, next_part(), advance)
+            for path in tests[1:] if opened else tests:
+                scoring.score_file(scorer, path, job, next_part(), advance)
+    if policy == "warn":
+        _count_unseen(predictor)
