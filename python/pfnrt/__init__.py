@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     from pfnrt.automl.recommender import recommend
     from pfnrt.classifier import TabPFNClassifier
     from pfnrt.cluster import predict_dask
+    from pfnrt.compiler.compilation import compile
     from pfnrt.estimators.stored import load
 
 __all__ = [
@@ -21,6 +22,7 @@ __all__ = [
     "Predictor",
     "TabPFNClassifier",
     "__version__",
+    "compile",
     "explain",
     "get_include",
     "get_library",
@@ -37,6 +39,7 @@ _LATER = {
     "recommend": "automl.recommender",
     "explain": "analysis.explanation",
     "predict_dask": "cluster",
+    "compile": "compiler.compilation",
 }
 
 

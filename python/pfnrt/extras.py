@@ -7,6 +7,7 @@ EXTRAS = {
     "cpu": ("onnxruntime",),
     "dask": ("dask", "distributed", "pandas", "pyarrow"),
     "explain": ("shap",),
+    "onnx": ("onnx",),
     "report": ("matplotlib",),
     "gpu": ("torch", "triton"),
     "export": ("torch", "onnx", "onnxscript"),

@@ -43,5 +43,6 @@ void bind_sources(py::module_& module);
 void bind_schema(py::module_& module);
 void bind_fit(py::module_& module);
 void bind_predictor(py::module_& module);
+void bind_student(py::module_& module);
 
 }  // namespace pfnrt::python

@@ -3,7 +3,9 @@
 import os
 from typing import Any
 
+from pfnrt import _runtime
 from pfnrt.classifier import TabPFNClassifier
+from pfnrt.compiler.model import CompiledModel
 from pfnrt.notes import Notes
 from pfnrt.predictor import open_fit, placed
 
@@ -20,6 +22,8 @@ def load(
     fit = open_fit(path, n_threads)
     asked = {"device": device, "engine": engine, "precision": precision, "n_threads": n_threads}
     settings, may_fall_back = placed(Notes.of(fit).parameters, asked)
+    if isinstance(fit.part, _runtime.Student):
+        return CompiledModel(fit, **settings)
     if isinstance(settings.get("class_weight"), list):
         settings["class_weight"] = dict(settings["class_weight"])
     return TabPFNClassifier(**settings).adopt(fit, may_fall_back)

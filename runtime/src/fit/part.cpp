@@ -1,9 +1,11 @@
 #include "fit/part.h"
 
+#include "student/student.h"
+
 namespace pfnrt {
 
-std::shared_ptr<const Part> read_part(std::string_view name,
-                                      [[maybe_unused]] RecordReader& record) {
+std::shared_ptr<const Part> read_part(std::string_view name, RecordReader& record) {
+  if (name == Student::kName) return std::make_shared<Student>(student::Weights::read(record));
   fail<DamagedFile>("The fit's part, '", name, "', is newer than this release: upgrade pfnrt");
 }
 

@@ -1,0 +1,138 @@
+"""Any fitted estimator in scikit-learn's style, as a teacher."""
+
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator
+from sklearn.exceptions import NotFittedError
+from sklearn.utils import get_tags
+from sklearn.utils.validation import check_is_fitted
+
+from pfnrt import _runtime
+from pfnrt.compiler.invention import Invented
+from pfnrt.compiler.tables import RealTable
+from pfnrt.compiler.teachers import Examples, Teacher, check_row_count
+from pfnrt.compiler.words import add_word_scores
+from pfnrt.estimators.labels import class_names
+from pfnrt.estimators.layout import naming_of
+from pfnrt.notes import Notes
+from pfnrt.tables.frames import Frame, as_frame
+from pfnrt.tables.inference import infer_schema
+from pfnrt.tables.reading import training_features
+from pfnrt.tables.schema import Derivation, Derived, Kind, Schema
+
+SECONDS_A_ROW = 30e-6  # a guess, as its true speed must not change the file
+SMALLEST_PROBABILITY = 1e-7
+SAMPLED_ROWS = 1000
+DATE_PARTS = (Derivation.HOUR, Derivation.WEEKDAY, Derivation.SEASON)
+
+
+def _check_estimator(estimator: Any) -> None:
+    title = type(estimator).__name__
+    if isinstance(estimator, type) or not hasattr(estimator, "predict"):
+        raise TypeError(f"compile takes a fitted classifier or regressor, not {estimator!r:.60}")
+    if isinstance(estimator, BaseEstimator):
+        try:
+            check_is_fitted(estimator)
+        except NotFittedError:
+            raise NotFittedError(f"This {title} is not fitted: call fit before compile") from None
+        if get_tags(estimator).estimator_type not in ("classifier", "regressor", None):
+            raise TypeError(f"A {title} is neither a classifier nor a regressor")
+    if len(getattr(estimator, "classes_", ())) and not hasattr(estimator, "predict_proba"):
+        raise ValueError(
+            f"This {title} has no predict_proba, and a student learns from probabilities: "
+            "wrap it in sklearn.calibration.CalibratedClassifierCV"
+        )
+
+
+def _check_columns(estimator: Any, frame: Frame) -> None:
+    fitted = list(getattr(estimator, "feature_names_in_", ()))
+    if fitted and naming_of(frame) == "text" and fitted != frame.names:
+        raise ValueError(f"The teacher was fitted on the columns {fitted}, but X has {frame.names}")
+    count = getattr(estimator, "n_features_in_", 0)
+    if count and count != frame.shape[1]:
+        raise ValueError(f"The teacher was fitted on {count} columns, but X has {frame.shape[1]}")
+
+
+def _ask(method: Callable[[Any], Any], table: Any) -> NDArray[np.float64]:
+    """Shape (rows, outputs)."""
+    try:
+        answers = np.asarray(method(table), np.float64)
+    except Exception as error:
+        raise ValueError(f"The teacher's {method.__name__} failed on rows of X: {error}") from error
+    if not np.isfinite(answers).all():
+        raise ValueError(f"The teacher's {method.__name__} gave NaN or infinity on rows like X's")
+    return answers.reshape(table.shape[0], -1)
+
+
+Scorer = tuple[_runtime.Task, Notes, Callable[[Any], NDArray[np.float64]]]
+
+
+def _classifying(estimator: Any, sample: Any) -> Scorer:
+    probabilities = _ask(estimator.predict_proba, sample)
+    classes = getattr(estimator, "classes_", range(probabilities.shape[1]))
+    is_one_target = all(np.ndim(label) == 0 for label in classes)
+    if not is_one_target or len(classes) != probabilities.shape[1] or len(classes) < 2:
+        raise ValueError("The teacher must have one target, and two or more classes")
+    if (probabilities < 0).any() or not np.allclose(probabilities.sum(axis=1), 1, atol=1e-2):
+        raise ValueError("The teacher's probabilities do not add up to 1 in each row")
+    labels = np.asarray(classes)
+    if labels.dtype.kind == "O" and not isinstance(labels[0], str):
+        labels = np.array(labels.tolist())
+    _runtime.check_limits(0, 0, len(labels))
+
+    def score(table: Any) -> NDArray[np.float64]:
+        return np.log(np.maximum(_ask(estimator.predict_proba, table), SMALLEST_PROBABILITY))
+
+    task = _runtime.Task.classification(class_names(labels))
+    return task, Notes(class_type=labels.dtype.str), score
+
+
+def _regressing(estimator: Any, sample: Any) -> Scorer:
+    values = _ask(estimator.predict, sample)
+    if values.shape[1] != 1:
+        raise ValueError(f"The teacher must have one target, but has {values.shape[1]}")
+    centre, scale = float(values.mean()), float(values.std()) or 1.0
+    task = _runtime.Task.regression(centre, scale, has_quantiles=False)
+    return task, Notes(), lambda table: (_ask(estimator.predict, table) - centre) / scale
+
+
+def _with_date_parts(schema: Schema) -> Schema:
+    dates = [j for j, column in enumerate(schema.columns) if column.kind == Kind.DATE]
+    parts = [Derived(part, j) for j in dates for part in DATE_PARTS]
+    return replace(schema, derived=[*schema.derived, *parts])
+
+
+def foreign_teacher(estimator: Any, X: Any) -> Teacher:
+    _check_estimator(estimator)
+    if X is None:
+        title = type(estimator).__name__
+        raise ValueError(f"A {title} does not keep its rows: pass some, as compile(teacher, X)")
+    table = RealTable(X)
+    rows, columns = table.shape
+    check_row_count(rows)
+    frame = as_frame(table.rows(np.arange(rows)))
+    _check_columns(estimator, frame)
+    sample = table.rows(np.arange(0, rows, max(rows // SAMPLED_ROWS, 1)))
+    is_classifier = hasattr(estimator, "predict_proba")
+    task, notes, score = (_classifying if is_classifier else _regressing)(estimator, sample)
+
+    schema = _with_date_parts(infer_schema(frame, reads_words=True))
+    schema = add_word_scores(schema, frame, lambda sources: score(table.remix(sources)))
+    real = training_features(schema, frame)
+    is_number = np.array([column.kind == Kind.NUMBER for column in schema.columns])
+
+    def label(invented: Invented) -> Examples:
+        cells = invented.features[:, :columns]
+        is_moved = is_number & (cells != np.take_along_axis(real[:, :columns], invented.sources, 0))
+        remixed = table.remix(invented.sources, np.where(is_moved, cells, np.nan))
+        # Read again, since not every move fits the column's own type.
+        features = training_features(schema, as_frame(remixed))
+        return Examples(features, score(remixed).astype(np.float32))
+
+    left_out = {column.name: column.reason for column in schema.columns if column.reason}
+    notes = replace(notes, names=naming_of(frame), left_out=left_out)
+    return Teacher(schema, task, notes, real, label, SECONDS_A_ROW, is_tolerant=False)

@@ -1,0 +1,56 @@
+"""Chooses the student's table rows: knots for each number, and levels for each category."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt._runtime import Lookup
+from pfnrt.compiler.slots import Slots
+
+FEWEST_KNOTS = 8
+MOST_LEVELS, MOST_SCORED_LEVELS = 4096, 256  # with rows of their own
+LARGEST = 1e300  # so that the distance between two knots is finite
+
+
+def choose_knots(real: NDArray[np.float64], most: int) -> list[float]:
+    """Real values: mostly at quantiles, on both sides of a heavy tie, and a few in the tails."""
+    finite = np.clip(real[np.isfinite(real)], -LARGEST, LARGEST)
+    finite[np.abs(finite) < 1e-280] = 0
+    values, counts = np.unique(finite, return_counts=True)
+    if len(values) < 2:
+        return [0.0, 1.0]
+    if len(values) > most:
+        rows = np.minimum((counts[:-1] + counts[1:]) / 2, 1.5 * counts.sum() / most)
+        lengths = rows / rows.sum() + 0.1 * np.diff(values) / (values[-1] - values[0])
+        places = np.concatenate([[0], np.cumsum(lengths)])
+        chosen = np.interp(np.linspace(0, places[-1], most), places, np.arange(len(values)))
+        values = values[np.unique(np.round(chosen).astype(int))]
+    return values.tolist()
+
+
+def choose_level_rows(real: NDArray[np.float64], levels: int, most: int) -> list[int]:
+    """The commonest levels get a row each, and the rest share one. The absent count as gaps."""
+    counts = np.bincount(real[~np.isnan(real)].astype(int), minlength=levels)
+    places = np.empty(levels, int)
+    places[np.argsort(-counts, kind="stable")] = np.arange(levels)
+    return np.where(counts > 0, 1 + np.minimum(places, most), 0).tolist()
+
+
+def choose_lookups(
+    real: NDArray[np.float64], invented: NDArray[np.float64], slots: Slots
+) -> list[Lookup]:
+    """A longer table can teach finer detail. A wider one has fewer knots for each number.
+
+    The outermost knots are as far out as `invented` rows go.
+    """
+    most_knots, all_knots = (64, 1024) if len(real) <= 2000 else (256, 2048)
+    numbers = max(np.sum(slots.levels[slots.read] == 0), 1)
+    knots = int(np.clip(all_knots // numbers, FEWEST_KNOTS, most_knots))
+    lookups = []
+    for slot in slots.read:
+        if levels := slots.levels[slot]:
+            most = MOST_SCORED_LEVELS if slot in slots.scored else MOST_LEVELS
+            lookups.append(Lookup(slot, [], choose_level_rows(real[:, slot], levels, most)))
+        else:
+            reach = [np.fmin.reduce(invented[:, slot]), np.fmax.reduce(invented[:, slot])]
+            lookups.append(Lookup(slot, choose_knots(np.append(real[:, slot], reach), knots), []))
+    return lookups

@@ -1,0 +1,79 @@
+"""A compiled fit."""
+
+import os
+import warnings
+from pathlib import Path
+from typing import Any, NoReturn, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt.compiler.fidelity import Fidelity
+from pfnrt.extras import require_extra
+from pfnrt.predictor import Predictor
+
+
+class CompiledModel(Predictor):
+    """A `Predictor` of a student, which also stands in for a fitted scikit-learn estimator."""
+
+    @property
+    def fidelity(self) -> Fidelity:
+        return Fidelity(**self.notes.extra["fidelity"])
+
+    def to_onnx(self, path: str | os.PathLike[str]) -> dict[str, str]:
+        """Writes a graph that takes raw columns. Returns what each of its inputs must hold.
+
+        It warns of each input that does not take the column's cells as pfnrt would.
+        """
+        require_extra("onnx", "Writing an ONNX file")
+        from pfnrt.compiler.onnx_export import export
+
+        model, cautions = export(self.stored)
+        Path(path).write_bytes(model.SerializeToString())
+        for caution in cautions:
+            warnings.warn(caution, stacklevel=2)
+        return {value.name: value.doc_string for value in model.graph.input}
+
+    @property
+    def predictor_(self) -> Self:
+        return self
+
+    @property
+    def classes_(self) -> NDArray[Any]:
+        if self.is_regression:
+            raise AttributeError("A regression has no classes_")
+        return self.labels
+
+    @property
+    def n_features_in_(self) -> int:
+        return len(self.columns)
+
+    @property
+    def feature_names_in_(self) -> NDArray[Any]:
+        if self.notes.names != "text":
+            raise AttributeError("The teacher's columns had no names")
+        return np.array(self.columns, object)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
+        """Accuracy, or R² for a regression."""
+        from sklearn.metrics import accuracy_score, r2_score
+
+        metric = r2_score if self.is_regression else accuracy_score
+        return float(metric(y, self.predict(X), sample_weight=sample_weight))
+
+    def fit(self, X: Any = None, y: Any = None) -> NoReturn:
+        """scikit-learn takes only an object with this method for an estimator."""
+        raise TypeError(
+            "A compiled model cannot be fitted: fit its teacher, and compile that again"
+        )
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return True
+
+    def __sklearn_tags__(self) -> Any:
+        from sklearn.utils import ClassifierTags, InputTags, RegressorTags, Tags, TargetTags
+
+        shared = {"target_tags": TargetTags(True), "input_tags": InputTags(allow_nan=True)}
+        if self.is_regression:
+            return Tags("regressor", regressor_tags=RegressorTags(), **shared)
+        return Tags("classifier", classifier_tags=ClassifierTags(), **shared)

@@ -1,0 +1,116 @@
+"""A schema's reading of raw columns, in ONNX operators. Every value has the shape (rows, 1)."""
+
+import re
+import unicodedata
+from collections import Counter
+from collections.abc import Sequence
+
+import numpy as np
+from onnx import TensorProto
+
+from pfnrt.compiler.onnx_graph import Graph
+from pfnrt.tables.schema import Column, Derivation, Derived, Kind
+
+WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,14}")
+SECONDS_A_DAY, DAYS_A_YEAR, DAYS_FROM_MONDAY_TO_1970 = 86_400.0, 365.2425, 3.0
+
+NUMBER = "float64, with NaN for a gap"
+CODE = "float64 category codes; NaN, or any other code, is a gap"
+DATE = "float64 seconds since 1970 in UTC, with NaN for a gap"
+CATEGORY = "strings as in training, or all in one case; an empty or unseen one is a gap"
+TEXT = "strings of lower-case words with spaces between and no punctuation; an empty one is a gap"
+
+
+def _folded(text: str) -> str:
+    return unicodedata.normalize("NFKD", text.strip().casefold())
+
+
+def _in_both_forms(known: dict[str, int]) -> dict[str, int]:
+    composed = {unicodedata.normalize("NFC", key): code for key, code in known.items()}
+    return composed | {unicodedata.normalize("NFD", key): code for key, code in known.items()}
+
+
+def _with_other_cases(categories: list[str]) -> dict[str, int]:
+    """The operators cannot fold text, so the likeliest other spellings become keys too."""
+    alike = Counter(map(_folded, categories))
+    known: dict[str, int] = {}
+    for code, category in enumerate(categories):
+        bare = category.strip()
+        if alike[_folded(category)] == 1:
+            known |= dict.fromkeys([bare, bare.lower(), bare.upper(), bare.title()], code)
+    return _in_both_forms(known) | {category: code for code, category in enumerate(categories)}
+
+
+class ColumnReading:
+    """`own` is the column's own slot: a double, or for a category an integer code.
+
+    A category's gap is the code after its last.
+    """
+
+    def __init__(self, graph: Graph, column: Column, name: str) -> None:
+        self._graph, self._column = graph, column
+        count = len(column.categories)
+        if column.kind == Kind.TEXT:
+            self.holds = TEXT
+            self.own = self._read_words(graph.input(name, TensorProto.STRING, TEXT))
+        elif column.kind != Kind.CATEGORY:
+            self.holds = DATE if column.kind == Kind.DATE else NUMBER
+            self.own = graph.input(name, TensorProto.DOUBLE, self.holds)
+        elif all(map(WHOLE_NUMBER.fullmatch, column.categories)):
+            self.holds = CODE
+            codes = {float(category): code for code, category in enumerate(column.categories)}
+            self.own = graph.codes(graph.input(name, TensorProto.DOUBLE, CODE), codes, count)
+        else:
+            self.holds = CATEGORY
+            text = graph.input(name, TensorProto.STRING, CATEGORY)
+            self.own = graph.codes(text, _with_other_cases(column.categories), count)
+
+    @property
+    def needs_converting(self) -> bool:
+        return self.holds in (DATE, TEXT) or bool(self._column.decimal_mark)
+
+    def derived(self, slot: Derived) -> str:
+        graph = self._graph
+        if slot.kind == Derivation.LEVEL_SCORE:
+            return graph("Gather", np.append(slot.scores, slot.base), self.own)
+        if slot.kind == Derivation.WORD_SCORE:
+            return self._word_score(slot.scores, slot.base)
+        days = graph("Div", self.own, SECONDS_A_DAY)
+        whole_days = graph("Floor", days)
+        if slot.kind == Derivation.HOUR:
+            seconds = graph("Sub", self.own, graph("Mul", whole_days, SECONDS_A_DAY))
+            return graph("Div", seconds, 3600.0)
+        if slot.kind == Derivation.WEEKDAY:
+            weeks = graph("Div", graph("Add", whole_days, DAYS_FROM_MONDAY_TO_1970), 7.0)
+            return graph("Round", graph("Mul", self._fraction(weeks), 7.0))
+        assert slot.kind == Derivation.SEASON
+        return self._fraction(graph("Div", days, DAYS_A_YEAR))
+
+    def _fraction(self, value: str) -> str:
+        return self._graph("Sub", value, self._graph("Floor", value))
+
+    def _read_words(self, text: str) -> str:
+        """Keeps the distinct word codes, as (rows, 1, words), and returns the number of words."""
+        graph, unknown = self._graph, len(self._column.categories)
+        self._is_gap = graph("Equal", text, np.array("", object))
+        # One more word, which no vocabulary has, keeps a batch of empty texts from having no width.
+        padded = graph("StringConcat", text, np.array(" ?", object))
+        words, counts = graph.several("StringSplit", 2, padded)
+        vocabulary = {word: code for code, word in enumerate(self._column.categories)}
+        codes = graph.codes(words, _in_both_forms(vocabulary) | {"?": unknown}, unknown)
+        ordered, _ = graph.several("TopK", 2, codes, graph("Shape", codes, start=2))
+        before = graph("Pad", ordered, [1, -1], np.int64(unknown), [2])
+        self._words = graph("Where", graph("Equal", ordered, before), np.int64(unknown), ordered)
+        count = graph("Sub", graph.cast(counts, np.float64), 1.0)
+        return graph("Where", self._is_gap, np.nan, count)
+
+    def _word_score(self, scores: Sequence[float], base: float) -> str:
+        graph = self._graph
+
+        def total(by_word: Sequence[float]) -> str:
+            picked = graph("Gather", np.append(by_word, 0.0), self._words)
+            return graph("ReduceSum", picked, [2], keepdims=0)
+
+        root = graph("Sqrt", graph("Max", total([1.0] * len(scores)), 1.0))
+        score = graph("Add", graph("Div", total(scores), root), base)
+        return graph("Where", self._is_gap, np.nan, score)

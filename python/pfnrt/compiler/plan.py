@@ -1,0 +1,83 @@
+"""Turns a time budget into amounts of work. The clock is never read, so a seed gives one file."""
+
+from dataclasses import dataclass
+
+from pfnrt._runtime import Lookup
+from pfnrt.compiler.teachers import Teacher
+
+SHAPES = ((32, 2), (64, 2), (128, 2), (192, 3), (256, 3), (384, 3))  # width and hidden layers
+CORES = 1.5  # what two cores are worth, as not all the work is shared
+LABELLING_SHARE = 0.35
+FEWEST_ROWS, MOST_ROWS, MOST_CELLS = 4000, 1_000_000, 16_000_000
+FEWEST_PASSES = 1_200_000  # rows shown, below which a narrower student would do better
+FEWEST_STEPS, MOST_EXAM_ROWS = 200, 5000
+SHARD_ROWS = 48  # of the trainer
+GROWTH = 4  # each lesson has this many times the work of the one before
+
+
+@dataclass(frozen=True)
+class Lesson:
+    width: int
+    hidden_layers: int
+    rows: int  # invented and labelled, including those of earlier lessons
+    batch: int
+    steps: int
+    seconds: float  # of one core, for the training alone
+
+
+@dataclass(frozen=True)
+class Course:
+    lessons: list[Lesson]
+    exam_rows: int  # invented and labelled, but never trained on
+    seconds: float  # of one core, if no student is good enough to end it early
+
+
+def default_budget(real_rows: int) -> float:
+    return 7 * min(max(real_rows / 2000, 1) ** 0.5, 4)
+
+
+def _seconds_a_pass(
+    shape: tuple[int, int], lookups: list[Lookup], outputs: int, batch: int
+) -> float:
+    """Fitted to a profile of the trainer on one core of a 2 GHz Xeon with AVX-512."""
+    width, hidden_layers = shape
+    products = 0.075 * (width * (hidden_layers - 1) + outputs)
+    updates = 4.5 * (sum(lookup.rows for lookup in lookups) + width * hidden_layers / 2) / batch
+    return 1e-9 * (width * (products + 0.6 * len(lookups) + updates + 6) + 15 * outputs)
+
+
+def _plan_lessons(seconds: float, rows: int, lookups: list[Lookup], outputs: int) -> list[Lesson]:
+    """Up to three students, from the narrowest to the widest that the time can train."""
+    last_seconds = seconds * (1 - 1 / GROWTH)
+    # Each step updates the whole table, so a long table needs a large batch to pay for that.
+    table_rows = sum(lookup.rows for lookup in lookups)
+    batch = 2 * SHARD_ROWS * min(max(round(table_rows / 200), 2), 8)
+    costs = {shape: _seconds_a_pass(shape, lookups, outputs, batch) for shape in SHAPES}
+    affordable = [shape for shape in SHAPES if costs[shape] * FEWEST_PASSES <= last_seconds]
+    shapes = affordable or [SHAPES[0]]
+    if len(shapes) > 3:
+        shapes = [shapes[0], shapes[len(shapes) // 2 - 1], shapes[-1]]
+
+    lessons = []
+    for later, shape in enumerate(reversed(shapes)):
+        own_seconds = last_seconds / GROWTH**later
+        steps = max(int(own_seconds / costs[shape] / batch), FEWEST_STEPS)
+        own_rows = max(rows >> later, min(rows, FEWEST_ROWS))
+        lessons.append(Lesson(*shape, own_rows, batch, steps, own_seconds))
+    return lessons[::-1]
+
+
+def plan_course(budget: float, teacher: Teacher, lookups: list[Lookup], most_rows: int) -> Course:
+    """`budget` is in seconds on two cores."""
+    seconds = CORES * budget
+    rows = min(
+        int(LABELLING_SHARE * seconds / teacher.seconds_a_row), MOST_CELLS // teacher.schema.width
+    )
+    rows = min(max(rows, FEWEST_ROWS), most_rows)
+    if rows < 10:
+        raise ValueError(f"A student cannot learn from {rows} rows: raise max_rows")
+    exam_rows = min(rows // 8, MOST_EXAM_ROWS)
+    labelling = rows * teacher.seconds_a_row
+    training = max(seconds - labelling, seconds / 2)
+    lessons = _plan_lessons(training, rows - exam_rows, lookups, teacher.task.width)
+    return Course(lessons, exam_rows, labelling + sum(lesson.seconds for lesson in lessons))

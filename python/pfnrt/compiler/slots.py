@@ -1,0 +1,38 @@
+"""The part that each slot of a schema plays in compiling."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt.tables.schema import Derivation, Kind, Schema
+
+MANY_LEVELS = 24  # with fewer, the levels' own rows leave their scores nothing to add
+
+
+class Slots:
+    """
+    read : those that the student reads.
+    free : the numbers that follow from no other slot, and so can be moved.
+    scored : the categories that also have a score for each level.
+    """
+
+    def __init__(self, schema: Schema) -> None:
+        self._schema = schema
+        self.columns, self.owners, self.levels = len(schema.columns), schema.owners, schema.levels
+        derived = {
+            self.columns + place: slot
+            for place, slot in enumerate(schema.derived)
+            if slot.column in schema.used and slot.kind != Derivation.PRESENCE
+        }
+        self._word_scores = [j for j, slot in derived.items() if slot.kind == Derivation.WORD_SCORE]
+        level_scores = [j for j, slot in derived.items() if slot.kind == Derivation.LEVEL_SCORE]
+        needless = [j for j in level_scores if self.levels[self.owners[j]] < MANY_LEVELS]
+        numbers = [j for j in schema.used if schema.columns[j].kind != Kind.CATEGORY]
+        self.read = [*schema.used, *(j for j in derived if j not in needless)]
+        self.free = numbers + self._word_scores
+        self.scored = set(self.owners[level_scores].tolist())
+
+    def rederive(self, features: NDArray[np.float64]) -> NDArray[np.float64]:
+        """With date parts and level scores as the schema gives them for the columns' own slots."""
+        derived = self._schema.native.derive(features[:, : self.columns])
+        derived[:, self.free] = features[:, self.free]  # which include all that comes from text
+        return derived

@@ -1,0 +1,59 @@
+"""What a student learns from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt import _runtime
+from pfnrt.compiler.invention import Invented
+from pfnrt.notes import Notes
+from pfnrt.predictor import Predictor
+from pfnrt.tables.schema import Schema
+
+# Core-seconds for a row, as measured on a 2 GHz Xeon. They only divide the time budget.
+INVENTING_A_SLOT, TREES, MEMBER, MEMBER_AND_ROW = 0.1e-6, 10e-6, 12e-6, 0.025e-6
+ROWS_THAT_COST = 4096
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: NDArray[np.float64]
+    scores: NDArray[np.float32]  # the teacher's: see Task
+
+
+@dataclass(frozen=True)
+class Teacher:
+    schema: Schema
+    task: _runtime.Task
+    notes: Notes
+    real: NDArray[np.float64]  # the features of real rows
+    label: Callable[[Invented], Examples]
+    seconds_a_row: float
+    is_tolerant: bool  # of gaps and whole numbers that the real rows do not have
+
+
+def check_row_count(rows: int) -> None:
+    if rows < 2:
+        raise ValueError(f"Compiling needs at least two rows to invent more from, and has {rows}")
+
+
+def own_teacher(predictor: Predictor, X: Any) -> Teacher:
+    """A pfnrt fit, which scores features directly."""
+    fit = predictor.stored
+    kept = fit.background
+    if X is None and isinstance(fit.part, _runtime.Student):
+        raise ValueError("This fit is already compiled, and has no real rows: pass some as X")
+    real = kept if X is None else predictor.features(X)
+    check_row_count(len(real))
+
+    seconds = INVENTING_A_SLOT * real.shape[1] + TREES * (fit.part is not None)
+    if fit.context:
+        seconds += fit.context.members * (MEMBER + MEMBER_AND_ROW * min(len(kept), ROWS_THAT_COST))
+
+    def label(invented: Invented) -> Examples:
+        return Examples(invented.features, predictor.scores_for(invented.features))
+
+    return Teacher(predictor.schema, fit.task, predictor.notes, real, label, seconds, True)

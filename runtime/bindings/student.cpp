@@ -1,0 +1,77 @@
+#include "student/student.h"
+
+#include "bindings.h"
+#include "student/trainer.h"
+
+namespace pfnrt::python {
+namespace {
+
+using student::Lookup;
+using student::Trainer;
+
+py::array_t<float> as_matrix(const std::vector<float>& values, size_t width) {
+  return py::array_t<float>({values.size() / width, width}, values.data());
+}
+
+// Each matrix with its bias: first the table, and then the layers.
+py::list matrices_of(const Student& self) {
+  const student::Weights& weights = self.weights();
+  py::list matrices;
+  const auto add = [&](const std::vector<float>& matrix, const std::vector<float>& bias) {
+    matrices.append(
+        py::make_tuple(as_matrix(matrix, weights.width()), as_matrix(bias, bias.size())));
+  };
+  add(weights.table, weights.bias);
+  for (const student::Layer& layer : weights.layers) add(layer.weights, layer.bias);
+  return matrices;
+}
+
+py::array_t<float> student_scores(const Student& self, Doubles array) {
+  const Table features = as_table(array);
+  if (!all_below(self.slots(), features.columns))
+    fail("The student reads more features than these");
+  py::array_t<float> result({features.rows, self.outputs()});
+  self.score(features, result.mutable_data(), Workers::serial());
+  return result;
+}
+
+std::unique_ptr<Trainer> start_training(std::vector<Lookup> lookups, Doubles features,
+                                        const Vector<float>& targets, bool are_probabilities,
+                                        size_t width, size_t hidden_layers, size_t steps,
+                                        size_t batch, uint64_t seed) {
+  const auto values = as_span(targets);
+  const auto loss = are_probabilities ? student::Loss::cross_entropy : student::Loss::squared_error;
+  return std::make_unique<Trainer>(std::move(lookups), as_table(features),
+                                   std::vector<float>(values.begin(), values.end()), loss,
+                                   student::Course{width, hidden_layers, steps, batch, seed});
+}
+
+void advance_training(Trainer& self, size_t steps, size_t threads) {
+  self.advance(steps, interruptible_workers(threads));
+}
+
+std::shared_ptr<Student> finish_training(const Trainer& self, const Vector<float>& scales,
+                                         const Vector<float>& shifts) {
+  return std::make_shared<Student>(self.weights(as_span(scales), as_span(shifts)));
+}
+
+}  // namespace
+
+void bind_student(py::module_& module) {
+  py::class_<Lookup>(module, "Lookup")
+      .def(py::init<uint32_t, std::vector<double>, std::vector<uint32_t>>())
+      .def_readonly("slot", &Lookup::slot)
+      .def_readonly("knots", &Lookup::knots)
+      .def_readonly("level_rows", &Lookup::level_rows)
+      .def_property_readonly("rows", &Lookup::rows);
+  py::class_<Student, Part, std::shared_ptr<Student>>(module, "Student")
+      .def("lookups", [](const Student& self) { return self.weights().lookups; })
+      .def("scores", student_scores)
+      .def("matrices", matrices_of);
+  py::class_<Trainer>(module, "StudentTrainer")
+      .def(py::init(&start_training))
+      .def("advance", advance_training, WithoutGil())
+      .def("finish", finish_training);
+}
+
+}  // namespace pfnrt::python

@@ -1,0 +1,119 @@
+import json
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import numpy as np
+import onnx
+import onnxruntime
+import pandas as pd
+import pytest
+from sklearn.base import BaseEstimator
+from sklearn.linear_model import LinearRegression
+
+import pfnrt
+from tests.support.students import QUICK, orders
+
+pytestmark = pytest.mark.filterwarnings("ignore:The ONNX input", "ignore:Column")
+NODE_EXAMPLE = Path(__file__).parents[1] / "examples/node/predict.js"
+X = orders(400)[0].assign(
+    floor=lambda table: pd.Categorical(table.index % 5 * 10),
+    rank=lambda table: pd.Categorical(table.index % 30 + 0.5, ordered=True),
+)
+
+
+class Rules(BaseEstimator):
+    """Three classes, from every column and every part of the date."""
+
+    classes_, predict = np.array(["a", "b", "c"]), None
+
+    def fit(self):
+        return self
+
+    def __sklearn_is_fitted__(self):
+        return True
+
+    def predict_proba(self, table):
+        placed, rank = table["placed"].dt, table["rank"].astype(float)
+        first = table["weight"] + table["remark"].str.contains("café") + placed.hour / 12
+        second = np.log(table["price"].fillna(1)) / 2 + (table["size"] == "Small") + rank / 15
+        third = (placed.day_of_week > 4) + placed.month / 6 + table["floor"].astype(float) / 40
+        weights = np.exp(np.column_stack([first, second, third]).astype(float))
+        return weights / weights.sum(axis=1, keepdims=True)
+
+
+@pytest.fixture(scope="module")
+def fast():
+    return pfnrt.compile(Rules(), X, max_rows=5000, **QUICK)
+
+
+def awkward_rows():
+    """Gaps in every column, unseen categories, other cases, and numbers far out of range."""
+    table = X.astype({"floor": float, "rank": str})
+    for row, column in enumerate(table):
+        table[column] = table[column].mask(table.index % 20 == row)
+    table.loc[50:55, "size"] = ["SMALL", "large", "Huge", "", "NA", "small"]
+    table.loc[60:64, "weight"] = [1e9, -1e300, np.inf, -np.inf, 0]
+    table.loc[70:71, "floor"] = [15, 10.5]
+    table.loc[80:83, "remark"] = ["", "unheard of words", "café café the café", "late"]
+    table.loc[90:91, "placed"] = pd.to_datetime(["1931-02-03 04:05", "2100-01-01 00:00"])
+    return table
+
+
+def run(path, table):
+    session, feed = onnxruntime.InferenceSession(path), {}
+    for wanted in session.get_inputs():
+        column = table[wanted.name]
+        if wanted.type == "tensor(string)":
+            cells = column.fillna("").to_numpy(object)
+        elif column.dtype.kind == "M":
+            cells = (column - pd.Timestamp(0)).dt.total_seconds().to_numpy()
+        else:
+            cells = column.to_numpy(float)
+        feed[wanted.name] = cells[:, None]
+    (output,) = session.get_outputs()
+    return output.name, session.run(None, feed)[0]
+
+
+def test_onnx_runtime_agrees_on_raw_rows(fast, tmp_path):
+    with pytest.warns(UserWarning, match="must hold") as cautions:
+        inputs = fast.to_onnx(tmp_path / "fast.onnx")
+    assert list(inputs) == list(X)
+    assert [str(caution.message).split("'")[1] for caution in cautions] == ["placed", "remark"]
+    model = onnx.load(tmp_path / "fast.onnx")
+    onnx.checker.check_model(model, full_check=True)
+    assert {node.domain for node in model.graph.node} == {"", "ai.onnx.ml"}
+    assert json.loads(model.metadata_props[0].value) == fast.classes
+
+    table = awkward_rows()
+    decomposed = table.assign(remark=table["remark"].str.normalize("NFD"))
+    for rows in (table, decomposed, table[80:81], table[:0]):
+        name, probabilities = run(tmp_path / "fast.onnx", rows)
+        assert name == "probabilities"
+        np.testing.assert_allclose(probabilities, fast.predict_proba(rows), atol=1e-5)
+
+
+def test_a_regression_and_a_column_with_the_outputs_name(tmp_path):
+    table = X[["weight", "items"]].set_axis(["v0", "prediction"], axis=1)
+    fast = pfnrt.compile(LinearRegression().fit(table, table.sum(axis=1) + 1e6), table, **QUICK)
+    with pytest.warns(UserWarning, match="'prediction_', for the column 'prediction'"):
+        fast.to_onnx(tmp_path / "fast.onnx")
+    name, values = run(tmp_path / "fast.onnx", table.rename(columns={"prediction": "prediction_"}))
+    assert name == "prediction"
+    np.testing.assert_allclose(values, fast.predict(table), rtol=0, atol=1e-4)
+
+
+@pytest.mark.skipif(
+    not os.environ.get("PFNRT_NODE_MODULES"),
+    reason="PFNRT_NODE_MODULES names no node_modules folder with onnxruntime-node",
+)
+def test_the_node_example(fast, tmp_path):
+    fast.to_onnx(tmp_path / "fast.onnx")
+    shutil.copy(NODE_EXAMPLE, tmp_path / "predict.mjs")
+    (tmp_path / "node_modules").symlink_to(Path(os.environ["PFNRT_NODE_MODULES"]).resolve())
+    table = awkward_rows()[:56]
+    in_utc = table.assign(placed=table["placed"].dt.tz_localize("UTC"))
+    records = in_utc.to_json(orient="records", date_format="iso")
+    printed = subprocess.check_output(["node", "predict.mjs", "fast.onnx", records], cwd=tmp_path)
+    np.testing.assert_allclose(json.loads(printed), fast.predict_proba(table), atol=1e-5)
