@@ -20,6 +20,8 @@ from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
 
 import pfnrt
+from pfnrt.cli.options import FileOptions, Fitting
+from pfnrt.cli.reading import read_training
 from tests.support.students import QUICK, orders
 
 X, Y, AMOUNT = orders(700)
@@ -125,6 +127,19 @@ def test_a_pipeline_gets_frames_like_its_own(convert):
     fast = pfnrt.compile(pipeline, table[TRAIN], **QUICK)
     taught, learnt = pipeline.predict_proba(table[TEST]), fast.predict_proba(table[TEST])
     assert r2_score(taught, learnt) > 0.95
+
+
+@pytest.mark.parametrize("source", ["frame", "file"])
+def test_automl_teaches_with_its_own_reading_of_columns(source, tmp_path):
+    table = X[["price", "weight", "items", "size"]]
+    rows = table[TRAIN]
+    if source == "file":
+        rows.assign(y=Y[TRAIN]).to_csv(tmp_path / "t.csv", index=False, sep=";", decimal=",")
+        rows = read_training(tmp_path / "t.csv", "y", FileOptions(), Fitting()).features
+    teacher = pfnrt.AutoClassifier(0.5, 1, ["items"]).fit(rows, Y[TRAIN])
+    fast = pfnrt.compile(teacher, rows, **QUICK)
+    assert fast.schema.columns == teacher.schema.columns
+    assert r2_score(teacher.predict_proba(table[TEST]), fast.predict_proba(table[TEST])) > 0.8
 
 
 def test_many_classes():

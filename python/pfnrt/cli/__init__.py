@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pfnrt import __version__
-from pfnrt.cli import auto, info, offline, predict
+from pfnrt.cli import auto, compile, info, offline, predict
 from pfnrt.cli.options import with_option_groups
 
 app = typer.Typer(
@@ -20,6 +20,7 @@ app = typer.Typer(
 for command in (
     predict.predict,
     predict.fit,
+    compile.compile,
     auto.auto,
     info.info,
     offline.export,

@@ -13,7 +13,7 @@ from sklearn.utils.validation import check_is_fitted
 
 from pfnrt import _runtime
 from pfnrt.compiler.invention import Invented
-from pfnrt.compiler.tables import RealTable
+from pfnrt.compiler.tables import RealTable, Remix
 from pfnrt.compiler.teachers import Examples, Teacher, check_row_count
 from pfnrt.compiler.words import add_word_scores
 from pfnrt.estimators.labels import class_names
@@ -120,15 +120,20 @@ def foreign_teacher(estimator: Any, X: Any) -> Teacher:
     is_classifier = hasattr(estimator, "predict_proba")
     task, notes, score = (_classifying if is_classifier else _regressing)(estimator, sample)
 
-    schema = _with_date_parts(infer_schema(frame, reads_words=True))
-    schema = add_word_scores(schema, frame, lambda sources: score(table.remix(sources)))
+    schema = getattr(estimator, "schema", None)  # AutoClassifier has settled how it reads columns
+    if not isinstance(schema, Schema):
+        schema = _with_date_parts(infer_schema(frame, reads_words=True))
+        schema = add_word_scores(
+            schema, frame, lambda rows: score(table.remix(Remix.unmoved(rows)))
+        )
     real = training_features(schema, frame)
     is_number = np.array([column.kind == Kind.NUMBER for column in schema.columns])
 
     def label(invented: Invented) -> Examples:
         cells = invented.features[:, :columns]
-        is_moved = is_number & (cells != np.take_along_axis(real[:, :columns], invented.sources, 0))
-        remixed = table.remix(invented.sources, np.where(is_moved, cells, np.nan))
+        started = np.take_along_axis(real[:, :columns], invented.sources, axis=0)
+        is_moved = is_number & (cells != started) & ~np.isnan(cells)
+        remixed = table.remix(Remix(invented.sources, cells, is_moved))
         # Read again, since not every move fits the column's own type.
         features = training_features(schema, as_frame(remixed))
         return Examples(features, score(remixed).astype(np.float32))

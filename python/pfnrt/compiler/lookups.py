@@ -28,11 +28,15 @@ def choose_knots(real: NDArray[np.float64], most: int) -> list[float]:
 
 
 def choose_level_rows(real: NDArray[np.float64], levels: int, most: int) -> list[int]:
-    """The commonest levels get a row each, and the rest share one. The absent count as gaps."""
+    """The commonest levels get a row each, and the rest share one.
+
+    Levels that `real` lacks share it too, or count as gaps if no example would teach it.
+    """
     counts = np.bincount(real[~np.isnan(real)].astype(int), minlength=levels)
     places = np.empty(levels, int)
     places[np.argsort(-counts, kind="stable")] = np.arange(levels)
-    return np.where(counts > 0, 1 + np.minimum(places, most), 0).tolist()
+    is_taught = (counts > 0) | (np.count_nonzero(counts) > most)
+    return np.where(is_taught, 1 + np.minimum(places, most), 0).tolist()
 
 
 def choose_lookups(

@@ -1,0 +1,58 @@
+"""pfnrt compile"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option, echo
+
+import pfnrt
+from pfnrt import _runtime
+from pfnrt.cli import fitting as fits
+from pfnrt.cli import options as opt
+from pfnrt.compiler.model import CompiledModel
+from pfnrt.extras import require_extra
+from pfnrt.predictor import open_as_saved
+
+
+def _check_outputs(fitted: Path, output: Path | None, onnx: Path | None) -> None:
+    if not output and not onnx:
+        raise ValueError("Name a file to write, with --output or --onnx")
+    if output and onnx and output.resolve() == onnx.resolve():
+        raise ValueError("--output and --onnx must name different files")
+    for path in (output, onnx):
+        fits.check_files(path, fitted)
+    if not fits.is_fitted_file(fitted):
+        raise ValueError(f"{fitted} is not a .pfn file: make one with pfnrt fit")
+    if onnx:
+        require_extra("onnx", "Writing an ONNX file")
+
+
+def compile(
+    fitted: Annotated[Path, Argument(help="A .pfn file from pfnrt fit.")],
+    output: Annotated[Path | None, Option("--output", "-o", help="The .pfn file to write.")] = None,
+    onnx: Annotated[
+        Path | None, Option(help="An ONNX file to write, which takes raw rows.")
+    ] = None,
+    time_budget: Annotated[
+        float | None, Option(help="Seconds on two cores. Default: 7, and more for a long table.")
+    ] = None,
+    seed: opt.Seed = None,
+    *,
+    running: opt.Running,
+) -> None:
+    """Turn a fit into a small model that answers in microseconds, and holds no training rows."""
+    _check_outputs(fitted, output, onnx)
+    teacher = open_as_saved(fitted, **running.parameters)
+    if isinstance(teacher.stored.part, _runtime.Student):
+        echo(f"Note: {fitted} is already compiled, so its student is kept", err=True)
+        compiled = CompiledModel(teacher.stored)
+    else:
+        settings = opt.given(time_budget=time_budget, random_state=seed, n_threads=running.threads)
+        compiled = pfnrt.compile(teacher, **settings)
+    echo(compiled.fidelity, err=True)
+    if output:
+        compiled.save(output)
+        echo(f"Wrote {output}", err=True)
+    if onnx:
+        compiled.to_onnx(onnx)
+        echo(f"Wrote {onnx}", err=True)
