@@ -17,6 +17,7 @@ from pfnrt_train.trainer import Trainer
 
 CHECKPOINT = "checkpoint.pt"
 SECONDS_BETWEEN_CHECKPOINTS = 60
+STEPS_BETWEEN_REPORTS = 20  # reading the loss waits for the device
 
 
 @contextmanager
@@ -31,7 +32,7 @@ def _joined(device_name: str) -> Iterator[torch.device]:
         device = torch.device("cuda", int(os.environ.get("LOCAL_RANK", 0)))
         torch.cuda.set_device(device)
     if distributed.is_torchelastic_launched():
-        distributed.init_process_group("nccl" if device.type == "cuda" else "gloo")
+        distributed.init_process_group("cpu:gloo,cuda:nccl" if device.type == "cuda" else "gloo")
     try:
         yield device
     finally:
@@ -46,7 +47,7 @@ def _share_done(trainer: Trainer, minutes: float | None) -> float:
     )
     if trainer.processes == 1:
         return done
-    agreed = torch.tensor(done, dtype=torch.float64, device=trainer.device)
+    agreed = torch.tensor(done, dtype=torch.float64)
     distributed.broadcast(agreed, 0)  # clocks differ, and all must stop at the same step
     return float(agreed)
 
@@ -82,8 +83,9 @@ def train(
                 latest = trainer.step(done)
                 trainer.progress.seconds += time.monotonic() - began
                 loss = latest if loss is None else 0.99 * loss + 0.01 * latest
-                text = f"{trainer.progress.tables:,} tables, loss {loss:.3f}"
-                bar.update(task, completed=done, description=text)
+                if trainer.progress.steps % STEPS_BETWEEN_REPORTS == 1:
+                    text = f"{trainer.progress.tables:,} tables, loss {loss:.3f}"
+                    bar.update(task, completed=done, description=text)
                 if leads and trainer.progress.seconds - saved_at > SECONDS_BETWEEN_CHECKPOINTS:
                     trainer.save(checkpoint)
                     saved_at = trainer.progress.seconds

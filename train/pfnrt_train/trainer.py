@@ -16,6 +16,7 @@ from pfnrt_train.recipes import RECIPES
 from pfnrt_train.settings import Settings
 
 MIN_TRAINING_ROWS = 32
+LENGTHS = 8  # a GPU's libraries plan their kernels anew for each shape
 WARM_UP = 0.03
 
 
@@ -42,6 +43,16 @@ def _fresh_network(settings: Settings) -> Network:
     return network
 
 
+def _training_and_test_rows(rng: np.random.Generator, settings: Settings) -> tuple[int, int]:
+    """One of LENGTHS pairs."""
+    if settings.test_rows is None:
+        n = int(rng.choice(np.linspace(8, settings.table_rows - 8, LENGTHS)))
+        return n, settings.table_rows - n
+    lengths = np.geomspace(MIN_TRAINING_ROWS, settings.table_rows, LENGTHS)
+    # Long tables are rarer, since their cost grows as n³.
+    return round(lengths[round(rng.beta(1.2, 2) * (LENGTHS - 1))]), settings.test_rows
+
+
 class Trainer:
     def __init__(self, settings: Settings, device: torch.device) -> None:
         self.settings = settings
@@ -57,18 +68,11 @@ class Trainer:
         """A batch depends on the seed, the step and its number alone, so a resumed run repeats."""
         settings = self.settings
         rng = np.random.default_rng([settings.seed, self.progress.steps, batch])
-        if settings.test_rows is None:
-            n = int(rng.integers(2, settings.table_rows))
-            m = settings.table_rows - n
-        else:
-            # Long tables are rarer, since their cost grows as n³.
-            growth = (settings.table_rows / MIN_TRAINING_ROWS) ** rng.beta(1.2, 2)
-            n = round(MIN_TRAINING_ROWS * growth)
-            m = settings.test_rows
+        n, m = _training_and_test_rows(rng, settings)
         draw = Sampler(rng, max(1, round(settings.batch_rows / (n + m))), self.device)
         tables = prior.sample(draw, settings.prior, n, m)
         rows, to_logits = RECIPES[settings.recipe].prepare(tables, draw.chance())
-        with torch.autocast(self.device.type, torch.bfloat16, enabled=self.device.type == "cuda"):
+        with torch.autocast("cuda", torch.bfloat16, enabled=self.device.type == "cuda"):
             outputs = self.network(rows[:, :n], rows[:, n:])
         logits = to_logits(outputs.float()).mT
         labels = tables.labels[:, n:]
@@ -76,30 +80,37 @@ class Trainer:
             logits, labels, ignore_index=prior.UNSEEN, reduction="none"
         ).mean(1)
 
-    def step(self, done: float) -> float:
-        """One update at the share `done` of the schedule. Returns the mean loss."""
-        totals = torch.zeros(2, device=self.device)  # loss, tables
+    def step(self, done: float) -> Tensor:
+        """One update at the share `done` of the schedule. Returns the mean loss.
+
+        Nothing here reads a value from the device, so the host can run ahead of it.
+        """
+        loss = torch.zeros((), device=self.device)
+        tables = torch.zeros((), dtype=torch.int64)  # on the host
         self.network.zero_grad()
         batches = max(self.settings.batches, self.processes)
         for batch in range(self.rank, batches, self.processes):
             losses = self._table_losses(batch)
             # Between equal weight for each table and for each batch: long tables come few a batch.
             (losses.sum() / math.sqrt(len(losses)) / batches).backward()
-            totals[0] += losses.detach().sum()
-            totals[1] += len(losses)
+            loss += losses.detach().sum()
+            tables += len(losses)
+        gradients = [p.grad for p in self.network.parameters() if p.grad is not None]
         if self.processes > 1:
-            for tensor in (totals, *(parameter.grad for parameter in self.network.parameters())):
+            for tensor in (loss, tables, *gradients):
                 distributed.all_reduce(tensor)
 
+        nn.utils.clip_grad_norm_(self.network.parameters(), 1.0)
+        for gradient in gradients:
+            gradient.nan_to_num_(0)  # after an overflow, clipping leaves only NaN and zero
         scale = min(done / WARM_UP + 0.01, 0.5 + 0.5 * math.cos(math.pi * done))
-        if nn.utils.clip_grad_norm_(self.network.parameters(), 1.0).isfinite():
-            for optimiser in self.optimisers:
-                for group in optimiser.param_groups:
-                    group["lr"] = group["peak"] * scale
-                optimiser.step()
+        for optimiser in self.optimisers:
+            for group in optimiser.param_groups:
+                group["lr"] = group["peak"] * scale
+            optimiser.step()
         self.progress.steps += 1
-        self.progress.tables += int(totals[1])
-        return float(totals[0] / totals[1])
+        self.progress.tables += int(tables)
+        return loss / int(tables)
 
     def save(self, path: Path) -> None:
         state = {
@@ -113,7 +124,7 @@ class Trainer:
         partial.replace(path)
 
     def restore(self, path: Path) -> None:
-        state = torch.load(path, self.device, weights_only=True)
+        state = torch.load(path, "cpu", weights_only=True)  # Adam counts steps on the host
         ours = asdict(self.settings)
         changed = [
             name for name in ours if name != "steps" and ours[name] != state["settings"][name]

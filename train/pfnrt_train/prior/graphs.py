@@ -9,7 +9,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pfnrt_train.prior.sampler import Sampler, pick_columns, standardise
+from pfnrt_train.prior.sampler import Sampler, pick_columns, standardise, upload
 
 ACTIVATIONS = (torch.tanh, functional.leaky_relu, functional.elu, torch.clone)
 LARGEST_VALUE = 1e15  # deep graphs with large weights would otherwise overflow float32
@@ -36,7 +36,7 @@ def _hidden_nodes(draw: Sampler, roots: Tensor, layers: int, width: int) -> Tens
     blocks = torch.where(draw.chance(), draw.between(1, math.sqrt(width) + 1).floor(), 1.0)
     choices = draw.rng.integers(len(ACTIVATIONS), size=draw.tables)
     users = {
-        ACTIVATIONS[choice]: torch.as_tensor((choices == choice).nonzero()[0], device=draw.device)
+        ACTIVATIONS[choice]: upload(torch.from_numpy((choices == choice).nonzero()[0]), draw.device)
         for choice in set(choices)
     }
 

@@ -8,6 +8,12 @@ import torch
 from torch import Tensor
 
 
+def upload(values: Tensor, device: torch.device) -> Tensor:
+    """Only a copy from pinned memory does not wait for the work that a GPU has queued."""
+    staged = values.pin_memory() if device.type == "cuda" else values
+    return staged.to(device, non_blocking=True)
+
+
 class Sampler:
     """Hyperparameters come from the host, so no draw waits for the device; bulk noise does not.
 
@@ -21,7 +27,7 @@ class Sampler:
         self.generator = torch.Generator(device).manual_seed(int(rng.integers(2**62)))
 
     def per_table(self, values: Sequence[float] | np.ndarray) -> Tensor:
-        return torch.as_tensor(values, dtype=torch.float32, device=self.device).view(-1, 1, 1)
+        return upload(torch.as_tensor(values, dtype=torch.float32), self.device).view(-1, 1, 1)
 
     def between(self, low: float, high: float) -> Tensor:
         return self.per_table(self.rng.uniform(low, high, self.tables))

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from pfnrt_train.prior import Tables
+from pfnrt_train.prior.columns import MAX_LEVELS
 from pfnrt_train.prior.sampler import pick_columns
 from pfnrt_train.recipes.statistics import mean_and_deviation, varies
 
@@ -22,6 +23,11 @@ class Features:
     scaled: Tensor  # the same shape: z-scores with softened tails
     relevance: Tensor  # (tables, 1, features): the share of variance that lies between classes
     present: Tensor  # (tables, 1, features)
+
+
+def _padded_size(needed: Tensor, bound: int) -> int:
+    """A GPU would have to stop to tell what is needed, so there the rest is padding."""
+    return int(needed) if needed.is_cpu else bound
 
 
 def _ranks(values: Tensor, n: int) -> Tensor:
@@ -43,7 +49,7 @@ def _filled_slots(tables: Tables, codes: Tensor) -> Tensor:
     """(tables, columns, slots). An indicator needs two rows; two levels make a plain number."""
     n = tables.training_rows
     known = codes[:, :n].transpose(1, 2)
-    slots = max(int(codes.max()) + 1, FIRST_LEVEL)
+    slots = max(_padded_size(codes.max() + 1, FIRST_LEVEL + MAX_LEVELS), FIRST_LEVEL)
     counts = known.new_zeros(*known.shape[:2], slots).scatter_add(2, known, torch.ones_like(known))
     expanded = (counts[:, :, FIRST_LEVEL:] > 0).sum(2, keepdim=True) > 2
     filled = counts >= 2
@@ -58,7 +64,8 @@ def expand(tables: Tables) -> Features:
     codes = codes.masked_fill(values.isnan(), MISSING)
     filled = _filled_slots(tables, codes)
     candidates = filled.flatten(1).unsqueeze(1)
-    chosen = (~candidates).argsort(stable=True)[:, :, : max(1, int(candidates.sum(2).max()))]
+    widest = _padded_size(candidates.sum(2).max(), candidates.shape[2])
+    chosen = (~candidates).argsort(stable=True)[:, :, : max(1, widest)]
     column, slot = chosen // filled.shape[2], chosen % filled.shape[2]
     present = candidates.gather(2, chosen)
 
