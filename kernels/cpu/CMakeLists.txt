@@ -25,9 +25,10 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
     pfnrt_add_isa(pfnrt_kernels avx512_bf16 DEFINES PFNRT_AVX512 PFNRT_VNNI PFNRT_BF16
       FLAGS ${avx512} -mavx512vnni -mavx512bf16)
   endif()
-elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64")
-  # GCC's first scheduling pass loads a tile's twelve rows early, and then spills its sums.
-  set(neon $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
+elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
+  # GCC's first scheduling pass loads a tile's twelve rows early, and then spills its sums. The level is
+  # fixed so that the emulator's quick build tests the code that ships.
+  set(neon -O3 $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   pfnrt_add_isa(pfnrt_kernels neon DEFINES PFNRT_NEON FLAGS ${neon})
   pfnrt_add_isa(pfnrt_kernels neon_dot DEFINES PFNRT_NEON PFNRT_DOT
     FLAGS ${neon} -march=armv8.2-a+dotprod)

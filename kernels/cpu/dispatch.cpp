@@ -4,7 +4,9 @@
 #include <stdexcept>
 #include <string>
 
-#if defined(__aarch64__) && defined(__linux__)
+#if defined(__x86_64__)
+#include <cpuid.h>
+#elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
 
@@ -14,21 +16,47 @@ extern const Target baseline, avx2, avx512, avx512_vnni, avx512_bf16, neon, neon
 
 namespace {
 
+#if defined(__x86_64__)
+// Not __builtin_cpu_supports, whose library clang does not link on Windows.
+struct Leaf {
+  explicit Leaf(unsigned leaf, unsigned part = 0) { __get_cpuid_count(leaf, part, &a, &b, &c, &d); }
+  unsigned a = 0, b = 0, c = 0, d = 0;
+};
+
+bool has_all(unsigned bits, unsigned wanted) { return (bits & wanted) == wanted; }
+
+// Which registers the operating system keeps when it switches threads.
+unsigned saved_registers() {
+  if (!has_all(Leaf(1).c, bit_OSXSAVE)) return 0;
+  unsigned low, high;
+  asm volatile("xgetbv" : "=a"(low), "=d"(high) : "c"(0));
+  return low;
+}
+
+std::vector<const Target*> x86_targets() {
+  constexpr unsigned kAvxRegisters = 0x06;
+  const Leaf extended(7);
+  if (!has_all(saved_registers(), kAvxRegisters) || !has_all(Leaf(1).c, bit_FMA | bit_F16C) ||
+      !has_all(extended.b, bit_AVX2))
+    return {};
+#if defined(PFNRT_WITH_AVX512)
+  constexpr unsigned kAvx512Registers = 0xe6, kBfloat16 = 1 << 5;
+  if (!has_all(saved_registers(), kAvx512Registers) ||
+      !has_all(extended.b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
+    return {&avx2};
+  if (!has_all(extended.c, bit_AVX512VNNI)) return {&avx512, &avx2};
+  if (!has_all(Leaf(7, 1).a, kBfloat16)) return {&avx512_vnni, &avx512, &avx2};
+  return {&avx512_bf16, &avx512_vnni, &avx512, &avx2};
+#else
+  return {&avx2};
+#endif
+}
+#endif
+
 std::vector<const Target*> detect() {
   std::vector<const Target*> targets;
-#if defined(PFNRT_WITH_AVX512)
-  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512bw") &&
-      __builtin_cpu_supports("avx512dq") && __builtin_cpu_supports("avx512vl")) {
-    if (__builtin_cpu_supports("avx512vnni")) {
-      if (__builtin_cpu_supports("avx512bf16")) targets.push_back(&avx512_bf16);
-      targets.push_back(&avx512_vnni);
-    }
-    targets.push_back(&avx512);
-  }
-#endif
 #if defined(__x86_64__)
-  // Every CPU with these two also has F16C.
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) targets.push_back(&avx2);
+  targets = x86_targets();
 #elif defined(__aarch64__)
 #if defined(__linux__)
   if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) targets.push_back(&neon_dot);
