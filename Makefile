@@ -11,15 +11,17 @@ ARM := -DCMAKE_TOOLCHAIN_FILE=$(CURDIR)/tests/cpp/aarch64.cmake
 WERROR ?= OFF
 BENCH ?= bench
 BASE ?= HEAD
+CROSS ?= x86_64-windows-gnu aarch64-macos.13.3 x86_64-linux-musl
 
-.PHONY: demo test lint library test-sanitizers test-arm test-install bench bench-compare gpu-check
+.PHONY: demo test lint library wheel cross test-sanitizers test-arm test-windows test-install \
+	bench bench-compare gpu-check
 
 demo: .venv/.package
 	python examples/wine.py
 
 test: .venv/.tools library
 	ctest --test-dir build/release --output-on-failure
-	pytest $(PYTEST_FLAGS)
+	$(PYTEST_THREADS:%=OMP_NUM_THREADS=%) pytest $(PYTEST_FLAGS)
 
 lint: .venv/.tools
 	ruff check .
@@ -27,15 +29,24 @@ lint: .venv/.tools
 	mypy
 	clang-format --dry-run --Werror $(C_SOURCES)
 
-library: .venv/.package
+library: .venv/.builders
 	$(CMAKE) -B build/release -DPFNRT_WERROR=$(WERROR)
 	cmake --build build/release
 
+wheel: .venv/.tools
+	rm -rf build/wheel dist
+	$(BIN)/pip wheel --quiet --disable-pip-version-check --no-deps --no-build-isolation \
+		--config-settings build-dir=build/python --wheel-dir build/wheel .
+	auditwheel repair --wheel-dir dist build/wheel/*.whl
+
+# For builds that are only checked, and never timed.
+QUICKLY := -DCMAKE_BUILD_TYPE=None -DPFNRT_PRECOMPILE=ON -DCMAKE_CXX_COMPILER_LAUNCHER=
+
 # Instrumenting the AVX-512 builds of the same source would take minutes.
-SANITIZED := -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O1 -g1" -DPFNRT_WITH_AVX512=OFF
+SANITIZED := $(QUICKLY) -DCMAKE_CXX_FLAGS="-O1 -g1" -DPFNRT_WITH_AVX512=OFF
 
 # setarch fixes addresses, which the sanitizers need on recent kernels.
-test-sanitizers: .venv/.package
+test-sanitizers: .venv/.builders
 	$(CMAKE) -B build/asan $(SANITIZED) -DPFNRT_SANITIZE=address,undefined
 	cmake --build build/asan
 	setarch -R ctest --test-dir build/asan --output-on-failure
@@ -44,8 +55,8 @@ test-sanitizers: .venv/.package
 	setarch -R ctest --test-dir build/tsan --output-on-failure
 
 # Needs Debian's g++-aarch64-linux-gnu and qemu-user.
-test-arm: .venv/.package
-	$(CMAKE) -B build/arm $(ARM) -DPFNRT_WERROR=$(WERROR)
+test-arm: .venv/.builders
+	$(CMAKE) -B build/arm $(ARM) $(QUICKLY) -DCMAKE_CXX_FLAGS=-O1 -DPFNRT_WERROR=$(WERROR)
 	cmake --build build/arm
 	ctest --test-dir build/arm --verbose -R kernels
 	cmake --install build/arm --prefix build/arm/prefix --strip
@@ -54,7 +65,19 @@ test-arm: .venv/.package
 	qemu-aarch64 -L /usr/aarch64-linux-gnu build/arm/example/classify \
 		build/arm/prefix/share/pfnrt/compact build/arm/example.pfn
 
-test-install: .venv/.tools
+cross: $(CROSS:%=cross-%)
+
+cross-%: .venv/.zig
+	PFNRT_ZIG_TARGET=$* $(CMAKE) -B build/$* --toolchain $(CURDIR)/tests/cpp/zig.cmake \
+		-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O1 -g0" -DPFNRT_WERROR=$(WERROR)
+	PFNRT_ZIG_TARGET=$* cmake --build build/$*
+
+# Needs Debian's wine and wine64.
+test-windows: cross-x86_64-windows-gnu
+	WINEPREFIX=$(CURDIR)/build/wine WINEDEBUG=-all \
+		ctest --test-dir build/x86_64-windows-gnu --output-on-failure
+
+test-install: wheel
 	pytest tests/installs.py
 
 bench: .venv/.tools library
@@ -65,12 +88,20 @@ bench-compare: .venv/.tools
 
 gpu-check: .venv/.tools
 	pfnrt info
-	pytest -rs tests/test_triton.py tests/test_parity.py -k "(triton or cuda) and not compiles"
+	pytest -rs tests/test_cuda.py tests/test_triton.py tests/test_parity.py \
+		tests/test_training_step.py -k "(triton or cuda or training_step) and not compiles"
 	pytest -rs bench/test_gpu.py --benchmark-quiet
 
-.venv/.package: $(NATIVE)
+.venv/.builders:
 	test -d .venv || $(PYTHON) -m venv .venv
 	$(PIP) scikit-build-core pybind11 cmake ninja
+	touch $@
+
+.venv/.zig: | .venv/.builders
+	$(PIP) ziglang
+	touch $@
+
+.venv/.package: $(NATIVE) | .venv/.builders
 	$(PIP) --no-build-isolation --editable . --config-settings build-dir=build/python \
 		--config-settings cmake.define.PFNRT_WERROR=$(WERROR)
 	touch $@
@@ -80,4 +111,4 @@ gpu-check: .venv/.tools
 	$(PIP) --requirement requirements-dev.txt
 	python -c "import onnxruntime" 2>/dev/null || $(PIP) "onnxruntime>=1.30"
 	touch $@
-test lint test-install bench bench-compare gpu-check: .venv/.package
+test lint wheel bench bench-compare gpu-check: .venv/.package

@@ -11,7 +11,8 @@ endif()
 
 # With SIMDe's headers, the AVX-512 code also runs on CPUs that lack it.
 find_path(SIMDE_FOLDER simde/x86/avx512.h)
-if(SIMDE_FOLDER AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64" AND NOT PFNRT_SANITIZE)
+if(SIMDE_FOLDER AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64" AND NOT PFNRT_SANITIZE
+    AND NOT CMAKE_CROSSCOMPILING)
   set(emulated PFNRT_AVX512 PFNRT_INTRINSICS="${CMAKE_CURRENT_SOURCE_DIR}/emulated_x86.h")
   pfnrt_add_isa(kernels_test emulated_avx512 DEFINES ${emulated} FLAGS -Og)
   pfnrt_add_isa(kernels_test emulated_avx512_bf16 DEFINES ${emulated} PFNRT_VNNI PFNRT_BF16
