@@ -33,7 +33,7 @@ def test_a_folder_is_scored_once_and_then_read_from_the_cache(run, tmp_path, mon
     assert next(datasets.read_folder(folder)).categorical == ["plan", "visits", "active"]
     first = run("score", folder, "--splits", 1, "-o", tmp_path / "all.csv")
     results = pd.read_csv(tmp_path / "all.csv")
-    assert list(results.method) == ["compact ×4", "logistic", "forest", "catboost", "xgboost"]
+    assert list(results.method) == ["tandem", "logistic", "forest", "catboost", "xgboost"]
     assert results.auc.min() > 0.7
     monkeypatch.delattr(protocol, "_run")
     assert run("score", folder, "--splits", 1).out == first.out

@@ -10,7 +10,7 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 
 from pfnrt import _runtime
-from pfnrt.estimators.base import TabPFNEstimator
+from pfnrt.estimators.base import RELEASED_RECIPES, TabPFNEstimator
 from pfnrt.estimators.labels import class_names
 from pfnrt.estimators.training import Training, checked_weights, labelled_frame
 from pfnrt.models import open_model
@@ -53,7 +53,8 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
 
     Parameters
     ----------
-    model : "compact" (bundled), "tabpfn-v1" (the paper's, downloaded once) or a model folder.
+    model : "tandem" (a network and boosted trees), "compact" (a network alone), "tabpfn-v1" (the
+        paper's, downloaded once) or a model folder.
     n_estimators : the number of ensemble members. None takes as many as pay with the model.
     device : "auto", "cpu", "cuda" or "cuda:N".
     engine : "auto", "native", "onnxruntime" or "triton".
@@ -68,6 +69,7 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
     Attributes
     ----------
     classes_ : the labels, in the order of `predict_proba`'s columns.
+    shares_ : the weight of the "network" and of the "trees". A part with none is not run.
     predictor_ : the `Predictor` that answers.
     engine_, device_ : what runs the network.
     n_features_in_, feature_names_in_ : as everywhere in scikit-learn.
@@ -75,7 +77,7 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
 
     def __init__(
         self,
-        model: str | os.PathLike[str] = "compact",
+        model: str | os.PathLike[str] = "tandem",
         n_estimators: int | None = None,
         device: str = "auto",
         engine: str = "auto",
@@ -101,13 +103,14 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
         model = open_model(self.model)
         training = self._prepare(model, frame, codes, weights, groups, classes.dtype.str)
         task = _runtime.Task.classification(class_names(classes))
-        self.adopt(_fit_network(training, task, self._class_factors(classes, training)))
+        self.adopt(self._fit_model(training, task, self._class_factors(classes, training)))
         self.classes_ = classes
         return self
 
     def adopt(self, fit: _runtime.Fit, may_fall_back: bool = False) -> Self:
         super().adopt(fit, may_fall_back)
         self.classes_ = self.predictor_.labels
+        self.shares_ = self.predictor_.notes.extra.get("shares", {"network": 1.0, "trees": 0.0})
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
@@ -119,6 +122,15 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
         """The most probable label for each row of X."""
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
+
+    def _fit_model(
+        self, training: Training, task: _runtime.Task, factors: NDArray[np.float64]
+    ) -> _runtime.Fit:
+        if training.model.recipe in RELEASED_RECIPES:
+            return _fit_network(training, task, factors)
+        from pfnrt.tandem.classification import fit_parts  # opening a fit needs none of it
+
+        return fit_parts(training, task).assemble(factors)
 
     def _class_factors(self, classes: NDArray[Any], training: Training) -> NDArray[np.float64]:
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":

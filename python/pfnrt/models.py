@@ -10,7 +10,8 @@ from platformdirs import user_cache_path
 
 from pfnrt import _runtime
 
-COMPACT = Path(__file__).parent / "weights" / "compact"
+WEIGHTS = Path(__file__).parent / "weights"
+COMPACT = WEIGHTS / "compact"
 
 
 def cache_folder() -> Path:
@@ -18,15 +19,16 @@ def cache_folder() -> Path:
 
 
 def model_folder(model: str | os.PathLike[str]) -> Path:
-    if model == "compact":
-        return COMPACT
+    if model in ("tandem", "compact"):
+        return WEIGHTS / model
     if model == "tabpfn-v1":
         from pfnrt import published
 
         return published.ensure_exported(cache_folder())
     if not isinstance(model, str | os.PathLike) or not (Path(model) / "weights.bin").is_file():
         raise ValueError(
-            f"model must be 'compact', 'tabpfn-v1' or a folder with a weights.bin, not '{model}'"
+            f"model must be 'tandem', 'compact', 'tabpfn-v1' or a folder with a weights.bin, "
+            f"not '{model}'"
         )
     return Path(model)
 

@@ -52,6 +52,11 @@ void bind_pieces(py::module_& module) {
   py::class_<Options>(module, "Options")
       .def(py::init<size_t, uint64_t, bool, bool, bool>(), "members"_a = 0, "seed"_a = 0,
            "class_shifts"_a = true, "feature_shifts"_a = true, "alternates"_a = true)
+      .def("with_rows",
+           [](Options options, size_t rows) {
+             options.rows = rows;
+             return options;
+           })
       .def_readonly("members", &Options::members)
       .def_readonly("seed", &Options::seed);
   py::class_<Context, std::shared_ptr<Context>>(module, "Context")
@@ -78,9 +83,10 @@ void bind_pieces(py::module_& module) {
       .def_readonly("highest", &Task::highest)
       .def_readonly("has_quantiles", &Task::has_quantiles);
   module.attr("quantile_levels") = Task::kLevels;
+  using Floats = std::vector<float>;
   py::class_<Mix>(module, "Mix")
-      .def(py::init<float, float, std::vector<float>>(), "network_share"_a, "part_share"_a,
-           "offsets"_a)
+      .def(py::init<float, float, Floats, Floats, Floats>(), "network_share"_a, "part_share"_a,
+           "offsets"_a, "reliance"_a = Floats(), "prior"_a = Floats())
       .def_readonly("network_share", &Mix::network_share)
       .def_readonly("part_share", &Mix::part_share)
       .def_readonly("offsets", &Mix::offsets);

@@ -54,6 +54,7 @@ PYBIND11_MODULE(_runtime, module) {
   bind_sources(module);
   bind_schema(module);
   bind_fit(module);
+  bind_forest(module);
   bind_predictor(module);
   bind_student(module);
   module.attr("version") = PFNRT_VERSION;

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pfnrt_export.network import Sizes
-from pfnrt_train.prior import MECHANISMS, REFINEMENTS
+from pfnrt_train.prior import MECHANISMS, REFINEMENTS, SHAPES
 from pfnrt_train.recipes import RECIPES
 
 
@@ -29,10 +29,11 @@ class Settings:
     def __post_init__(self) -> None:
         if self.recipe not in RECIPES:
             raise ValueError(f"Unknown recipe {self.recipe!r}: choose from {', '.join(RECIPES)}")
-        if set(self.prior) - {*MECHANISMS, *REFINEMENTS} or not set(self.prior) & set(MECHANISMS):
+        extras = REFINEMENTS + SHAPES
+        if set(self.prior) - {*MECHANISMS, *extras} or not set(self.prior) & set(MECHANISMS):
             raise ValueError(
                 f"A prior is one or more of {', '.join(MECHANISMS)}, with any of "
-                f"{', '.join(REFINEMENTS)}; got {', '.join(self.prior)}"
+                f"{', '.join(extras)}; got {', '.join(self.prior)}"
             )
 
     @property
@@ -46,6 +47,13 @@ class Settings:
 PRESETS = {
     "compact": Settings(),
     "compact-gpu": Settings(width=128, layers=6, heads=4, hidden=256, batch_rows=32768, batches=8),
+    # Meant to start from compact's weights, hence the small steps.
+    "tandem": Settings(
+        recipe="tandem",
+        prior=MECHANISMS + REFINEMENTS + SHAPES,
+        table_rows=2048,
+        learning_rate=4e-4,
+    ),
     # The paper's E.1 and E.3: 18,000 steps of 512 tables. It tried rates of 1e-3, 3e-4 and 1e-4.
     "paper": Settings(
         recipe="paper",

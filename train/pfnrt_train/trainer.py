@@ -73,7 +73,7 @@ class Trainer:
         tables = prior.sample(draw, settings.prior, n, m)
         rows, to_logits = RECIPES[settings.recipe].prepare(tables, draw.chance())
         with torch.autocast("cuda", torch.bfloat16, enabled=self.device.type == "cuda"):
-            outputs = self.network(rows[:, :n], rows[:, n:])
+            outputs = self.network(rows[:, :-m], rows[:, -m:])
         logits = to_logits(outputs.float()).mT
         labels = tables.labels[:, n:]
         return functional.cross_entropy(

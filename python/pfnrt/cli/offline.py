@@ -29,8 +29,8 @@ def train(
     output: Folder,
     minutes: Annotated[float | None, Option(min=0, help="In all, counting earlier runs.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Makes a run repeatable.")] = None,
-    preset: Annotated[str, Option(help="compact, compact-gpu or paper.")] = "compact",
-    recipe: Annotated[str | None, Option(help="head-start or paper.")] = None,
+    preset: Annotated[str, Option(help="compact, compact-gpu, tandem or paper.")] = "compact",
+    recipe: Annotated[str | None, Option(help="head-start, tandem or paper.")] = None,
     prior: Annotated[
         str | None, Option(help="Mechanisms and refinements, such as scm,bnn.")
     ] = None,
@@ -64,11 +64,11 @@ def train(
 
 def score(
     tables: Annotated[list[str], Argument(help="Folders of CSV files, or OpenML ids.")],
-    model: Annotated[list[str] | None, Option(help="Repeatable. Default: compact.")] = None,
+    model: Annotated[list[str] | None, Option(help="Repeatable. Default: tandem.")] = None,
     baselines: Annotated[str, Option(help="May be empty.")] = "logistic,forest,catboost,xgboost",
-    n_estimators: Annotated[list[int] | None, Option(help="Repeatable. Default: 4.")] = None,
+    n_estimators: Annotated[list[int] | None, Option(help="Repeatable.")] = None,
     precision: Annotated[list[str] | None, Option(help="Repeatable. Default: auto.")] = None,
-    only: Annotated[str, Option(help="all, small, large or numerical tables.")] = "all",
+    only: Annotated[str, Option(help="all, small, large, long or numerical.")] = "all",
     splits: Annotated[int, Option(min=1)] = 5,
     threads: Annotated[int, Option(min=1)] = 1,
     output: Annotated[Path | None, Option("--output", "-o", help="A CSV of every result.")] = None,
@@ -78,7 +78,7 @@ def score(
     from pfnrt_train.evaluation import comparison
 
     methods = comparison.model_methods(
-        model or ["compact"], n_estimators or [4], precision or ["auto"]
+        model or ["tandem"], n_estimators or [None], precision or ["auto"]
     )
     methods += comparison.baseline_methods(baselines)
     datasets = comparison.gather(tables, only)

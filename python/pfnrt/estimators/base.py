@@ -30,7 +30,7 @@ class TabPFNEstimator(BaseEstimator):
 
     def __init__(
         self,
-        model: str | os.PathLike[str] = "compact",
+        model: str | os.PathLike[str] = "tandem",
         n_estimators: int | None = None,
         device: str = "auto",
         engine: str = "auto",

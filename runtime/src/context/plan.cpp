@@ -101,7 +101,8 @@ std::vector<View> plan_views(const Recipe& recipe, const TrainingData& data, con
   if (usable.empty()) return {};
   const auto blocks = class_blocks(data.classes);
   const size_t members = options.members ? options.members : recipe.usual_members;
-  const size_t rows = std::min(data.table.rows, recipe.max_rows);
+  const size_t rows =
+      std::min({data.table.rows, recipe.max_rows, std::max(options.rows, kMaxClasses)});
   const size_t rounds_to_cover =
       std::max(divide_up(data.table.rows, rows), divide_up(usable.size(), recipe.max_columns));
   const size_t rounds = std::min(rounds_to_cover, divide_up(members, blocks.size()));
@@ -113,7 +114,8 @@ std::vector<View> plan_views(const Recipe& recipe, const TrainingData& data, con
     const RowDealer dealer(data.labels, groups, rows, random);
     for (size_t round = 0; round < rounds; ++round) {
       View view{dealer.deal(round), usable, groups, {}};
-      view.columns = choose_columns(data, view, recipe.max_columns, random, workers);
+      if (data.slots.empty() || usable.size() > recipe.max_columns)
+        view.columns = choose_columns(data, view, recipe.max_columns, random, workers);
       const size_t share = (members + view_count - 1 - views.size()) / view_count;
       view.members =
           draw_members(recipe, view, options, std::max<size_t>(share, 1), round % 2, random);

@@ -10,6 +10,7 @@ struct Options {
   size_t members = 0;  // 0: as many as pay with the recipe
   uint64_t seed = 0;
   bool class_shifts = true, feature_shifts = true, alternates = true;
+  size_t rows = SIZE_MAX;  // of a view, if fewer than the recipe takes
 };
 
 // All views of a plan have the same number of rows, so that an engine can batch their members.
@@ -29,7 +30,7 @@ struct TrainingData {
   // Each is empty, or has one for each row. Sample says what they mean.
   std::span<const double> targets = {}, hints = {}, weights = {};
   std::span<const uint32_t> groups = {};
-  std::span<const uint32_t> slots = {};  // the features to choose among; empty for all
+  std::span<const uint32_t> slots = {};  // the features to use; if empty, they are chosen here
 
   // The weight of each class's rows. Throws unless each has some.
   std::vector<double> class_totals() const;

@@ -48,6 +48,9 @@ void Fit::settle() {
   check_limits(0, schema.columns().size(), task.classes.size());
   require(schema.width() > 0 && background.size() % schema.width() == 0, "its table is wrong");
   require(mix.offsets.size() == task.width(), "its mix does not suit its task");
+  require(mix.reliance.empty() ||
+              (mix.reliance.size() == schema.width() && mix.prior.size() == task.width()),
+          "its mix does not suit its table");
   std::vector<uint32_t> slots;
   if (context) {
     require(

@@ -15,8 +15,14 @@ struct Mix {
   // For one row. Either of `network` and `part` may be null.
   void apply(const float* network, const float* part, float* scores) const;
 
+  // Moves a row's scores towards `prior`, as far as it lacks features that the fit relies on.
+  void allow_for_gaps(const Task& task, const double* features, float* scores) const;
+
   float network_share = 1, part_share = 0;
   std::vector<float> offsets = {};  // one for each of the task's scores
+  // Both or neither. For each slot that had no gap in training, its share of what was learnt; and
+  // the scores of a model that knows no feature.
+  std::vector<float> reliance = {}, prior = {};
 };
 
 }  // namespace pfnrt

@@ -1,11 +1,13 @@
 #include "fit/part.h"
 
+#include "forest/forest.h"
 #include "student/student.h"
 
 namespace pfnrt {
 
 std::shared_ptr<const Part> read_part(std::string_view name, RecordReader& record) {
   if (name == Student::kName) return std::make_shared<Student>(student::Weights::read(record));
+  if (name == "forest") return Forest::read(record);
   fail<DamagedFile>("The fit's part, '", name, "', is newer than this release: upgrade pfnrt");
 }
 

@@ -53,6 +53,7 @@ void Predictor::run(const Input& input, const Answer& answer) const {
       for (size_t i = first; i < first + count; ++i) {
         fit.mix.apply(fit.context ? of_network + i * width : nullptr,
                       fit.part && !hints ? of_part + i * width : nullptr, scores);
+        fit.mix.allow_for_gaps(fit.task, features + i * slots, scores);
         answer(start + i, scores);
       }
     };

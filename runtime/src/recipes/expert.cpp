@@ -1,7 +1,5 @@
 #include "recipes/expert.h"
 
-#include "cpu/ridge.h"
-
 namespace pfnrt {
 namespace {
 
@@ -47,8 +45,8 @@ Expert::Expert(const ExpertDesign& design, const ExpertData& data, std::span<con
     const size_t count = std::min(cpu::kRidgeBlock, n - first);
     compare(points.from(first), count, first + count, kernel.from(first));
   }
-  auto solution =
-      cpu::solve_ridge(data.target, kernel, n, design.penalty, data.targets, data.classes);
+  auto solution = cpu::solve_ridge(data.target, kernel, n, design.penalty, data.targets,
+                                   data.classes, data.ridge_rows);
   left_out_ = std::move(solution.left_out);
   solution_ = std::move(solution.duals);
   keep_duals(data, points);

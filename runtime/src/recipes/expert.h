@@ -1,7 +1,7 @@
 // One kernel ridge regression on the centred one-hot labels.
 #pragma once
 
-#include "cpu/matrix.h"
+#include "cpu/ridge.h"
 #include "recipes/features.h"
 
 namespace pfnrt {
@@ -21,6 +21,7 @@ struct ExpertData {
   cpu::ConstRows forms[2];  // rows × features, by Form
   cpu::ConstRows targets;   // rows × classes
   size_t rows, features, classes;
+  cpu::RidgeRows ridge_rows = {};
 };
 
 // Fitting costs n²·features + 2n³/3, and scoring a row n·features.
@@ -32,7 +33,7 @@ class Expert {
   Expert(const ExpertDesign& design, const ExpertData& data, RecordReader& record);
   void write(RecordWriter& record) const;
 
-  // rows × classes: each training row's score from a fit to the others. Moves them out.
+  // rows × classes: each training row's score from a fit to the other groups. Moves them out.
   std::vector<float> take_left_out() { return std::move(left_out_); }
 
   // For a Gaussian expert, how steeply its scores follow each of its weighted features.

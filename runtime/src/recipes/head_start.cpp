@@ -1,14 +1,20 @@
 // Rows that carry six experts' scores, and logits that mix those scores through learned gates.
 // pfnrt_train.recipes computes the same for training.
+//
+// The tandem recipe also takes weights and groups, and the network attends to only some of its
+// rows.
 #include <array>
+#include <numeric>
 
 #include "cpu/dispatch.h"
+#include "recipes/attended.h"
 #include "recipes/expert.h"
 
 namespace pfnrt {
 namespace {
 
 constexpr size_t kExperts = 6, kDirectFeatures = 24;
+constexpr size_t kTandemAttends = 320;
 
 // The first is weighted by relevance, and its slopes give the others their weights.
 constexpr ExpertDesign kDesigns[kExperts] = {
@@ -41,9 +47,24 @@ using Scores = std::array<float, kExperts * kMaxClasses>;
 
 float limited(float score) { return std::clamp(score, -2.0f, 2.0f); }
 
+// How many independent rows the data are worth.
+double total_weight(const ExpertData& data) {
+  const std::span<const float> weights = data.ridge_rows.weights;
+  return weights.empty() ? double(data.rows) : std::accumulate(weights.begin(), weights.end(), 0.0);
+}
+
+// What the experts give each training row's own class.
+std::vector<float> fits_of(const Sample& sample, const std::vector<Scores>& scores) {
+  std::vector<float> fits(scores.size());
+  for (size_t i = 0; i < scores.size(); ++i)
+    for (size_t e = 0; e < kExperts; ++e) fits[i] += scores[i][e * kMaxClasses + sample.labels[i]];
+  return fits;
+}
+
 class HeadStart : public FittedRecipe {
  public:
-  HeadStart(const Sample& sample, const MemberRows& out, const Workers& workers)
+  HeadStart(const Sample& sample, size_t context_rows, const MemberRows& out,
+            const Workers& workers)
       : classes_(sample.classes), features_(find_features(sample, workers)) {
     const size_t n = sample.labels.size(), k = features_.size();
     for (const Feature& feature : features_)
@@ -64,11 +85,16 @@ class HeadStart : public FittedRecipe {
         for (size_t c = 0; c < classes_; ++c)
           targets[i * classes_ + c] = float(sample.labels[i] == c) - shares_[c];
     });
-    const ExpertData data = expert_data(targets.data());
+    const std::vector<float> row_weights(sample.weights.begin(), sample.weights.end());
+    ExpertData data = expert_data(targets.data());
+    data.ridge_rows = {row_weights, sample.groups};
     const std::vector<Scores> scores = fit_experts(data, workers);
     describe_table(data, scores);
-    for (size_t i = 0; i < n; ++i)
-      write_row(out, i, {data.forms[kRanked][i], data.forms[kScaled][i]}, scores[i],
+    const std::vector<uint32_t> attended =
+        choose_attended(sample, fits_of(sample, scores), context_rows);
+    size_t place = 0;
+    for (const uint32_t i : attended)
+      write_row(out, place++, {data.forms[kRanked][i], data.forms[kScaled][i]}, scores[i],
                 data.targets[i]);
   }
 
@@ -163,8 +189,9 @@ class HeadStart : public FittedRecipe {
 
   // Returns the training rows' leave-one-out scores.
   std::vector<Scores> fit_experts(const ExpertData& data, const Workers& workers) {
+    const double chance = 0.5 / total_weight(data);
     for (const Feature& feature : features_)
-      weights_.push_back(float(std::pow(feature.relevance + 0.5 / double(data.rows), 0.25)));
+      weights_.push_back(float(std::pow(feature.relevance + chance, 0.25)));
     experts_[0].emplace(kDesigns[0], data, weights_);
     const std::vector<float> slopes = experts_[0]->slopes(data);
     float steepest = 1e-20f;
@@ -194,7 +221,8 @@ class HeadStart : public FittedRecipe {
   }
 
   void describe_table(const ExpertData& data, const std::vector<Scores>& scores) {
-    const auto n = float(data.rows);
+    const auto n = float(total_weight(data));
+    const std::span<const float> weights = data.ridge_rows.weights;
     float variance = 0, log_errors[kExperts];
     for (const float share : shares_) variance += share * (1 - share);
     variance = std::max(variance, 1e-3f);
@@ -202,7 +230,8 @@ class HeadStart : public FittedRecipe {
     for (size_t e = 0; e < kExperts; ++e) {
       double squares = 0;
       for (size_t i = 0; i < data.rows; ++i)
-        squares += std::pow(distance(scores[i], e, data.targets[i]), 2);
+        squares += (weights.empty() ? 1 : weights[i]) *
+                   std::pow(distance(scores[i], e, data.targets[i]), 2);
       log_errors[e] = float(std::log(squares / n + 0.01));
     }
     common_.log_best_error = std::ranges::min(log_errors);
@@ -249,9 +278,10 @@ class HeadStart : public FittedRecipe {
   Row common_ = {};      // what every row holds
 };
 
+template <size_t kContextRows>
 std::unique_ptr<FittedRecipe> fit(const Sample& sample, const MemberRows& out,
                                   const Workers& workers) {
-  return std::make_unique<HeadStart>(sample, out, workers);
+  return std::make_unique<HeadStart>(sample, kContextRows, out, workers);
 }
 
 std::unique_ptr<FittedRecipe> read(RecordReader& record, const StoredView& view) {
@@ -267,7 +297,18 @@ const Recipe kHeadStartRecipe{.name = "head-start",
                               .max_columns = 512,
                               .usual_members = 4,
                               .shifts_features = false,
-                              .fit = fit,
+                              .fit = fit<SIZE_MAX>,
                               .read = read};
+
+const Recipe kTandemRecipe{.name = "tandem",
+                           .inputs = kInputs,
+                           .outputs = sizeof(Output) / sizeof(float),
+                           .max_rows = 3072,
+                           .max_columns = 512,
+                           .context_rows = kTandemAttends,
+                           .usual_members = 1,
+                           .shifts_features = false,
+                           .fit = fit<kTandemAttends>,
+                           .read = read};
 
 }  // namespace pfnrt

@@ -5,7 +5,7 @@
 namespace pfnrt {
 
 const Recipe& find_recipe(std::string_view name) {
-  for (const Recipe* recipe : {&kPaperRecipe, &kHeadStartRecipe})
+  for (const Recipe* recipe : {&kPaperRecipe, &kHeadStartRecipe, &kTandemRecipe})
     if (recipe->name == name) return *recipe;
   fail<DamagedFile>("The model's recipe, '", name, "', is newer than this release: upgrade pfnrt");
 }

@@ -1,62 +1,84 @@
-"""What the network adds to the head-start recipe's experts.
+"""What each part of the default model scores alone.
 
-python -m pfnrt_train.evaluation.ablation FOLDER SPLITS
+python -m pfnrt_train.evaluation.ablation FOLDER all|small|long SPLITS
 """
 
 import sys
-from typing import Any
+from collections.abc import Iterator
+from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 from numpy.typing import NDArray
 
 from pfnrt import TabPFNClassifier, _runtime
-from pfnrt.models import cache_folder
+from pfnrt.analysis.metrics import measure
+from pfnrt.estimators.training import Training
+from pfnrt.tables.frames import as_frame
+from pfnrt.tables.reading import read_features
+from pfnrt.tandem.classification import FULL_ROWS, fit_parts
+from pfnrt.tandem.mixing import Shares
 from pfnrt_train.evaluation import comparison
-from pfnrt_train.evaluation.protocol import Method
-from pfnrt_train.prior import MAX_CLASSES
-from pfnrt_train.recipes.head_start import EXPERTS, OUTPUTS
-
-NAMES = (
-    "Gaussian on ranks",
-    "linear on ranks",
-    "linear on z-scores",
-    "Gaussian on z-scores",
-    "Laplace on z-scores",
-    "Laplace on ranks",
-)
+from pfnrt_train.evaluation.datasets import Dataset
 
 
-class FixedMix:
-    """The recipe with an engine whose gates are constant: `weights` of 1 are the untrained mix."""
+class SilentEngine:
+    """Outputs of zero leave the recipe's even mix of its six regressions."""
 
-    def __init__(self, weights: NDArray[Any]) -> None:
-        self.outputs = np.zeros(OUTPUTS, np.float32)
-        self.outputs[MAX_CLASSES:-1] = np.concatenate([(weights - 1) / 4, (weights - 1) / 2])
+    def __init__(self, outputs: int) -> None:
+        self.outputs = outputs
 
     def encode(self, rows: NDArray[np.float32]) -> None:
         pass
 
     def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.tile(self.outputs, (*rows.shape[:2], 1))
-
-    def fit(self, X: Any, y: Any) -> None:
-        self.fitted = TabPFNClassifier("compact", 1, n_threads=1).fit(X, y).predictor_
-        self.predictor = _runtime.Predictor(self.fitted.stored, self, 1)
-
-    def predict_proba(self, X: Any) -> NDArray[np.float32]:
-        return self.predictor.on_features(self.fitted.features(X), None)
+        return np.zeros((*rows.shape[:2], self.outputs), np.float32)
 
 
-def _mix(name: str, weights: NDArray[Any]) -> Method:
-    return Method(name, f"head-start {name}", lambda *_: FixedMix(weights))
+class Ablated(TabPFNClassifier):
+    """Keeps the parts of its fit, so that they can be put together in other ways."""
+
+    def _fit_model(
+        self, training: Training, task: _runtime.Task, factors: NDArray[np.float64]
+    ) -> _runtime.Fit:
+        self.parts = fit_parts(training, task)
+        return self.parts.assemble(factors)
+
+    def variants(self) -> Iterator[tuple[str, _runtime.Predictor]]:
+        parts, factors = self.parts, np.ones(len(self.classes_))
+        prepared = parts.network.prepared
+        led = parts.shares.network > 0.5
+        context = parts.context if led else parts.network.fit(prepared.rows, FULL_ROWS)
+        network = replace(parts, context=context, shares=Shares(trees=0)).assemble(factors)
+        trees = replace(parts, shares=Shares(trees=1)).assemble(factors)
+        silent = SilentEngine(prepared.training.model.sizes["outputs"])
+        yield "regressions alone", _runtime.Predictor(network, silent, 1)
+        yield "network alone", _runtime.Predictor(network, "float32", 1)
+        yield "trees alone", _runtime.Predictor(trees if parts.grown else network, "float32", 1)
+        yield "both", _runtime.Predictor(parts.assemble(factors), "float32", 1)
 
 
-def main(folder: str, splits: str) -> None:
-    methods = [_mix(name, EXPERTS * row) for name, row in zip(NAMES, np.eye(EXPERTS), strict=True)]
-    methods.append(_mix("untrained mix", np.ones(EXPERTS)))
-    methods += comparison.model_methods(["compact"], [1, 4, 32], ["auto"])
-    datasets = comparison.gather([folder], "small")
-    results = comparison.compare(methods, datasets, int(splits), 1, cache_folder() / "scores")
+def ablate(dataset: Dataset, seed: int) -> Iterator[dict[str, object]]:
+    """One result for each variant. A table too short for trees counts the network's as theirs."""
+    train, test = dataset.split(seed)
+    fitted = Ablated(n_threads=1, on_unseen="ignore")
+    fitted.fit(dataset.features.iloc[train], dataset.labels[train])
+    schema = fitted.parts.network.prepared.training.schema
+    features, _ = read_features(schema, as_frame(dataset.features.iloc[test]))
+    for name, predictor in fitted.variants():
+        probabilities = np.zeros((len(test), dataset.classes))
+        probabilities[:, fitted.classes_] = predictor.on_features(features, None)
+        scores = measure(dataset.labels[test], probabilities)
+        yield {"method": name, "table": dataset.name, "split": seed, **scores}
+
+
+def main(folder: str, only: str, splits: str) -> None:
+    results = pd.DataFrame(
+        result
+        for dataset in comparison.gather([folder], only)
+        for seed in range(int(splits))
+        for result in ablate(dataset, seed)
+    )
     print(comparison.summarise(results))
 
 

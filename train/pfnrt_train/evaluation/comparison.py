@@ -6,9 +6,11 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import pandas as pd
+import xgboost
 from rich.console import Console
 from rich.progress import track
 
+import pfnrt
 from pfnrt import TabPFNClassifier, _runtime
 from pfnrt.models import open_model
 from pfnrt_train.evaluation import protocol
@@ -20,6 +22,7 @@ SELECTIONS = {
     "all": lambda dataset: True,
     "small": lambda dataset: dataset.within_paper_limits,
     "large": lambda dataset: not dataset.within_paper_limits,
+    "long": lambda dataset: len(dataset.labels) >= 8000,
     "numerical": lambda dataset: (
         not dataset.categorical and dataset.features.notna().all(axis=None)
     ),
@@ -38,19 +41,33 @@ def gather(sources: Sequence[str], only: str) -> list[Dataset]:
     return chosen
 
 
-def _model_method(model: str, members: int, precision: str) -> Method:
-    opened = open_model(model)
-    digest = hashlib.sha256(opened.weights_file())
-    digest.update(Path(_runtime.__file__).read_bytes())
+def _code_digest() -> bytes:
+    """Of all that turns a table into a fit: the runtime, the Python steps and the booster."""
+    digest = hashlib.sha256(Path(_runtime.__file__).read_bytes())
+    package = Path(pfnrt.__file__).parent
+    for pattern in ("classifier.py", "estimators/*.py", "tables/*.py", "tandem/*.py"):
+        for path in sorted(package.glob(pattern)):
+            digest.update(path.read_bytes())
+    digest.update(xgboost.__version__.encode())
+    return digest.digest()
+
+
+def _model_method(model: str, members: int | None, precision: str) -> Method:
+    """The weights' file also names their recipe."""
+    digest = hashlib.sha256(open_model(model).weights_file())
+    digest.update(_code_digest())
+    name = model + (f" ×{members}" if members else "")
     return Method(
-        f"{model} ×{members}" + ("" if precision == "auto" else f" {precision}"),
+        name if precision == "auto" else f"{name} {precision}",
         f"{digest.hexdigest()[:16]}-{members}-{precision}",
-        lambda _, threads: TabPFNClassifier(model, members, precision=precision, n_threads=threads),
+        lambda _, threads: TabPFNClassifier(
+            model, members, precision=precision, n_threads=threads, on_unseen="ignore"
+        ),
     )
 
 
 def model_methods(
-    models: Sequence[str], members: Sequence[int], precisions: Sequence[str]
+    models: Sequence[str], members: Sequence[int | None], precisions: Sequence[str]
 ) -> list[Method]:
     return [_model_method(*choice) for choice in itertools.product(models, members, precisions)]
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor
 
-from pfnrt_train.prior import columns, graphs, labelled
+from pfnrt_train.prior import columns, graphs, labelled, shapes
 from pfnrt_train.prior.labelled import MAX_CLASSES
 from pfnrt_train.prior.sampler import Sampler
 
@@ -15,6 +15,7 @@ UNSEEN = -100  # a test row's label when no training row has its class; the loss
 
 MECHANISMS = ("scm", "bnn", "rules", "clusters")
 REFINEMENTS = ("narrow", "categories", "skew", "useless", "missing", "imbalance", "label-noise")
+SHAPES = ("trees", "many-levels", "twins")  # the first is a mechanism
 
 
 @dataclass(frozen=True)
@@ -25,6 +26,7 @@ class Tables:
     categorical: Tensor  # (tables, 1, columns); such columns hold codes from 0
     labels: Tensor  # (tables, rows): 0 .. classes - 1, or UNSEEN
     training_rows: int
+    groups: Tensor | None = None  # (tables, training rows): twins share a number
 
     @property
     def one_hot(self) -> Tensor:
@@ -42,7 +44,7 @@ def _renumber(labels: Tensor, training_rows: int) -> Tensor:
 def sample(draw: Sampler, prior: Collection[str], training_rows: int, test_rows: int) -> Tables:
     """`prior` names the mechanisms and refinements in use. ("scm", "bnn") is the paper's."""
     rows = training_rows + test_rows
-    mechanism = draw.rng.choice([name for name in MECHANISMS if name in prior])
+    mechanism = draw.rng.choice([name for name in (*MECHANISMS, "trees") if name in prior])
     features = int(draw.rng.integers(1, MAX_FEATURES + 1))
     if "narrow" in prior:  # most real tables have few columns
         features = int(min(MAX_FEATURES, 1 + draw.rng.lognormal(2.4, 0.9)))
@@ -50,7 +52,7 @@ def sample(draw: Sampler, prior: Collection[str], training_rows: int, test_rows:
     classes = torch.where(draw.chance(), 2, many.clamp_max(MAX_CLASSES))
     log_shares = labelled.class_shares(draw, classes, "imbalance" in prior)
 
-    if mechanism == "rules":
+    if mechanism in ("rules", "trees"):
         values = labelled.correlated_features(draw, rows, features)
     elif mechanism == "clusters":
         values, labels = labelled.clusters(draw, rows, features, log_shares)
@@ -61,7 +63,14 @@ def sample(draw: Sampler, prior: Collection[str], training_rows: int, test_rows:
     values, categorical = columns.categorise(draw, values, 0.5 if "categories" in prior else 0.2)
     if mechanism == "rules":  # after the cut into categories, so that levels have effects
         labels = labelled.rule_labels(draw, values, log_shares)
+    elif mechanism == "trees":
+        labels = shapes.tree_labels(draw, values, log_shares)
 
+    groups = None
+    if "many-levels" in prior:
+        values, categorical = shapes.many_levels(draw, values, categorical)
+    if "twins" in prior:
+        values, labels, groups = shapes.twins(draw, values, categorical, labels, training_rows)
     if "skew" in prior:
         values = columns.skew(draw, values, categorical)
     if "useless" in prior:
@@ -71,4 +80,5 @@ def sample(draw: Sampler, prior: Collection[str], training_rows: int, test_rows:
     if "label-noise" in prior:
         flipped = draw.uniform(rows, 1) < draw.log_between(0.01, 0.3) * draw.chance(0.3)
         labels = torch.where(flipped, labels.gather(1, draw.index(rows, rows, 1)), labels)
-    return Tables(values, categorical, _renumber(labels.squeeze(2), training_rows), training_rows)
+    labels = _renumber(labels.squeeze(2), training_rows)
+    return Tables(values, categorical, labels, training_rows, groups)

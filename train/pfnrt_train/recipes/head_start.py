@@ -15,9 +15,12 @@ from pfnrt_train.recipes.features import expand
 DIRECT_FEATURES = 24
 INPUTS = DIRECT_FEATURES + (EXPERTS + 2) * MAX_CLASSES + 3 * EXPERTS + 6
 OUTPUTS = MAX_CLASSES + 2 * EXPERTS + 1
+# Places among a row's inputs.
+SCORES = slice(DIRECT_FEATURES + MAX_CLASSES, DIRECT_FEATURES + (EXPERTS + 1) * MAX_CLASSES)
+SHARES = slice(SCORES.stop, SCORES.stop + MAX_CLASSES)
 
 
-def _logits(outputs: Tensor, scores: Tensor, shares: Tensor) -> Tensor:
+def logits(outputs: Tensor, scores: Tensor, shares: Tensor) -> Tensor:
     """With all outputs zero this is an even mix of the experts."""
     free, linear, logarithmic, prior = outputs.split([MAX_CLASSES, EXPERTS, EXPERTS, 1], 2)
     safe_shares = shares.clamp_min(1e-6)
@@ -26,8 +29,8 @@ def _logits(outputs: Tensor, scores: Tensor, shares: Tensor) -> Tensor:
     positive = (raw + (raw.square() + 0.04 * safe_shares.unsqueeze(2)).sqrt()).clamp_min(1e-6) / 2
     mixed = (linear.unsqueeze(3) + 0.25) * scores
     mixed = mixed + (0.25 * logarithmic.unsqueeze(3) + 0.125) * positive.log()
-    logits = free + mixed.sum(2) + (0.25 * prior + 0.125) * safe_shares.log()
-    return logits.masked_fill(shares == 0, -torch.inf)
+    total = free + mixed.sum(2) + (0.25 * prior + 0.125) * safe_shares.log()
+    return total.masked_fill(shares == 0, -torch.inf)
 
 
 def prepare(tables: Tables, alternate: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
@@ -64,4 +67,4 @@ def prepare(tables: Tables, alternate: Tensor) -> tuple[Tensor, Callable[[Tensor
         (2 * variance).log(),
     ]
     inputs = torch.cat([part.expand(-1, rows, -1) for part in parts], 2)
-    return inputs, lambda outputs: _logits(outputs, scores[:, n:], shares)
+    return inputs, lambda outputs: logits(outputs, scores[:, n:], shares)

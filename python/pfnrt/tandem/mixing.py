@@ -1,0 +1,50 @@
+"""Weighs the network's logits against the trees', by rows that neither has seen."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import minimize
+from scipy.special import softmax
+
+from pfnrt.tandem.rows import Floats, Rows
+from pfnrt.tandem.trees import mean_loss
+
+# What is believed before any row is seen, and how firmly: a few rows should move little.
+USUAL_TREE_SHARE, SHARE_SPREAD, SHARPNESS_SPREAD = 0.2, 0.15, 0.05
+LEAST_SHARE = 0.08  # a part with less is not worth running
+
+
+@dataclass(frozen=True)
+class Shares:
+    """logits = prior + sharpness × (the weighted mean of the parts' logits − prior)"""
+
+    trees: float
+    sharpness: float = 1.0
+
+    @property
+    def network(self) -> float:
+        return 1 - self.trees
+
+
+def find_shares(network: Floats, trees: Floats, prior: Floats, held: Rows) -> Shares:
+    """`network` and `trees` are the logits of the `held` rows."""
+    total = held.weights.sum()
+
+    def loss_and_slopes(point: Floats) -> tuple[float, Floats]:
+        share, sharpness = point
+        mixed = network + share * (trees - network) - prior
+        logits = prior + sharpness * mixed
+        errors = softmax(logits, axis=1)
+        errors[np.arange(len(held)), held.targets] -= 1
+        errors *= held.weights[:, None]
+        slopes = np.array([sharpness * (errors * (trees - network)).sum(), (errors * mixed).sum()])
+        spreads = np.array([SHARE_SPREAD, SHARPNESS_SPREAD])
+        surprise = (point - [USUAL_TREE_SHARE, 1]) / spreads
+        loss = total * mean_loss(logits, held.targets, held.weights) + surprise @ surprise / 2
+        return loss, slopes + surprise / spreads
+
+    start, bounds = [USUAL_TREE_SHARE, 1], [(0, 1), (0.5, 1.5)]
+    share, sharpness = minimize(loss_and_slopes, start, jac=True, bounds=bounds).x
+    if min(share, 1 - share) < LEAST_SHARE:
+        share = round(share)
+    return Shares(float(share), float(sharpness))

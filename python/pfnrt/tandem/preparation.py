@@ -1,0 +1,95 @@
+"""The steps before any model is fitted, for classes and for numbers alike."""
+
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt.estimators.training import Training
+from pfnrt.tandem.derived import add_derived, fingerprints, read_words
+from pfnrt.tandem.folds import deal_folds
+from pfnrt.tandem.rows import Floats, Indices, Rows, distinct_rows, redundancy
+from pfnrt.tandem.screening import choose_slots
+
+LIGHTEST, HEAVIEST = 1e-3, 50  # of a row, against the mean: kernel ridge works in float32
+NETWORK_SLOTS, TREE_SLOTS = 512, 2000
+MOST_INDICATORS = 64  # a category of more levels reaches the network by its scores alone
+COMMON_NEW_LEVELS = 0.02
+
+
+@dataclass(frozen=True)
+class Prepared:
+    training: Training  # with the derived slots, as a prediction sees them
+    rows: Rows  # distinct, with held-out derived slots; every class has the same mean weight
+    class_weights: Floats  # what was taken out of each class's weights to make it so
+    folds: Indices
+    tree_slots: Indices
+    network_slots: Indices
+
+    @property
+    def levels(self) -> Indices:
+        return self.training.schema.levels
+
+    @property
+    def repeated_share(self) -> float:
+        """The share of the table's rows that have a copy, or another row in their group."""
+        alone = (np.bincount(self.rows.groups) == 1)[self.rows.groups] & ~self.rows.copied
+        return float(1 - alone.sum() / max(len(self.training.targets), len(self.rows)))
+
+    def reliance(self, gains: Floats | None) -> list[float]:
+        """For `Mix`: each column's share of the slots' `gains`, unless training showed it gaps.
+
+        Without gains, the slots count alike.
+        """
+        schema, features = self.training.schema, self.rows.features
+        if gains is None or not gains.any():
+            gains = np.isin(np.arange(schema.width), self.network_slots).astype(float)
+        # Squared, since trees gain a little from every column of noise.
+        shares = np.bincount(schema.owners, gains, schema.width) ** 2
+        shares /= max(shares.sum(), 1e-30)
+        for j in np.flatnonzero(shares):
+            if np.isnan(features[:, j]).any():
+                shares[j] = 0
+            elif self.levels[j]:  # levels seen once tell how often a new one will come
+                lone = (np.bincount(features[:, j].astype(int)) == 1).sum()
+                shares[j] *= lone <= COMMON_NEW_LEVELS * len(features)
+        return list(shares)
+
+
+def _even_weights(rows: Rows, classes: int) -> tuple[Rows, Floats]:
+    """Weights that add up to the number of independent rows, with no class heavier than another."""
+    labels = rows.targets if classes else np.zeros(len(rows), int)
+    means = np.bincount(labels, rows.weights) / np.bincount(labels)
+    weights = np.clip(rows.weights / means[labels], LIGHTEST, HEAVIEST)
+    weights *= (np.bincount(labels) / np.bincount(labels, weights))[labels]
+    return replace(rows, weights=weights / redundancy(rows, classes)), means
+
+
+def _varying_slots(training: Training, features: Floats) -> Indices:
+    varies = np.fmin.reduce(features, axis=0) < np.fmax.reduce(features, axis=0)
+    return np.flatnonzero(varies & np.isin(training.schema.owners, training.schema.used))
+
+
+def prepare(training: Training, targets: NDArray[Any], classes: int) -> Prepared:
+    """`classes` is 0 for a regression, whose `targets` are standardised floats."""
+    seed, texts = training.options.seed, read_words(training)
+    groups = training.groups if training.groups is not None and training.groups.any() else None
+    rows = distinct_rows(
+        training.features,
+        targets,
+        training.weights,
+        groups,
+        training.schema.levels,
+        fingerprints(texts),
+    )
+    rows, class_weights = _even_weights(rows, classes)
+    training, rows = add_derived(training, rows, texts, classes, seed)
+    slots, levels = _varying_slots(training, rows.features), training.schema.levels
+    tree_slots = slots
+    if len(slots) > NETWORK_SLOTS // 4:
+        tree_slots = choose_slots(rows, slots, levels, classes, TREE_SLOTS)
+    plain = slots[levels[slots] <= MOST_INDICATORS]
+    network_slots = choose_slots(rows, plain, levels, classes, NETWORK_SLOTS)
+    folds = deal_folds(rows, classes, seed)
+    return Prepared(training, rows, class_weights, folds, tree_slots, network_slots)

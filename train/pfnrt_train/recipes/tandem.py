@@ -1,0 +1,90 @@
+"""The tandem recipe has no twin: each table takes the default classifier's own steps, on the CPU.
+
+So the network trains on what it will be given: merged copies, scores of levels, screened columns,
+experts that leave whole groups out, and a choice of the rows to attend to.
+"""
+
+from collections.abc import Callable
+
+import numpy as np
+import torch
+from numpy.typing import NDArray
+from torch import Tensor
+
+from pfnrt import _runtime
+from pfnrt.estimators.training import Training
+from pfnrt.models import open_model
+from pfnrt.notes import Notes
+from pfnrt.tables.frames import as_frame
+from pfnrt.tables.schema import Column, Kind, Schema
+from pfnrt.tandem import preparation
+from pfnrt.tandem.network import Network
+from pfnrt_train.prior import MAX_CLASSES, Tables
+from pfnrt_train.recipes import head_start
+
+# One member of each transform, with the classes in their own order.
+MEMBERS = _runtime.Options(members=2, class_shifts=False)
+
+
+class _Recorder:
+    """An engine that keeps the rows it is given, as (members, rows, inputs)."""
+
+    def encode(self, rows: NDArray[np.float32]) -> None:
+        self.context = rows.copy()
+
+    def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
+        self.test = rows.copy()
+        return np.zeros((*rows.shape[:2], head_start.OUTPUTS), np.float32)
+
+
+def _schema(values: NDArray[np.float64], categorical: list[bool]) -> Schema:
+    columns = []
+    for j, has_levels in enumerate(categorical):
+        count = int(np.nan_to_num(values[:, j]).max()) + 1 if has_levels else 0
+        kind = Kind.CATEGORY if has_levels else Kind.NUMBER
+        columns.append(Column(str(j), kind, [str(level) for level in range(count)]))
+    return Schema(columns)
+
+
+def _record(tables: Tables, index: int) -> _Recorder | None:
+    """None for a table with nothing to learn from."""
+    n, values = tables.training_rows, tables.values[index].double().cpu().numpy()
+    labels = tables.labels[index, :n].cpu().numpy()
+    groups = np.arange(n) if tables.groups is None else tables.groups[index].cpu().numpy()
+    classes = int(labels.max()) + 1
+    if classes < 2:
+        return None
+    schema = _schema(values, tables.categorical[index, 0].tolist())
+    known, model = values[:n], open_model("tandem")
+    training = Training(
+        as_frame(known), schema, known, labels, None, groups, model, MEMBERS, 1, Notes()
+    )
+    prepared = preparation.prepare(training, labels, classes)
+    network = Network(prepared, _runtime.Task.classification([str(c) for c in range(classes)]))
+    context = network.fit(prepared.rows, n)
+    if context is None:
+        return None
+    recorder = _Recorder()
+    features = prepared.training.schema.native.derive(values[n:])
+    _runtime.Predictor(network.alone(context), recorder, 1).scores(features)
+    return recorder
+
+
+def prepare(tables: Tables, alternate: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
+    """A table with a shorter context than the batch's longest repeats its rows."""
+    count, test_rows = len(tables.values), tables.values.shape[1] - tables.training_rows
+    recorded = {i: found for i in range(count) if (found := _record(tables, i))}
+    attended = max((found.context.shape[1] for found in recorded.values()), default=1)
+    rows = np.zeros((count, attended + test_rows, head_start.INPUTS), np.float32)
+    members = alternate.expand(count, 1, 1).flatten().long().tolist()
+    for i, found in recorded.items():
+        rows[i, :attended] = np.resize(found.context[members[i]], rows[i, :attended].shape)
+        rows[i, attended:] = found.test[members[i]]
+    inputs = torch.from_numpy(rows).to(tables.values.device)
+
+    tested = inputs[:, attended:]
+    shares = tested[:, :1, head_start.SHARES] / 2
+    shares = torch.where(shares.any(2, keepdim=True), shares, tables.one_hot.mean(1, keepdim=True))
+    deviation = (shares * (1 - shares)).sum(2, keepdim=True).clamp_min(1e-3).sqrt()
+    scores = (tested[:, :, head_start.SCORES] * deviation).unflatten(2, (-1, MAX_CLASSES))
+    return inputs, lambda outputs: head_start.logits(outputs, scores, shares)
