@@ -20,18 +20,22 @@ def pytest_addoption(parser):
 def measure(benchmark, request):
     """Each round is one call, so that percentiles are those of single calls.
 
-    `note(seconds)` describes the median.
+    `note(seconds)` describes the median. A function that `times_itself` makes many calls, and
+    returns each one's seconds.
     """
 
-    def measure(group, name, function, rounds, warm=True, note=lambda seconds: ""):
+    def measure(
+        group, name, function, rounds, warm=True, note=lambda seconds: "", times_itself=False
+    ):
         benchmark.group = group
         result = benchmark.pedantic(
             function, rounds=rounds, warmup_rounds=warm * (1 + rounds // 10)
         )
         if benchmark.stats:
-            p50, p99 = np.percentile(benchmark.stats.stats.data, [50, 99])
+            calls = result if times_itself else benchmark.stats.stats.data
+            p50, p99 = np.percentile(calls, [50, 99])
             benchmark.extra_info.update(name=name, p50=p50, p99=p99, note=note(p50))
-            RESULTS[request.path.name][group].append(benchmark.extra_info | {"rounds": rounds})
+            RESULTS[request.path.name][group].append(benchmark.extra_info | {"rounds": len(calls)})
         return result
 
     return measure

@@ -21,7 +21,9 @@ LABELS = {
 
 
 def duration(seconds):
-    unit, scale = next(u for u in (("s", 1), ("ms", 1e3), ("µs", 1e6)) if seconds * u[1] >= 1)
+    unit, scale = next(
+        u for u in (("s", 1), ("ms", 1e3), ("µs", 1e6), ("ns", 1e9)) if seconds * u[1] >= 1
+    )
     return f"{float(f'{seconds * scale:.3g}'):g} {unit}"
 
 

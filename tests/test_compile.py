@@ -1,6 +1,7 @@
 import pickle
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -22,6 +23,7 @@ from sklearn.svm import SVC
 import pfnrt
 from pfnrt.cli.options import FileOptions, Fitting
 from pfnrt.cli.reading import read_training
+from pfnrt.compiler import pace
 from tests.support.students import QUICK, orders
 
 X, Y, AMOUNT = orders(700)
@@ -176,6 +178,21 @@ def test_a_slow_teacher_scores_no_more_than_max_rows(logistic):
     counting = Counting()
     pfnrt.compile(counting, NUMBERS[:50], max_rows=700, **QUICK)
     assert counting.rows == 50 + 700
+
+
+def test_a_teacher_far_too_slow_for_the_budget_gets_fewer_rows(logistic, monkeypatch):
+    class Slow:
+        classes_, predict, seconds = logistic.classes_, logistic.predict, 0
+
+        def predict_proba(self, table):
+            self.seconds += 0.01 * len(table)
+            return logistic.predict_proba(table)
+
+    slow = Slow()
+    monkeypatch.setattr(pace, "time", SimpleNamespace(perf_counter=lambda: slow.seconds))
+    with pytest.warns(UserWarning, match="takes 10 ms a row, so it will score 1,024"):
+        pfnrt.compile(slow, NUMBERS[:50], **QUICK)
+    assert slow.seconds == pytest.approx(0.01 * (50 + 512 + 1024))
 
 
 def test_a_poor_student_warns():

@@ -15,6 +15,7 @@ from pfnrt.compiler.fidelity import POOR
 from pfnrt.compiler.invention import Inventor
 from pfnrt.compiler.lookups import choose_lookups
 from pfnrt.compiler.model import CompiledModel
+from pfnrt.compiler.pace import affordable_rows
 from pfnrt.compiler.slots import Slots
 from pfnrt.compiler.teachers import Teacher, own_teacher
 from pfnrt.compiler.training import Graduate, School
@@ -72,7 +73,8 @@ def compile(
     X : rows like those that the student will get, with no labels. A pfnrt fit has its own.
     time_budget : roughly the most seconds to take on two cores. It sets an amount of work, so that
         the result does not depend on the machine's speed. None is 7, and up to 28 for long tables.
-    max_rows : the most invented rows for the teacher to score. Set it for a slow teacher.
+    max_rows : the most invented rows for the teacher to score. With None, a foreign teacher that
+        proves far too slow for the budget gets fewer rows, with a warning.
     random_state : the same seed gives the same file.
     n_threads : the most CPU threads to use. None allows all that the process may run on.
     """
@@ -84,10 +86,13 @@ def compile(
     if not slots.read:
         raise ValueError("The teacher reads no column, so there is nothing to compile")
 
-    inventor = Inventor(source.real, slots, not source.is_tolerant, rng)
+    inventor = Inventor(source.real, slots, source.is_foreign, rng)
     lookups = choose_lookups(source.real, inventor.rows(1000, False).features, slots)
     budget = time_budget or plan.default_budget(len(source.real))
-    course = plan.plan_course(budget, source, lookups, most_rows)
+    rows = min(plan.rows_to_label(budget, source), most_rows)
+    if source.is_foreign and max_rows is None:
+        rows = affordable_rows(source, inventor, rows, budget)
+    course = plan.plan_course(budget, source, lookups, rows)
     with progress_bar() as bar:
         task = bar.add_task("Compiling", total=course.seconds)
         school = School(source, inventor, lookups, threads, lambda done: bar.advance(task, done))

@@ -24,7 +24,8 @@ from pfnrt.tables.inference import infer_schema
 from pfnrt.tables.reading import training_features
 from pfnrt.tables.schema import Derivation, Derived, Kind, Schema
 
-SECONDS_A_ROW = 30e-6  # a guess, as its true speed must not change the file
+# Guesses, as the true speed must not change the file.
+SECONDS_A_ROW, AUTOML_SECONDS_A_ROW = 30e-6, 120e-6
 SMALLEST_PROBABILITY = 1e-7
 SAMPLED_ROWS = 1000
 DATE_PARTS = (Derivation.HOUR, Derivation.WEEKDAY, Derivation.SEASON)
@@ -121,6 +122,7 @@ def foreign_teacher(estimator: Any, X: Any) -> Teacher:
     task, notes, score = (_classifying if is_classifier else _regressing)(estimator, sample)
 
     schema = getattr(estimator, "schema", None)  # AutoClassifier has settled how it reads columns
+    seconds = AUTOML_SECONDS_A_ROW if isinstance(schema, Schema) else SECONDS_A_ROW
     if not isinstance(schema, Schema):
         schema = _with_date_parts(infer_schema(frame, reads_words=True))
         schema = add_word_scores(
@@ -140,4 +142,4 @@ def foreign_teacher(estimator: Any, X: Any) -> Teacher:
 
     left_out = {column.name: column.reason for column in schema.columns if column.reason}
     notes = replace(notes, names=naming_of(frame), left_out=left_out)
-    return Teacher(schema, task, notes, real, label, SECONDS_A_ROW, is_tolerant=False)
+    return Teacher(schema, task, notes, real, label, seconds, is_foreign=True)

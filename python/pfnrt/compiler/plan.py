@@ -67,13 +67,14 @@ def _plan_lessons(seconds: float, rows: int, lookups: list[Lookup], outputs: int
     return lessons[::-1]
 
 
-def plan_course(budget: float, teacher: Teacher, lookups: list[Lookup], most_rows: int) -> Course:
+def rows_to_label(budget: float, teacher: Teacher) -> int:
+    in_time = int(LABELLING_SHARE * CORES * budget / teacher.seconds_a_row)
+    return max(min(in_time, MOST_CELLS // teacher.schema.width), FEWEST_ROWS)
+
+
+def plan_course(budget: float, teacher: Teacher, lookups: list[Lookup], rows: int) -> Course:
     """`budget` is in seconds on two cores."""
     seconds = CORES * budget
-    rows = min(
-        int(LABELLING_SHARE * seconds / teacher.seconds_a_row), MOST_CELLS // teacher.schema.width
-    )
-    rows = min(max(rows, FEWEST_ROWS), most_rows)
     if rows < 10:
         raise ValueError(f"A student cannot learn from {rows} rows: raise max_rows")
     exam_rows = min(rows // 8, MOST_EXAM_ROWS)

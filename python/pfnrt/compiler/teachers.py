@@ -32,7 +32,7 @@ class Teacher:
     real: NDArray[np.float64]  # the features of real rows
     label: Callable[[Invented], Examples]
     seconds_a_row: float
-    is_tolerant: bool  # of gaps and whole numbers that the real rows do not have
+    is_foreign: bool  # so it may refuse gaps and whole numbers that the real rows do not have
 
 
 def check_row_count(rows: int) -> None:
@@ -56,4 +56,4 @@ def own_teacher(predictor: Predictor, X: Any) -> Teacher:
     def label(invented: Invented) -> Examples:
         return Examples(invented.features, predictor.scores_for(invented.features))
 
-    return Teacher(predictor.schema, fit.task, predictor.notes, real, label, seconds, True)
+    return Teacher(predictor.schema, fit.task, predictor.notes, real, label, seconds, False)

@@ -73,7 +73,9 @@ class School:
     def _extend(self, examples: Examples, rows: int) -> Examples:
         parts = [examples]
         for done in range(len(examples.scores), rows, LABELLED_AT_ONCE):
-            parts.append(self._label(min(LABELLED_AT_ONCE, rows - done), self._teacher.is_tolerant))
+            parts.append(
+                self._label(min(LABELLED_AT_ONCE, rows - done), not self._teacher.is_foreign)
+            )
         return Examples(
             np.concatenate([part.features for part in parts]),
             np.concatenate([part.scores for part in parts]),
