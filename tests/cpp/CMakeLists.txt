@@ -28,3 +28,13 @@ add_test(NAME fuzz COMMAND fuzz_test 1000 1 ${fitted_files})
 add_executable(limits_test limits_test.cpp)
 target_link_libraries(limits_test PRIVATE pfnrt_runtime)
 add_test(NAME limits COMMAND limits_test)
+
+add_executable(cells_fuzz_test cells_fuzz_test.cpp)
+target_link_libraries(cells_fuzz_test PRIVATE pfnrt_runtime)
+add_test(NAME cells_fuzz COMMAND cells_fuzz_test 10000 1)
+
+add_executable(released_api_test released_api_test.c)
+target_link_libraries(released_api_test PRIVATE pfnrt)
+add_test(NAME released_api COMMAND released_api_test
+  ${PROJECT_SOURCE_DIR}/python/pfnrt/weights/compact
+  ${PROJECT_SOURCE_DIR}/tests/fixtures/v1/head-start.pfn)

@@ -101,6 +101,31 @@ void test_errors(const pfnrt_model* model, const pfnrt_classifier* classifier) {
   std::thread([] { CHECK(*pfnrt_last_error() == '\0'); }).join();
 }
 
+void test_text(const pfnrt_model* model, const pfnrt_classifier* classifier) {
+  const char* const cells[] = {"6.25", " 1,000 ", "3", nullptr, "0", "n/a", "seven", "(2)"};
+  const double meant[] = {6.25, 1000, 3, NAN, 0, NAN, NAN, -2};
+  std::vector<float> out(2 * kClasses), expected = out;
+  CHECK(pfnrt_predict(classifier, meant, 2, kColumns, expected.data(), out.size()) == PFNRT_OK);
+  CHECK(pfnrt_predict_text(classifier, cells, 2, kColumns, out.data(), out.size()) == PFNRT_OK);
+  CHECK(out == expected);
+  CHECK(pfnrt_unseen_count(classifier, 2) == 1 && pfnrt_unseen_count(classifier, 0) == 0);
+
+  const char* const unreadable[] = {"1", "1", "1", "1", "lots", "1", "1", "1"};
+  CHECK(fails(pfnrt_predict_text(classifier, unreadable, 2, kColumns, out.data(), out.size()),
+              PFNRT_INVALID_ARGUMENT, "lots"));
+  CHECK(out == expected);
+
+  pfnrt_options options = PFNRT_DEFAULT_OPTIONS;
+  options.on_unseen = PFNRT_UNSEEN_ERROR;
+  pfnrt_classifier* strict = fit(model, &options);
+  CHECK(fails(pfnrt_predict_text(strict, cells, 2, kColumns, out.data(), out.size()),
+              PFNRT_INVALID_ARGUMENT, "seven"));
+  double answer;
+  CHECK(fails(pfnrt_regress(strict, meant, 1, kColumns, nullptr, 0, &answer, 1),
+              PFNRT_INVALID_ARGUMENT, "classif"));
+  pfnrt_classifier_free(strict);
+}
+
 void test_saving(const pfnrt_classifier* classifier, const char* path) {
   pfnrt_classifier* loaded;
   CHECK(pfnrt_save(classifier, path) == PFNRT_OK && pfnrt_load(path, nullptr, &loaded) == PFNRT_OK);
@@ -160,6 +185,7 @@ int main(int count, char** arguments) {
   pfnrt_classifier* classifier = fit(model, nullptr);
   test_precisions(model);
   test_errors(model, classifier);
+  test_text(model, classifier);
   test_many_callers(model, classifier);
   test_idle_threads_sleep(classifier);
   test_warm_queries_allocate_nothing(model);
