@@ -5,6 +5,7 @@ import signal
 import threading
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -12,13 +13,15 @@ import polars as pl
 import pytest
 from sklearn.base import BaseEstimator, ClassifierMixin, clone
 from sklearn.exceptions import NotFittedError
+from sklearn.metrics import log_loss, roc_auc_score
 from sklearn.pipeline import Pipeline
 
 from pfnrt import AutoClassifier
-from pfnrt.automl import search
+from pfnrt.automl import classifier, pfn, recommender, search
 from pfnrt.automl.candidate import PRIMITIVES, SLOTS, Candidate
 from pfnrt.automl.classifier import pfn_weight
 from pfnrt.automl.task import prepare
+from pfnrt.automl.trial import Outcome, scored
 from pfnrt.estimators.encoder import TableEncoder
 from tests.support.tables import assert_same, blobs, customers
 
@@ -62,7 +65,8 @@ def test_a_mixed_table_gives_a_model_and_a_plain_pipeline(kind):
     X, y = customers(400)
     train, test = kind(X[:200]), kind(X[200:].replace("plus", "unseen"))
     auto = AutoClassifier(1.0).fit(train, y[:200])
-    probabilities = auto.predict_proba(test)
+    with pytest.warns(UserWarning, match="'plan' has 'unseen'"):
+        probabilities = auto.predict_proba(test)
     assert probabilities.dtype == np.float32
     assert_same(probabilities.sum(1), 1)
     assert auto.score(kind(X[200:]), y[200:]) > 0.8
@@ -90,7 +94,7 @@ def test_a_value_outside_the_sample_still_decides_its_columns_kind():
     X, y, *_ = blobs(6000)
     table = pd.DataFrame({"x": X[:, 0], "rooms": np.resize(["1", "2", "3"], 6000)})
     table.loc[5, "rooms"] = "4+"
-    assert "4+" in prepare(table, y, None, 1e-3, 0).encoder.layout_.columns[1].categories
+    assert "4+" in prepare(table, y, None, 1e-3, 0).encoder.layout_.schema.columns[1].categories
 
 
 def test_the_encoder_names_its_output():
@@ -127,6 +131,55 @@ def test_a_model_comes_back_when_every_candidate_breaks(monkeypatch, how):
     assert auto.pfn_weight_ == 1
     assert auto.score(X_test, y_test) > 0.85
     assert auto.pipeline_.score(X_test, y_test) > 0.85
+
+
+@pytest.mark.parametrize("budget", [2.0, 40.0])
+def test_no_trial_is_allowed_past_the_deadline(monkeypatch, budget):
+    """On a clock of the test's own, which each trial moves on by a part of its allowance."""
+    now, ends = [0.0], []
+
+    class Hanging(search.Trial):
+        def __init__(self, task, candidate, seed, seconds, to_beat):
+            ends.append(now[0] + seconds)
+            now[0] += min(seconds, 0.3 * budget)
+            self.outcome = lambda: Outcome(candidate, seconds, "out of time")
+            self.close = lambda: None
+
+    monkeypatch.setattr(search, "Trial", Hanging)
+    monkeypatch.setattr(search, "wait", list)
+    for module in (search, classifier):
+        monkeypatch.setattr(module, "time", SimpleNamespace(perf_counter=lambda: now[0]))
+    monkeypatch.setattr(
+        pfn, "time", SimpleNamespace(perf_counter=itertools.count(0, 1e-6).__next__)
+    )
+    AutoClassifier(budget, n_threads=1).fit(*blobs(60)[:2])
+    assert len(ends) == 4
+    assert ends[0] < 0.9 * budget < now[0] <= max(ends) < budget
+
+
+def test_the_first_trial_is_boosting_and_scores_match_scikit_learns():
+    X, y, *_ = blobs(200, gap=0.5)
+    task = prepare(X, y, None, 3, 0)
+    opening = search.Search(task, recommender.rank(task, None, None), np.inf, 1, 0)._propose()
+    candidate = next(opening)
+    assert candidate.estimator == "LightGBM"
+    probabilities, _ = task.validate(candidate.build(0), task.dense)
+    scores = scored(task, candidate, probabilities, 0).scores
+    assert scores["auc"] == pytest.approx(
+        roc_auc_score(task.held_out, probabilities, multi_class="ovr")
+    )
+    assert scores["log_loss"] == pytest.approx(log_loss(task.held_out, probabilities), rel=1e-3)
+
+
+@pytest.mark.parametrize("column", ["note", "day"])
+def test_words_and_weekdays_are_found(column):
+    rng = np.random.default_rng(0)
+    days = pd.Timestamp("2020-01-01") + pd.to_timedelta(rng.integers(1500, size=400), "D")
+    y = days.day_of_week >= 5
+    notes = [f"ticket {rng.integers(999)} is {'late' if cue else 'done'} again" for cue in y]
+    X = pd.DataFrame({"note": notes, "day": days, "noise": rng.random(400)})[[column, "noise"]]
+    auto = AutoClassifier(1e-3).fit(X[:200], y[:200])
+    assert min(auto.score(X[200:], y[200:]), auto.pipeline_.score(X[200:], y[200:])) > 0.95
 
 
 def test_an_interrupt_ends_every_trial(monkeypatch):
@@ -204,7 +257,9 @@ def test_the_command_line(run, tmp_path, monkeypatch):
     assert list(outcome.table().id) == list(range(200, 300))
     assert (outcome.table().prediction == y[200:]).mean() > 0.8
     for shown in (outcome.err, run(*command).out):
-        assert all(word in shown for word in ("Chosen: ", "Brier", "PFN", "Seconds: "))
+        assert all(word in shown for word in ("Chosen: ", "ROC AUC", "Log loss", "PFN", "Seconds"))
+    assert run(*command, "-o", "auto.pfn").code == 0
+    assert (run("predict", "auto.pfn", "test.csv").table().prediction == y[200:]).mean() > 0.8
     assert "Chosen: 100% PFN\n" in run(*command, "--time-budget", 1e-3).out
     assert run(*command, ".").fails_with("is a folder")
     assert run(*command, "-o", "out.csv").fails_with("TEST")

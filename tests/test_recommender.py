@@ -61,8 +61,14 @@ def test_a_description_is_enough_and_matters(text_model):
     X, y = load_wine(return_X_y=True)
     pipeline = recommend(description="Chemical measurements of wines from three growers")
     assert pipeline.fit(X[::2], y[::2]).score(X[1::2], y[1::2]) > 0.85
-    first, second = (recommender.rank(None, words, None) for words in ("Genes", "Chess endgames"))
-    assert first.chances != second.chances
+
+    def chances(words):
+        return np.array([*recommender.rank(None, words, None).chances.values()])
+
+    heart = chances("Patients with heart disease, their age, blood pressure and cholesterol")
+    reworded = chances("Age, cholesterol and blood pressure of people with a cardiac illness")
+    chess = chances("Positions of chess endgames, and whether white wins")
+    assert abs(heart - chess).sum() > max(0.05, 2 * abs(heart - reworded).sum())
     assert AutoClassifier(0.3).fit(X[::2], y[::2], "Wines").score(X[1::2], y[1::2]) > 0.9
 
 

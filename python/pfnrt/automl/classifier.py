@@ -23,9 +23,11 @@ from pfnrt.automl.trial import Outcome
 from pfnrt.estimators.encoder import TableEncoder
 from pfnrt.parameters import thread_limit
 from pfnrt.tables.schema import Schema
+from pfnrt.tables.unseen import UnseenLog
 
 WIND_UP = 0.02  # of the budget: for ending the last trials, and reading their models
 MOST_SECONDS = 86_400
+SCORES = ("brier", "accuracy", "auc", "log_loss")
 PFN_WEIGHTS = (1.0, 0.75, 0.5, 0.25, 0.0)
 
 
@@ -40,11 +42,9 @@ def pfn_weight(task: Task, of_pfn: Any, of_rival: Any) -> float:
 
 
 def _entry(outcome: Outcome) -> dict[str, Any]:
-    validated = outcome.probabilities is not None
     return {
         "pipeline": str(outcome.candidate),
-        "brier": outcome.brier if validated else None,
-        "accuracy": outcome.accuracy if validated else None,
+        **{name: outcome.scores.get(name) for name in SCORES},
         "seconds": outcome.seconds,
         "status": outcome.status,
     }
@@ -138,10 +138,13 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
         """One row of probabilities for each row of X, in the order of `classes_`."""
         check_is_fitted(self)
-        codes = self._encoder.read(self._encoder.layout_.checked(self, X))
+        frame = self._encoder.layout_.checked(self, X)
+        codes, unseen = self._encoder.read(frame)
+        UnseenLog(self.schema.names, "warn").report(unseen)
         probabilities = np.zeros((len(codes), len(self.classes_)), np.float32)
         if self.pfn_weight_ > 0:
-            probabilities += self.pfn_weight_ * self._pfn.predict_proba(codes)
+            of_pfn = self._pfn.predict_proba(self._encoder.with_text(codes, frame))
+            probabilities += self.pfn_weight_ * of_pfn
         if self._rival and self.pfn_weight_ < 1 and len(codes):
             with config_context(transform_output="default"):  # as it was fitted
                 of_rival = self._rival.predict_proba(self._encoder.expand(codes))

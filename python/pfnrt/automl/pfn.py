@@ -22,13 +22,14 @@ EARLY_POWER, LATE_POWER = 2.0, 2.7
 
 
 def validate(task: Task, deadline: float, threads: int, seed: int) -> tuple[Outcome, Pipeline]:
-    """The validation scores, and a fitted pipeline that takes the task's codes."""
+    """The validation scores, and a fitted pipeline that takes tables like `task.for_pfn`."""
     start, labels = time.perf_counter(), task.labels
     classifier = TabPFNClassifier(
         device="cpu",
         n_threads=threads,
         categorical_features=task.encoder.categories_.tolist(),
         random_state=seed,
+        on_unseen="ignore",  # a fold lacks some levels, and the encoder reports those that are new
     )
     model = Pipeline([("estimator", classifier)])
     least = max(PROBE_ROWS, len(task.classes))
@@ -38,17 +39,17 @@ def validate(task: Task, deadline: float, threads: int, seed: int) -> tuple[Outc
 
     rows = len(task.folds[-1][0])
     if len(labels) > least:
-        clone(model).fit(task.codes[:least], labels[:least])
+        clone(model).fit(task.for_pfn[:least], labels[:least])
         now = time.perf_counter()
         for_a_fold = 0.4 * (deadline - now) / len(task.folds)
         rows = min(rows, affordable(least, now - start, for_a_fold, EARLY_POWER))
 
     began = time.perf_counter()
-    probabilities, fitted = task.validate(model, task.codes, max(rows, least) + 1)
+    probabilities, fitted = task.validate(model, task.for_pfn, max(rows, least) + 1)
     now = time.perf_counter()
     outcome = scored(task, Candidate.usual(PFN), probabilities, now - start)
     more = affordable(rows, (now - began) / len(task.folds), deadline - now, LATE_POWER)
     if more > rows or len(labels) <= least:
         rows = max(more, least)
-        fitted = model.fit(task.codes[:rows], labels[:rows])
+        fitted = model.fit(task.for_pfn[:rows], labels[:rows])
     return outcome, fitted

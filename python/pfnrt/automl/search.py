@@ -15,6 +15,7 @@ from pfnrt.automl.spawning import end_idle_interpreters
 from pfnrt.automl.task import Task
 from pfnrt.automl.trial import Outcome, Trial
 
+QUICK_BOOSTERS = ("LightGBM", "XGBoost", "histogram boosting")  # the first that is installed
 OPENING = 5  # recommended estimators that are tried before any tuning
 TUNED = 3  # leading estimators whose settings are drawn
 LONGEST_TRIAL = 0.85  # of the time there was at the start
@@ -85,6 +86,7 @@ class Search:
 
     def _propose(self) -> Iterator[Candidate]:
         first, *others = self._recommendation.searchable()
+        yield self._quick_booster()
         yield self._recommendation.whole(first)
         yield self._recommendation.usual(first)
         yield from map(self._recommendation.usual, others[: OPENING - 1])
@@ -93,6 +95,11 @@ class Search:
             yield self._recommendation.usual(estimator)
         while True:
             yield self._vary(first)
+
+    def _quick_booster(self) -> Candidate:
+        """It goes first, since a slow recommendation can use up the budget."""
+        name = next(name for name in QUICK_BOOSTERS if name in PRIMITIVES)
+        return Candidate.usual(name)
 
     def _vary(self, otherwise: str) -> Candidate:
         """A leader that can still finish, with new settings or with one new step in front."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from scipy.stats import rankdata
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
@@ -17,6 +18,7 @@ ROWS_A_SECOND, CELLS_A_SECOND = 20_000, 400_000
 FEWEST_ROWS = 200
 FOLDS, FOLDED_ROWS = 3, 1500  # a longer table has one holdout instead
 MOST_HELD_OUT = 3000
+SMALLEST_PROBABILITY = 1e-7
 
 
 @dataclass(frozen=True)
@@ -24,7 +26,8 @@ class Task:
     """The rows are shuffled, except that one of each class leads and is never held out."""
 
     encoder: TableEncoder
-    codes: NDArray[np.float64]  # for the PFN
+    codes: NDArray[np.float64]
+    for_pfn: NDArray[Any]  # the codes, and any free text
     dense: NDArray[np.float64]  # for everything else
     classes: NDArray[Any]
     targets: NDArray[np.intp]
@@ -46,8 +49,22 @@ class Task:
     def accuracy(self, probabilities: NDArray[Any]) -> float:
         return float(np.mean(probabilities.argmax(axis=1) == self.held_out))
 
+    def log_loss(self, probabilities: NDArray[Any]) -> float:
+        of_truth = probabilities[np.arange(len(probabilities)), self.held_out]
+        return float(-np.log(np.maximum(of_truth, SMALLEST_PROBABILITY)).mean())
+
+    def auc(self, probabilities: NDArray[Any]) -> float:
+        """The mean over the held-out classes, each against the rest. NaN if there is just one."""
+        truth = self.held_out
+        counts = np.bincount(truth, minlength=len(self.classes))
+        scored = (counts > 0) & (counts < len(truth))
+        own_ranks = rankdata(probabilities, axis=0)[np.arange(len(truth)), truth]
+        wins = np.bincount(truth, own_ranks, len(counts)) - counts * (counts + 1) / 2
+        pairs = counts * (len(truth) - counts)
+        return float(np.mean(wins[scored] / pairs[scored])) if scored.any() else np.nan
+
     def validate(
-        self, model: Any, table: NDArray[np.float64], most_rows: int | None = None
+        self, model: Any, table: NDArray[Any], most_rows: int | None = None
     ) -> tuple[NDArray[np.float64], Any]:
         """Probabilities for the held-out rows, and the last fold's model."""
         parts, labels = [], self.labels
@@ -98,4 +115,5 @@ def prepare(X: Any, y: Any, categorical_features: Any, seconds: float, seed: int
     encoder = TableEncoder(categorical_features)
     codes = encoder.fit_codes(frame, rows)
     folds = _folds(targets[rows], len(classes))
-    return Task(encoder, codes, encoder.expand(codes), classes, targets[rows], folds)
+    for_pfn = encoder.with_text(codes, frame.take(rows))
+    return Task(encoder, codes, for_pfn, encoder.expand(codes), classes, targets[rows], folds)

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
@@ -21,15 +21,21 @@ class Outcome:
     seconds: float  # of validation
     status: str = "ok"
     brier: float = np.inf
-    accuracy: float = np.nan
     probabilities: NDArray[np.float64] | None = None  # of the held-out rows
+    scores: dict[str, float] = field(default_factory=dict)
 
 
 def scored(
     task: Task, candidate: Candidate, probabilities: NDArray[Any], seconds: float
 ) -> Outcome:
-    brier, accuracy = float(task.errors(probabilities).mean()), task.accuracy(probabilities)
-    return Outcome(candidate, seconds, "ok", brier, accuracy, probabilities)
+    brier = float(task.errors(probabilities).mean())
+    scores = {
+        "brier": brier,
+        "accuracy": task.accuracy(probabilities),
+        "auc": task.auc(probabilities),
+        "log_loss": task.log_loss(probabilities),
+    }
+    return Outcome(candidate, seconds, "ok", brier, probabilities, scores)
 
 
 class Trial(Child):

@@ -1,5 +1,6 @@
 """The first step of every pipeline: any table in, numbers out."""
 
+from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,18 +12,21 @@ from pfnrt.estimators.layout import Layout, naming_of
 from pfnrt.tables.frames import Frame, as_frame
 from pfnrt.tables.inference import infer_schema
 from pfnrt.tables.reading import read_features, training_features
-from pfnrt.tables.schema import Kind
+from pfnrt.tables.schema import Derivation, Derived, Kind
+from pfnrt.tables.unseen import Sighting
 
 MOST_LEVELS = 40  # of one column that get an indicator
 MOST_INDICATORS = 1000  # in all, unless the columns alone are more
+CYCLES = (Derivation.HOUR, Derivation.WEEKDAY, Derivation.SEASON)
 LARGEST = 1e30  # trees work in float32
 
 
 class TableEncoder(TransformerMixin, BaseEstimator):
     """Reads the tables that `TabPFNClassifier` reads.
 
-    With `dense`, categories and gaps become indicators, and gaps take their column's mean.
-    Without it, categories become codes and gaps stay NaN.
+    A date also gives its hour, weekday and season. With `dense`, categories and gaps become
+    indicators, gaps take their column's mean, and free text is its number of words. Without it,
+    categories become codes, gaps stay NaN, and free text stays text, for the PFN to read.
     """
 
     def __init__(self, categorical_features: Any = None, dense: bool = True) -> None:
@@ -33,16 +37,21 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.fit_codes(X)
         return self
 
-    def transform(self, X: Any) -> NDArray[np.float64]:
-        codes = self.codes(X)
-        return self.expand(codes) if self.dense else codes
+    def transform(self, X: Any) -> NDArray[Any]:
+        check_is_fitted(self)
+        frame = self.layout_.checked(self, X)
+        codes, _ = self.read(frame)
+        return self.expand(codes) if self.dense else self.with_text(codes, frame)
 
     def get_feature_names_out(self, input_features: Any = None) -> NDArray[np.object_]:
         check_is_fitted(self)
-        columns = self.layout_.schema.columns
+        schema = self.layout_.schema
+        columns = schema.columns
+        derived = [f"{columns[s.column].name}: {s.kind.name.lower()}" for s in schema.derived]
+        slots = schema.names + derived
         if not self.dense:
-            return np.array([column.name for column in columns], object)
-        names = [columns[j].name for j in self.numbers_]
+            return np.array(slots, object)
+        names = [slots[j] for j in self.numbers_]
         names += [f"{names[place]} is missing" for place in self.gapped_]
         for j, levels in zip(self.categories_, self.levels_, strict=True):
             name, categories = columns[j].name, columns[j].categories
@@ -56,13 +65,15 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         """Fits on X, or on a sample of its `rows`, and returns their codes."""
         frame = as_frame(X)
         sample = frame if rows is None else frame.take(rows)
-        schema = infer_schema(sample, self.categorical_features, whole=frame)
+        schema = infer_schema(sample, self.categorical_features, reads_words=True, whole=frame)
+        dates = [j for j, column in enumerate(schema.columns) if column.kind == Kind.DATE]
+        cycles = [Derived(cycle, j) for j in dates for cycle in CYCLES]
+        schema = replace(schema, derived=schema.derived + cycles)
         self.layout_ = Layout(schema, naming_of(frame))
         self.layout_.publish(self)
-        codes = self._own_slots(training_features(schema, sample))
-        kinds = np.array([column.kind for column in schema.columns])
-        self.categories_ = np.flatnonzero(kinds == Kind.CATEGORY)
-        self.numbers_ = np.flatnonzero(kinds != Kind.CATEGORY)
+        codes = self._zero_unused(training_features(schema, sample))
+        self.categories_ = np.flatnonzero(schema.levels > 0)
+        self.numbers_ = np.flatnonzero(schema.levels == 0)
 
         numbers = codes[:, self.numbers_]
         known = np.abs(numbers) < LARGEST
@@ -79,20 +90,25 @@ class TableEncoder(TransformerMixin, BaseEstimator):
             self.levels_.append(common[: 1 if len(levels) == 2 else most])
         return codes
 
-    def codes(self, X: Any) -> NDArray[np.float64]:
-        check_is_fitted(self)
-        return self.read(self.layout_.checked(self, X))
+    def read(self, frame: Frame) -> tuple[NDArray[np.float64], list[Sighting]]:
+        """The codes of a frame whose columns have been checked, and the unseen categories."""
+        features, unseen = read_features(self.layout_.schema, frame)
+        return self._zero_unused(features), unseen
 
-    def read(self, frame: Frame) -> NDArray[np.float64]:
-        """The codes of a frame whose columns have been checked. Unseen categories are gaps."""
-        return self._own_slots(read_features(self.layout_.schema, frame)[0])
+    def with_text(self, codes: NDArray[np.float64], frame: Frame) -> NDArray[Any]:
+        """The codes, with the frame's free text back in its columns."""
+        texts = [j for j, c in enumerate(self.layout_.schema.columns) if c.kind == Kind.TEXT]
+        table = codes.astype(object) if texts else codes
+        for j in texts:
+            cells, places = frame.column(j).factorise()
+            table[:, j] = np.array([None if c is None else str(c) for c in cells], object)[places]
+        return table
 
-    def _own_slots(self, features: NDArray[np.float64]) -> NDArray[np.float64]:
-        """One for each column. Those not in use are zero, which no library takes for a gap."""
+    def _zero_unused(self, features: NDArray[np.float64]) -> NDArray[np.float64]:
+        """No library takes a zero for a gap."""
         schema = self.layout_.schema
-        codes = features[:, : len(schema.columns)]
-        codes[:, np.delete(np.arange(len(schema.columns)), schema.used)] = 0
-        return codes
+        features[:, ~np.isin(schema.owners, schema.used)] = 0
+        return features
 
     def expand(self, codes: NDArray[np.float64]) -> NDArray[np.float64]:
         """Values past the training range, such as infinity, stop ten ranges beyond it."""

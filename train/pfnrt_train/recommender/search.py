@@ -70,7 +70,7 @@ def _try(task: Task, candidate: Candidate) -> Outcome:
 def _row(outcome: Outcome) -> list[str]:
     candidate, status = outcome.candidate, outcome.status.partition(":")[0]
     scores = [
-        f"{score:.5f}" if status == "ok" else "" for score in (outcome.brier, outcome.accuracy)
+        f"{outcome.scores[name]:.5f}" if status == "ok" else "" for name in ("brier", "accuracy")
     ]
     settings = json.dumps(candidate.settings.get(candidate.estimator, {}))
     names = [getattr(candidate, slot) for slot in SLOTS]
