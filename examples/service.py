@@ -1,50 +1,62 @@
-"""Serves a fitted model on this machine: python service.py FILE.pfn [PORT]
+"""Serves a .pfn file over HTTP: python service.py FILE.pfn [PORT]
 
-POST a JSON list of rows, each a list of cells or an object by column name.
+It needs `pip install fastapi uvicorn`. POST a JSON record to /, or a list of records or of rows.
+A record may omit its null fields.
 """
 
 import json
+import socket
 import sys
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from typing import Any
 
-import pandas as pd
+import uvicorn
+from fastapi import FastAPI, Request
+from fastapi.concurrency import run_in_threadpool
+from fastapi.responses import JSONResponse
 
-import pfnrt
+from pfnrt import Predictor
 
 MOST_BYTES = 1_000_000
-classifier = pfnrt.load(sys.argv[1])  # once; any number of threads may then predict with it
-columns = getattr(classifier, "feature_names_in_", None)
 
 
-def classify(rows):
-    if not isinstance(rows, list) or not rows:
-        raise ValueError("Send a list of one or more rows")
-    if columns is not None:
-        cells = [[row[name] for name in columns] if isinstance(row, dict) else row for row in rows]
-        rows = pd.DataFrame(cells, columns=columns)
-    probabilities = classifier.predict_proba(rows)
-    return {"classes": classifier.classes_.tolist(), "probabilities": probabilities.tolist()}
+def answer(served: Predictor, body: bytes) -> dict[str, Any]:
+    rows = json.loads(body)
+    if not isinstance(rows, dict | list) or not rows:
+        raise ValueError("Send a record, or a list of one or more")
+    if not served.classes:  # a regression
+        return {"predictions": served.predict(rows).tolist()}
+    return {"classes": served.classes, "probabilities": served.predict_proba(rows).tolist()}
 
 
-class Handler(BaseHTTPRequestHandler):
-    def do_POST(self):
+def make_app(path: str) -> FastAPI:
+    served = Predictor(path, n_threads=1)  # opened once; the requests' threads share it
+    app = FastAPI()
+
+    @app.post("/")
+    async def predict(request: Request) -> JSONResponse:
+        body = b""
+        async for chunk in request.stream():  # counted as it comes, since a header may be absent
+            body += chunk
+            if len(body) > MOST_BYTES:
+                return JSONResponse({"error": f"Send at most {MOST_BYTES:,} bytes"}, 413)
         try:
-            length = int(self.headers.get("Content-Length", 0))
-            if not 0 < length <= MOST_BYTES:
-                raise ValueError(f"Send between 1 and {MOST_BYTES:,} bytes")
-            self.reply(200, classify(json.loads(self.rfile.read(length))))
-        except KeyError as error:
-            self.reply(400, {"error": f"A row has no column {error}"})
-        except (ValueError, TypeError) as error:
-            self.reply(400, {"error": str(error)})
+            return JSONResponse(await run_in_threadpool(answer, served, body))
+        except (ValueError, TypeError, RecursionError) as error:
+            return JSONResponse({"error": str(error)}, 400)
 
-    def reply(self, status, content):
-        self.send_response(status)
-        self.send_header("Content-Type", "application/json")
-        self.end_headers()
-        self.wfile.write(json.dumps(content).encode())
+    @app.get("/")
+    def describe() -> dict[str, Any]:
+        return {"columns": served.columns, "classes": served.classes, "unseen": served.unseen}
+
+    return app
 
 
-with ThreadingHTTPServer(("127.0.0.1", int((sys.argv[2:] or [8000])[0])), Handler) as server:
-    print(f"Listening at http://127.0.0.1:{server.server_port}", flush=True)
-    server.serve_forever()
+if __name__ == "__main__":
+    if len(sys.argv) not in (2, 3):
+        sys.exit(__doc__)
+    config = uvicorn.Config(make_app(sys.argv[1]), log_level="warning")
+    port = int(sys.argv[2]) if len(sys.argv) == 3 else 8000
+    with socket.create_server(("127.0.0.1", port)) as listener:
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)  # or each reply waits 40 ms
+        print(f"Listening at http://127.0.0.1:{listener.getsockname()[1]}", flush=True)
+        uvicorn.Server(config).run([listener])

@@ -1,9 +1,6 @@
-import json
 import runpy
 import subprocess
 import sys
-from contextlib import closing
-from http.client import HTTPConnection
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -12,6 +9,7 @@ import pytest
 from sklearn.datasets import load_wine
 
 from pfnrt import TabPFNClassifier, compat
+from tests.support.service import serving
 from tests.support.tables import assert_same, customers
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
@@ -31,8 +29,17 @@ def draw(tmp_path, monkeypatch):
     plt.close("all")
 
 
-def test_decision_boundaries(draw):
-    assert len(draw("decision_boundaries").axes) == 16
+def test_decision_boundaries_go_around_the_inner_circle(draw):
+    panels = {axes.get_title(): axes for axes in draw("decision_boundaries").axes}
+
+    def bands_at(title, points):
+        bands = panels[title].collections[0]
+        paths = zip(bands.layers, bands.get_paths(), strict=True)
+        inside = [(layer, path.contains_points(points)) for layer, path in paths]
+        return [max(layer for layer, found in inside if found[i]) for i in range(len(points))]
+
+    centre, *ring = bands_at("Circles: pfnrt", [(0, 0), (1.8, 0), (-1.8, 0), (0, 1.8), (0, -1.8)])
+    assert centre > 0.7 > 0.3 > max(ring)
 
 
 def test_useless_features_do_little_harm(draw):
@@ -51,24 +58,22 @@ def test_the_service_answers_like_the_model(tmp_path):
     X, y = customers()
     fitted = TabPFNClassifier().fit(X[:100], y[:100])
     fitted.save(tmp_path / "a.pfn")
-    command = [sys.executable, EXAMPLES / "service.py", tmp_path / "a.pfn", "0"]
+    with serving(tmp_path / "a.pfn") as ask:
+        for orient in ("records", "values"):
+            _, answer = ask(X[100:].to_json(orient=orient, date_format="iso"))
+            assert_same(answer["probabilities"], fitted.predict_proba(X[100:]))
+        with_gap = X[X.spend.isna() & X.plan.notna()][:1]
+        _, answer = ask(with_gap.iloc[0].dropna().to_json(date_format="iso"))
+        assert answer["classes"] == ["leaves", "stays"]
+        assert_same(answer["probabilities"], fitted.predict_proba(with_gap))
 
-    def post(body):
-        with closing(HTTPConnection("127.0.0.1", port, timeout=60)) as connection:
-            connection.request("POST", "/", body)
-            response = connection.getresponse()
-            return response.status, json.load(response)
-
-    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:
-        try:
-            port = int(service.stdout.readline().rpartition(":")[2])
-            for orient in ("records", "values"):
-                _, answer = post(X[100:].to_json(orient=orient, date_format="iso"))
-                assert_same(answer["probabilities"], fitted.predict_proba(X[100:]))
-            assert post('[{"spend": 1}]') == (400, {"error": "A row has no column 'plan'"})
-            assert [post(body)[0] for body in ("", "{", "[]", "[1]", "[[1]]")] == [400] * 5
-        finally:
-            service.kill()
+        assert ask('{"plan": "gold"}')[0] == 200
+        assert ask(None, "GET")[1]["unseen"] == {"plan": 1}
+        mistaken = {"error": "A record has 'Spend', but the column is 'spend'"}
+        assert ask('{"Spend": 1}') == (400, mistaken)
+        for body in ("", "{", "7", "[]", "[1]", "[[1]]", '{"spend": [1]}', b"\xff", "[" * 99_999):
+            assert ask(body)[0] == 400
+        assert ask(iter([b" " * 1_000_001]))[0] == 413  # in chunks, with no stated length
 
 
 def test_plain_onnxruntime_equals_one_unshifted_member(paper_model):
