@@ -13,7 +13,7 @@ RESULTS = defaultdict(lambda: defaultdict(list))  # by file, then by group
 
 
 def pytest_addoption(parser):
-    parser.addoption("--write-docs", action="store_true", help="Update docs/performance.md.")
+    parser.addoption("--write-docs", action="store_true", help="Update the tables in docs/.")
 
 
 @pytest.fixture

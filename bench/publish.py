@@ -80,14 +80,13 @@ def draw_chart(groups, path):
 
 
 def write_docs(results, docs=DOCS):
-    """Each benchmark file's tables go between the two marks that name it."""
-    page = docs / "performance.md"
-    text = page.read_text(encoding="utf-8")
+    """Each benchmark file's tables go between the two marks that name it, on any page."""
     for file, groups in results.items():
         mark = f"<!-- bench/{file} -->"
-        if mark in text:
-            before, _, after = text.split(mark)
-            text = f"{before}{mark}\n\n{section(groups)}\n\n{mark}{after}"
+        for page in docs.glob("*.md"):
+            if mark in (text := page.read_text(encoding="utf-8")):
+                before, _, after = text.split(mark)
+                text = f"{before}{mark}\n\n{section(groups)}\n\n{mark}{after}"
+                page.write_text(text, encoding="utf-8")
         if CHARTED.keys() <= groups.keys():
             draw_chart(groups, docs / "speed.svg")
-    page.write_text(text, encoding="utf-8")

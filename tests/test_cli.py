@@ -4,9 +4,11 @@ import subprocess
 import sys
 
 import numpy as np
+import pandas as pd
 import pytest
 from sklearn.datasets import load_wine
 
+import pfnrt
 from pfnrt import TabPFNClassifier, load
 from pfnrt.cli import tables
 from tests.support.tables import assert_same, customers
@@ -31,6 +33,9 @@ def test_wine_is_classified(run, tmp_path, engine):
     wine[1::2].to_csv(test := tmp_path / "test.csv", index=False)
     result = run("predict", train, test, "--target", "target", "--engine", engine).table()
     assert list(result.columns) == ["prediction", "0", "1", "2"]
+    assert run("fit", train, "-t", "target", "--engine", engine, "-o", tmp_path / "a.pfn").code == 0
+    assert load(tmp_path / "a.pfn").engine == engine
+    assert list(result.prediction) == list(result[["0", "1", "2"]].idxmax(axis=1))
     assert (result.prediction.astype(int) == wine.target[1::2].to_numpy()).mean() > 0.93
 
 
@@ -42,12 +47,20 @@ def test_the_command_line_equals_python_and_fitted_files_serve_both(run, files, 
     expected = fitted.predict_proba(X_test)
     assert_same(load("cli.pfn").predict_proba(X_test), expected)
     monkeypatch.setattr(tables, "CHUNK_CELLS", 33)
+    answers, chunks = pfnrt.Predictor.answers, []
+
+    def counted(self, frame, levels):
+        chunks.append(frame.shape[0])
+        return answers(self, frame, levels)
+
+    monkeypatch.setattr(pfnrt.Predictor, "answers", counted)
     for arguments in (
         PREDICT,
         ("predict", "cli.pfn", "test.csv"),
         ("predict", "python.pfn", "test.csv"),
     ):
         assert_same(run(*arguments).table()[["leaves", "stays"]], expected)
+    assert sum(chunks) == 3 * len(X_test) > 3 * max(chunks)
 
 
 def test_test_columns_are_matched_by_name_and_kept_cells_are_copied(run, files):
@@ -102,6 +115,10 @@ def test_a_left_out_column_is_reported_and_not_needed(run, files):
         (("predict", "train.csv", "test.csv"), ["--target"]),
         (("predict", "train.csv", "test.csv", "--target", "spend"), ["no 'spend'", "line"]),
         ((*PREDICT, "--keep", "ref"), ["test.csv", "'ref'"]),
+        ((*PREDICT, "--categorical", "visit"), ["'visit'", "Did you mean 'visits'"]),
+        ((*PREDICT, "--quantiles", "0.5"), ["--task regression"]),
+        ((*PREDICT, "--task", "ranking"), ["classification or regression"]),
+        ((*PREDICT, "--weight", "plan"), ["'plan'", "finite number"]),
         ((*PREDICT, "--model", "."), ["weights.bin"]),
         ((*PREDICT, "-o", "train.csv"), ["also an input"]),
         ((*PREDICT, "-o", "no/out.csv"), ["no folder"]),
@@ -138,6 +155,55 @@ def test_the_real_process_prints_no_traceback(files, tmp_path):
     result = subprocess.run(command, capture_output=True, text=True, check=False)
     assert (result.returncode, result.stdout) == (1, "")
     assert result.stderr == "Error: bad.pfn: The fitted file is cut short: it has only 8 bytes\n"
+
+
+def test_a_missing_test_column_is_reported_before_the_fit(run, files, monkeypatch):
+    monkeypatch.setattr(TabPFNClassifier, "fit", lambda *_, **__: pytest.fail("It fitted"))
+    files[2].drop(columns="plan").to_csv("test.csv", index=False)
+    assert run(*PREDICT).fails_with("test.csv", "'plan'")
+
+
+def test_parquet_output_keeps_types(run, files):
+    X, y, X_test = files
+    X.assign(churn=(y == "leaves") * 7).to_parquet("train.parquet")
+    X_test.assign(ref="=007").to_parquet("test.parquet", index=False)
+    command = ("predict", "train.parquet", "test.parquet", "-t", "churn")
+    assert run(*command, "--keep", "ref", "--keep", "joined", "-o", "out.parquet").code == 0
+    written, fitted = pd.read_parquet("out.parquet"), TabPFNClassifier().fit(X, (y == "leaves") * 7)
+    assert list(written.columns) == ["ref", "joined", "prediction", "0", "7"]
+    assert (set(written.ref), list(written.joined)) == ({"=007"}, list(X_test.joined))
+    assert list(written.prediction) == list(fitted.predict(X_test))
+    assert_same(written[["0", "7"]], fitted.predict_proba(X_test))
+
+
+def test_unseen_categories_are_counted_or_refused(run, files):
+    files[2].assign(plan=["gold", "PRO", "tin"] * 20).to_csv("test.csv", index=False)
+    assert "Column 'plan' has 40 cells that are none of its training" in run(*PREDICT).err
+    assert "plan" not in run(*PREDICT, "--on-unseen", "ignore").err
+    assert run(*PREDICT, "--on-unseen", "error").fails_with("'plan'", "'gold'")
+
+
+def test_a_weight_column_is_a_weight_and_no_feature(run, files):
+    X, y, X_test = files
+    weights = np.where(y == "leaves", 4.0, 1.0)
+    X.assign(churn=y, w=weights).to_csv("train.csv", index=False)
+    expected = TabPFNClassifier().fit(X, y, sample_weight=weights).predict_proba(X_test)
+    assert_same(run(*PREDICT, "--weight", "w").table()[["leaves", "stays"]], expected)
+
+
+def test_the_version(run):
+    assert run("--version").out == f"pfnrt {pfnrt.__version__}\n"
+
+
+def test_info_describes_a_fitted_file(run, files):
+    X, y, _ = files
+    X.assign(churn=y, id=range(100)).to_csv("train.csv", index=False)
+    run("fit", "train.csv", "-t", "churn", "--model", "compact", "-o", "a.pfn")
+    lines = {line[:21].strip(): line[21:] for line in run("info", "a.pfn").out.splitlines()}
+    assert lines["classes"] == "leaves, stays"
+    assert "head-start" in lines["model"]
+    assert lines["plan"] == "one of 4 categories: basic, plus, pro, équipe"
+    assert (lines["joined"], lines["id"]) == ("a date", "left out: it looks like an id")
 
 
 def test_info_lists_the_engines(run):

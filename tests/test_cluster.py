@@ -3,6 +3,7 @@
 import logging
 import os
 import signal
+import socket
 from collections import Counter
 
 import dask.dataframe as dd
@@ -12,6 +13,7 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 from pfnrt import TabPFNClassifier, predict_dask
+from pfnrt.cli import scoring
 from tests.support.tables import assert_same, customers
 
 X, y = customers(1300)
@@ -101,6 +103,42 @@ def test_a_folder_with_an_empty_part(client, folder):
     )
 
 
+def test_text_labels_reach_parquet_and_left_out_columns_are_not_needed(client, tmp_path):
+    with pytest.warns(UserWarning, match="'id' is left out"):
+        fitted = TabPFNClassifier().fit(X[:100].assign(id=range(100)), y[:100].astype(object))
+    fitted.save(saved := tmp_path / "a.pfn")
+    for model in (fitted, saved):
+        scored = predict_dask(model, dd.from_pandas(X[100:], npartitions=3))
+        scored.to_parquet(tmp_path / "scored", overwrite=True)
+        assert list(pd.read_parquet(tmp_path / "scored").prediction) == list(fitted.predict(TEST))
+
+
+def test_columns_in_folder_names_are_read(client, run, tmp_path):
+    fitted = TabPFNClassifier().fit(X[:100], y[:100])
+    fitted.save(saved := tmp_path / "a.pfn")
+    table = TEST.dropna(subset="plan")
+    table.to_parquet(hive := tmp_path / "hive", partition_cols=["plan", "active"], index=False)
+    expected = fitted.predict_proba(table.drop(columns="id"))
+    for found in (
+        predict_dask(fitted, hive, keep=["id"]).compute(),
+        run("predict", saved, hive, "--keep", "id").table(),
+        run(
+            "predict", saved, hive, "--keep", "id", "--scheduler", client.scheduler.address
+        ).table(),
+    ):
+        assert_same(found.sort_values("id")[["leaves", "stays"]], expected)
+
+
+def test_a_bad_scheduler_address_gets_one_message(run, folder, tmp_path, monkeypatch):
+    monkeypatch.setattr(scoring, "CONNECT_SECONDS", 0.3)
+    TabPFNClassifier().fit(X[:100], y[:100]).save(saved := tmp_path / "a.pfn")
+    with socket.socket() as ours:  # bound, and never listening
+        ours.bind(("127.0.0.1", 0))
+        port = ours.getsockname()[1]
+        for address in (f"tcp://127.0.0.1:{port}", f"pigeon://127.0.0.1:{port}"):
+            assert run("predict", saved, folder, "--scheduler", address).fails_with(address)
+
+
 def test_mistakes_are_named(client, run, folder, tmp_path):
     fitted, table = TabPFNClassifier().fit(X[:100], y[:100]), dd.from_pandas(TEST, npartitions=2)
     with pytest.raises(ValueError, match="no column 'plan'"):
@@ -122,7 +160,6 @@ def test_parts_are_found_by_content_and_named_in_errors(run, folder, tmp_path):
     outcome = run("predict", saved, folder, "--keep", "id")
     assert list(outcome.table().id) == list(TEST.id)
     assert "notes.txt" in outcome.err
-    assert run("predict", saved, folder, "-o", tmp_path / "a.parquet").fails_with("is CSV")
     assert run("predict", saved, folder, "--keep", "prediction").fails_with("two columns")
     assert run("evaluate", saved, "-t", "churn").fails_with("fitted model")
     TEST.assign(spend="oops").to_parquet(folder / "part.7.parquet")

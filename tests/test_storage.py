@@ -4,17 +4,12 @@ import shutil
 import signal
 import struct
 import zlib
-from pathlib import Path
 
-import numpy as np
-import pandas as pd
 import pytest
 
 from pfnrt import TabPFNClassifier, engines, load
 from pfnrt.models import COMPACT
 from tests.support.tables import assert_same, blobs, customers
-
-FIXTURES = Path(__file__).parent / "fixtures"
 
 
 @pytest.fixture
@@ -127,16 +122,3 @@ def test_saving_does_not_replace_a_pipe(saved, tmp_path):
 def test_a_missing_file_is_an_os_error(tmp_path):
     with pytest.raises(FileNotFoundError):
         load(tmp_path / "none.pfn")
-
-
-@pytest.mark.parametrize("engine", ["native", "onnxruntime"])
-@pytest.mark.parametrize("recipe", ["paper", "head-start"])
-def test_files_of_format_version_1_predict_as_they_did(recipe, engine):
-    table = pd.read_csv(FIXTURES / "v1" / "table.csv")
-    X, y = table.drop(columns="label"), table.label
-    expected = np.loadtxt(FIXTURES / "v1" / f"{recipe}.txt")
-    assert_same(
-        load(FIXTURES / "v1" / f"{recipe}.pfn", engine=engine).predict_proba(X), expected, 1e-4
-    )
-    refitted = TabPFNClassifier(FIXTURES / "v1" / recipe, engine=engine).fit(X, y)
-    assert_same(refitted.predict_proba(X), expected, 1e-4)

@@ -35,12 +35,16 @@ def _refuse_gaps(items: list[Any]) -> None:
         )
 
 
+def _composed(label: Any) -> Any:
+    return unicodedata.normalize("NFC", label) if isinstance(label, str) else label
+
+
 def _encode_objects(items: list[Any]) -> tuple[NDArray[Any], NDArray[np.intp]]:
-    """Text, enumerations, intervals and the like. Text's first Unicode form stands for the rest."""
+    """Text, enumerations, intervals and the like. Of several Unicode forms, NFC is the class."""
     spellings: dict[Any, Any] = {}
     class_of = {}
-    for label in dict.fromkeys(items):
-        key = unicodedata.normalize("NFC", label) if isinstance(label, str) else label
+    for label in sorted(dict.fromkeys(items), key=lambda label: _composed(label) != label):
+        key = _composed(label)
         class_of[label] = spellings.setdefault(key, label)
     are_members = all(isinstance(label, enum.Enum) for label in spellings.values())
     try:

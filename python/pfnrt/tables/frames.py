@@ -91,11 +91,20 @@ def from_arrow(fields: list[tuple[str, bool, bool]], columns: list[_runtime.Arro
     return Frame(shape, columns.__getitem__, [name for name, *_ in fields], typed)
 
 
+def _periods_as_dates(table: Any) -> Any:
+    """pandas leaves a period in Arrow as a count of months, say, which only pandas can read."""
+    for j, kind in enumerate(table.schema.types):
+        if getattr(kind, "extension_name", "") == "pandas.period":
+            starts = table.column(j).to_pandas().dt.start_time
+            table = table.set_column(j, table.schema.names[j], [starts])
+    return table
+
+
 def _from_stream(X: Any) -> Frame:
     """The index that pandas leaves in an Arrow table is no feature, as it was none in pandas."""
-    reader = _runtime.ArrowReader(X)
-    frame = from_arrow(reader.fields(), reader.read())
     has_schema = type(X).__module__.startswith("pyarrow")
+    reader = _runtime.ArrowReader(_periods_as_dates(X) if has_schema else X)
+    frame = from_arrow(reader.fields(), reader.read())
     index = ((has_schema and X.schema.pandas_metadata) or {}).get("index_columns", ())
     return frame.select([j for j, name in enumerate(frame.names or ()) if name not in index])
 

@@ -1,0 +1,62 @@
+"""What earlier releases stored still opens, and predicts as it did."""
+
+import pickle
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+
+from pfnrt import Predictor, TabPFNClassifier, load
+from tests.support.c_api import answer_in_c
+from tests.support.tables import assert_same
+
+FIXTURES = Path(__file__).parent / "fixtures"
+V1 = FIXTURES / "v1"
+TABLE = pd.read_csv(V1 / "table.csv")
+X, y = TABLE.drop(columns="label"), TABLE.label
+
+
+def expected_of(path):
+    return np.loadtxt(path.with_suffix(".txt"), ndmin=2)
+
+
+@pytest.mark.parametrize("engine", ["native", "onnxruntime"])
+@pytest.mark.parametrize("recipe", ["paper", "head-start"])
+def test_files_and_model_folders_of_version_1(recipe, engine):
+    opened = load(V1 / f"{recipe}.pfn", engine=engine)
+    assert isinstance(opened, TabPFNClassifier)
+    assert_same(opened.predict_proba(X), expected_of(V1 / recipe), 1e-4)
+    refitted = TabPFNClassifier(V1 / recipe, 4, engine=engine).fit(X, y)
+    assert_same(refitted.predict_proba(X), expected_of(V1 / recipe), 1e-4)
+
+
+def test_a_file_of_version_1_saves_as_todays(tmp_path):
+    load(V1 / "head-start.pfn").save(path := tmp_path / "new.pfn")
+    assert path.read_bytes()[8] == 2
+    assert_same(Predictor(path).predict_proba(X), expected_of(V1 / "head-start"), 1e-4)
+
+
+def test_a_file_of_version_1_keeps_its_training_files_spelling(run):
+    expected = expected_of(V1 / "head-start")
+    spelled = run("predict", V1 / "spelled.pfn", V1 / "spelled.csv").table()
+    assert_same(spelled[["leaves", "stays"]], expected, 1e-4)
+    first = (V1 / "spelled.csv").read_text().splitlines()[1].split(";")[:-1]
+    assert first[3] == "07/03/2023"  # which alone could be in March or in July
+    assert_same(answer_in_c(V1 / "spelled.pfn", [first]), expected[:1], 1e-4)
+
+
+@pytest.mark.parametrize("name", ["classifier", "compat", "auto"])
+def test_pickles_of_version_1(name):
+    opened = pickle.loads((V1 / f"{name}.pickle").read_bytes())
+    again = pickle.loads(pickle.dumps(opened))
+    for estimator in (opened, again):
+        assert_same(estimator.predict_proba(X), expected_of(V1 / name), 1e-4)
+        assert list(estimator.classes_) == ["leaves", "stays"]
+        assert estimator.get_params() == opened.get_params()
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v2/*.pfn")), ids=lambda path: path.stem)
+def test_files_of_version_2(path):
+    answers, expected = Predictor(path).answers(X), expected_of(path)
+    assert_same(answers, expected, 1e-4 * max(1, abs(expected).max()))
