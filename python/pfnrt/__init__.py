@@ -16,11 +16,13 @@ if TYPE_CHECKING:
     from pfnrt.cluster import predict_dask
     from pfnrt.compiler.compilation import compile
     from pfnrt.estimators.stored import load
+    from pfnrt.regressor import TabPFNRegressor
 
 __all__ = [
     "AutoClassifier",
     "Predictor",
     "TabPFNClassifier",
+    "TabPFNRegressor",
     "__version__",
     "compile",
     "explain",
@@ -34,6 +36,7 @@ __all__ = [
 # These import far more than a prediction needs, so they load on first use.
 _LATER = {
     "TabPFNClassifier": "classifier",
+    "TabPFNRegressor": "regressor",
     "load": "estimators.stored",
     "AutoClassifier": "automl.classifier",
     "recommend": "automl.recommender",

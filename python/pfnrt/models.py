@@ -19,7 +19,7 @@ def cache_folder() -> Path:
 
 
 def model_folder(model: str | os.PathLike[str]) -> Path:
-    if model in ("tandem", "compact"):
+    if model in ("tandem", "tandem-regression", "compact"):
         return WEIGHTS / model
     if model == "tabpfn-v1":
         from pfnrt import published

@@ -2,7 +2,9 @@
 
 from dataclasses import dataclass
 
+from pfnrt import _runtime
 from pfnrt_export.network import Sizes
+from pfnrt_train import regression
 from pfnrt_train.prior import MECHANISMS, REFINEMENTS, SHAPES
 from pfnrt_train.recipes import RECIPES
 
@@ -27,8 +29,9 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        if self.recipe not in RECIPES:
-            raise ValueError(f"Unknown recipe {self.recipe!r}: choose from {', '.join(RECIPES)}")
+        recipes = [*RECIPES, regression.RECIPE]
+        if self.recipe not in recipes:
+            raise ValueError(f"Unknown recipe {self.recipe!r}: choose from {', '.join(recipes)}")
         extras = REFINEMENTS + SHAPES
         if set(self.prior) - {*MECHANISMS, *extras} or not set(self.prior) & set(MECHANISMS):
             raise ValueError(
@@ -38,10 +41,8 @@ class Settings:
 
     @property
     def sizes(self) -> Sizes:
-        recipe = RECIPES[self.recipe]
-        return Sizes(
-            recipe.inputs, self.width, self.layers, self.heads, self.hidden, recipe.outputs
-        )
+        inputs, outputs = _runtime.recipe_sizes(self.recipe)
+        return Sizes(inputs, self.width, self.layers, self.heads, self.hidden, outputs)
 
 
 PRESETS = {
@@ -53,6 +54,9 @@ PRESETS = {
         prior=MECHANISMS + REFINEMENTS + SHAPES,
         table_rows=2048,
         learning_rate=4e-4,
+    ),
+    "regression": Settings(
+        recipe=regression.RECIPE, width=64, layers=2, heads=2, hidden=128, table_rows=1536
     ),
     # The paper's E.1 and E.3: 18,000 steps of 512 tables. It tried rates of 1e-3, 3e-4 and 1e-4.
     "paper": Settings(

@@ -10,7 +10,7 @@ from torch import Tensor, distributed, nn
 from torch.nn import functional
 
 from pfnrt_export.network import Block, Network
-from pfnrt_train import optimisers, prior
+from pfnrt_train import optimisers, prior, regression
 from pfnrt_train.prior.sampler import Sampler
 from pfnrt_train.recipes import RECIPES
 from pfnrt_train.settings import Settings
@@ -60,6 +60,9 @@ class Trainer:
         self.network = _fresh_network(settings).to(device)
         self.optimisers = optimisers.build(settings.optimiser, self.network, settings.learning_rate)
         self.progress = Progress()
+        self.pool = regression.Pool(
+            settings.seed, settings.prior, settings.table_rows, settings.batch_rows
+        )
         shared = distributed.is_initialized()
         self.rank = distributed.get_rank() if shared else 0
         self.processes = distributed.get_world_size() if shared else 1
@@ -68,6 +71,8 @@ class Trainer:
         """A batch depends on the seed, the step and its number alone, so a resumed run repeats."""
         settings = self.settings
         rng = np.random.default_rng([settings.seed, self.progress.steps, batch])
+        if settings.recipe == regression.RECIPE:
+            return regression.losses(self.network, self.pool.draw(rng).to(self.device))
         n, m = _training_and_test_rows(rng, settings)
         draw = Sampler(rng, max(1, round(settings.batch_rows / (n + m))), self.device)
         tables = prior.sample(draw, settings.prior, n, m)

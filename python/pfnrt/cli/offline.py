@@ -29,7 +29,9 @@ def train(
     output: Folder,
     minutes: Annotated[float | None, Option(min=0, help="In all, counting earlier runs.")] = None,
     steps: Annotated[int | None, Option(min=1, help="Makes a run repeatable.")] = None,
-    preset: Annotated[str, Option(help="compact, compact-gpu, tandem or paper.")] = "compact",
+    preset: Annotated[
+        str, Option(help="compact, compact-gpu, tandem, regression or paper.")
+    ] = "compact",
     recipe: Annotated[str | None, Option(help="head-start, tandem or paper.")] = None,
     prior: Annotated[
         str | None, Option(help="Mechanisms and refinements, such as scm,bnn.")

@@ -8,6 +8,7 @@ from pfnrt.classifier import TabPFNClassifier
 from pfnrt.compiler.model import CompiledModel
 from pfnrt.notes import Notes
 from pfnrt.predictor import open_fit, placed
+from pfnrt.regressor import TabPFNRegressor
 
 
 def load(
@@ -26,4 +27,5 @@ def load(
         return CompiledModel(fit, **settings)
     if isinstance(settings.get("class_weight"), list):
         settings["class_weight"] = dict(settings["class_weight"])
-    return TabPFNClassifier(**settings).adopt(fit, may_fall_back)
+    estimator = TabPFNRegressor if fit.task.is_regression else TabPFNClassifier
+    return estimator(**settings).adopt(fit, may_fall_back)

@@ -5,7 +5,8 @@
 namespace pfnrt {
 
 const Recipe& find_recipe(std::string_view name) {
-  for (const Recipe* recipe : {&kPaperRecipe, &kHeadStartRecipe, &kTandemRecipe})
+  for (const Recipe* recipe :
+       {&kPaperRecipe, &kHeadStartRecipe, &kTandemRecipe, &kRegressionRecipe})
     if (recipe->name == name) return *recipe;
   fail<DamagedFile>("The model's recipe, '", name, "', is newer than this release: upgrade pfnrt");
 }

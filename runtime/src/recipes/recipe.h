@@ -85,7 +85,7 @@ struct Recipe {
   std::unique_ptr<FittedRecipe> (*read)(RecordReader& record, const StoredView& view);
 };
 
-extern const Recipe kPaperRecipe, kHeadStartRecipe, kTandemRecipe;
+extern const Recipe kPaperRecipe, kHeadStartRecipe, kTandemRecipe, kRegressionRecipe;
 
 const Recipe& find_recipe(std::string_view name);
 

@@ -14,7 +14,7 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 from pfnrt_train.evaluation.datasets import Dataset
 
 
-def _category_codes(features: pd.DataFrame) -> pd.DataFrame:
+def category_codes(features: pd.DataFrame) -> pd.DataFrame:
     categories = features.select_dtypes("category")
     return features.assign(**{name: column.cat.codes for name, column in categories.items()})
 
@@ -42,7 +42,7 @@ def catboost(dataset: Dataset, threads: int) -> Any:
     booster = CatBoostClassifier(
         cat_features=dataset.categorical, thread_count=threads, verbose=0, allow_writing_files=False
     )
-    return make_pipeline(FunctionTransformer(_category_codes), booster)
+    return make_pipeline(FunctionTransformer(category_codes), booster)
 
 
 def xgboost(dataset: Dataset, threads: int) -> Any:

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -18,6 +19,15 @@ class Dataset:
     features: pd.DataFrame  # categorical columns have the `category` type
     labels: NDArray[np.int64]  # 0 .. classes - 1
     groups: NDArray[np.int64] | None = None  # 0 .. groups - 1; a split keeps each group whole
+    values: NDArray[Any] | None = None  # the target that each label stands for
+    test_rows: NDArray[np.int64] | None = None  # splits × rows, if the table comes with splits
+
+    @property
+    def targets(self) -> NDArray[np.float64]:
+        """For a regression."""
+        if self.values is None or self.values.dtype.kind not in "iuf" or self.labels.min() < 0:
+            raise ValueError(f"The target of {self.name} is not a number in every row")
+        return self.values[self.labels].astype(float)
 
     @property
     def classes(self) -> int:
@@ -52,7 +62,8 @@ class Dataset:
 def _dataset(name: str, features: pd.DataFrame, target: pd.Series, declared: list[str]) -> Dataset:
     text = features.select_dtypes(exclude="number").columns
     features = features.astype(dict.fromkeys([*declared, *text], "category"))
-    return Dataset(name, features, pd.factorize(target, sort=True)[0])
+    labels, values = pd.factorize(target, sort=True)
+    return Dataset(name, features, labels, values=np.asarray(values))
 
 
 def read_folder(folder: Path) -> Iterator[Dataset]:
@@ -78,7 +89,9 @@ def read_folder(folder: Path) -> Iterator[Dataset]:
         if group_column := entry.get("group_column"):
             groups = pd.factorize(table.pop(group_column))[0]
         dataset = _dataset(name, table.iloc[:, :-1], table.iloc[:, -1], declared)
-        yield replace(dataset, groups=groups)
+        splits = folder / f"{name}.splits.npz"
+        test_rows = np.load(splits)["test"].astype(np.int64) if splits.exists() else None
+        yield replace(dataset, groups=groups, test_rows=test_rows)
 
 
 def read_openml(data_id: int) -> Dataset:

@@ -1,0 +1,70 @@
+"""A regression's targets as numbers, and the task that standardises them."""
+
+import decimal
+import numbers
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.utils import column_or_1d
+
+from pfnrt import _runtime
+from pfnrt.tables.cells import is_missing
+
+Floats = NDArray[np.float64]
+
+PILE_SHARE = 0.03
+
+
+def _number(cell: Any, row: int) -> float:
+    if is_missing(cell):
+        return np.nan
+    if isinstance(cell, numbers.Real | decimal.Decimal | np.bool_):
+        return float(cell)
+    if isinstance(cell, str) and (number := _runtime.parse_plain_number(cell)) is not None:
+        return number
+    raise ValueError(
+        f"y is {cell!r} in row {row} (counting from 0), which is not a number. "
+        "To predict a label, use TabPFNClassifier"
+    )
+
+
+def checked_targets(y: Any) -> Floats:
+    if y is None:
+        raise ValueError("A regressor requires y to be passed, but the target y is None")
+    cells = np.asarray(np.ma.filled(y.astype(object), np.nan) if np.ma.isMaskedArray(y) else y)
+    if cells.dtype.kind in "cmM":
+        raise ValueError(f"y has the type {cells.dtype}: convert it to real numbers")
+    if cells.dtype.kind in "iubf":
+        targets = column_or_1d(cells, dtype=np.float64, warn=True)
+    else:
+        cells = column_or_1d(cells.astype(object), warn=True)
+        targets = np.array([_number(cell, row) for row, cell in enumerate(cells)])
+    for faults, what in ((np.isnan(targets), "missing (NaN)"), (np.isinf(targets), "infinity")):
+        if faults.any():
+            raise ValueError(
+                f"y is {what} in row {faults.argmax()} (counting from 0), and in "
+                f"{faults.sum()} in all: leave those rows out"
+            )
+    return np.asarray(targets)
+
+
+def _bounds(targets: Floats, weights: Floats) -> tuple[float, float]:
+    """An end of the range bounds the answers if rows pile up on it, as on a count's zero."""
+    values, places = np.unique(targets, return_inverse=True)
+    shares = np.bincount(places, weights) / weights.sum()
+    is_pile = (shares >= max(PILE_SHARE, 2.5 * shares.min())) | (len(values) == 2)
+    return values[0] if is_pile[0] else -np.inf, values[-1] if is_pile[-1] else np.inf
+
+
+def standardise(targets: Floats, weights: Floats | None) -> tuple[_runtime.Task, Floats]:
+    """The task, and the targets at zero mean and unit variance. A constant has the scale 0."""
+    if targets.min() == targets.max():
+        return _runtime.Task.regression(targets[0], 0), np.zeros_like(targets)
+    weights = np.ones_like(targets) if weights is None else weights / weights.max()
+    unit = np.exp2(np.floor(np.log2(np.abs(targets).max())))  # so that no square overflows
+    values = targets / unit
+    centre = np.average(values, weights=weights)
+    scale = np.sqrt(np.average(np.square(values - centre), weights=weights))
+    task = _runtime.Task.regression(centre * unit, scale * unit, *_bounds(targets, weights))
+    return task, (values - centre) / scale

@@ -1,0 +1,189 @@
+"""Scores regressors on many tables: errors, intervals and likelihood, beside CatBoost's."""
+
+import hashlib
+import json
+import time
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from rich.console import Console
+from rich.progress import track
+
+from pfnrt import TabPFNRegressor, _runtime
+from pfnrt.models import open_model
+from pfnrt_train.evaluation.baselines import category_codes
+from pfnrt_train.evaluation.datasets import Dataset
+
+Floats = NDArray[np.float64]
+Split = tuple[NDArray[np.int64], NDArray[np.int64]]
+
+QUANTILES = [0.05, 0.5, 0.95]
+LONG_ROWS, LONG_SPLITS = 5000, 5  # a longer table that comes with splits uses only the first few
+HALVED_ONCE_ROWS = 1200  # a longer table that comes without is halved once
+
+
+@dataclass(frozen=True)
+class Method:
+    name: str
+    cache_key: str  # changes whenever the method's results can
+    run: Callable[[Dataset, Split, int], dict[str, float]]  # the last argument is the threads
+    most_splits: int | None = None
+
+
+def log_likelihood(targets: Floats, quantiles: Floats) -> Floats:
+    """By row, of a density that is even between the runtime's quantiles, with exponential tails."""
+    levels, rows = np.array(_runtime.quantile_levels), np.arange(len(targets))
+    densities = np.diff(levels) / np.maximum(np.diff(quantiles), 1e-12)
+    above = (targets[:, None] > quantiles[:, 1:-1]).sum(axis=1)
+    beyond = np.maximum(quantiles[:, 0] - targets, targets - quantiles[:, -1]).clip(0)
+    density = densities[rows, above]
+    return np.asarray(np.log(density) - beyond * density / levels[0])
+
+
+def mean_scores(targets: Floats, means: Floats) -> dict[str, float]:
+    return {"rmse": float(np.sqrt(np.mean(np.square(targets - means))))}
+
+
+def quantile_scores(targets: Floats, quantiles: Floats) -> dict[str, float]:
+    errors, levels = targets[:, None] - quantiles, np.array(QUANTILES)
+    return {
+        "pinball": float(np.maximum(levels * errors, (levels - 1) * errors).mean()),
+        "coverage": float(np.mean((errors[:, 0] >= 0) & (errors[:, -1] <= 0))),
+    }
+
+
+class _SilentEngine:
+    """Outputs of zero leave the recipe's own answer, which is the network's input."""
+
+    def __init__(self, outputs: int) -> None:
+        self.outputs = outputs
+
+    def encode(self, rows: NDArray[np.float32]) -> None:
+        pass
+
+    def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
+        return np.zeros((*rows.shape[:2], self.outputs), np.float32)
+
+
+def _run_model(model: str, dataset: Dataset, split: Split, threads: int) -> dict[str, float]:
+    (train, test), start = split, time.process_time()
+    regressor = TabPFNRegressor(model, n_threads=threads, on_unseen="ignore")
+    predictor = regressor.fit(dataset.features.iloc[train], dataset.targets[train]).predictor_
+    scores = {"fit_cpu": time.process_time() - start}
+    features, targets = predictor.features(dataset.features.iloc[test]), dataset.targets[test]
+    engine = _SilentEngine(open_model(model).sizes["outputs"])
+    silent = _runtime.Predictor(predictor.stored, engine, threads)
+    for suffix, answer in (("", predictor.answers_for), ("_without_network", silent.on_features)):
+        answers = answer(features, QUANTILES)
+        found = mean_scores(targets, answers[:, 0]) | quantile_scores(targets, answers[:, 1:])
+        scores |= {name + suffix: value for name, value in found.items()}
+    task = predictor.stored.task
+    quantiles = task.centre + task.scale * predictor.scores_for(features)[:, 1:].astype(float)
+    return scores | {"log_likelihood": float(log_likelihood(targets, quantiles).mean())}
+
+
+def _run_catboost(loss: str, dataset: Dataset, split: Split, threads: int) -> dict[str, float]:
+    from catboost import CatBoostRegressor
+
+    (train, test), table = split, category_codes(dataset.features)
+    booster = CatBoostRegressor(
+        loss_function=loss,
+        cat_features=dataset.categorical,
+        thread_count=threads,
+        verbose=0,
+        allow_writing_files=False,
+    )
+    predicted = booster.fit(table.iloc[train], dataset.targets[train]).predict(table.iloc[test])
+    return (mean_scores if loss == "RMSE" else quantile_scores)(dataset.targets[test], predicted)
+
+
+_QUANTILE_LOSS = f"MultiQuantile:alpha={','.join(map(str, QUANTILES))}"
+BASELINES = {
+    "catboost": Method("catboost", "catboost-rmse", partial(_run_catboost, "RMSE")),
+    "catboost-quantiles": Method(
+        "catboost-quantiles", "catboost-quantiles", partial(_run_catboost, _QUANTILE_LOSS), 1
+    ),
+}
+
+
+def methods(models: Sequence[str], baselines: str) -> Iterator[Method]:
+    for model in models:
+        digest = hashlib.sha256(open_model(model).weights_file())
+        digest.update(Path(_runtime.__file__).read_bytes())
+        yield Method(model, digest.hexdigest()[:16], partial(_run_model, model))
+    for name in filter(None, baselines.split(",")):
+        if name not in BASELINES:
+            raise ValueError(f"Unknown baseline {name!r}: choose from {', '.join(BASELINES)}")
+        yield BASELINES[name]
+
+
+def splits_of(dataset: Dataset, halvings: int) -> list[Split]:
+    rows = np.arange(len(dataset.labels))
+    if dataset.test_rows is None:
+        count = halvings if len(rows) <= HALVED_ONCE_ROWS else 1
+        return [dataset.split(seed) for seed in range(count)]
+    tests = dataset.test_rows[: LONG_SPLITS if len(rows) > LONG_ROWS else None]
+    return [(np.setdiff1d(rows, test), test) for test in tests]
+
+
+def cache_file(cache: Path, method: Method, dataset: Dataset, split: Split) -> Path:
+    digest = hashlib.sha256(dataset.targets.tobytes() + split[1].tobytes()).hexdigest()[:16]
+    return cache / method.cache_key / f"{dataset.digest}-{digest}.json"
+
+
+def compare(
+    chosen: list[Method], datasets: list[Dataset], halvings: int, threads: int, cache: Path
+) -> pd.DataFrame:
+    """One row for each method, table and split."""
+    runs = [
+        (method, dataset, number, split)
+        for dataset in datasets
+        for method in chosen
+        for number, split in enumerate(splits_of(dataset, halvings)[: method.most_splits])
+    ]
+    results: list[dict[str, Any]] = []
+    for method, dataset, number, split in track(runs, "Scoring", console=Console(stderr=True)):
+        path = cache_file(cache, method, dataset, split)
+        if not path.exists():
+            path.parent.mkdir(parents=True, exist_ok=True)
+            path.with_suffix(".partial").write_text(json.dumps(method.run(dataset, split, threads)))
+            path.with_suffix(".partial").replace(path)
+        names = {"method": method.name, "table": dataset.name, "split": number}
+        results.append(names | json.loads(path.read_text()))
+    return pd.DataFrame(results)
+
+
+def _ratio(ours: pd.Series, theirs: pd.Series) -> str:
+    """Of the means over the splits that both have, for each table."""
+    means = pd.concat([ours, theirs], axis=1).dropna().groupby("table").mean()
+    ratios = means.iloc[:, 0] / means.iloc[:, 1]
+    return (
+        f"geometric mean {np.exp(np.log(ratios).mean()):.3f}, median {ratios.median():.3f}, "
+        f"worst {ratios.max():.2f}, lower on {(ratios < 1).sum()} of {len(ratios)} tables"
+    )
+
+
+def summarise(results: pd.DataFrame) -> str:
+    runs = {
+        name: rows.drop(columns="method").set_index(["table", "split"]).dropna(axis=1, how="all")
+        for name, rows in results.groupby("method", sort=False)
+    }
+    lines = []
+    for name, ours in runs.items():
+        means = ours.groupby("table").mean()
+        if name not in BASELINES:
+            shown = means[["rmse", "log_likelihood", "coverage", "fit_cpu"]]
+            lines += [str(name), shown.to_string(float_format="{:.4g}".format)]
+            for score in ("rmse", "pinball"):
+                peers = {"its inputs": ours[f"{score}_without_network"]}
+                peers |= {p: runs[p][score] for p in BASELINES if score in runs.get(p, ())}
+                lines += [f"{score} over {p}: {_ratio(ours[score], s)}" for p, s in peers.items()]
+        for score in means.filter(like="coverage"):
+            lines.append(f"{name}, mean {score} of 90% intervals: {means[score].mean():.3f}")
+    return "\n".join(lines)
