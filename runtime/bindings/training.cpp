@@ -24,7 +24,8 @@ py::tuple regression_rows(const Schema& schema, Doubles features,
   py::array_t<float> context({std::min(n, recipe.context_rows), recipe.inputs});
   py::array_t<float> rows({m, recipe.inputs}), scores({m, 1 + Task::kLevels.size()});
   const Member member{};
-  const auto fitted = recipe.fit(sample, {context.mutable_data(), 0, {&member, 1}}, Workers::serial());
+  const auto fitted =
+      recipe.fit(sample, {context.mutable_data(), 0, {&member, 1}}, Workers::serial());
   const std::vector<float> zeros(recipe.outputs);
   for (size_t first = 0; first < m; first += kRecipeRows)
     fitted->test_rows(table.slice(n + first, std::min(kRecipeRows, m - first)), nullptr,

@@ -9,6 +9,7 @@ from typer import Argument, Option, echo
 from pfnrt.extras import require_extra
 from pfnrt.models import cache_folder, open_model
 
+USUAL_BASELINES = "logistic,forest,catboost,xgboost"
 Folder = Annotated[Path, Option("--output", "-o", help="The model folder to write.")]
 
 
@@ -66,8 +67,9 @@ def train(
 
 def score(
     tables: Annotated[list[str], Argument(help="Folders of CSV files, or OpenML ids.")],
-    model: Annotated[list[str] | None, Option(help="Repeatable. Default: tandem.")] = None,
-    baselines: Annotated[str, Option(help="May be empty.")] = "logistic,forest,catboost,xgboost",
+    model: Annotated[list[str] | None, Option(help="Repeatable. Default: bundled.")] = None,
+    task: Annotated[str, Option(help="classification or regression.")] = "classification",
+    baselines: Annotated[str | None, Option(help="Default: the task's. May be empty.")] = None,
     n_estimators: Annotated[list[int] | None, Option(help="Repeatable.")] = None,
     precision: Annotated[list[str] | None, Option(help="Repeatable. Default: auto.")] = None,
     only: Annotated[str, Option(help="all, small, large, long or numerical.")] = "all",
@@ -77,14 +79,26 @@ def score(
 ) -> None:
     """Score models on many tables, beside common baselines on the same splits."""
     require_extra("score", "pfnrt score")
-    from pfnrt_train.evaluation import comparison
+    from pfnrt_train.evaluation import comparison, regression
 
-    methods = comparison.model_methods(
-        model or ["tandem"], n_estimators or [None], precision or ["auto"]
-    )
-    methods += comparison.baseline_methods(baselines)
-    datasets = comparison.gather(tables, only)
-    results = comparison.compare(methods, datasets, splits, threads, cache_folder() / "scores")
+    cache = cache_folder() / "scores"
+    if task == "regression":
+        if n_estimators or precision:
+            raise ValueError("--n-estimators and --precision are for --task classification")
+        regressors = list(regression.methods(model or ["tandem-regression"], baselines))
+        datasets = comparison.gather(tables, only)
+        results = regression.compare(regressors, datasets, splits, threads, cache)
+        summary = regression.summarise(results)
+    elif task == "classification":
+        methods = comparison.model_methods(
+            model or ["tandem"], n_estimators or [None], precision or ["auto"]
+        )
+        methods += comparison.baseline_methods(USUAL_BASELINES if baselines is None else baselines)
+        datasets = comparison.gather(tables, only)
+        results = comparison.compare(methods, datasets, splits, threads, cache)
+        summary = comparison.summarise(results)
+    else:
+        raise ValueError(f"--task takes classification or regression, not {task!r}")
     if output:
         results.to_csv(output, index=False)
-    echo(comparison.summarise(results))
+    echo(summary)

@@ -112,12 +112,12 @@ BASELINES = {
 }
 
 
-def methods(models: Sequence[str], baselines: str) -> Iterator[Method]:
+def methods(models: Sequence[str], baselines: str | None) -> Iterator[Method]:
     for model in models:
         digest = hashlib.sha256(open_model(model).weights_file())
         digest.update(Path(_runtime.__file__).read_bytes())
         yield Method(model, digest.hexdigest()[:16], partial(_run_model, model))
-    for name in filter(None, baselines.split(",")):
+    for name in BASELINES if baselines is None else filter(None, baselines.split(",")):
         if name not in BASELINES:
             raise ValueError(f"Unknown baseline {name!r}: choose from {', '.join(BASELINES)}")
         yield BASELINES[name]

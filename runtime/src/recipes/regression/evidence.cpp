@@ -85,9 +85,10 @@ void find_pulls(const Covariance& covariance, const Batch& batch, Rows similar, 
   for (size_t a = 0; a < n; ++a)
     for (size_t b = 0; b < n; ++b)
       factor[a][b] += similar[a][b] + detail * sharpened(similar[a][b]);
-  const std::vector<float> duals = cpu::solve_ridge(target, factor, n, covariance.noise,
-                                                    {batch.targets.data(), 1}, 1, {batch.weights, {}})
-                                       .duals;
+  const std::vector<float> duals =
+      cpu::solve_ridge(target, factor, n, covariance.noise, {batch.targets.data(), 1}, 1,
+                       {batch.weights, {}})
+          .duals;
   // The solver left the upper triangle U with A⁻¹ = U·Uᵀ.
   for (size_t first = 0; first < n; first += cpu::kRidgeBlock) {
     const size_t count = std::min(cpu::kRidgeBlock, n - first);

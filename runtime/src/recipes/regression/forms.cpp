@@ -47,7 +47,8 @@ FormMaker::FormMaker(const Sample& sample, const Workers& workers)
     : features_(find_regression_features(sample, workers)) {
   // The rows of a sample may agree in every column, and the experts need one to read.
   if (features_.empty()) features_.emplace_back(0, sample.columns[0].values, NAN);
-  for (const Feature& feature : features_) readers_.push_back(sample.columns[feature.column].reader);
+  for (const Feature& feature : features_)
+    readers_.push_back(sample.columns[feature.column].reader);
 }
 
 FormMaker::FormMaker(RecordReader& record, size_t slots)
@@ -99,8 +100,9 @@ void FormMaker::write_derived_forms(size_t count, const Forms& out) const {
   for (size_t i = 0; i < count; ++i) {
     for (size_t j = 0; j < features(); ++j) {
       const Shape& shape = shapes_[j];
-      const float plain = std::min(std::max(out.plain[i][j], std::min(shape.lowest, -kFurthestTrend)),
-                                   std::max(shape.highest, kFurthestTrend));
+      const float plain =
+          std::min(std::max(out.plain[i][j], std::min(shape.lowest, -kFurthestTrend)),
+                   std::max(shape.highest, kFurthestTrend));
       out.plain[i][j] = plain;
       out.logged[i][j] = shape.knee > 0 ? shape.logged(plain) : out.scaled[i][j];
     }
@@ -113,7 +115,9 @@ void FormMaker::write_derived_forms(size_t count, const Forms& out) const {
 
 void FormMaker::learn(const Sample& sample, const Forms& out) {
   const size_t n = sample.targets.size();
-  const auto cell = [&](size_t i, size_t j) { return sample.columns[features_[j].column].values[i]; };
+  const auto cell = [&](size_t i, size_t j) {
+    return sample.columns[features_[j].column].values[i];
+  };
   for (size_t first = 0; first < n; first += kRecipeRows)
     write_basic_forms(first, std::min(kRecipeRows, n - first), cell, out);
   for (size_t j = 0; j < features(); ++j) learn_shape(j, out.plain, n);
@@ -140,7 +144,8 @@ void FormMaker::learn_shape(size_t feature, cpu::ConstRows plain, size_t rows) {
   const double urgency =
       std::sqrt(features_[feature].relevance) * 3.5 / std::max(highest - lowest, 3.5);
   Shape shape{float(lowest), float(highest), float(urgency), 0, 0, 1};
-  const bool two_valued = *std::ranges::lower_bound(values, std::nextafter(lowest, highest)) == highest;
+  const bool two_valued =
+      *std::ranges::lower_bound(values, std::nextafter(lowest, highest)) == highest;
   if (skew > 0.5 && !two_valued) {
     shape.knee = float(0.1 * std::max(values[rows / 2] - lowest, 0.3));
     for (double& value : values) value = shape.logged(float(value));
@@ -161,7 +166,8 @@ void FormMaker::learn_whitening(cpu::ConstRows plain, size_t rows) {
   std::vector<float> matrix(k * stride), no_targets(k);
   for (size_t a = 0; a < k; ++a)
     for (size_t b = 0; b < k; ++b) matrix[a * stride + b] = float(sums[a * k + b] / double(rows));
-  cpu::solve_ridge(cpu::select_target(), {matrix.data(), stride}, k, 1e-4f, {no_targets.data(), 1}, 1);
+  cpu::solve_ridge(cpu::select_target(), {matrix.data(), stride}, k, 1e-4f, {no_targets.data(), 1},
+                   1);
   for (size_t a = 0; a < k; ++a)
     whitening_.insert(whitening_.end(), &matrix[a * stride], &matrix[a * stride] + k);
   pack_whitening();

@@ -71,7 +71,8 @@ Patchwork::RowLists Patchwork::halve(const RowLists& parts, const Points& points
   for (const auto& rows : parts) {
     const std::vector<float> direction = widest_direction(points.bounded, rows, scales);
     std::vector<std::pair<float, uint32_t>> order;
-    for (const uint32_t row : rows) order.emplace_back(project(points.bounded[row], direction), row);
+    for (const uint32_t row : rows)
+      order.emplace_back(project(points.bounded[row], direction), row);
     std::ranges::sort(order);
     const size_t middle = order.size() / 2;
     directions_.insert(directions_.end(), direction.begin(), direction.end());

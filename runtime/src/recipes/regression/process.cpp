@@ -32,9 +32,8 @@ Process::Process(Covariance covariance, const Observations& data, std::span<cons
   // Rounding can break the factorisation of a nearly singular matrix; more noise mends it.
   for (const float factor : {1.0f, 30.0f, 1e3f, 1e6f}) {
     fill_covariances(batch, {memory.data(), stride});
-    solution = cpu::solve_ridge(*target_, {memory.data(), stride}, n,
-                                factor * covariance.noise, {batch.targets.data(), 1}, 1,
-                                {batch.weights, batch.groups});
+    solution = cpu::solve_ridge(*target_, {memory.data(), stride}, n, factor * covariance.noise,
+                                {batch.targets.data(), 1}, 1, {batch.weights, batch.groups});
     if (std::ranges::all_of(solution.left_out, [](float value) { return std::abs(value) < 1e3f; }))
       break;
   }
@@ -76,8 +75,7 @@ void Process::pack(cpu::Format distance, size_t rows) {
 // Only the blocks that the solver reads.
 void Process::fill_covariances(const Batch& batch, Rows matrix) const {
   const cpu::ConstRows bounded{batch.bounded.data(), batch.k}, plain{batch.plain.data(), batch.k};
-  const Matrix lines(*target_, cpu::Format::float32,
-                     cpu::transposed(plain, batch.n, batch.k));
+  const Matrix lines(*target_, cpu::Format::float32, cpu::transposed(plain, batch.n, batch.k));
   for (size_t first = 0; first < batch.n; first += cpu::kRidgeBlock) {
     const size_t count = std::min(cpu::kRidgeBlock, batch.n - first), end = first + count;
     const Rows block = matrix.from(first);

@@ -47,7 +47,8 @@ std::vector<uint32_t> by_rising_value(std::span<const Estimate> estimates) {
 }
 
 // Evenly spaced in weight, so heavy rows repeat. Equal weights and enough room give each row once.
-std::vector<uint32_t> choose_context(std::span<const uint32_t> order, std::span<const float> weights) {
+std::vector<uint32_t> choose_context(std::span<const uint32_t> order,
+                                     std::span<const float> weights) {
   const size_t count = std::min(order.size(), kContextRows);
   const double step = std::accumulate(weights.begin(), weights.end(), 0.0) / double(count);
   std::vector<uint32_t> chosen;
@@ -121,7 +122,8 @@ class Regression : public FittedRecipe {
     out[0] = value + spread * 0.25f * output.mean;
     float* const quantiles = out + 1;
     quantiles[kMedian] = out[0] + spread * (shape[kMedian] + 0.25f * output.shift);
-    for (size_t l = kMedian; l + 1 < kLevelCount; ++l) quantiles[l + 1] = quantiles[l] + gap_above(l);
+    for (size_t l = kMedian; l + 1 < kLevelCount; ++l)
+      quantiles[l + 1] = quantiles[l] + gap_above(l);
     for (size_t l = kMedian; l > 0; --l) quantiles[l - 1] = quantiles[l] - gap_above(l - 1);
   }
 

@@ -33,7 +33,9 @@ void Residuals::learn_spreads(std::span<const Estimate> held_out, const Targets&
                               std::span<const uint32_t> order) {
   constexpr double kPull = 4;
   const size_t n = order.size(), knots = std::max<size_t>(1, size_t(std::sqrt(double(n)) / 3));
-  const auto error = [&](size_t row) { return std::abs(targets.values[row] - held_out[row].value); };
+  const auto error = [&](size_t row) {
+    return std::abs(targets.values[row] - held_out[row].value);
+  };
   double overall = 0;
   for (const uint32_t row : order) overall += targets.weights[row] * error(row) / double(n);
   for (size_t knot = 0; knot < knots; ++knot) {
