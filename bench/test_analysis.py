@@ -1,30 +1,40 @@
-"""The report and the explanations, on 1,000 rows of 20 features."""
+"""The report and the explanations, on a loan book of 1,000 rows and 13 mixed columns."""
 
 import subprocess
 import sys
 
 import pytest
 
-from bench.workloads import table, write_table
-from pfnrt import TabPFNClassifier, explain
+import pfnrt
+from bench.workloads import loans
 
 
-@pytest.mark.parametrize("options", ["--json", "--report report.html"])
+@pytest.mark.parametrize("options", ["--json", "--report report.html --no-compiled"])
 def test_evaluate(measure, tmp_path, options):
-    data = write_table(tmp_path / "table.csv", 1000)
-    command = [sys.executable, "-m", "pfnrt", "evaluate", data, "-t", "label", *options.split()]
+    X, y = loans(1000)
+    X.assign(label=y).to_csv(tmp_path / "loans.csv", index=False)
+    arguments = ["evaluate", "loans.csv", "-t", "label", *options.split()]
 
     def run():
+        command = [sys.executable, "-m", "pfnrt", *arguments]
         subprocess.run(command, cwd=tmp_path, check=True, capture_output=True)
 
-    measure("pfnrt evaluate, a whole process", f"`{options.split()[0]}`", run, 1, warm=False)
+    name = options.replace(" report.html", "")
+    measure("pfnrt evaluate, a whole process", f"`{name}`", run, 1, warm=False)
 
 
-def test_shapley_values(measure):
-    X, y, X_test = table(1000, 20, 100)
-    fitted = TabPFNClassifier().fit(X, y)
+@pytest.fixture(scope="module")
+def fitted():
+    return pfnrt.TabPFNClassifier().fit(*loans(1000))
+
+
+@pytest.mark.parametrize("form", ["The fit", "Compiled"])
+def test_reasons(measure, fitted, form):
+    model = pfnrt.compile(fitted) if form == "Compiled" else fitted
+    new = loans(11, seed=1)[0]
+    rows = iter(range(len(new)))
 
     def run():
-        return explain(fitted, X_test, rows=range(100))
+        return pfnrt.explain(model, new.iloc[[next(rows)]], rows=[0])
 
-    measure("explain, with its imports", "Shapley values for 100 rows", run, 1, warm=False)
+    measure("explain, a call for one row", form, run, 9)

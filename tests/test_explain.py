@@ -1,11 +1,20 @@
 import itertools
+from xml.etree import ElementTree
 
 import numpy as np
 import pandas as pd
+import polars as pl
 import pytest
+from sklearn.base import BaseEstimator, RegressorMixin
+from sklearn.compose import make_column_transformer
 from sklearn.inspection import permutation_importance
+from sklearn.linear_model import LinearRegression
+from sklearn.pipeline import make_pipeline
+from sklearn.preprocessing import OneHotEncoder
 
+import pfnrt
 from pfnrt import TabPFNClassifier, explain
+from pfnrt.analysis import shapley
 from tests.support.tables import assert_same, blobs, customers
 
 
@@ -24,6 +33,7 @@ def test_shapley_values_equal_the_mean_over_every_order():
     assert np.abs(exact).max() > 0.1
     assert_same(found.shapley_values[0], exact, 0.005)
     assert_same(found.baseline, worth(()))
+    assert_same(explain(fitted, X_test[5:6], rows=[0]).shapley_values[0], exact)
 
 
 def test_each_rows_values_sum_to_its_prediction_less_the_baseline(model):
@@ -48,6 +58,107 @@ def test_importance_agrees_with_scikit_learns():
     np.testing.assert_allclose(explain(fitted, X_test, y_test).importance, expected, 0.25, 0.02)
     assert explain(fitted, X_test).importance.argmax() == expected.argmax()
     assert explain(fitted, X_test[:1]).importance.max() > 0.01
+
+
+class Formula(RegressorMixin, BaseEstimator):
+    def fit(self, X, y=None):
+        self.n_features_in_ = X.shape[1]
+        return self
+
+    def predict(self, X):
+        return 2 * X[:, 0] + X[:, 1] * X[:, 2] * X[:, 3] + np.abs(X[:, 4:] + X[:, [1]]).max(axis=1)
+
+
+def test_standard_errors_are_the_size_of_the_errors(monkeypatch):
+    X = np.random.default_rng(0).normal(size=(100, 9))
+    fitted = Formula().fit(X)
+    found = [explain(fitted, X, rows=range(4), permutations=3, random_state=s) for s in range(8)]
+    monkeypatch.setattr(shapley, "MOST_EXACT_COLUMNS", 9)
+    exact = explain(fitted, X, rows=range(4)).shapley_values
+    errors = np.array([each.standard_errors for each in found])
+    misses = np.array([each.shapley_values - exact for each in found])
+    assert_same(misses[:, :, 0], 0, 1e-12)  # that column only adds
+    is_sampled = errors > 1e-9
+    assert 0.75 < np.sqrt(np.mean(np.square(misses[is_sampled] / errors[is_sampled]))) < 1.35
+
+
+def test_sampling_goes_on_until_the_three_largest_reasons_hold_still():
+    X = np.random.default_rng(0).normal(size=(100, 12))
+    fitted = Formula().fit(X)
+
+    def share_of_steady_rows(**options):
+        found = [explain(fitted, X, rows=range(30), random_state=s, **options) for s in range(5)]
+        largest = np.array([np.argsort(-np.abs(each.shapley_values))[:, :3] for each in found])
+        return np.mean((largest == largest[0]).all(axis=(0, 2)))
+
+    assert share_of_steady_rows(permutations=1) < 0.8
+    assert share_of_steady_rows() >= 0.9
+
+
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
+def test_a_pipelines_reasons_are_the_columns_that_it_takes(library):
+    random = np.random.default_rng(0)
+    size, plan = random.normal(size=30), random.choice(["a", "b", "c"], 30)
+    X, of_plan = library({"size": size, "plan": plan.tolist()}), 5.0 * (plan == "b")
+    steps = make_column_transformer((OneHotEncoder(), ["plan"]), remainder="passthrough")
+    found = explain(
+        make_pipeline(steps, LinearRegression()).fit(X, 3 * size + of_plan), X, rows=[4]
+    )
+    assert found.features == ["size", "plan"]
+    assert list(found.cells[0]) == [size[4], plan[4]]
+    assert_same(found.shapley_values[0], [3 * (size[4] - size.mean()), of_plan[4] - of_plan.mean()])
+
+
+def test_a_pipeline_that_ends_in_pfnrt():
+    X, y = customers()
+    X = X.drop(columns="joined")
+    steps = make_column_transformer(("drop", ["visits"]), remainder="passthrough")
+    fitted = make_pipeline(steps.set_output(transform="pandas"), TabPFNClassifier()).fit(X, y)
+    found = explain(fitted, X[:2], rows=[0, 1], background=X)
+    assert_same(found.shapley_values.sum(1) + found.baseline, fitted.predict_proba(X[:2]))
+    assert_same(found.shapley_values[:, 2], 0)
+    with pytest.raises(ValueError, match="background"):
+        explain(fitted, X[:1], rows=[0])
+
+
+def test_a_compiled_fit_gives_its_teachers_reasons():
+    X, y = customers(300)
+    teacher = TabPFNClassifier().fit(X[:280], y[:280])
+    student = pfnrt.compile(teacher, time_budget=0.5)
+    ours, theirs = (explain(m, X[280:], rows=range(10), background=X) for m in (student, teacher))
+    assert np.corrcoef(ours.shapley_values.ravel(), theirs.shapley_values.ravel())[0, 1] > 0.9
+    alone = explain(student, X[280:281].to_dict("records")[0], rows=[0])
+    assert_same(alone.shapley_values.sum(1) + alone.baseline, student.predict_proba(X[280:281]))
+
+
+def test_a_regression_on_the_command_line(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    X = np.random.default_rng(0).normal(size=(150, 3))
+    table = pd.DataFrame(X, columns=list("abc")).assign(price=1000 + 100 * X[:, 1] + 10 * X[:, 2])
+    table[:120].to_csv("train.csv", index=False)
+    table[120:].to_csv("test.csv", index=False)
+    assert run("fit", "train.csv", "-t", "price", "--task", "regression", "-o", "a.pfn").code == 0
+    found = run("explain", "a.pfn", "test.csv", "-t", "price", "--rows", 1, "--plot", "a.svg")
+    lines = found.table().set_index("feature")
+    values = lines.iloc[:, 1]
+    assert list(lines.index) == ["b", "c", "a", "(baseline)", "(prediction)"]
+    assert values["b"] == pytest.approx(100 * (X[120, 1] - X[:120, 1].mean()), abs=10)
+    assert values[:-1].sum() == pytest.approx(pfnrt.Predictor("a.pfn").predict(X[120])[0])
+    assert lines.importance["b"] == pytest.approx(100 * np.sqrt(2) * X[120:, 1].std(), rel=0.2)
+
+
+def test_names_labels_and_cells_stay_text(run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    cells, labels = ["=cmd|'/c'!A1", r"$\bad$ <b>"] * 15, ["@up", r"$\down$"] * 15
+    table = pd.DataFrame({r"+$\x$": cells, "n": np.arange(30) % 7 - 3, "y": labels})
+    table.to_csv("t.csv", index=False)
+    found = run("explain", "t.csv", "-t", "y", "--rows", "1-2", "--plot", "a.svg").table()
+    assert list(found.feature[:2]) == [r"'+$\x$", "n"]
+    assert list(found["row 1 cell"][:2]) == [f"'{cells[0]}", "-3"]
+    drawn = set(ElementTree.parse("a.svg").getroot().itertext())
+    assert {rf"+$\x$ = {cells[1]}", r"Row 2: $\down$"} <= drawn
+    X = table.drop(columns="y")
+    explain(TabPFNClassifier().fit(X, labels), X, rows=[1]).plot().savefig("by_the_user.png")
 
 
 @pytest.mark.parametrize(
@@ -82,7 +193,9 @@ def test_the_command_line(run, tmp_path, monkeypatch):
     ).table()
     saved = run("explain", "a.pfn", "test.csv", "-t", "churn", *rows).table()
     pd.testing.assert_frame_equal(direct, saved)
-    values = direct.set_index("feature").drop(columns="importance")
+    values = direct.set_index("feature").iloc[:, 1:4]
+    assert direct.set_index("feature").loc["joined", "row 4 cell"] == str(X.joined[103].date())
+    assert list(direct)[-1] == "row 5 error"
     assert list(values) == [f"row {row}: {predicted.prediction[row - 1]}" for row in (2, 4, 5)]
     assert_same(values[:-1].sum(), predicted[["leaves", "stays"]].max(axis=1)[[1, 3, 4]])
     assert "'=1+1" in values.index

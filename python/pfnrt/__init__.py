@@ -9,6 +9,7 @@ from pfnrt.predictor import Predictor
 from pfnrt.threadpools import follow_threadpoolctl
 
 if TYPE_CHECKING:
+    from pfnrt.analysis.evaluation import evaluate
     from pfnrt.analysis.explanation import explain
     from pfnrt.automl.classifier import AutoClassifier
     from pfnrt.automl.recommender import recommend
@@ -25,6 +26,7 @@ __all__ = [
     "TabPFNRegressor",
     "__version__",
     "compile",
+    "evaluate",
     "explain",
     "get_include",
     "get_library",
@@ -40,6 +42,7 @@ _LATER = {
     "load": "estimators.stored",
     "AutoClassifier": "automl.classifier",
     "recommend": "automl.recommender",
+    "evaluate": "analysis.evaluation",
     "explain": "analysis.explanation",
     "predict_dask": "cluster",
     "compile": "compiler.compilation",

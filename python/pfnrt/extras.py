@@ -6,7 +6,6 @@ EXTRAS = {
     "auto": ("tokenizers", "huggingface_hub"),
     "cpu": ("onnxruntime",),
     "dask": ("dask", "distributed", "pandas", "pyarrow"),
-    "explain": ("shap",),
     "onnx": ("onnx",),
     "report": ("matplotlib",),
     "gpu": ("torch", "triton"),

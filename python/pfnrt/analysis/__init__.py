@@ -1,1 +1,1 @@
-"""How good a classifier is on a table, and why it predicts what it does."""
+"""How good a model is on a table, and why it predicts what it does."""

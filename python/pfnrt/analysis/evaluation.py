@@ -1,154 +1,217 @@
-"""Cross-validation beside two common peers, on the same folds."""
+"""Cross-validation that matches use, beside baselines on the same folds."""
 
-import time
 import warnings
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from collections import defaultdict
+from collections.abc import Callable
+from functools import partial
+from time import perf_counter
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
-from sklearn.base import clone
-from sklearn.ensemble import HistGradientBoostingClassifier
-from sklearn.exceptions import ConvergenceWarning
-from sklearn.linear_model import LogisticRegression
-from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.base import is_classifier, is_regressor
 
-from pfnrt.analysis import importance, metrics
-from pfnrt.classifier import TabPFNClassifier
-from pfnrt.estimators.encoder import TableEncoder
-from pfnrt.tables.layout import training_data
+from pfnrt import _runtime
+from pfnrt.analysis import metrics
+from pfnrt.analysis.baselines import Baselines
+from pfnrt.analysis.cautions import find_cautions
+from pfnrt.analysis.columns import describe_columns
+from pfnrt.analysis.dataset import Dataset, read_dataset
+from pfnrt.analysis.explanation import seed_of
+from pfnrt.analysis.importance import PREDICTIONS, permutation_importance
+from pfnrt.analysis.methods import COMPILED, INTERVALS, LEVELS, Candidate, Fitted, last_step
+from pfnrt.analysis.results import Evaluation, Result
+from pfnrt.analysis.splits import Fold, make_folds
+from pfnrt.analysis.subjects import Floats, Indices, subject_of
+from pfnrt.estimators.base import TabPFNEstimator
+from pfnrt.estimators.labels import class_names
+from pfnrt.parameters import positive as positive_integer
+from pfnrt.parameters import thread_limit
+from pfnrt.predictor import Predictor
+from pfnrt.progress import progress_bar
+from pfnrt.tables.matching import listing
 
-OURS = "pfnrt"
-SCORES = {
-    "auc": "ROC AUC",
-    "accuracy": "Accuracy",
-    "log_loss": "Log loss",
-    "calibration": "Calibration error",
-}
-TIMES = {"fit_ms": "Fit", "one_row_ms": "One row", "thousand_rows_ms": "1,000 rows"}
-TIMED_ROWS = 5  # in each fold
-Rows = NDArray[np.intp]
-
-
-@dataclass
-class Result:
-    folds: list[dict[str, float]] = field(default_factory=list)  # SCORES and TIMES
-    parts: list[NDArray[Any]] = field(default_factory=list)
-
-    @property
-    def probabilities(self) -> NDArray[Any]:
-        return np.concatenate(self.parts)
-
-    def summary(self) -> dict[str, float]:
-        """Scores are means, with their standard deviations; times are medians."""
-        of = {name: [fold[name] for fold in self.folds] for name in SCORES | TIMES}
-        summary = {name: np.mean(of[name]) for name in SCORES}
-        summary |= {f"{name}_std": np.std(of[name], ddof=1) for name in SCORES}
-        summary |= {name: np.median(of[name]) for name in TIMES}
-        return {name: float(value) for name, value in summary.items()}
+MOST_TIMED_CALLS, TIMING_SECONDS = 50, 0.02  # in each fold
+SCORED_INTERVAL = 1 + 2 * INTERVALS.index(0.9)  # its lower end, among a regression's answers
 
 
-@dataclass(frozen=True)
-class Evaluation:
-    rows: int
-    features: list[str]
-    classes: list[str]
-    targets: Rows  # of the held-out rows, in the order of each result's probabilities
-    results: dict[str, Result]
-    importance: NDArray[np.float64]  # zeros, unless it was asked for
-    runs_on: str
-
-    @property
-    def folds(self) -> int:
-        return len(self.results[OURS].folds)
-
-    def describe(self) -> str:
-        sizes = f"{self.rows:,} rows, {len(self.features):,} features, {len(self.classes)} classes"
-        return f"{sizes}; {self.folds}-fold cross-validation"
-
-    def table(self) -> list[list[str]]:
-        """A header, and a row for each method."""
-        rows = [["Method", *SCORES.values(), *TIMES.values()]]
-        for method, result in self.results.items():
-            summary = result.summary()
-            scores = [f"{summary[name]:.3f} ± {summary[f'{name}_std']:.3f}" for name in SCORES]
-            times = [f"{summary[name]:,.{2 * (summary[name] < 10)}f} ms" for name in TIMES]
-            rows.append([method, *scores, *times])
-        return rows
+def _median_milliseconds(predict: Callable[[Any], Any], table: Any) -> float:
+    seconds: list[float] = []
+    while len(seconds) < MOST_TIMED_CALLS and sum(seconds) < TIMING_SECONDS:
+        start = perf_counter()
+        predict(table)
+        seconds.append(perf_counter() - start)
+    return 1000 * float(np.median(seconds))
 
 
-def held_out_rows(targets: Rows, folds: int, seed: int) -> list[Rows]:
-    """Each class is dealt in turn to the folds. A class's only row always stays in training."""
-    counts = np.bincount(targets)
-    if (second := np.sort(counts)[-2]) < folds:
-        raise ValueError(
-            f"{folds} folds need two classes with at least {folds} rows each, but the second "
-            f"largest class has {second}"
+def _answers(fitted: Fitted, data: Dataset, fold: Fold) -> Floats:
+    """A class that the fold does not train on gets no probability."""
+    table = fitted.encode(fold.held)
+    found = np.asarray(fitted.predict(table), np.float64).reshape(len(fold.held), -1)
+    if data.is_regression:
+        no_quantiles = np.full((len(found), len(LEVELS)), np.nan)
+        return np.hstack([found, fitted.quantiles(table) if fitted.quantiles else no_quantiles])
+    probabilities = np.zeros((len(found), len(data.classes)))
+    probabilities[:, np.unique(data.targets[fold.training])] = found
+    return probabilities
+
+
+def _scores(answers: Floats, data: Dataset, held: Indices, positive: int) -> dict[str, float]:
+    targets, weights = data.targets[held], data.weights_of(held)
+    if data.is_regression:
+        lower, upper = answers[:, SCORED_INTERVAL], answers[:, SCORED_INTERVAL + 1]
+        of_interval = metrics.measure_interval(targets, lower, upper, weights)
+        return metrics.measure_numbers(targets, answers[:, 0], weights) | of_interval
+    of_positive = metrics.measure_positive(targets, answers, weights, positive)
+    return metrics.measure(targets, answers, weights) | of_positive
+
+
+def _run_fold(
+    fit: Callable[[Indices], Fitted], data: Dataset, fold: Fold, positive: int, result: Result
+) -> Fitted:
+    start = perf_counter()
+    fitted = fit(fold.training)
+    times = {"fit_ms": 1000 * (perf_counter() - start)}
+    answers = _answers(fitted, data, fold)
+    for name, rows in {"one_row_ms": 1, "thousand_rows_ms": 1000}.items():
+        times[name] = _median_milliseconds(
+            fitted.predict, fitted.encode(np.resize(fold.held, rows))
         )
-    if singles := int(np.sum(counts == 1)):
-        warnings.warn(f"Classes with one row are not scored; there are {singles}", stacklevel=2)
-    shuffled = np.random.default_rng(seed).permutation(np.flatnonzero(counts[targets] > 1))
-    by_class = shuffled[np.argsort(targets[shuffled], kind="stable")]
-    return [by_class[fold::folds] for fold in range(folds)]
-
-
-def peers(categories: list[int]) -> dict[str, Any]:
-    # Early stopping would split off rows by class, which fails on a class with one.
-    boosting = HistGradientBoostingClassifier(early_stopping=False, random_state=0)
-    linear = LogisticRegression(max_iter=1000)
-    return {
-        "Logistic regression": make_pipeline(TableEncoder(categories), StandardScaler(), linear),
-        "Gradient boosting": make_pipeline(TableEncoder(categories), boosting),
-    }
-
-
-def _timed(function: Callable[..., Any], *arguments: Any) -> tuple[Any, float]:
-    start = time.perf_counter()
-    return function(*arguments), 1000 * (time.perf_counter() - start)
-
-
-def _run_fold(model: Any, codes: NDArray[Any], targets: Rows, held: Rows, result: Result) -> Any:
-    training, test = np.delete(codes, held, 0), codes[held]
-    with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-        fitted, fit_ms = _timed(clone(model).fit, training, np.delete(targets, held))
-    probabilities = fitted.predict_proba(test)
-    batch_ms = _timed(fitted.predict_proba, np.resize(test, (1000, test.shape[1])))[1]
-    one_row = np.median([_timed(fitted.predict_proba, test[:1])[1] for _ in range(TIMED_ROWS)])
-    times = dict(zip(TIMES, (fit_ms, float(one_row), batch_ms), strict=True))
-    result.folds.append(metrics.measure(targets[held], probabilities.astype(float)) | times)
-    result.parts.append(probabilities)
+    result.parts.append(answers)
+    result.scores.append(_scores(answers, data, fold.held, positive))
+    result.times.append(times)
     return fitted
 
 
+def _importance(
+    candidate: Candidate, fitted: Fitted, fold: Fold, folds: int, random: np.random.Generator
+) -> Floats:
+    data = candidate.data
+    background = None if candidate.is_own else candidate.table(fold.training)
+    subject = subject_of(fitted.model, candidate.table(fold.held), background)
+    targets, weights = data.targets[fold.held], data.weights_of(fold.held)
+    if not data.is_regression:
+        targets = np.searchsorted(np.unique(data.targets[fold.training]), targets)
+    rows = np.arange(subject.rows)
+    return permutation_importance(subject, rows, targets, random, weights, PREDICTIONS // folds)
+
+
+def _positive_class(data: Dataset, held: Indices, label: Any) -> int:
+    """Unless one is named, the rarest that is scored; of equals, the last."""
+    if data.is_regression:
+        if label is not None:
+            raise ValueError("A regression has no positive class")
+        return 0
+    scored, names = np.unique(data.targets[held]), class_names(data.classes)
+    if label is None:
+        return int(min(scored[::-1], key=np.bincount(data.targets).__getitem__))
+    for place in scored:
+        if label == data.classes[place] or str(label) == names[place]:
+            return int(place)
+    classes = listing(names[place] for place in scored)
+    raise ValueError(f"The positive class {label!r} is none of the scored classes: {classes}")
+
+
+def _check_arguments(estimator: Any, folds: Any, groups: Any, time: Any) -> None:
+    if isinstance(estimator, Predictor):
+        raise ValueError(
+            "evaluate fits in each fold, so it takes an estimator. For a compiled fit's scores, "
+            "pass its teacher and with_compiled=True"
+        )
+    is_estimator = hasattr(estimator, "get_params") and not isinstance(estimator, type)
+    if not is_estimator or not (is_classifier(estimator) or is_regressor(estimator)):
+        raise ValueError(f"evaluate takes a classifier or a regressor, not {estimator!r:.60}")
+    if is_classifier(estimator) and not hasattr(estimator, "predict_proba"):
+        raise ValueError(f"This {type(estimator).__name__} has no predict_proba to score")
+    if positive_integer("folds", folds) < 2:
+        raise ValueError("folds must be at least 2")
+    if groups is not None and time is not None:
+        raise ValueError("Validate by group or by time, not both")
+
+
 def evaluate(
-    classifier: TabPFNClassifier,
+    estimator: Any,
     X: Any,
     y: Any,
     folds: int = 5,
     with_peers: bool = True,
     with_importance: bool = False,
-    track: Callable[[list[Any]], Iterable[Any]] = iter,
+    *,
+    with_compiled: bool = False,
+    groups: Any = None,
+    time: Any = None,
+    sample_weight: Any = None,
+    positive: Any = None,
+    random_state: int | np.random.RandomState | None = 0,
 ) -> Evaluation:
-    """Column kinds are settled once, without the labels, so that every fold reads them alike."""
-    frame, classes, targets = training_data(X, y)
-    seed = classifier.get_params()["random_state"]
-    encoder = TableEncoder(classifier.categorical_features)
-    codes = encoder.fit_codes(frame)
-    categories = encoder.categories_.tolist()
-    models = {OURS: clone(classifier).set_params(categorical_features=categories)}
-    models |= peers(categories) if with_peers else {}
-    held_out = held_out_rows(targets, folds, seed)
-    results = {name: Result() for name in models}
-    rises, random = np.zeros(frame.shape[1]), np.random.default_rng(seed)
-    for name, held in track([(name, held) for name in models for held in held_out]):
-        fitted = _run_fold(models[name], codes, targets, held, results[name])
-        if name == OURS:
-            runs_on = f"{fitted.engine_} engine, {fitted.device_}"
-        if name == OURS and with_importance:
-            truth, share = np.eye(len(classes))[targets[held]], importance.PREDICTIONS // folds
-            rises += importance.permutation_importance(fitted, codes[held], truth, random, share)
-    features = [column.name for column in encoder.layout_.columns]
-    names, scored = [str(label) for label in classes.tolist()], targets[np.concatenate(held_out)]
-    return Evaluation(len(targets), features, names, scored, results, rises / folds, runs_on)
+    """Scores copies of `estimator` on rows that they were not fitted on.
+
+    Parameters
+    ----------
+    estimator : a classifier, a regressor, or a Pipeline that ends in one.
+    with_peers : whether to score a linear model, gradient boosting and a constant too.
+    with_importance : whether to measure each column's permutation importance.
+    with_compiled : whether to compile each fold's fit, and score that too.
+    groups : for each row, the person or thing that it is a record of; or the name of that column,
+        which is then no feature. A fold trains on some groups, and is scored on others.
+    time : for each row, a date or a number; or the name of that column. A fold trains on the rows
+        before those that it is scored on.
+    sample_weight : weighs the rows in the fits and in the scores.
+    positive : the class that precision, recall and thresholds are of. None takes the rarest.
+    random_state : seeds the folds.
+    """
+    _check_arguments(estimator, folds, groups, time)
+    seed, threads = seed_of(random_state), getattr(last_step(estimator)[1], "n_threads", None)
+    declared = estimator.categorical_features if isinstance(estimator, TabPFNEstimator) else None
+    data = read_dataset(X, y, is_regressor(estimator), declared, groups, time, sample_weight)
+    splits = make_folds(data.targets, data.is_regression, folds, seed, data.groups, data.times)
+    held = np.concatenate([fold.held for fold in splits])
+    place = _positive_class(data, held, positive)
+    for caution in (cautions := find_cautions(data)):
+        warnings.warn(caution, stacklevel=2)
+
+    candidate = Candidate(estimator, X, data)
+    usable = _runtime.usable_threads(thread_limit(threads))
+    others = Baselines(data, usable).by_name() if with_peers else {}
+    results: dict[str, Result] = defaultdict(Result)
+    rises, random = np.zeros(len(data.places)), np.random.default_rng(seed)
+    compiled = f"{candidate.name}{COMPILED}"
+    for done, fold in enumerate(splits):
+        with progress_bar() as bar:  # one for each fold, since compiling shows its own
+            bar.add_task("Cross-validating", total=len(splits), completed=done)
+            fitted = _run_fold(candidate.fit, data, fold, place, results[candidate.name])
+            if with_importance:
+                rises += _importance(candidate, fitted, fold, len(splits), random) / len(splits)
+            for name, fit in others.items():
+                _run_fold(fit, data, fold, place, results[name])
+        if with_compiled:
+            student = partial(candidate.compile, fitted, seed=seed, threads=threads)
+            try:
+                _run_fold(student, data, fold, place, results[compiled])
+            except ValueError as error:  # the other scores are worth having
+                warnings.warn(f"The compiled fit is not scored. {error}", stacklevel=2)
+                with_compiled = False
+                del results[compiled]
+
+    predictor = fitted.model if candidate.is_own else None
+    labels = np.zeros(0, int) if data.is_regression else data.targets
+    totals = np.bincount(labels, data.weights_of(np.arange(len(labels))))
+    return Evaluation(
+        rows=len(data.targets),
+        training_rows=[len(fold.training) for fold in splits],
+        split="time" if time is not None else "groups" if groups is not None else "rows",
+        columns=describe_columns(data, predictor and predictor.schema),
+        classes=class_names(data.classes),
+        class_rows=np.bincount(labels),
+        class_shares=totals / totals.sum(),
+        positive=place,
+        held_out=data.source[held],
+        targets=data.targets[held],
+        weights=data.weights_of(held),
+        is_weighted=data.weights is not None,
+        results=dict(results),
+        importance=rises,
+        warnings=cautions,
+        runs_on=f"{predictor.placement.engine} engine, {predictor.placement.device}"
+        if predictor
+        else "",
+    )

@@ -1,159 +1,191 @@
-"""Why a fitted classifier predicts what it does."""
+"""Why a fitted model predicts what it does."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from numbers import Integral
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.utils import check_random_state, column_or_1d
 
+from pfnrt.analysis.background import representatives
 from pfnrt.analysis.importance import permutation_importance
-from pfnrt.classifier import TabPFNClassifier
+from pfnrt.analysis.shapley import Walks, shapley_values
+from pfnrt.analysis.subjects import Floats, Subject, subject_of
 from pfnrt.extras import require_extra
 from pfnrt.parameters import positive
+from pfnrt.progress import progress_bar
+from pfnrt.tables.cells import category_name
+from pfnrt.tables.frames import Frame
 
-ROWS_TO_SHUFFLE = 20  # fewer would only swap cells among themselves, so training rows lend theirs
+BACKGROUND_ROWS = 32
+ROWS_FOR_A_BAR = 5
+
+
+@dataclass(frozen=True)
+class Reasons:
+    """Each explained row's values for its own prediction."""
+
+    values: Floats  # (rows, features)
+    errors: Floats
+    baselines: Floats  # (rows,)
+    answers: Floats  # (rows,): the predicted class's probability, or the predicted number
 
 
 @dataclass(frozen=True)
 class Explanation:
-    """For each row and class, `shapley_values` sum to `probabilities` less `baseline`."""
+    """For each row and class, `shapley_values` sum to `probabilities` less `baseline`.
+
+    A regression has no axis of classes, and its values sum to `predictions` less `baseline`.
+    """
 
     features: list[str]
     classes: NDArray[Any]
-    importance: NDArray[np.float64]  # (features,)
+    importance: Floats  # (features,)
     rows: list[int]
-    probabilities: NDArray[np.float64]  # (rows, classes)
-    baseline: NDArray[np.float64]  # (classes,): the mean probabilities of the background rows
-    shapley_values: NDArray[np.float64]  # (rows, features, classes)
+    probabilities: Floats  # (rows, classes)
+    baseline: Any  # (classes,): the mean answer for the background rows
+    shapley_values: Floats  # (rows, features, classes)
+    standard_errors: Floats  # of those
+    cells: NDArray[np.object_]  # (rows, features); None for a gap
+    predictions: NDArray[Any]  # (rows,): labels or numbers
+
+    @property
+    def is_regression(self) -> bool:
+        return len(self.classes) == 0
+
+    @property
+    def reasons(self) -> Reasons:
+        if self.is_regression:
+            baselines = np.full(len(self.rows), self.baseline)
+            return Reasons(self.shapley_values, self.standard_errors, baselines, self.predictions)
+        rows, winners = np.arange(len(self.rows)), self.probabilities.argmax(axis=1)
+        return Reasons(
+            self.shapley_values[rows, :, winners],
+            self.standard_errors[rows, :, winners],
+            self.baseline[winners],
+            self.probabilities[rows, winners],
+        )
 
     def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
         """A matplotlib figure. With a path, it is also saved, in the format of the suffix."""
         require_extra("report", "A plot")
-        from pfnrt.analysis import plots
+        from pfnrt.analysis.plots import reasons, style
 
-        figure = plots.explanation(self)
+        figure = reasons.explanation(self)
         if path is not None:
-            plots.save(figure, path)
+            style.save(figure, path)
         return figure
 
 
-def training_rows(classifier: TabPFNClassifier) -> NDArray[np.float64]:
-    """Those that the fit keeps, as codes."""
-    cells = classifier._fit.cells
-    rows = np.zeros((max(cells.shape[1], 1), classifier.n_features_in_))
-    rows[: cells.shape[1], classifier._layout.used] = cells.T
-    return rows
+def _cells(table: Frame) -> NDArray[np.object_]:
+    cells = np.empty(table.shape, object)
+    for j in range(table.shape[1]):
+        distinct, places = table.column(j).factorise()
+        shown = [category_name(c) if isinstance(c, tuple) else c for c in distinct]  # moments
+        cells[:, j] = [None if shown[place] == "" else shown[place] for place in places]
+    return cells
 
 
-def _one_hot(y: Any, classes: NDArray[Any], rows: int) -> NDArray[np.bool_]:
-    labels = column_or_1d(np.asarray(y, object), warn=True).tolist()
-    if len(labels) != rows:
-        raise ValueError(f"X has {rows} rows, but y has {len(labels)} labels")
-    places = {label: place for place, label in enumerate(classes.tolist())}
-    if unknown := [label for label in labels if label not in places]:
-        raise ValueError(f"The label {unknown[0]!r} is not one of the classes, {list(places)[:20]}")
-    return np.eye(len(classes), dtype=bool)[[places[label] for label in labels]]
-
-
-def _shapley_values(
-    classifier: TabPFNClassifier,
-    rows: Iterable[NDArray[Any]],
-    background: NDArray[Any],
-    permutations: int,
-    seed: int,
-) -> list[NDArray[np.float64]]:
-    """Each row costs permutations × 2 × columns × background rows predictions."""
-    require_extra("explain", "A Shapley value")
-    from shap import PermutationExplainer
-
-    used, predict = classifier._layout.used, classifier._predictor.probabilities
-
-    # shap's own masker takes close values as equal, which would drop a column of timestamps.
-    def mask(present: NDArray[np.bool_], row: NDArray[Any]) -> tuple[NDArray[Any]]:
-        mixed = background.copy()
-        mixed[:, used] = np.where(present, row, background[:, used])
-        return (mixed,)
-
-    found, state = [], np.random.get_state()  # shap seeds NumPy's global generator
-    try:
-        explainer = PermutationExplainer(lambda rows: predict(rows).astype(float), mask, seed=seed)
-        for row in rows:
-            found.append(np.zeros((len(row), len(classifier.classes_))))
-            evaluations = permutations * (2 * len(used) + 1)
-            explained = explainer(row[None, used], max_evals=evaluations, silent=True)
-            found[-1][used] = explained.values[0]
-    finally:
-        np.random.set_state(state)
-    return found
-
-
-def explain_codes(
-    classifier: TabPFNClassifier,
-    codes: NDArray[Any],
-    y: Any,
+def explain_rows(
+    subject: Subject,
+    importance: Floats,
     rows: Sequence[int],
     background_rows: int,
-    permutations: int,
+    permutations: int | None,
     seed: int,
-    importance: NDArray[np.float64] | None = None,
-    track: Callable[[list[Any]], Iterable[Any]] = iter,
 ) -> Explanation:
-    if len(codes) == 0:
-        raise ValueError("The table to explain has no rows")
-    random, known = np.random.default_rng(seed), training_rows(classifier)
-    background = known[random.permutation(len(known))[:background_rows]]
-    if importance is None:
-        truth = None if y is None else _one_hot(y, classifier.classes_, len(codes))
-        donors = known if len(codes) < ROWS_TO_SHUFFLE else None
-        importance = permutation_importance(classifier, codes, truth, random, donors=donors)
-    chosen = np.array(codes[list(rows)], np.float64)
-    values = np.zeros((*chosen.shape, len(classifier.classes_)))
-    if len(chosen) and classifier._layout.used:
-        values[:] = _shapley_values(classifier, track([*chosen]), background, permutations, seed)
-    predict = classifier._predictor.probabilities
+    """Every row gets the same orders, so its values do not depend on what else is explained."""
+    known_answers = subject.answer(subject.known)
+    chosen = representatives(subject.known_numbers, known_answers, background_rows)
+    background, starts = subject.known[chosen], known_answers[chosen]
+    places = np.array(rows, np.intp)
+    answers = subject.answer(places)
+    values, errors = np.zeros((2, len(rows), len(subject.names), answers.shape[1]))
+    with progress_bar() as bar:
+        task = bar.add_task("Shapley values", total=len(rows), visible=len(rows) >= ROWS_FOR_A_BAR)
+        for i, row in enumerate(rows if subject.used else ()):
+            walks = Walks(subject, background, starts, row, answers[i])
+            found = shapley_values(walks, permutations, seed)
+            values[i, subject.used], errors[i, subject.used] = found
+            bar.advance(task)
+
+    if subject.is_regression:
+        probabilities, predictions = answers[:, :0], answers[:, 0]
+        baseline, values, errors = starts.mean(), values[..., 0], errors[..., 0]
+    else:
+        probabilities, predictions = answers, subject.classes[answers.argmax(axis=1)]
+        baseline = starts.mean(axis=0)
     return Explanation(
-        [column.name for column in classifier._layout.columns],
-        classifier.classes_,
-        importance,
-        list(rows),
-        predict(chosen).astype(float),
-        predict(background).mean(axis=0, dtype=float),
-        values,
-    )
+        subject.names, subject.classes, importance, list(rows), probabilities, baseline,
+        values, errors, _cells(subject.table.take(places)), predictions,
+    )  # fmt: skip
+
+
+def _targets(y: Any, subject: Subject) -> NDArray[Any]:
+    """Class codes, or numbers."""
+    labels = np.asarray(y, object)
+    if labels.shape not in ((subject.rows,), (subject.rows, 1)):
+        raise ValueError(f"X has {subject.rows} rows, but y has {labels.size} labels")
+    if subject.is_regression:
+        from pfnrt.estimators.targets import checked_targets
+
+        return checked_targets(labels.ravel())
+    places = {label: place for place, label in enumerate(subject.classes.tolist())}
+    if unknown := [label for label in labels.ravel().tolist() if label not in places]:
+        raise ValueError(f"The label {unknown[0]!r} is not one of the classes, {list(places)[:20]}")
+    return np.array([places[label] for label in labels.ravel().tolist()])
+
+
+def _positions(rows: Any, count: int) -> list[int]:
+    places = list(rows) if isinstance(rows, Iterable) else [rows]
+    for row in places:
+        whole = isinstance(row, Integral) and not isinstance(row, bool)
+        if not whole or not -count <= row < count:
+            raise ValueError(f"rows takes positions among the {count} rows of X, not {row!r}")
+    return [int(row) % count for row in places]
+
+
+def seed_of(random_state: Any) -> int:
+    if isinstance(random_state, np.random.RandomState):
+        return random_state.randint(2**31)
+    if random_state is None:
+        return np.random.randint(2**31)  # the global generator, as in scikit-learn
+    if not isinstance(random_state, Integral) or int(random_state) < 0:
+        raise ValueError(f"random_state must be a whole number from 0, not {random_state!r}")
+    return int(random_state)
 
 
 def explain(
-    classifier: TabPFNClassifier,
+    classifier: Any,
     X: Any,
     y: Any = None,
     rows: Iterable[int] = (),
     *,
-    background_rows: int = 16,
-    permutations: int = 2,
+    background: Any = None,
+    background_rows: int = BACKGROUND_ROWS,
+    permutations: int | None = None,
     random_state: int | np.random.RandomState | None = 0,
 ) -> Explanation:
     """Permutation importance on X, and Shapley values for the `rows` of X, given by position.
 
-    Use rows that the classifier was not fitted on. With `y`, importance is the rise in log loss;
-    without, it is how far the probabilities move.
+    Parameters
+    ----------
+    classifier : a fitted classifier or regressor, a `Predictor`, a compiled fit or a Pipeline.
+    X : rows that it was not fitted on.
+    y : with it, importance is the rise in log loss or RMSE; without, how far the answers move.
+    background : rows to compare with. None takes those that a fit keeps; for a Pipeline, X.
+    background_rows : how many are chosen to stand for them all.
+    permutations : pairs of orders of the features, for each background row. None goes on until the
+        values are stable.
     """
-    if not isinstance(classifier, TabPFNClassifier):
-        raise ValueError(f"explain takes a TabPFNClassifier, not {type(classifier).__name__}")
-    codes = classifier._encode(X)
-    places = list(rows) if isinstance(rows, Iterable) else [rows]
-    for row in places:
-        whole = isinstance(row, int | np.integer) and not isinstance(row, bool)
-        if not whole or not -len(codes) <= row < len(codes):
-            raise ValueError(f"rows takes positions among the {len(codes)} rows of X, not {row!r}")
-    return explain_codes(
-        classifier,
-        codes,
-        y,
-        [int(row) % len(codes) for row in places],
-        positive("background_rows", background_rows),
-        positive("permutations", permutations),
-        check_random_state(random_state).randint(2**31),
-    )
+    seed, background_rows = seed_of(random_state), positive("background_rows", background_rows)
+    sweeps = None if permutations is None else positive("permutations", permutations)
+    subject = subject_of(classifier, X, background)
+    if subject.rows == 0:
+        raise ValueError("The table to explain has no rows")
+    places = _positions(rows, subject.rows)
+    targets, random = None if y is None else _targets(y, subject), np.random.default_rng(seed)
+    importance = permutation_importance(subject, np.arange(subject.rows), targets, random)
+    return explain_rows(subject, importance, places, background_rows, sweeps, seed)

@@ -1,47 +1,58 @@
-"""Permutation importance: the rise in log loss when one column's cells are shuffled."""
+"""Permutation importance: the rise in log loss, or in RMSE, when one column is shuffled."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pfnrt.classifier import TabPFNClassifier
+from pfnrt.analysis.subjects import Floats, Indices, Subject
 
 PREDICTIONS = 40_000  # in all; wide tables get fewer rows for each column
 FEWEST_ROWS, MOST_REPEATS = 30, 5
+ROWS_TO_SHUFFLE = 20  # fewer would only swap cells among themselves, so known rows lend theirs
 SMALLEST = 1e-7  # float32 probabilities can be zero
 
 
+def _losses(subject: Subject, answers: Floats, expected: Floats) -> Floats:
+    if subject.is_regression:
+        return np.square(answers - expected)[:, 0]
+    return -(expected * np.log(np.maximum(answers, SMALLEST))).sum(axis=1)
+
+
 def permutation_importance(
-    classifier: TabPFNClassifier,
-    codes: NDArray[Any],
-    truth: NDArray[Any] | None,
+    subject: Subject,
+    rows: Indices,
+    targets: NDArray[Any] | None,
     random: np.random.Generator,
+    weights: Floats | None = None,
     predictions: int = PREDICTIONS,
-    donors: NDArray[Any] | None = None,
-) -> NDArray[np.float64]:
-    """`truth` is one-hot. Without it, the classifier's own probabilities stand in.
+) -> Floats:
+    """`targets` has a class code or a number for each of `rows`.
 
-    Cells are swapped among the rows of `codes`, or else taken from those of `donors`.
+    Without it, the model's own answers stand in.
     """
-    predict, used = classifier._predictor.probabilities, classifier._layout.used
-    count = max(FEWEST_ROWS, predictions // max(len(used), 1))
-    rows = np.resize(random.permutation(len(codes)), min(count, MOST_REPEATS * len(codes)))
-    sample = np.array(codes[rows], np.float64)
-    before = predict(sample)
-    weights = before if truth is None else truth[rows]
+    count = max(FEWEST_ROWS, predictions // max(len(subject.used), 1))
+    chosen = np.resize(random.permutation(len(rows)), min(count, MOST_REPEATS * len(rows)))
+    sources = subject.unmixed(rows[chosen])
+    before = subject.answer_mixed(sources)
+    if targets is None:
+        expected = before
+    elif subject.is_regression:
+        expected = targets[chosen, None]
+    else:
+        expected = targets[chosen, None] == np.arange(len(subject.classes))
 
-    def loss(probabilities: NDArray[Any]) -> float:
-        logs = np.log(np.maximum(probabilities, SMALLEST), dtype=np.float64)
-        return float(-(weights * logs).sum(axis=1).mean())
+    def loss(answers: Floats) -> float:
+        losses = _losses(subject, answers, expected)
+        mean = np.average(losses, weights=None if weights is None else weights[chosen])
+        return float(np.sqrt(mean) if subject.is_regression else mean)
 
-    rises = np.zeros(codes.shape[1])
-    for j in used:
-        cells = sample[:, j].copy()
-        swapped = (
-            random.permutation(cells) if donors is None else random.choice(donors[:, j], len(rows))
-        )
-        sample[:, j] = swapped
-        rises[j] = loss(predict(sample)) - loss(before)
-        sample[:, j] = cells
+    rises, unshuffled = np.zeros(len(subject.names)), loss(before)
+    for j in subject.used:
+        if len(rows) < ROWS_TO_SHUFFLE:
+            sources[:, j] = random.choice(subject.known, len(chosen))
+        else:
+            sources[:, j] = random.permutation(sources[:, j])
+        rises[j] = loss(subject.answer_mixed(sources)) - unshuffled
+        sources[:, j] = rows[chosen]
     return rises

@@ -1,41 +1,109 @@
-"""Quality of predicted probabilities."""
-
-from itertools import permutations
+"""Quality of predicted probabilities and numbers. Without `weights`, rows count alike."""
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
+
+Floats = NDArray[np.float64]
+Labels = NDArray[np.int64]
 
 CALIBRATION_BINS = 10
+SMALLEST = 1e-15
 
 
-def roc_auc(labels: NDArray[np.int64], probabilities: NDArray[np.float64]) -> float:
-    """One-vs-one ROC AUC over the classes that occur in `labels`.
+def roc_auc(labels: Labels, probabilities: Floats, weights: Floats | None = None) -> float:
+    """One-vs-one ROC AUC over the classes that occur in `labels`; NaN if there is only one.
 
     scikit-learn's refuses a split whose test half lacks a class, which rare classes cause.
     """
-    areas = []
-    for positive, negative in permutations(np.unique(labels), 2):
-        hits = probabilities[labels == positive, positive]
-        misses = probabilities[labels == negative, positive]
-        rank_sum = rankdata(np.concatenate([hits, misses]))[: len(hits)].sum()
-        areas.append((rank_sum - len(hits) * (len(hits) + 1) / 2) / (len(hits) * len(misses)))
-    return float(np.mean(areas))
+    weights = np.ones(len(labels)) if weights is None else weights
+    present, codes = np.unique(labels, return_inverse=True)
+    totals, areas = np.bincount(codes, weights), []
+    for code, positive in enumerate(present):
+        levels = np.unique(probabilities[:, positive], return_inverse=True)[1]
+        hits = np.bincount(levels, weights * (codes == code)) / totals[code]
+        above = hits[::-1].cumsum()[::-1] - hits / 2  # the share of positives above each level
+        areas.extend(np.delete(np.bincount(codes, weights * above[levels]) / totals, code))
+    return float(np.mean(areas)) if areas else np.nan
 
 
-def calibration_error(labels: NDArray[np.int64], probabilities: NDArray[np.float64]) -> float:
-    """Mean gap between the winning probability and the accuracy, in equal-width bins."""
-    confidence = probabilities.max(axis=1)
-    bins = np.minimum((confidence * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
-    gaps = np.bincount(bins, weights=confidence - (probabilities.argmax(axis=1) == labels))
-    return float(np.abs(gaps).sum() / len(labels))
+def calibration_gap(stated: Floats, happened: NDArray[np.bool_], weights: Floats) -> float:
+    """Mean gap between a probability and how often it came true, in equal-width bins."""
+    bins = np.minimum((stated * CALIBRATION_BINS).astype(int), CALIBRATION_BINS - 1)
+    return float(np.abs(np.bincount(bins, weights * (stated - happened))).sum() / weights.sum())
 
 
-def measure(labels: NDArray[np.int64], probabilities: NDArray[np.float64]) -> dict[str, float]:
-    of_truth = probabilities[np.arange(len(labels)), labels]
+def calibration_error(
+    labels: Labels, probabilities: Floats, weights: Floats | None = None
+) -> float:
+    """That of each row's predicted class."""
+    weights = np.ones(len(labels)) if weights is None else weights
+    is_right = probabilities.argmax(axis=1) == labels
+    return calibration_gap(probabilities.max(axis=1), is_right, weights)
+
+
+def measure(
+    labels: Labels, probabilities: Floats, weights: Floats | None = None
+) -> dict[str, float]:
+    weights = np.ones(len(labels)) if weights is None else weights
+    of_truth = np.maximum(probabilities[np.arange(len(labels)), labels], SMALLEST)
+    is_right = probabilities.argmax(axis=1) == labels
     return {
-        "auc": roc_auc(labels, probabilities),
-        "accuracy": float(np.mean(probabilities.argmax(axis=1) == labels)),
-        "log_loss": float(-np.log(np.maximum(of_truth, 1e-15)).mean()),
-        "calibration": calibration_error(labels, probabilities),
+        "auc": roc_auc(labels, probabilities, weights),
+        "accuracy": float(np.average(is_right, weights=weights)),
+        "log_loss": float(np.average(-np.log(of_truth), weights=weights)),
+        "calibration": calibration_error(labels, probabilities, weights),
     }
+
+
+def share(part: NDArray[np.bool_], among: NDArray[np.bool_], weights: Floats) -> float:
+    """NaN among no rows."""
+    return float(weights[part & among].sum() / weights[among].sum()) if among.any() else np.nan
+
+
+def precision_and_recall(
+    is_positive: NDArray[np.bool_], stated: Floats, weights: Floats
+) -> tuple[Floats, Floats]:
+    """At each distinct probability as the threshold, from the highest down."""
+    levels = np.unique(-stated, return_inverse=True)[1]
+    caught = np.bincount(levels, weights * is_positive).cumsum()
+    return caught / np.bincount(levels, weights).cumsum(), caught / caught[-1]
+
+
+def measure_positive(
+    labels: Labels, probabilities: Floats, weights: Floats, positive: int
+) -> dict[str, float]:
+    """Of one class against the rest. With two classes, that is all there is to calibrate."""
+    stated, is_positive = probabilities[:, positive], labels == positive
+    is_predicted = probabilities.argmax(axis=1) == positive
+    scores = {
+        "precision": share(is_positive, is_predicted, weights),
+        "recall": share(is_predicted, is_positive, weights),
+        "average_precision": np.nan,
+    }
+    if is_positive.any():
+        precision, recall = precision_and_recall(is_positive, stated, weights)
+        scores["average_precision"] = float(precision @ np.diff(recall, prepend=0))
+    if probabilities.shape[1] == 2:
+        scores["calibration"] = calibration_gap(stated, is_positive, weights)
+    return scores
+
+
+def measure_numbers(targets: Floats, predictions: Floats, weights: Floats) -> dict[str, float]:
+    """R² is NaN for a constant target."""
+    errors = predictions - targets
+    squared = np.average(errors**2, weights=weights)
+    spread = np.average((targets - np.average(targets, weights=weights)) ** 2, weights=weights)
+    return {
+        "rmse": float(np.sqrt(squared)),
+        "mae": float(np.average(np.abs(errors), weights=weights)),
+        "r2": float(1 - squared / spread) if np.ptp(targets) else np.nan,
+    }
+
+
+def measure_interval(
+    targets: Floats, lower: Floats, upper: Floats, weights: Floats
+) -> dict[str, float]:
+    """NaN for a method that has no quantiles."""
+    held = np.average((lower <= targets) & (targets <= upper), weights=weights)
+    width = float(np.average(upper - lower, weights=weights))
+    return {"coverage": np.nan if np.isnan(width) else float(held), "interval_width": width}

@@ -1,81 +1,124 @@
-"""An evaluation as one HTML page, which runs no script and loads nothing."""
+"""What an evaluation's HTML page says, and in which order."""
 
-import io
-from html import escape
-from xml.etree import ElementTree
+from collections.abc import Callable
 
-import matplotlib
+import numpy as np
 from matplotlib.figure import Figure
 
 from pfnrt import __version__
-from pfnrt.analysis import plots
-from pfnrt.analysis.evaluation import OURS, SCORES, Evaluation
+from pfnrt.analysis import markup, wording
+from pfnrt.analysis.markup import section, table
+from pfnrt.analysis.methods import COMPILE_SHARE, COMPILED
+from pfnrt.analysis.plots import amounts, classes, reasons
+from pfnrt.analysis.results import Evaluation
 
-SVG = "{http://www.w3.org/2000/svg}"
-LINK = "{http://www.w3.org/1999/xlink}href"
-CSS = """
-body { font: 16px/1.5 system-ui, sans-serif; color: #1c1c1c; background: white;
-  max-width: 68rem; margin: 2rem auto; padding: 0 1rem; }
-h1 { overflow-wrap: anywhere; margin-bottom: 0; }
-h2 { font-size: 1.15rem; margin: 1.5rem 0 0.3rem; }
-p { color: #555; margin: 0.3rem 0; } svg { width: 100%; height: auto; }
-.scrolls { overflow-x: auto; } table { border-collapse: collapse; white-space: nowrap; }
-th, td { padding: 0.3rem 1.5rem 0.3rem 0; text-align: right; border-bottom: 1px solid #ddd;
-  font-variant-numeric: tabular-nums; } th:first-child { text-align: left; }
-.plots { display: grid; gap: 0 2.5rem;
-  grid-template-columns: repeat(auto-fit, minmax(min(26rem, 100%), 1fr)); }
-"""
-PLOTS = {
-    "ROC": (
-        plots.roc,
-        "Higher is better. With over two classes, the mean of one against the rest.",
-    ),
-    "Calibration": (plots.calibration, "On the dotted line, probabilities mean what they say."),
-    "Confusion": (plots.confusion, f"Rows by their class and {OURS}'s prediction."),
-    "Feature importance": (plots.importance, f"What {OURS} relies on most, on held-out rows."),
-}
+SPREAD = "Mean ± standard deviation over the folds."
+Plot = tuple[str, str, Callable[[Evaluation], Figure]]  # a title, a caption and what draws it
 
 
-def _inline(figure: Figure, title: str) -> str:
-    """As HTML wants it: no namespaces, and no id that another plot has."""
-    file = io.BytesIO()
-    with matplotlib.rc_context({"svg.hashsalt": title}):
-        plots.save(figure, file, format="svg")
-    root = ElementTree.fromstring(file.getvalue())
-    root[:] = [child for child in root if child.tag != f"{SVG}metadata"]
-    root.attrib |= {"role": "img", "aria-label": title}
-    for element in root.iter():
-        element.tag = element.tag.removeprefix(SVG)
-        if element.tag == "g":
-            element.attrib.pop("id", None)
-        if LINK in element.attrib:
-            element.set("href", element.attrib.pop(LINK))
-    return ElementTree.tostring(root, encoding="unicode")
-
-
-def _table(rows: list[list[str]]) -> str:
-    header = "".join(f"<th>{escape(cell)}</th>" for cell in rows[0])
-    body = "".join(
-        f"<tr><th>{escape(name)}</th>{''.join(f'<td>{escape(cell)}</td>' for cell in cells)}</tr>"
-        for name, *cells in rows[1:]
+def _plots(found: Evaluation, *plots: Plot) -> str:
+    if found.importance.any():
+        caption = f"What {found.name} relies on most, on held-out rows."
+        plots += (("Feature importance", caption, reasons.importance),)
+    return markup.side_by_side(
+        section(title, caption, markup.figure(draw(found), title)) for title, caption, draw in plots
     )
-    return f'<div class="scrolls"><table><tr>{header}</tr>{body}</table></div>'
 
 
-def page(evaluation: Evaluation, title: str) -> str:
-    table, scores = evaluation.table(), 1 + len(SCORES)
-    sections = "".join(
-        f"<section><h2>{name}</h2><p>{caption}</p>{_inline(draw(evaluation), name)}</section>"
-        for name, (draw, caption) in PLOTS.items()
-    )
-    return f"""<!doctype html>
-<html lang="en"><head><meta charset="utf-8">
-<meta name="viewport" content="width=device-width, initial-scale=1">
-<title>{escape(title)}</title><style>{CSS}</style></head>
-<body><h1>{escape(title)}</h1><p>{evaluation.describe()}. pfnrt {__version__}.</p>
-<h2>Quality</h2><p>Mean ± standard deviation over the folds. Lower is better in the last two.</p>
-{_table([row[:scores] for row in table])}
-<h2>Latency</h2><p>Medians over the folds, from Python; pfnrt on its {evaluation.runs_on}.</p>
-{_table([[row[0], *row[scores:]] for row in table])}
-<div class="plots">{sections}</div></body></html>
-"""
+def _of_classes(found: Evaluation) -> list[str]:
+    positive, is_binary = f"“{found.classes[found.positive]}”", len(found.classes) == 2
+    plots: list[Plot] = [
+        (
+            "Precision and recall",
+            f"Of {positive}, at every threshold. The dotted line is a guess.",
+            classes.precision_recall,
+        ),
+        (
+            "Calibration",
+            "On the dotted line, probabilities mean what they say.",
+            classes.calibration,
+        ),
+    ]
+    if np.ptp(found.targets):  # later periods may hold one class alone
+        caption = f"Of {positive}." if is_binary else "The mean of each class against the rest."
+        plots.append(("ROC", f"{caption} Higher is better.", classes.roc))
+    plots.append(("Confusion", f"Rows by class and {found.name}'s prediction.", classes.confusion))
+    return [
+        section(
+            "Quality",
+            f"{SPREAD} Lower is better in the last two. Calibration is that of "
+            f"{positive if is_binary else 'the predicted class'}.",
+            table(wording.scores(found, wording.CLASS_SCORES)),
+        ),
+        section(
+            "Classes",
+            f"Precision and recall are those of the labels that {found.name} predicts.",
+            table(wording.balance(found)),
+        ),
+        section(
+            f"Finding {positive}",
+            "Precision is the share of flagged rows that are of this class, and recall the share "
+            "of the class that is flagged. Here a row is flagged if this is its likeliest class. "
+            "Average precision covers every threshold.",
+            table(wording.scores(found, wording.POSITIVE_SCORES)),
+        ),
+        section(
+            "Thresholds",
+            f"What follows from flagging each held-out row whose probability of {positive}, by "
+            f"{found.name}, is at least the threshold.",
+            table(wording.thresholds(found)),
+        ),
+        _plots(found, *plots),
+    ]
+
+
+def _of_amounts(found: Evaluation) -> list[str]:
+    scores = table(wording.scores(found, wording.NUMBER_SCORES))
+    sections = [section("Quality", f"{SPREAD} Lower is better in RMSE, MAE and width.", scores)]
+    if not np.isnan(found.scores["coverage"]):
+        caption = f"How often a held-out target fell within {found.name}'s central intervals."
+        sections.append(section("Intervals", caption, table(wording.intervals(found))))
+    sample = f" A sample of {amounts.MOST_DOTS:,} rows." * (len(found.targets) > amounts.MOST_DOTS)
+    plots: list[Plot] = [
+        (
+            "Predicted against actual",
+            f"The dotted line is no error.{sample}",
+            amounts.predicted_against_actual,
+        ),
+        ("Residuals", "A curve is a bias; a fan is an error that varies.", amounts.residuals),
+    ]
+    return [*sections, _plots(found, *plots)]
+
+
+def _speed(found: Evaluation) -> str:
+    caption = "Medians over the folds, from Python, each by its fast path on an array of numbers."
+    if found.runs_on:
+        caption += f" pfnrt ran on its {found.runs_on}."
+    else:
+        caption += f" {found.name} got the table as it was given."
+    if f"{found.name}{COMPILED}" in found.results:
+        caption += (
+            f" A compiled fit's time is that of compiling, with {COMPILE_SHARE:.0%} of the usual "
+            "budget; the whole budget may score better."
+        )
+    return section("Speed", caption, table(wording.times(found)))
+
+
+def page(found: Evaluation, title: str) -> str:
+    reader = "pfnrt" if found.runs_on else "the baselines"
+    sections = [
+        *(_of_amounts(found) if found.is_regression else _of_classes(found)),
+        section(
+            "Periods" if found.split == "time" else "Folds",
+            f"The rows and scores of {found.name} in each.",
+            table(wording.folds(found)),
+        ),
+        _speed(found),
+        section(
+            "Columns",
+            f"How {reader} read each column, or why it was left out.",
+            table(wording.columns(found), is_prose=True),
+        ),
+    ]
+    subtitle = f"{wording.describe(found)}. pfnrt {__version__}."
+    return markup.document(title, subtitle, found.warnings, sections)

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from pfnrt import __version__
-from pfnrt.cli import auto, compile, info, offline, predict
+from pfnrt.cli import auto, compile, evaluate, explain, info, offline, predict
 from pfnrt.cli.options import with_option_groups
 
 app = typer.Typer(
@@ -21,6 +21,8 @@ for command in (
     predict.predict,
     predict.fit,
     compile.compile,
+    evaluate.evaluate,
+    explain.explain,
     auto.auto,
     info.info,
     offline.export,

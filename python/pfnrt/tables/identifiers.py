@@ -17,8 +17,12 @@ ORDINARY = re.compile(r"(?i).*(aid|bid|oid|acid|valid|grid|fluid|liquid|solid|li
 COUNTED = re.compile(r"(?i).*(id|idx|index|key|no|nr|num|number)|id.*")
 
 
+def is_named_as_id(name: str) -> bool:
+    return bool(NAMED.fullmatch(name) or (JOINED.fullmatch(name) and not ORDINARY.fullmatch(name)))
+
+
 def is_identifier(name: str, values: NDArray[np.float64]) -> bool:
-    named = NAMED.fullmatch(name) or (JOINED.fullmatch(name) and not ORDINARY.fullmatch(name))
+    named = is_named_as_id(name)
     if len(values) < ROWS_TO_JUDGE or not (named or COUNTED.fullmatch(name)):
         return False
     if not np.isfinite(values).all() or (values % 1).any() or len(np.unique(values)) < len(values):

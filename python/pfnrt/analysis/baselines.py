@@ -1,0 +1,117 @@
+"""Untuned peers to compare with. They read numbers, dates and categories, but not free text."""
+
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.exceptions import ConvergenceWarning
+from sklearn.linear_model import LogisticRegression, RidgeCV
+from sklearn.preprocessing import StandardScaler
+
+from pfnrt.analysis.dataset import Dataset
+from pfnrt.analysis.methods import LEVELS, Fitted
+from pfnrt.analysis.subjects import Floats, Indices
+from pfnrt.estimators.encoder import LARGEST, TableEncoder
+from pfnrt.tables.schema import Kind
+
+MAJORITY = "Majority class"
+ROUNDS = 100
+BOOSTING = {"eta": 0.1, "max_depth": 0, "max_leaves": 31, "grow_policy": "lossguide"}
+LEAF_ROWS = 20
+
+
+class Baselines:
+    """Each method fits some rows. Its probabilities are those of the classes among them."""
+
+    def __init__(self, data: Dataset, threads: int) -> None:
+        self.data, self.threads = data, threads
+        columns = data.measured
+        self.codes = data.codes[:, columns] if columns else np.zeros((len(data.codes), 1))
+        kinds = [data.schema.columns[j].kind for j in columns]
+        self.categories = [j for j, kind in enumerate(kinds) if kind == Kind.CATEGORY]
+
+    def by_name(self) -> dict[str, Callable[[Indices], Fitted]]:
+        is_regression = self.data.is_regression
+        return {
+            "Linear regression" if is_regression else "Logistic regression": self.linear,
+            "Gradient boosting": self.boosting,
+            "Mean" if is_regression else MAJORITY: self.constant,
+        }
+
+    def _training(self, rows: Indices) -> tuple[NDArray[Any], Floats]:
+        """Targets, and weights with a mean of 1, so that their unit does not change a penalty."""
+        targets, weights = self.data.targets[rows], self.data.weights_of(rows)
+        if not self.data.is_regression:
+            targets = np.unique(targets, return_inverse=True)[1]
+        return targets, weights / weights.mean()
+
+    def constant(self, rows: Indices) -> Fitted:
+        """The classes' shares; or the mean, with the quantiles of the training targets."""
+        targets, weights = self._training(rows)
+
+        def always(answer: Any) -> Callable[[Indices], Floats]:
+            return lambda asked: np.tile(answer, (len(asked), 1))
+
+        if not self.data.is_regression:
+            return Fitted(np.asarray, always(np.bincount(targets, weights) / weights.sum()))
+        quantiles = np.quantile(targets, LEVELS, weights=weights, method="inverted_cdf")
+        return Fitted(np.asarray, always(np.average(targets, weights=weights)), always(quantiles))
+
+    def linear(self, rows: Indices) -> Fitted:
+        """Its fast path is one matrix product, without scikit-learn's checks."""
+        targets, weights = self._training(rows)
+        encoder, scaler = TableEncoder(self.categories), StandardScaler()
+        with warnings.catch_warnings(action="ignore", category=UserWarning):  # about the codes
+            table = scaler.fit_transform(encoder.fit_transform(self.codes[rows]))
+        is_regression = self.data.is_regression
+        model = (
+            RidgeCV(np.logspace(-2, 4, 7)) if is_regression else LogisticRegression(max_iter=1000)
+        )
+        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
+            model.fit(table, targets, sample_weight=weights)
+        slopes, intercepts = np.atleast_2d(model.coef_).T, np.atleast_1d(model.intercept_)
+        if not is_regression and len(intercepts) == 1:  # two classes have one logit
+            slopes, intercepts = np.column_stack([0 * slopes, slopes]), np.append(0, intercepts)
+
+        def predict(table: Floats) -> Floats:
+            scores = table @ slopes + intercepts
+            if is_regression:
+                return scores
+            odds = np.exp(scores - scores.max(axis=1, keepdims=True))
+            return odds / odds.sum(axis=1, keepdims=True)
+
+        return Fitted(lambda asked: scaler.transform(encoder.transform(self.codes[asked])), predict)
+
+    def boosting(self, rows: Indices) -> Fitted:
+        """XGBoost. Its fast path is the booster's own, on an array of float32."""
+        import xgboost
+
+        targets, weights = self._training(rows)
+        centre, scale = 0.0, 1.0
+        if self.data.is_regression:
+            centre, scale = targets.mean(), targets.std() or 1.0  # float32 must hold them
+            targets = (targets - centre) / scale
+            settings = {"objective": "reg:squarederror", "min_child_weight": LEAF_ROWS}
+        elif targets.max() == 1:
+            settings = {"objective": "binary:logistic"}
+        else:
+            settings = {"objective": "multi:softprob", "num_class": targets.max() + 1}
+
+        def encode(asked: Indices) -> NDArray[np.float32]:
+            return np.clip(self.codes[asked], -LARGEST, LARGEST).astype(np.float32, order="C")
+
+        types = ["c" if j in self.categories else "q" for j in range(self.codes.shape[1])]
+        table = xgboost.DMatrix(
+            encode(rows), targets, weight=weights, feature_types=types, nthread=self.threads
+        )
+        booster = xgboost.train(BOOSTING | settings | {"nthread": self.threads}, table, ROUNDS)
+
+        def predict(table: NDArray[np.float32]) -> NDArray[Any]:
+            answers = booster.inplace_predict(table, validate_features=False)
+            if self.data.is_regression:
+                return np.asarray(centre + scale * answers.astype(np.float64))
+            return np.column_stack([1 - answers, answers]) if answers.ndim == 1 else answers
+
+        return Fitted(encode, predict)

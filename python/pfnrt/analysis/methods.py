@@ -1,0 +1,131 @@
+"""The estimator under test, and its compiled form, as a fold runs them."""
+
+import warnings
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import clone
+from sklearn.pipeline import Pipeline
+from sklearn.utils.validation import has_fit_parameter
+
+import pfnrt
+from pfnrt.analysis.dataset import Dataset
+from pfnrt.analysis.subjects import Floats, Indices
+from pfnrt.estimators.base import RELEASED_RECIPES, TabPFNEstimator
+from pfnrt.models import open_model
+from pfnrt.predictor import Predictor
+
+INTERVALS = (0.5, 0.8, 0.9, 0.95)  # central ones, by the share of rows that each should hold
+LEVELS = [round((1 + side * share) / 2, 6) for share in INTERVALS for side in (-1, 1)]
+COMPILED = ", compiled"  # ends the name of a method's compiled form
+COMPILE_SHARE = 0.25  # of the usual time budget, in each fold
+
+
+@dataclass(frozen=True)
+class Fitted:
+    """Only `predict` is timed: it is the method's fast path."""
+
+    encode: Callable[[Indices], Any]  # some of the dataset's rows, as `predict` takes them
+    predict: Callable[[Any], NDArray[Any]]
+    quantiles: Callable[[Any], Floats] | None = None  # at LEVELS
+    model: Any = None
+
+
+def _of_predictor(predictor: Predictor, table: Callable[[Indices], Any]) -> Fitted:
+    def quantiles(features: Floats) -> Floats:
+        return predictor.answers_for(features, LEVELS)[:, 1:]
+
+    has_quantiles = predictor.is_regression and predictor.stored.task.has_quantiles
+    return Fitted(
+        lambda rows: predictor.features(table(rows)),
+        predictor.answers_for,
+        quantiles if has_quantiles else None,
+        predictor,
+    )
+
+
+def last_step(estimator: Any) -> tuple[str, Any]:
+    """The prefix by which `fit` passes it an argument, and the step itself."""
+    if not isinstance(estimator, Pipeline):
+        return "", estimator
+    name, step = estimator.steps[-1]
+    prefix, inner = last_step(step)
+    return f"{name}__{prefix}", inner
+
+
+class Candidate:
+    """pfnrt's own estimators get the typed frame, and any other a table of X's own type."""
+
+    def __init__(self, estimator: Any, X: Any, data: Dataset) -> None:
+        self.estimator, self.data = clone(estimator), data
+        self.is_own = isinstance(estimator, TabPFNEstimator)
+        self.prefix, self.last = last_step(self.estimator)
+        if isinstance(self.last, TabPFNEstimator):
+            self.last.set_params(on_unseen="ignore")  # every split has some
+        if data.weights is not None and not has_fit_parameter(self.last, "sample_weight"):
+            raise ValueError(f"A {type(self.last).__name__} takes no sample_weight")
+        self.table = data.frame.take if self.is_own else self._tables_like(X)
+
+    @property
+    def name(self) -> str:
+        return "pfnrt" if isinstance(self.last, TabPFNEstimator) else type(self.last).__name__
+
+    def _tables_like(self, X: Any) -> Callable[[Indices], Any]:
+        import narwhals.stable.v2 as nw
+
+        from pfnrt.compiler.tables import RealTable
+
+        table = RealTable(X)
+        if len(self.data.places) < table.shape[1]:
+            whole = nw.from_native(table.rows(np.arange(table.shape[0])))
+            table = RealTable(whole[:, self.data.places].to_native())
+        return lambda rows: table.rows(self.data.source[rows])
+
+    def _takes_groups(self) -> bool:
+        if isinstance(self.last, TabPFNEstimator):
+            return open_model(self.last.model).recipe not in RELEASED_RECIPES
+        return bool(has_fit_parameter(self.last, "groups"))
+
+    def fit(self, rows: Indices) -> Fitted:
+        data, arguments = self.data, {}
+        if data.weights is not None:
+            arguments[f"{self.prefix}sample_weight"] = data.weights[rows]
+        if data.groups is not None and self._takes_groups():
+            arguments[f"{self.prefix}groups"] = data.groups[rows]
+        y = data.targets[rows] if data.is_regression else data.classes[data.targets[rows]]
+        # The whole table's warnings have been given, and each fold would repeat them.
+        with warnings.catch_warnings(action="ignore" if self.is_own else None):
+            model = clone(self.estimator).fit(self.table(rows), y, **arguments)
+        if self.is_own:
+            return _of_predictor(model.predictor_, self.table)
+        predict = model.predict if data.is_regression else model.predict_proba
+        return Fitted(self.table, predict, self._quantiles_of(model), model)
+
+    def _quantiles_of(self, model: Any) -> Callable[[Any], Floats] | None:
+        if not isinstance(self.last, TabPFNEstimator) or not self.data.is_regression:
+            return None
+
+        def quantiles(table: Any) -> Floats:
+            step = model
+            while isinstance(step, Pipeline):
+                table = step[:-1].transform(table) if len(step) > 1 else table
+                step = step[-1]
+            return np.asarray(step.predict_quantiles(table, LEVELS))
+
+        return quantiles
+
+    def compile(self, teacher: Fitted, rows: Indices, seed: int, threads: int | None) -> Fitted:
+        from pfnrt.compiler.plan import default_budget
+
+        student = pfnrt.compile(
+            teacher.model,
+            None if self.is_own else self.table(rows),
+            time_budget=COMPILE_SHARE * default_budget(len(rows)),
+            random_state=seed,
+            n_threads=threads,
+        )
+        student.unseen_log.policy = "ignore"
+        return _of_predictor(student, self.table)
