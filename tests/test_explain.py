@@ -82,17 +82,18 @@ def test_standard_errors_are_the_size_of_the_errors(monkeypatch):
     assert 0.75 < np.sqrt(np.mean(np.square(misses[is_sampled] / errors[is_sampled]))) < 1.35
 
 
-def test_sampling_goes_on_until_the_three_largest_reasons_hold_still():
+def test_the_three_largest_reasons_hold_still_where_they_differ_by_more_than_their_errors():
     X = np.random.default_rng(0).normal(size=(100, 12))
     fitted = Formula().fit(X)
-
-    def share_of_steady_rows(**options):
-        found = [explain(fitted, X, rows=range(30), random_state=s, **options) for s in range(5)]
-        largest = np.array([np.argsort(-np.abs(each.shapley_values))[:, :3] for each in found])
-        return np.mean((largest == largest[0]).all(axis=(0, 2)))
-
-    assert share_of_steady_rows(permutations=1) < 0.8
-    assert share_of_steady_rows() >= 0.9
+    found = [explain(fitted, X, rows=range(30), random_state=seed) for seed in range(5)]
+    largest = np.array([np.argsort(-np.abs(each.shapley_values))[:, :4] for each in found])
+    sizes = np.take_along_axis(np.abs(found[0].shapley_values), largest[0], axis=1)
+    errors = np.take_along_axis(found[0].standard_errors, largest[0], axis=1)
+    is_clear = (-np.diff(sizes) > errors[:, 1:] + errors[:, :-1]).all(axis=1)
+    is_steady = (largest == largest[0])[..., :3].all(axis=(0, 2))
+    assert is_clear.sum() >= 15
+    assert is_steady[is_clear].mean() >= 0.9
+    assert np.median(errors.max(axis=1) / sizes[:, 0]) < 0.02
 
 
 @pytest.mark.parametrize("library", [pd.DataFrame, pl.DataFrame])
