@@ -24,9 +24,10 @@ import pfnrt
 from pfnrt.cli.options import FileOptions, Fitting
 from pfnrt.cli.reading import read_training
 from pfnrt.compiler import pace
-from tests.support.students import QUICK, orders
+from tests.support.students import QUICK, orders, run_onnx
 
-X, Y, AMOUNT = orders(700)
+pytestmark = pytest.mark.filterwarnings("ignore:The ONNX input", "ignore:Column")
+X, Y, _ = orders(700)
 TRAIN, TEST = slice(400), slice(400, None)
 NUMBERS = np.random.default_rng(0).normal(size=(400, 3))
 SIDE = NUMBERS @ [2, -1, 0.5] > 0
@@ -142,6 +143,31 @@ def test_automl_teaches_with_its_own_reading_of_columns(source, tmp_path):
     fast = pfnrt.compile(teacher, rows, **QUICK)
     assert fast.schema.columns == teacher.schema.columns
     assert r2_score(teacher.predict_proba(table[TEST]), fast.predict_proba(table[TEST])) > 0.8
+
+
+@pytest.mark.parametrize("task", ["classification", "regression"])
+def test_words_dates_and_many_levels_are_taught_by_a_saved_fit(task, tmp_path):
+    table, returned, amount = orders(3000, shops=600)
+    is_regression = task == "regression"
+    teacher = pfnrt.TabPFNRegressor() if is_regression else pfnrt.TabPFNClassifier()
+    teacher.fit(table[:2000], (amount if is_regression else returned)[:2000])
+    teacher.save(tmp_path / "fit.pfn")
+    fast, new = pfnrt.compile(tmp_path / "fit.pfn", time_budget=1), table[2000:]
+    read = {lookup.slot for lookup in fast.stored.part.lookups()}
+    kinds = {slot.kind.name for j, slot in enumerate(fast.schema.derived, 7) if j in read}
+    assert kinds >= {"HOUR", "LEVEL_SCORE", "WORD_SCORE"}
+    assert r2_score(teacher.predictor_.answers(new), fast.answers(new)) > 0.95
+    if is_regression:
+        taught, learnt = (m.predict_quantiles(new, [0.05, 0.95]) for m in (teacher, fast))
+        assert np.diff(learnt).mean() == pytest.approx(np.diff(taught).mean(), rel=0.1)
+        covered = (learnt[:, 0] < amount[2000:]) & (amount[2000:] < learnt[:, 1])
+        assert covered.mean() == pytest.approx(0.9, abs=0.06)
+
+    fast.to_onnx(tmp_path / "fast.onnx")
+    expected = fast.predict(new) if is_regression else fast.predict_proba(new)
+    np.testing.assert_allclose(
+        run_onnx(tmp_path / "fast.onnx", new)[1], expected, rtol=0, atol=1e-4
+    )
 
 
 def test_many_classes():

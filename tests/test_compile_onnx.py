@@ -6,14 +6,13 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-import onnxruntime
 import pandas as pd
 import pytest
 from sklearn.base import BaseEstimator
 from sklearn.linear_model import LinearRegression
 
 import pfnrt
-from tests.support.students import QUICK, orders
+from tests.support.students import QUICK, orders, run_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore:The ONNX input", "ignore:Column")
 NODE_EXAMPLE = Path(__file__).parents[1] / "examples/node/predict.js"
@@ -61,21 +60,6 @@ def awkward_rows():
     return table
 
 
-def run(path, table):
-    session, feed = onnxruntime.InferenceSession(path), {}
-    for wanted in session.get_inputs():
-        column = table[wanted.name]
-        if wanted.type == "tensor(string)":
-            cells = column.fillna("").to_numpy(object)
-        elif column.dtype.kind == "M":
-            cells = (column - pd.Timestamp(0)).dt.total_seconds().to_numpy()
-        else:
-            cells = column.to_numpy(float)
-        feed[wanted.name] = cells[:, None]
-    (output,) = session.get_outputs()
-    return output.name, session.run(None, feed)[0]
-
-
 def test_onnx_runtime_agrees_on_raw_rows(fast, tmp_path):
     with pytest.warns(UserWarning, match="must hold") as cautions:
         inputs = fast.to_onnx(tmp_path / "fast.onnx")
@@ -89,7 +73,7 @@ def test_onnx_runtime_agrees_on_raw_rows(fast, tmp_path):
     table = awkward_rows()
     decomposed = table.assign(remark=table["remark"].str.normalize("NFD"))
     for rows in (table, decomposed, table[80:81], table[:0]):
-        name, probabilities = run(tmp_path / "fast.onnx", rows)
+        name, probabilities = run_onnx(tmp_path / "fast.onnx", rows)
         assert name == "probabilities"
         np.testing.assert_allclose(probabilities, fast.predict_proba(rows), atol=1e-5)
 
@@ -99,7 +83,9 @@ def test_a_regression_and_a_column_with_the_outputs_name(tmp_path):
     fast = pfnrt.compile(LinearRegression().fit(table, table.sum(axis=1) + 1e6), table, **QUICK)
     with pytest.warns(UserWarning, match="'prediction_', for the column 'prediction'"):
         fast.to_onnx(tmp_path / "fast.onnx")
-    name, values = run(tmp_path / "fast.onnx", table.rename(columns={"prediction": "prediction_"}))
+    name, values = run_onnx(
+        tmp_path / "fast.onnx", table.rename(columns={"prediction": "prediction_"})
+    )
     assert name == "prediction"
     np.testing.assert_allclose(values, fast.predict(table), rtol=0, atol=1e-4)
 

@@ -1,21 +1,23 @@
 import numpy as np
+import onnxruntime
 import pandas as pd
 
 QUICK = {"time_budget": 0.3}
 WORDS = "the a box was late fine good broken as described very colour fit quick slow café".split()  # noqa: SIM905
 
 
-def orders(rows):
+def orders(rows, shops=30):
     """A frame with every kind of column, whether each order came back, and what it cost."""
     rng = np.random.default_rng(0)
     seconds = pd.to_timedelta(rng.integers(0, 700 * 86_400, rows), unit="s")
+    shop = rng.integers(0, shops, rows)
     frame = pd.DataFrame(
         {
             "price": np.where(rng.random(rows) < 0.1, np.nan, rng.lognormal(3, 1, rows)),
             "weight": rng.normal(size=rows),
             "items": rng.integers(1, 5, rows),
             "size": rng.choice(np.array(["Small", "Medium", "Large", None]), rows),
-            "shop": [f"shop {number}" for number in rng.integers(0, 30, rows)],
+            "shop": [f"shop {number}" for number in shop],
             "placed": pd.Timestamp("2023-01-01") + seconds,
             "remark": [" ".join(rng.choice(WORDS, rng.integers(4, 10))) for _ in range(rows)],
         }
@@ -26,6 +28,22 @@ def orders(rows):
         + 2 * (frame["size"] == "Small")
         + 2 * frame["remark"].str.contains("broken")
         + (frame["placed"].dt.hour < 8)
+        + shop % 2
     ).to_numpy(float)
     returned = np.where(effect + rng.logistic(size=rows) > 1.5, "returned", "kept")
     return frame, returned, 100 + 10 * effect + 5 * rng.normal(size=rows)
+
+
+def run_onnx(path, table):
+    session, feed = onnxruntime.InferenceSession(path), {}
+    for wanted in session.get_inputs():
+        column = table[wanted.name]
+        if wanted.type == "tensor(string)":
+            cells = column.fillna("").to_numpy(object)
+        elif column.dtype.kind == "M":
+            cells = (column - pd.Timestamp(0)).dt.total_seconds().to_numpy()
+        else:
+            cells = column.to_numpy(float)
+        feed[wanted.name] = cells[:, None]
+    (output,) = session.get_outputs()
+    return output.name, session.run(None, feed)[0]

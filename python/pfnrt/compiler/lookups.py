@@ -46,7 +46,7 @@ def choose_lookups(
 
     The outermost knots are as far out as `invented` rows go.
     """
-    most_knots, all_knots = (64, 1024) if len(real) <= 2000 else (256, 2048)
+    most_knots, all_knots = (48, 512) if len(real) <= 2000 else (256, 2048)
     numbers = max(np.sum(slots.levels[slots.read] == 0), 1)
     knots = int(np.clip(all_knots // numbers, FEWEST_KNOTS, most_knots))
     lookups = []

@@ -14,7 +14,8 @@ from pfnrt.predictor import Predictor
 from pfnrt.tables.schema import Schema
 
 # Core-seconds for a row, as measured on a 2 GHz Xeon. They only divide the time budget.
-INVENTING_A_SLOT, TREES, MEMBER, MEMBER_AND_ROW = 0.1e-6, 10e-6, 12e-6, 0.025e-6
+INVENTING_A_SLOT, TREES = 0.2e-6, 10e-6
+WEIGHT, KEY, EXPERTS = 0.35e-9, 0.02e-9, 8e-9  # for each member: see _seconds_a_row
 ROWS_THAT_COST = 4096
 
 
@@ -40,6 +41,18 @@ def check_row_count(rows: int) -> None:
         raise ValueError(f"Compiling needs at least two rows to invent more from, and has {rows}")
 
 
+def _seconds_a_row(fit: _runtime.Fit, training_rows: int) -> float:
+    seconds = 0.0
+    if fit.part:
+        seconds += TREES * (1 if fit.task.is_regression else max(fit.task.width / 3, 1))
+    if fit.context:
+        sizes = fit.context.model.sizes
+        units, context_rows = sizes["layers"] * sizes["width"], min(training_rows, ROWS_THAT_COST)
+        member = units * (WEIGHT * sizes["width"] + KEY * context_rows) + EXPERTS * context_rows
+        seconds += fit.context.members * member
+    return seconds
+
+
 def own_teacher(predictor: Predictor, X: Any) -> Teacher:
     """A pfnrt fit, which scores features directly."""
     fit = predictor.stored
@@ -49,9 +62,7 @@ def own_teacher(predictor: Predictor, X: Any) -> Teacher:
     real = kept if X is None else predictor.features(X)
     check_row_count(len(real))
 
-    seconds = INVENTING_A_SLOT * real.shape[1] + TREES * (fit.part is not None)
-    if fit.context:
-        seconds += fit.context.members * (MEMBER + MEMBER_AND_ROW * min(len(kept), ROWS_THAT_COST))
+    seconds = INVENTING_A_SLOT * real.shape[1] + _seconds_a_row(fit, len(kept))
 
     def label(invented: Invented) -> Examples:
         return Examples(invented.features, predictor.scores_for(invented.features))
