@@ -9,6 +9,8 @@ from urllib.parse import quote
 
 import pytest
 
+from tests.support.walk_through import snippets, walk_through
+
 ROOT = Path(__file__).parents[1]
 
 
@@ -124,6 +126,14 @@ print(fitted.predict_proba([[2]]).shape, fitted.engine_, fitted.device_)
     output = output_of(python, "-c", script, folder=tmp_path)
     assert "CUDA provider did not start" in output
     assert output.endswith("(1, 2) onnxruntime cpu\n")
+
+
+def test_the_manuals_examples_run_from_the_wheel(wheel, python, tmp_path):
+    add(python, f"{wheel}[report,dask]", "fastapi", "uvicorn")
+    walk_through(python, tmp_path)
+    for snippet in snippets("docs/dask.md", "python"):
+        output_of(python, "-c", snippet, folder=tmp_path)
+    assert list((tmp_path / "scored").glob("*.parquet"))
 
 
 def test_a_git_url_works_with_the_cpu_extra(tmp_path, monkeypatch):

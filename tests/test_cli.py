@@ -11,6 +11,7 @@ from sklearn.datasets import load_wine
 import pfnrt
 from pfnrt import TabPFNClassifier, load
 from pfnrt.cli import tables
+from tests.support.c_api import answer_in_c
 from tests.support.tables import assert_same, customers
 
 
@@ -181,6 +182,28 @@ def test_unseen_categories_are_counted_or_refused(run, files):
     assert "Column 'plan' has 40 cells that are none of its training" in run(*PREDICT).err
     assert "plan" not in run(*PREDICT, "--on-unseen", "ignore").err
     assert run(*PREDICT, "--on-unseen", "error").fails_with("'plan'", "'gold'")
+
+
+def test_a_regression_with_quantiles_equals_python_and_c(run, files, tmp_path):
+    X, y, X_test = files
+    amounts = (100 * X.visits + 400 * (y == "leaves") + 0.25 * np.arange(100)).round(2)
+    X.assign(owed=[f"${amount:,.2f}" for amount in amounts]).to_csv("train.csv", index=False)
+    assert run("fit", "train.csv", "-t", "owed", "-o", "a.pfn").fails_with("--task regression")
+    assert run("fit", "train.csv", "-t", "owed", "--task", "regression", "-o", "a.pfn").code == 0
+    found = run("predict", "a.pfn", "test.csv", "--quantiles", "0.05,0.95").table().astype(float)
+    assert list(found.columns) == ["prediction", "q0.05", "q0.95"]
+    fitted = pfnrt.TabPFNRegressor().fit(X, amounts)
+    assert_same(found.prediction, fitted.predict(X_test), 0.01)
+    assert_same(found[["q0.05", "q0.95"]], fitted.predict_quantiles(X_test, [0.05, 0.95]), 0.01)
+    _, *cells = csv.reader((tmp_path / "test.csv").read_text("utf-8").splitlines())
+    assert_same(answer_in_c(tmp_path / "a.pfn", cells, [0.05, 0.95]), found, 0.01)
+
+
+@pytest.mark.parametrize("cell", ["", "inf", "lots"])
+def test_a_bad_amount_names_its_line(run, files, cell):
+    amounts = [*map(str, range(7)), cell, *map(str, range(92))]
+    files[0].assign(churn=amounts).to_csv("train.csv", index=False)
+    assert run(*PREDICT, "--task", "regression").fails_with("line 9", "'churn'")
 
 
 def test_a_weight_column_is_a_weight_and_no_feature(run, files):

@@ -12,7 +12,7 @@ import pandas as pd
 import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
-from pfnrt import TabPFNClassifier, predict_dask
+from pfnrt import TabPFNClassifier, TabPFNRegressor, predict_dask
 from pfnrt.cli import scoring
 from tests.support.tables import assert_same, customers
 
@@ -111,6 +111,14 @@ def test_text_labels_reach_parquet_and_left_out_columns_are_not_needed(client, t
         scored = predict_dask(model, dd.from_pandas(X[100:], npartitions=3))
         scored.to_parquet(tmp_path / "scored", overwrite=True)
         assert list(pd.read_parquet(tmp_path / "scored").prediction) == list(fitted.predict(TEST))
+
+
+def test_a_regression_with_quantiles(client):
+    fitted = TabPFNRegressor().fit(X[:100].drop(columns="visits"), X.visits[:100])
+    found = predict_dask(fitted, dd.from_pandas(TEST, npartitions=2), quantiles=[0.9]).compute()
+    rows = TEST.drop(columns=["visits", "id"])
+    assert_same(found.prediction, fitted.predict(rows), 1e-4)
+    assert_same(found[["q0.9"]], fitted.predict_quantiles(rows, [0.9]), 1e-4)
 
 
 def test_columns_in_folder_names_are_read(client, run, tmp_path):

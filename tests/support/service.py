@@ -11,7 +11,7 @@ SERVICE = Path(__file__).parents[2] / "examples" / "service.py"
 
 
 @contextmanager
-def serving(fitted_file):
+def serving(fitted_file, python=sys.executable):
     """Gives a function from a request's body to the status and the JSON that come back."""
 
     def ask(body, method="POST"):
@@ -19,7 +19,7 @@ def serving(fitted_file):
         response = connection.getresponse()
         return response.status, json.load(response)
 
-    command = [sys.executable, SERVICE, fitted_file, "0"]
+    command = [python, SERVICE, fitted_file, "0"]
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as service:
         try:
             port = int(service.stdout.readline().rpartition(":")[2])
