@@ -182,6 +182,19 @@ def test_words_and_weekdays_are_found(column):
     assert min(auto.score(X[200:], y[200:]), auto.pipeline_.score(X[200:], y[200:])) > 0.95
 
 
+def test_the_default_model_is_a_candidate_and_can_win(monkeypatch):
+    """Eighty levels are more than the encoder gives indicators to."""
+    rng = np.random.default_rng(0)
+    level, x = rng.integers(80, size=500), rng.random(500)
+    X, y = pd.DataFrame({"shop": [f"s{n}" for n in level], "x": x}), level % 2
+    monkeypatch.setattr(search.Search, "_propose", lambda _: iter(()))
+    monkeypatch.setattr(classifier, "pfn_weight", lambda *_: 0.0)
+    auto = AutoClassifier(600, n_threads=1).fit(X[:400], y[:400])
+    tried = [entry["pipeline"] for entry in auto.leaderboard_ if entry["status"] == "ok"]
+    assert tried.index("PFN with trees (tandem)") < tried.index("LightGBM")
+    assert pickle.loads(pickle.dumps(auto)).score(X[400:], y[400:]) > 0.93
+
+
 def test_an_interrupt_ends_every_trial(monkeypatch):
     def interrupt(running):
         assert running

@@ -74,6 +74,7 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
     _encoder: TableEncoder
     _pfn: Pipeline
     _rival: Pipeline | None
+    _rival_takes_dense = True
 
     def __init__(
         self,
@@ -113,15 +114,18 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
                 search.start(threads - 1)
                 of_pfn, fitted = pfn.validate(task, start + pfn.SHARE * budget, threads, seed)
                 marks["PFN"] = time.perf_counter()
+                if not task.has_text:  # or that was the default model already
+                    search.add_default_model(of_pfn.seconds)
                 search.finish()
 
         self._encoder, self._pfn, self._rival = task.encoder, fitted, None
         self.pipeline_, self.pfn_weight_ = task.complete(fitted, dense=False), 1.0
         if search.winner:
             of_rival, self._rival = search.winner
+            self._rival_takes_dense = of_rival.candidate.takes_dense
             self.pfn_weight_ = pfn_weight(task, of_pfn.probabilities, of_rival.probabilities)
             if of_rival.brier < of_pfn.brier:
-                self.pipeline_ = task.complete(self._rival)
+                self.pipeline_ = task.complete(self._rival, self._rival_takes_dense)
         outcomes = sorted([of_pfn, *search.outcomes], key=lambda o: (o.status != "ok", o.brier))
         self.leaderboard_ = [_entry(outcome) for outcome in outcomes]
         self.classes_ = task.classes
@@ -146,8 +150,9 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
             of_pfn = self._pfn.predict_proba(self._encoder.with_text(codes, frame))
             probabilities += self.pfn_weight_ * of_pfn
         if self._rival and self.pfn_weight_ < 1 and len(codes):
+            table = self._encoder.expand(codes) if self._rival_takes_dense else codes
             with config_context(transform_output="default"):  # as it was fitted
-                of_rival = self._rival.predict_proba(self._encoder.expand(codes))
+                of_rival = self._rival.predict_proba(table)
             probabilities += (1 - self.pfn_weight_) * of_rival
         return probabilities
 

@@ -23,7 +23,7 @@ FOREST: dict[str, list[Any]] = {
 ESTIMATORS = [
     Primitive(
         PFN,
-        TabPFNClassifier(),
+        TabPFNClassifier("compact"),
         "A transformer trained on synthetic tables, which reads the training rows as its context. "
         "It needs no tuning, and is at its best on small tables with smooth class boundaries.",
         scaler="no preprocessor",

@@ -1,6 +1,6 @@
 """The PFN's part in a search. It runs in the caller's process, on as many rows as time allows.
 
-A fit that came from another process would have to encode its context again.
+So there is a model to return even if no trial ends.
 """
 
 import time
@@ -8,11 +8,10 @@ import time
 from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 
-from pfnrt.automl.candidate import Candidate
+from pfnrt.automl.candidate import Candidate, DefaultModel
 from pfnrt.automl.estimators import PFN
 from pfnrt.automl.task import Task
 from pfnrt.automl.trial import Outcome, scored
-from pfnrt.classifier import TabPFNClassifier
 
 SHARE = 0.5  # of the budget
 PROBE_ROWS = 256
@@ -24,14 +23,10 @@ EARLY_POWER, LATE_POWER = 2.0, 2.7
 def validate(task: Task, deadline: float, threads: int, seed: int) -> tuple[Outcome, Pipeline]:
     """The validation scores, and a fitted pipeline that takes tables like `task.for_pfn`."""
     start, labels = time.perf_counter(), task.labels
-    classifier = TabPFNClassifier(
-        device="cpu",
-        n_threads=threads,
-        categorical_features=task.encoder.categories_.tolist(),
-        random_state=seed,
-        on_unseen="ignore",  # a fold lacks some levels, and the encoder reports those that are new
-    )
-    model = Pipeline([("estimator", classifier)])
+    model = DefaultModel.of(task.encoder.categories_).build(seed)
+    model.set_params(estimator__n_threads=threads)
+    if not task.has_text:  # the network alone is several times quicker, but reads no words
+        model.set_params(estimator__model="compact")
     least = max(PROBE_ROWS, len(task.classes))
 
     def affordable(rows: int, took: float, seconds: float, power: float) -> int:

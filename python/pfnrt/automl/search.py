@@ -3,12 +3,13 @@
 import time
 from collections.abc import Iterator
 from dataclasses import replace
+from itertools import chain
 from typing import Any
 
 import numpy as np
 from sklearn.pipeline import Pipeline
 
-from pfnrt.automl.candidate import PRIMITIVES, SLOTS, Candidate
+from pfnrt.automl.candidate import PRIMITIVES, SLOTS, Candidate, DefaultModel
 from pfnrt.automl.processes import wait
 from pfnrt.automl.recommender import Recommendation
 from pfnrt.automl.spawning import end_idle_interpreters
@@ -16,6 +17,7 @@ from pfnrt.automl.task import Task
 from pfnrt.automl.trial import Outcome, Trial
 
 QUICK_BOOSTERS = ("LightGBM", "XGBoost", "histogram boosting")  # the first that is installed
+DEFAULT_MODEL_COST = 8  # its validation, over that of the network alone
 OPENING = 5  # recommended estimators that are tried before any tuning
 TUNED = 3  # leading estimators whose settings are drawn
 LONGEST_TRIAL = 0.85  # of the time there was at the start
@@ -50,13 +52,23 @@ class Search:
     def start(self, trials: int) -> None:
         """Until that many are running."""
         while len(self._running) < trials and self._left() > SHORTEST_TRIAL:
-            candidate = next(self._candidates)
+            if (candidate := next(self._candidates, None)) is None:
+                return
             if str(candidate) not in self._tried:
                 self._tried.add(str(candidate))
                 seconds = min(self._left(), self._longest)
                 self._running.append(
                     Trial(self._task, candidate, self._seed, seconds, self._best())
                 )
+
+    def add_default_model(self, network_seconds: float) -> None:
+        """It is tried next, if the network's own time suggests that it can finish."""
+        candidate = DefaultModel.of(self._task.encoder.categories_)
+        if DEFAULT_MODEL_COST * network_seconds < self._left():
+            opening = [self._quick_booster(), candidate]  # one that has been tried is skipped
+            self._candidates = chain(opening, self._candidates)
+        else:
+            self.outcomes.append(Outcome(candidate, 0.0, "no time to try"))
 
     def finish(self) -> None:
         self.start(self._workers)
@@ -105,7 +117,8 @@ class Search:
         """A leader that can still finish, with new settings or with one new step in front."""
         leaders: dict[str, Candidate] = {}
         for outcome in sorted(self.outcomes, key=lambda outcome: outcome.brier):
-            if outcome.probabilities is not None and 1.5 * outcome.seconds < self._left():
+            can_finish = outcome.probabilities is not None and 1.5 * outcome.seconds < self._left()
+            if can_finish and not isinstance(outcome.candidate, DefaultModel):
                 leaders.setdefault(outcome.candidate.estimator, outcome.candidate)
         choices = [*leaders.values()][:TUNED] or [self._recommendation.usual(otherwise)]
         base = choices[min(self._random.geometric(0.6), len(choices)) - 1]

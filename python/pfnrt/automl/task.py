@@ -38,6 +38,10 @@ class Task:
         return self.classes[self.targets]
 
     @property
+    def has_text(self) -> bool:
+        return self.for_pfn.dtype.kind == "O"
+
+    @property
     def held_out(self) -> NDArray[np.intp]:
         return self.targets[np.concatenate([held for _, held in self.folds])]
 

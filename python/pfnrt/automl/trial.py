@@ -49,9 +49,10 @@ class Trial(Child):
 
     def _run(self) -> Iterator[Any]:
         task = self.task
+        table = task.dense if self.candidate.takes_dense else task.for_pfn
         set_config(assume_finite=True, skip_parameter_validation=True, transform_output="default")
         try:
-            probabilities, model = task.validate(self.candidate.build(self.seed), task.dense)
+            probabilities, model = task.validate(self.candidate.build(self.seed), table)
         except Exception as error:  # any library may refuse a table, in any way
             reason = " ".join(str(error).split())[:80] or type(error).__name__
             yield Outcome(self.candidate, time.perf_counter() - self.started, f"failed: {reason}")
@@ -63,7 +64,7 @@ class Trial(Child):
             growth = len(task.targets) / sum(len(training) for training, _ in task.folds)
             if 1.3 * growth * outcome.seconds < self.deadline - time.perf_counter():
                 with suppress(Exception):
-                    model = self.candidate.build(self.seed).fit(task.dense, task.labels)
+                    model = self.candidate.build(self.seed).fit(table, task.labels)
             yield model
 
     def outcome(self) -> Outcome:
