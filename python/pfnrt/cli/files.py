@@ -29,8 +29,11 @@ def _spelling(options: FileOptions, presumed: str = ".") -> Spelling:
     return Spelling(options.decimal or "", options.date_order or "", presumed, is_file=True)
 
 
-def _rows_query(body: csv_text.Body) -> str:
-    """Padding makes a short row end in NULLs, and a spare column catches a long one."""
+def _rows_query(body: csv_text.Body, has_quotes: bool) -> str:
+    """Padding makes a short row end in NULLs, and a spare column catches a long one.
+
+    DuckDB pads in parallel only if no cell can hold a line break.
+    """
     head = body.head
     named = [f"c{place}" for place in range(len(head.header))]
     spare = [f"c{place}" for place in range(head.cells, head.widest + 1)]
@@ -45,7 +48,8 @@ def _rows_query(body: csv_text.Body) -> str:
         SELECT {", ".join(cells)} FROM read_csv(
             {file_literal(body.path)}, columns = {dict.fromkeys(every, "VARCHAR")},
             delim = {literal(head.delimiter)}, quote = '"', escape = '"', header = false,
-            auto_detect = false, nullstr = chr(1), null_padding = true, parallel = false)
+            auto_detect = false, nullstr = chr(1), null_padding = true,
+            parallel = {not has_quotes})
         WHERE CASE
             WHEN {is_plain} AND {spare[0]} IS NULL THEN true
             WHEN trim(concat({", ".join(every)}), ' \t') = '' OR {is_header} THEN false
@@ -65,12 +69,14 @@ def _open_text(
     if head is None:
         raise ValueError(f"{name} is empty")
     body = csv_text.Body(folder / "rows.csv", head)
-    empty_row, may_skip = head.delimiter * max(head.cells - 1, 1), False
+    empty_row = head.delimiter * max(head.cells - 1, 1)
+    may_skip = has_quotes = False
     blocks = iter(lambda: text.read(BLOCK_CHARACTERS) + text.readline(), "")
     with body.path.open("w", encoding="utf-8", newline="") as copy:
         for block in itertools.chain(["".join(sample[head.lines :])], blocks):
             copy.write(block.replace(BYTE_ORDER_MARK, ""))
             may_skip = may_skip or block.startswith(empty_row) or f"\n{empty_row}" in block
+            has_quotes = has_quotes or '"' in block
     if may_skip and (line := body.skipped_line()):
         warnings.warn(f"{name}: empty rows are skipped, such as line {line}", stacklevel=2)
     # Semicolons often go with decimal commas, so in those files the point is not presumed.
@@ -79,7 +85,7 @@ def _open_text(
         name,
         head.header,
         database,
-        _rows_query(body),
+        _rows_query(body, has_quotes),
         spelling,
         lambda row: f"the row on line {body.line_of(row)}",
         lambda cause: f"{name}, {body.fault() or cause}",
