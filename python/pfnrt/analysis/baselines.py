@@ -10,6 +10,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.preprocessing import StandardScaler
 
+from pfnrt.analysis.boosting import Boosting, library
 from pfnrt.analysis.dataset import Dataset
 from pfnrt.analysis.methods import LEVELS, Fitted
 from pfnrt.analysis.subjects import Floats, Indices
@@ -17,16 +18,13 @@ from pfnrt.estimators.encoder import LARGEST, TableEncoder
 from pfnrt.tables.schema import Kind
 
 MAJORITY = "Majority class"
-ROUNDS = 100
-BOOSTING = {"eta": 0.1, "max_depth": 0, "max_leaves": 31, "grow_policy": "lossguide"}
-LEAF_ROWS = 20
 
 
 class Baselines:
     """Each method fits some rows. Its probabilities are those of the classes among them."""
 
     def __init__(self, data: Dataset, threads: int) -> None:
-        self.data, self.threads = data, threads
+        self.data, self.threads, self.library = data, threads, library()
         columns = data.measured
         self.codes = data.codes[:, columns] if columns else np.zeros((len(data.codes), 1))
         kinds = [data.schema.columns[j].kind for j in columns]
@@ -85,33 +83,22 @@ class Baselines:
         return Fitted(lambda asked: scaler.transform(encoder.transform(self.codes[asked])), predict)
 
     def boosting(self, rows: Indices) -> Fitted:
-        """XGBoost. Its fast path is the booster's own, on an array of float32."""
-        import xgboost
-
         targets, weights = self._training(rows)
-        centre, scale = 0.0, 1.0
-        if self.data.is_regression:
+        is_regression, centre, scale = self.data.is_regression, 0.0, 1.0
+        if is_regression:
             centre, scale = targets.mean(), targets.std() or 1.0  # float32 must hold them
             targets = (targets - centre) / scale
-            settings = {"objective": "reg:squarederror", "min_child_weight": LEAF_ROWS}
-        elif targets.max() == 1:
-            settings = {"objective": "binary:logistic"}
-        else:
-            settings = {"objective": "multi:softprob", "num_class": targets.max() + 1}
 
         def encode(asked: Indices) -> NDArray[np.float32]:
             return np.clip(self.codes[asked], -LARGEST, LARGEST).astype(np.float32, order="C")
 
-        types = ["c" if j in self.categories else "q" for j in range(self.codes.shape[1])]
-        table = xgboost.DMatrix(
-            encode(rows), targets, weight=weights, feature_types=types, nthread=self.threads
-        )
-        booster = xgboost.train(BOOSTING | settings | {"nthread": self.threads}, table, ROUNDS)
+        classes = 0 if is_regression else int(targets.max()) + 1
+        job = Boosting(encode(rows), targets, weights, classes, self.categories, self.threads)
+        predict = job.by_lightgbm() if self.library == "LightGBM" else job.by_xgboost()
 
-        def predict(table: NDArray[np.float32]) -> NDArray[Any]:
-            answers = booster.inplace_predict(table, validate_features=False)
-            if self.data.is_regression:
-                return np.asarray(centre + scale * answers.astype(np.float64))
-            return np.column_stack([1 - answers, answers]) if answers.ndim == 1 else answers
+        def finish(answers: Floats) -> Floats:
+            if is_regression:
+                return centre + scale * answers
+            return np.hstack([1 - answers, answers]) if classes == 2 else answers
 
-        return Fitted(encode, predict)
+        return Fitted(encode, predict, finish=finish)

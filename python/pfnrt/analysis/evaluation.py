@@ -1,7 +1,6 @@
 """Cross-validation that matches use, beside baselines on the same folds."""
 
 import warnings
-from collections import defaultdict
 from collections.abc import Callable
 from functools import partial
 from time import perf_counter
@@ -46,7 +45,7 @@ def _median_milliseconds(predict: Callable[[Any], Any], table: Any) -> float:
 def _answers(fitted: Fitted, data: Dataset, fold: Fold) -> Floats:
     """A class that the fold does not train on gets no probability."""
     table = fitted.encode(fold.held)
-    found = np.asarray(fitted.predict(table), np.float64).reshape(len(fold.held), -1)
+    found = fitted.finish(np.asarray(fitted.predict(table), np.float64).reshape(len(fold.held), -1))
     if data.is_regression:
         no_quantiles = np.full((len(found), len(LEVELS)), np.nan)
         return np.hstack([found, fitted.quantiles(table) if fitted.quantiles else no_quantiles])
@@ -171,10 +170,10 @@ def evaluate(
 
     candidate = Candidate(estimator, X, data)
     usable = _runtime.usable_threads(thread_limit(threads))
-    others = Baselines(data, usable).by_name() if with_peers else {}
-    results: dict[str, Result] = defaultdict(Result)
+    peers = Baselines(data, usable) if with_peers else None
+    others, compiled = peers.by_name() if peers else {}, f"{candidate.name}{COMPILED}"
+    results = {name: Result() for name in [candidate.name, *[compiled] * with_compiled, *others]}
     rises, random = np.zeros(len(data.places)), np.random.default_rng(seed)
-    compiled = f"{candidate.name}{COMPILED}"
     for done, fold in enumerate(splits):
         with progress_bar() as bar:  # one for each fold, since compiling shows its own
             bar.add_task("Cross-validating", total=len(splits), completed=done)
@@ -208,9 +207,10 @@ def evaluate(
         targets=data.targets[held],
         weights=data.weights_of(held),
         is_weighted=data.weights is not None,
-        results=dict(results),
+        results=results,
         importance=rises,
         warnings=cautions,
+        boosting=peers.library if peers else "",
         runs_on=f"{predictor.placement.engine} engine, {predictor.placement.device}"
         if predictor
         else "",

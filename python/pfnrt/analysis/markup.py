@@ -24,22 +24,26 @@ p { color: #555; margin: 0.2rem 0 0.5rem; max-width: 48rem; }
   padding: 0.6rem 0.9rem; margin: 0.8rem 0; }
 svg { width: 100%; max-width: 36rem; height: auto; }
 .scrolls { overflow-x: auto; }
-table { border-collapse: collapse; font-variant-numeric: tabular-nums; }
+table { border-spacing: 0; font-variant-numeric: tabular-nums; }
 th, td { padding: 0.3rem 0 0.3rem 1.4rem; text-align: right; border-bottom: 1px solid #ddd; }
 td { white-space: nowrap; }
+small { color: #666; }
 thead th { vertical-align: bottom; line-height: 1.2; }
 th:first-child { text-align: left; padding: 0.3rem 0.3rem 0.3rem 0; position: sticky; left: 0;
   background: white; }
 tbody th { font-weight: normal; }
 th span { display: block; width: max-content; max-width: min(22rem, 30vw);
   overflow-wrap: anywhere; }
-.prose td, .prose th { text-align: left; white-space: normal; vertical-align: top; }
-.prose td:nth-child(2) { min-width: 11rem; overflow-wrap: anywhere; }
+.prose td, .prose th { text-align: left; vertical-align: top; }
+.prose td:nth-child(2) { white-space: normal; min-width: 11rem; overflow-wrap: anywhere; }
 .plots { display: grid; gap: 0 2.5rem;
   grid-template-columns: repeat(auto-fill, minmax(min(26rem, 100%), 1fr)); }
 @media (max-width: 40rem) {
   table { font-size: 0.85rem; }
-  th, td { padding-left: 0.7rem; }
+  th, td { padding-left: 0.6rem; }
+  th span { max-width: 24vw; }
+  .prose th span { max-width: 30vw; }
+  small { display: block; }
 }
 """
 
@@ -66,8 +70,12 @@ def figure(drawn: Figure, title: str) -> str:
 
 
 def table(rows: Table, is_prose: bool = False) -> str:
+    def data(cell: str) -> str:
+        mean, sign, spread = _text(cell).partition(" ± ")
+        return f"{mean}<small>{sign}{spread}</small>" if sign and not is_prose else _text(cell)
+
     def row(name: str, *cells: str) -> str:
-        others = "".join(f"<td>{_text(cell)}</td>" for cell in cells)
+        others = "".join(f"<td>{data(cell)}</td>" for cell in cells)
         return f"<tr><th><span>{_text(name)}</span></th>{others}</tr>"
 
     header = "".join(f"<th>{_text(cell)}</th>" for cell in rows[0])

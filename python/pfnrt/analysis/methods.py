@@ -5,6 +5,7 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any
 
+import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import clone
@@ -14,6 +15,8 @@ from sklearn.utils.validation import has_fit_parameter
 import pfnrt
 from pfnrt.analysis.dataset import Dataset
 from pfnrt.analysis.subjects import Floats, Indices
+from pfnrt.compiler.plan import default_budget
+from pfnrt.compiler.tables import RealTable
 from pfnrt.estimators.base import RELEASED_RECIPES, TabPFNEstimator
 from pfnrt.models import open_model
 from pfnrt.predictor import Predictor
@@ -32,6 +35,7 @@ class Fitted:
     predict: Callable[[Any], NDArray[Any]]
     quantiles: Callable[[Any], Floats] | None = None  # at LEVELS
     model: Any = None
+    finish: Callable[[Floats], Floats] = np.asarray  # makes answers of what `predict` returns
 
 
 def _of_predictor(predictor: Predictor, table: Callable[[Indices], Any]) -> Fitted:
@@ -74,10 +78,6 @@ class Candidate:
         return "pfnrt" if isinstance(self.last, TabPFNEstimator) else type(self.last).__name__
 
     def _tables_like(self, X: Any) -> Callable[[Indices], Any]:
-        import narwhals.stable.v2 as nw
-
-        from pfnrt.compiler.tables import RealTable
-
         table = RealTable(X)
         if len(self.data.places) < table.shape[1]:
             whole = nw.from_native(table.rows(np.arange(table.shape[0])))
@@ -118,8 +118,6 @@ class Candidate:
         return quantiles
 
     def compile(self, teacher: Fitted, rows: Indices, seed: int, threads: int | None) -> Fitted:
-        from pfnrt.compiler.plan import default_budget
-
         student = pfnrt.compile(
             teacher.model,
             None if self.is_own else self.table(rows),

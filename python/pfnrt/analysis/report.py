@@ -96,6 +96,8 @@ def _speed(found: Evaluation) -> str:
         caption += f" pfnrt ran on its {found.runs_on}."
     else:
         caption += f" {found.name} got the table as it was given."
+    if found.boosting:
+        caption += f" Gradient boosting is {found.boosting}, untuned."
     if f"{found.name}{COMPILED}" in found.results:
         caption += (
             f" A compiled fit's time is that of compiling, with {COMPILE_SHARE:.0%} of the usual "

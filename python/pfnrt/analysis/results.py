@@ -69,6 +69,7 @@ class Evaluation:
     results: dict[str, Result]  # the estimator's is first
     importance: Floats  # zeros, unless it was asked for
     warnings: list[str]
+    boosting: str  # the library of that baseline
     runs_on: str
 
     @property
@@ -151,6 +152,7 @@ class Evaluation:
             name: getattr(self, name)
             for name in ("rows", "features", "classes", "folds", "methods", "split", "warnings")
         }
+        found["boosting"] = self.boosting
         found["columns"] = [asdict(column) for column in self.columns]
         if self.is_regression:
             found["intervals"] = self.intervals

@@ -156,4 +156,6 @@ def summary(found: "Evaluation") -> str:
     lines = [describe(found)]
     for measure, *cells in zip(*table, strict=True):
         lines.append(f"{measure:18}" + "".join(map(str.rjust, cells, widths)))
+    if found.boosting:
+        lines.append(f"Gradient boosting is {found.boosting}, untuned.")
     return "\n".join(lines if found.is_regression else [*lines, _class_line(found)])

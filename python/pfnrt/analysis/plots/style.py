@@ -23,7 +23,7 @@ STYLE: Any = {
     "font.size": 11,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREY, GREEN]),
+    "axes.prop_cycle": cycler(color=[BLUE, ORANGE, GREEN, GREY]),
     "legend.frameon": False,
 }
 GUIDE: Any = {"linestyle": ":", "color": "black", "linewidth": 0.8}
@@ -65,6 +65,7 @@ def name_largest(axes: Any, sizes: NDArray[Any], names: Sequence[str]) -> NDArra
 def draw_importance(
     axes: Any, rises: NDArray[Any], names: Sequence[str], is_regression: bool
 ) -> None:
-    shown = name_largest(axes, rises, [short(name) for name in names])
+    read = np.flatnonzero(rises) if rises.any() else np.arange(len(rises))  # others are left out
+    shown = read[name_largest(axes, rises[read], [short(names[j]) for j in read])]
     axes.barh(range(len(shown)), rises[shown])
     axes.set_xlabel(f"Rise in {'RMSE' if is_regression else 'log loss'} when shuffled")
