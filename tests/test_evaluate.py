@@ -148,10 +148,20 @@ def test_an_id_that_recurs_is_named(spell):
     random = np.random.default_rng(0)
     person = np.repeat(np.arange(60), 7)
     y = random.normal(size=60)[person] + random.normal(size=420) > 0
-    name = "customer_id" if spell is int else "customer"
-    X = pd.DataFrame({name: [*map(spell, person)], "x": random.normal(size=420)})
-    with pytest.warns(UserWarning, match=f"Rows look repeated: '{name}'"):
+    X = pd.DataFrame({"customer": [*map(spell, person)], "x": random.normal(size=420)})
+    with pytest.warns(UserWarning, match="Rows look repeated: each value of 'customer'"):
         evaluate(DummyClassifier(), X, y, 2, False)
+
+
+def test_runs_of_like_rows_are_noticed_but_a_sorted_table_is_not():
+    random = np.random.default_rng(0)
+    traits = np.repeat(random.normal(size=(100, 2)), 7, axis=0) + random.normal(size=(700, 2))
+    with pytest.warns(UserWarning, match="neighbours in the table"):
+        evaluate(DummyClassifier(), traits[:, :1], traits[:, 1] > 0, 2, False)
+    age = np.sort(random.integers(18, 80, 700))
+    y = age + 20 * random.normal(size=700) > 50
+    for order in (np.arange(700), np.argsort(y)):
+        assert not evaluate(DummyClassifier(), age[order, None], y[order], 2, False).warnings
 
 
 def test_weighted_scores_and_thresholds_equal_scikit_learns():

@@ -12,9 +12,11 @@ from pfnrt.tandem.rows import distinct_rows
 
 FEWEST_ROWS, MOST_ROWS, MOST_CLASSES = 30, 10_000, 16
 MANY_REPEATED = 0.1  # of the rows
-FEWEST_IDS = 30
-# The most rows a value, and the least correlation of their targets, for a column to look like ids.
-IF_NAMED, IF_CATEGORY = (50, 0.05), (15, 0.2)
+FEWEST_IDS, MOST_ROWS_AN_ID = 30, 200
+# For a column to look like ids: bounds on the median rows a value, and their targets' correlation.
+IF_NAMED_AS_ID, IF_NOT = (1, 50, 0.05), (3, 15, 0.15)
+RUNS, FAR_ROWS = 0.15, 40  # a correlation between neighbours, and a distance that no run spans
+BEYOND_CHANCE = 5  # standard errors
 NEIGHBOURS = (0, 1, 4)  # on each side, that a row's target is guessed from
 # The share of the target's variance that makes a column suspect: outright, or if all the other
 # columns leave STANDS_OUT times as much unexplained. Amounts often follow one column closely.
@@ -71,24 +73,75 @@ def _texts(data: Dataset) -> Floats | None:
     return np.unique(places, axis=0, return_inverse=True)[1].astype(np.float64)
 
 
+def _likeness_within(ids: Indices, outcomes: Floats, is_ordered: bool) -> float:
+    """How much the outcomes of rows with one id correlate, beyond chance.
+
+    Where ids have an order, also beyond those of adjacent ids, which a measurement makes alike too.
+    """
+    sizes, squares = np.bincount(ids), np.square(outcomes).sum()
+    sums = np.column_stack([np.bincount(ids, column) for column in outcomes.T])
+    pairs = sizes @ (sizes - 1)
+    covariance = (np.square(sums).sum() - squares) / pairs
+    if is_ordered:
+        covariance -= max((sums[1:] * sums[:-1]).sum() / (sizes[1:] @ sizes[:-1]), 0)
+    correlation = float(covariance / (squares / len(ids) or 1))
+    return correlation if correlation > BEYOND_CHANCE / np.sqrt(pairs) else 0.0
+
+
 def _repeated_id(data: Dataset) -> str | None:
-    """A column of ids or categories, whose many values each have a few rows with like targets."""
+    """A column of categories or whole numbers, whose many values each have a few like rows."""
     for j in data.measured:
-        name, kind = data.schema.columns[j].name, data.schema.columns[j].kind
-        if not is_named_as_id(name) and kind != Kind.CATEGORY:
-            continue
-        most_rows, least_correlation = IF_NAMED if is_named_as_id(name) else IF_CATEGORY
-        rows = np.flatnonzero(~np.isnan(data.codes[:, j]))
-        _, ids, sizes = np.unique(data.codes[rows, j], return_inverse=True, return_counts=True)
-        if len(sizes) < FEWEST_IDS or not len(sizes) < len(rows) <= most_rows * len(sizes):
-            continue
-        outcomes = _outcomes(data, rows)
-        squares = np.square(outcomes).sum()
-        of_ids = sum(np.square(np.bincount(ids, column)).sum() for column in outcomes.T)
-        pairs = sizes @ (sizes - 1)
-        correlation = (of_ids - squares) / pairs / (squares / len(rows) or 1)
-        if correlation > max(least_correlation, 5 / np.sqrt(pairs)):  # well beyond chance
-            return name
+        column, rows = data.schema.columns[j], np.flatnonzero(np.isfinite(data.codes[:, j]))
+        values, ids = np.unique(data.codes[rows, j], return_inverse=True)
+        fewest, most, least_likeness = IF_NAMED_AS_ID if is_named_as_id(column.name) else IF_NOT
+        are_ids = column.kind != Kind.DATE and len(values) >= FEWEST_IDS and not (values % 1).any()
+        sizes = np.bincount(ids)
+        if are_ids and fewest <= np.median(sizes) <= most and 1 < sizes.max() <= MOST_ROWS_AN_ID:
+            is_ordered = column.kind == Kind.NUMBER
+            if _likeness_within(ids, _outcomes(data, rows), is_ordered) > least_likeness:
+                return column.name
+    return None
+
+
+def _comes_in_runs(data: Dataset) -> bool:
+    """Whether neighbouring rows have like targets and features, unlike rows some way apart.
+
+    A table that is sorted by one column has like rows far apart too.
+    """
+    rows = np.arange(min(len(data.targets), MOST_ROWS))
+    is_by_class = np.count_nonzero(np.diff(data.targets)) < 3 * len(data.classes)
+    if len(rows) < 5 * FAR_ROWS or is_by_class:
+        return False
+
+    def fading(values: Floats) -> float:
+        near, far = ((values[lag:] * values[:-lag]).mean() for lag in (1, FAR_ROWS))
+        return float((near - 2 * max(far, 0)) / (np.square(values).mean() or 1))
+
+    def of_column(j: int) -> float:
+        return fading(rankdata(np.nan_to_num(data.codes[rows, j])) - (len(rows) + 1) / 2)
+
+    least = max(RUNS, BEYOND_CHANCE / np.sqrt(len(rows)))
+    return fading(_outcomes(data, rows)) > least and max(map(of_column, data.measured)) > least
+
+
+def _repetition(data: Dataset, share_repeated: float) -> str | None:
+    if name := _repeated_id(data):
+        return (
+            f"Rows look repeated: each value of {name!r} has a few, with like targets. The scores "
+            "are for values that training has seen. For new ones, name that column with --group, "
+            "or groups= in Python"
+        )
+    if share_repeated >= MANY_REPEATED:
+        return (
+            f"Rows look repeated: {share_repeated:.0%} have a copy or a near twin, as when a "
+            f"person has several. The scores may be too good for new people or things: {USE_GROUPS}"
+        )
+    if _comes_in_runs(data):
+        return (
+            "Rows look repeated: neighbours in the table are alike, as are those of one person or "
+            "period. The scores may be too good for new ones: use --group or --time, or groups= or "
+            "time= in Python"
+        )
     return None
 
 
@@ -113,19 +166,9 @@ def find_cautions(data: Dataset) -> list[str]:
     if data.groups is not None:
         independent = np.unique(data.groups, return_index=True)[1]
     elif len(data.targets) >= FEWEST_ROWS and data.measured:
-        repeated, independent = _repeats(data)
-        is_random_split = data.times is None
-        if is_random_split and (name := _repeated_id(data)):
-            cautions.append(
-                f"Rows look repeated: {name!r} looks like an id, and its values recur. The scores "
-                "are for ids that training has seen. For new ones, name that column with --group, "
-                "or groups= in Python"
-            )
-        elif is_random_split and repeated >= MANY_REPEATED:
-            cautions.append(
-                f"Rows look repeated: {repeated:.0%} have a copy or a near twin, as when a person "
-                f"has several. The scores may be too good for new people or things: {USE_GROUPS}"
-            )
+        share_repeated, independent = _repeats(data)
+        if data.times is None and (caution := _repetition(data, share_repeated)):
+            cautions.append(caution)
     if names := _giveaways(data, independent):
         subject = "Column" if len(names) == 1 else "Each of the columns"
         cautions.append(
