@@ -236,6 +236,15 @@ def test_either_boosting_library_learns_categories_and_targets_of_any_size(
     assert found.methods["Gradient boosting"][score] > 0.99
 
 
+def test_records_score_as_their_frame_does():
+    X, y = customers(60)
+    of_frame, of_records = (
+        evaluate(TabPFNClassifier(), table, y, 2, False, groups="visits")
+        for table in (X, X.to_dict("records"))
+    )
+    np.testing.assert_array_equal(of_records.answers, of_frame.answers)
+
+
 def test_importance_comes_from_held_out_rows():
     random = np.random.default_rng(0)
     X = random.normal(size=(200, 4))

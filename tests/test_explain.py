@@ -110,6 +110,20 @@ def test_a_pipelines_reasons_are_the_columns_that_it_takes(library):
     assert_same(found.shapley_values[0], [3 * (size[4] - size.mean()), of_plan[4] - of_plan.mean()])
 
 
+@pytest.mark.parametrize("library", [pd.DataFrame, pl.from_pandas])
+def test_a_row_that_was_read_apart_from_its_background_takes_its_types(library):
+    known = pd.DataFrame({"size": [0.5, 1.5], "plan": pd.Categorical(["a", "b"])})
+    row = pd.DataFrame({"size": [3], "plan": pd.Categorical(["b"])})
+
+    class NeedsCategories(Formula):
+        def predict(self, X):
+            assert str(X["plan"].dtype).lower().startswith("categor")
+            return np.asarray(X["size"]) + 10 * np.asarray(X["plan"] == "b")
+
+    found = explain(NeedsCategories().fit(known), library(row), rows=[0], background=library(known))
+    assert_same(found.shapley_values, [[2, 5]])
+
+
 def test_a_pipeline_that_ends_in_pfnrt():
     X, y = customers()
     X = X.drop(columns="joined")
@@ -170,6 +184,7 @@ def test_names_labels_and_cells_stay_text(run, tmp_path, monkeypatch):
         ({"y": [0]}, "1 labels"),
         ({"y": [7] * 120}, "label 7"),
         ({"permutations": 0}, "permutations"),
+        ({"background": np.empty((0, 5))}, "background has no rows"),
     ],
 )
 def test_bad_arguments_are_named(arguments, message):

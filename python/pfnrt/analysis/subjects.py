@@ -72,6 +72,8 @@ def _with_unused_columns(predictor: Predictor, X: Any) -> Frame:
 def _of_fit(predictor: Predictor, X: Any, background: Any) -> Subject:
     """A column's derived slots, such as a date's weekday, move with it."""
     known = predictor.stored.background if background is None else predictor.features(background)
+    if len(known) == 0 and background is not None:
+        raise ValueError("background has no rows")
     if len(known) == 0:  # a fit to constant columns, stored without its rows
         known = np.zeros((1, predictor.schema.width))
     known = known[_some_rows(len(known))]
@@ -94,7 +96,14 @@ def _stacked(upper: Any, lower: Any) -> Any:
         return np.concatenate([upper, lower])
     if hasattr(upper, "toarray"):
         return type(upper)(np.concatenate([upper.toarray(), lower.toarray()]))
-    return nw.concat([nw.from_native(upper), nw.from_native(lower)]).to_native()
+    # Tables that were read apart may differ in their types, and in their sets of categories.
+    frames = [nw.from_native(upper), nw.from_native(lower)]
+    types = frames[1].schema
+    numbers = [n for n, t in frames[0].schema.items() if t != types[n] and types[n].is_numeric()]
+    frames = [f.with_columns(f[n].cast(nw.Float64) for n in numbers) for f in frames]
+    both = nw.maybe_reset_index(nw.concat(frames))
+    lost = [n for n, t in both.schema.items() if t != types[n] == nw.Categorical]
+    return both.with_columns(both[n].cast(nw.Categorical) for n in lost).to_native()
 
 
 def _ranks(frame: Frame) -> Floats:
@@ -132,8 +141,10 @@ def _of_estimator(estimator: Any, X: Any, background: Any) -> Subject:
     predict = estimator.predict_proba if len(classes) else estimator.predict
 
     def answer_mixed(sources: Indices) -> Floats:
-        mixed = pool.remix(Remix.unmoved(sources))
-        return np.asarray(predict(mixed), np.float64).reshape(len(sources), -1)
+        answers = np.asarray(predict(pool.remix(Remix.unmoved(sources))), np.float64)
+        if answers.size != len(sources) * max(len(classes), 1):
+            raise ValueError(f"This {type(estimator).__name__} predicts more than one target")
+        return answers.reshape(len(sources), -1)
 
     table = as_frame(rows)
     names = [str(name) for name in table.names or range(table.shape[1])]

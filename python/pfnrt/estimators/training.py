@@ -47,10 +47,10 @@ class Training:
 
 def training_frame(X: Any) -> Frame:
     if isinstance(X, list) and X and isinstance(X[0], Mapping):
-        names = list(dict.fromkeys(name for record in X for name in record))
+        records, names = X, list(dict.fromkeys(name for record in X for name in record))
 
         def column(j: int) -> _runtime.Source:
-            return _runtime.Source.of_objects([record.get(names[j]) for record in X], names[j])
+            return _runtime.Source.of_objects([r.get(names[j]) for r in records], names[j])
 
         X = Frame((len(X), len(names)), column, names)
     frame = as_frame(X)
