@@ -47,10 +47,12 @@ class Boosting:
     def by_xgboost(self) -> Predict:
         import xgboost
 
-        settings: dict[str, Any] = {
+        objectives: dict[int, dict[str, Any]] = {
             0: {"objective": "reg:squarederror", "min_child_weight": LEAF_ROWS},
             2: {"objective": "binary:logistic"},
-        }.get(self.classes, {"objective": "multi:softprob", "num_class": self.classes})
+        }
+        many_classes: dict[str, Any] = {"objective": "multi:softprob", "num_class": self.classes}
+        settings = objectives.get(self.classes, many_classes)
         settings |= {"max_leaves": LEAVES, "max_depth": 0, "grow_policy": "lossguide"}
         settings |= {"eta": RATE, "nthread": self.threads}
         types = ["c" if j in self.categories else "q" for j in range(self.table.shape[1])]

@@ -66,7 +66,7 @@ def _read_times(frame: Frame, time: Any) -> Floats:
         name, source = "time", from_numpy(cells, "time")
     spelling = frame.spelling or Spelling()
     readings = measures.observe(name, source, spelling)
-    measure = readings and measures.settle(readings, spelling)
+    measure = measures.settle(readings, spelling) if readings else None
     if measure is None:
         raise ValueError(
             f"The times in {name!r} must be dates or numbers, but the first is {source.describe(0)}"
@@ -120,6 +120,7 @@ def read_dataset(
     """`groups` and `time` hold a value for each row, or name a column. Groups are no feature."""
     frame = training_frame(X)
     rows, width = frame.shape
+    targets: NDArray[Any]
     classes, targets = (np.empty(0), checked_targets(y)) if is_regression else encode_labels(y)
     if len(targets) != rows:
         raise ValueError(f"X has {rows} rows, but y has {len(targets)} labels")

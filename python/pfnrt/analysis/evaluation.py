@@ -118,7 +118,10 @@ def _check_arguments(estimator: Any, folds: Any, groups: Any, time: Any) -> None
         )
     is_estimator = hasattr(estimator, "get_params") and not isinstance(estimator, type)
     if not is_estimator or not (is_classifier(estimator) or is_regressor(estimator)):
-        raise ValueError(f"evaluate takes a classifier or a regressor, not {estimator!r:.60}")
+        raise ValueError(
+            "evaluate takes a classifier or a regressor first, as in "
+            f"evaluate(TabPFNClassifier(), X, y); not a {type(estimator).__name__}"
+        )
     if is_classifier(estimator) and not hasattr(estimator, "predict_proba"):
         raise ValueError(f"This {type(estimator).__name__} has no predict_proba to score")
     if positive_integer("folds", folds) < 2:

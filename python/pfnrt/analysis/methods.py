@@ -90,7 +90,8 @@ class Candidate:
         return bool(has_fit_parameter(self.last, "groups"))
 
     def fit(self, rows: Indices) -> Fitted:
-        data, arguments = self.data, {}
+        data = self.data
+        arguments: dict[str, Any] = {}
         if data.weights is not None:
             arguments[f"{self.prefix}sample_weight"] = data.weights[rows]
         if data.groups is not None and self._takes_groups():

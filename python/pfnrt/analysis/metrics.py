@@ -17,7 +17,8 @@ def roc_auc(labels: Labels, probabilities: Floats, weights: Floats | None = None
     """
     weights = np.ones(len(labels)) if weights is None else weights
     present, codes = np.unique(labels, return_inverse=True)
-    totals, areas = np.bincount(codes, weights), []
+    totals = np.bincount(codes, weights)
+    areas: list[float] = []
     for code, positive in enumerate(present):
         levels = np.unique(probabilities[:, positive], return_inverse=True)[1]
         hits = np.bincount(levels, weights * (codes == code)) / totals[code]

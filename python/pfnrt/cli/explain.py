@@ -103,11 +103,18 @@ def _importance(subject: Subject, targets: Floats, seed: int) -> Floats:
 
 def _held_out_importance(estimator: Any, table: TrainingTable, seed: int) -> Floats | None:
     """A fit has seen its training rows' targets, so they would mislead."""
-    given = {"groups": table.groups, "sample_weight": table.weights, "random_state": seed}
     try:
         with warnings.catch_warnings(action="ignore"):  # the fit has given them
             return pfnrt.evaluate(
-                estimator, table.features, table.targets, IMPORTANCE_FOLDS, False, True, **given
+                estimator,
+                table.features,
+                table.targets,
+                IMPORTANCE_FOLDS,
+                with_peers=False,
+                with_importance=True,
+                groups=table.groups,
+                sample_weight=table.weights,
+                random_state=seed,
             ).importance
     except ValueError as error:
         warnings.warn(f"The importance is how far the answers move, since {error}", stacklevel=2)

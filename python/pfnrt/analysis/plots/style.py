@@ -66,6 +66,6 @@ def draw_importance(
     axes: Any, rises: NDArray[Any], names: Sequence[str], is_regression: bool
 ) -> None:
     read = np.flatnonzero(rises) if rises.any() else np.arange(len(rises))  # others are left out
-    shown = read[name_largest(axes, rises[read], [short(names[j]) for j in read])]
+    shown = read[name_largest(axes, rises[read], [short(names[j]) for j in read.tolist()])]
     axes.barh(range(len(shown)), rises[shown])
     axes.set_xlabel(f"Rise in {'RMSE' if is_regression else 'log loss'} when shuffled")
