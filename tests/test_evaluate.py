@@ -81,7 +81,7 @@ def test_no_group_is_on_both_sides_and_no_fold_sees_the_future(values, count):
 
 
 def people(count, seed):
-    """Seven rows each. Part of a person's target follows from no column."""
+    """Seven rows each. x0 is the best possible score, and shows how lucky a sample is."""
     random = np.random.default_rng(seed)
     traits, person = random.normal(size=(count, 4)), np.repeat(np.arange(count), 7)
     labels = np.where(traits[:, 0] + random.normal(size=count) > 0, "ill", "well")
@@ -99,7 +99,8 @@ def test_by_group_scores_as_on_new_people_and_without_it_there_is_a_warning(run,
     X = known[printed["features"]]
     fitted = TabPFNClassifier().fit(X, known.y, groups=known.person)
     truth = metrics.roc_auc_score(new.y, fitted.predict_proba(new[X.columns])[:, 1])
-    assert printed["methods"]["pfnrt"]["auc"] == pytest.approx(truth, abs=0.03)
+    luck = metrics.roc_auc_score(known.y, -known.x0) - metrics.roc_auc_score(new.y, -new.x0)
+    assert printed["methods"]["pfnrt"]["auc"] == pytest.approx(truth + luck, abs=0.03)
 
     nearest = KNeighborsClassifier(1)
     with pytest.warns(UserWarning, match="Rows look repeated.*--group"):
