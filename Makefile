@@ -6,7 +6,7 @@ export PATH := $(BIN):$(PATH)
 
 NATIVE := $(shell find kernels/cpu runtime -type f) CMakeLists.txt pyproject.toml
 C_SOURCES := $(shell find kernels runtime tests examples bench -name '*.h' -o -name '*.c' -o -name '*.cpp')
-CMAKE := cmake -G Ninja --log-level=WARNING -DPFNRT_TESTS=ON
+CMAKE := cmake -G Ninja --log-level=WARNING -DPFNRT_TESTS=ON -DCMAKE_UNITY_BUILD=ON
 ARM := -DCMAKE_TOOLCHAIN_FILE=$(CURDIR)/tests/cpp/aarch64.cmake
 WERROR ?= OFF
 BENCH ?= bench
@@ -39,11 +39,11 @@ wheel: .venv/.tools
 		--config-settings build-dir=build/python --wheel-dir build/wheel .
 	auditwheel repair --wheel-dir dist build/wheel/*.whl
 
-# For builds that are only checked, and never timed.
-QUICKLY := -DCMAKE_BUILD_TYPE=None -DPFNRT_PRECOMPILE=ON -DCMAKE_CXX_COMPILER_LAUNCHER=
+# For builds that are only checked, and never timed. -Og compiles in half the time of -O1.
+QUICKLY := -DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-Og -g1"
 
 # Instrumenting the AVX-512 builds of the same source would take minutes.
-SANITIZED := $(QUICKLY) -DCMAKE_CXX_FLAGS="-O1 -g1" -DPFNRT_WITH_AVX512=OFF
+SANITIZED := $(QUICKLY) -DPFNRT_WITH_AVX512=OFF
 
 # setarch fixes addresses, which the sanitizers need on recent kernels.
 test-sanitizers: .venv/.builders
@@ -56,7 +56,7 @@ test-sanitizers: .venv/.builders
 
 # Needs Debian's g++-aarch64-linux-gnu and qemu-user.
 test-arm: .venv/.builders
-	$(CMAKE) -B build/arm $(ARM) $(QUICKLY) -DCMAKE_CXX_FLAGS=-O1 -DPFNRT_WERROR=$(WERROR)
+	$(CMAKE) -B build/arm $(ARM) $(QUICKLY) -DPFNRT_WERROR=$(WERROR)
 	cmake --build build/arm
 	ctest --test-dir build/arm --verbose -R kernels
 	cmake --install build/arm --prefix build/arm/prefix --strip

@@ -10,11 +10,15 @@ set_source_files_properties(src/student/parameters.cpp src/student/trainer.cpp s
 target_include_directories(pfnrt_runtime PUBLIC src)
 target_compile_definitions(pfnrt_runtime PUBLIC PFNRT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pfnrt_runtime PUBLIC pfnrt_kernels Threads::Threads)
-if(PFNRT_PRECOMPILE)
-  target_precompile_headers(pfnrt_runtime PRIVATE
-    <algorithm> <cmath> <filesystem> <functional> <map> <memory> <mutex> <numeric> <optional>
-    <random> <span> <sstream> <string> <unordered_map> <vector>)
-endif()
+
+# With CMAKE_UNITY_BUILD each folder of src is one translation unit, which halves a whole build. So
+# the files of a folder may not use one name for two things, even in unnamed namespaces.
+set_target_properties(pfnrt_runtime PROPERTIES UNITY_BUILD_MODE GROUP)
+foreach(source ${runtime_sources})
+  cmake_path(GET source PARENT_PATH folder)
+  cmake_path(GET folder FILENAME group)
+  set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
+endforeach()
 
 add_library(pfnrt SHARED src/c_api.cpp)
 add_library(pfnrt::pfnrt ALIAS pfnrt)

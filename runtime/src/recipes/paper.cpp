@@ -8,7 +8,7 @@
 namespace pfnrt {
 namespace {
 
-constexpr size_t kFeatures = 100, kInputs = kFeatures + 2;
+constexpr size_t kFeatures = 100, kRowWidth = kFeatures + 2;
 constexpr float kTemperature = 0.8f;
 
 template <class Function>
@@ -108,7 +108,7 @@ class Paper : public FittedRecipe {
       for (size_t i = first; i < first + count; ++i) {
         write_row(out, i, [&](size_t j) { return sample.columns[j].values[i]; });
         for (size_t m = 0; m < out.members.size(); ++m) {
-          float* row = out.row(m, i, kInputs);
+          float* row = out.row(m, i, kRowWidth);
           row[kFeatures] = float((sample.labels[i] + out.members[m].class_shift) % classes_);
           row[kFeatures + 1] = 1;
         }
@@ -174,9 +174,9 @@ class Paper : public FittedRecipe {
     }
     for (size_t m = 0; m < out.members.size(); ++m) {
       const float* from = values[out.members[m].alternate];
-      float* row = out.row(m, index, kInputs);
+      float* row = out.row(m, index, kRowWidth);
       std::rotate_copy(from, from + out.members[m].feature_shift, from + k, row);
-      std::fill(row + k, row + kInputs, 0.0f);
+      std::fill(row + k, row + kRowWidth, 0.0f);
     }
   }
 
@@ -189,20 +189,20 @@ std::unique_ptr<FittedRecipe> fit(const Sample& sample, const MemberRows& out,
   return std::make_unique<Paper>(sample, out, workers);
 }
 
-std::unique_ptr<FittedRecipe> read(RecordReader& record, const StoredView& view) {
+std::unique_ptr<FittedRecipe> read_member(RecordReader& record, const StoredView& view) {
   return std::make_unique<Paper>(record, view);
 }
 
 }  // namespace
 
 const Recipe kPaperRecipe{.name = "paper",
-                          .inputs = kInputs,
+                          .inputs = kRowWidth,
                           .outputs = kMaxClasses,
                           .max_rows = 5000,
                           .max_columns = kFeatures,
                           .usual_members = 4,
                           .shifts_features = true,
                           .fit = fit,
-                          .read = read};
+                          .read = read_member};
 
 }  // namespace pfnrt
