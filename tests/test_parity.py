@@ -81,6 +81,12 @@ def test_python_engines_match_the_reference(case, paper_model, engine, device):
     assert_same(ours.predict_proba(X_test), expected, 1e-4)
 
 
+def test_onnx_runtime_fills_a_context_in_steps_and_groups():
+    X, y, X_test, _ = blobs(400)  # two members a step, and ten a group
+    fits = [TabPFNClassifier("compact", 11, "cpu", name) for name in ("onnxruntime", "native")]
+    assert_same(*(fit.fit(X, y).predict_proba(X_test[:9]) for fit in fits), 1e-4)
+
+
 def test_compat_returns_the_reference_logits_and_winners(checkpoint, paper_model):
     X, y, X_test = awkward_table()
     y = np.array(["b", "c", "a"])[y]

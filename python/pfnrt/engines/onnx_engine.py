@@ -15,9 +15,11 @@ from pfnrt.engines import UnavailableError
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, when the library loads
 import onnxruntime
 
-# By kind of device: how many training rows go through the context graph at once, over all members,
-# and how many attention scores a query may hold. On a CPU the scores should stay in cache.
-CONTEXT_ROWS = {"cpu": 1 << 12, "cuda": 1 << 16}
+# By kind of device, and over all members: how many training rows one query attends to, how many go
+# through the context graph at once, and how many attention scores a query may hold. The context
+# graph's peak is about three times its outputs, and on a CPU the scores should stay in cache.
+GROUP_ROWS = {"cpu": 1 << 12, "cuda": 1 << 16}
+CONTEXT_ROWS = {"cpu": 1 << 10, "cuda": 1 << 16}
 QUERY_SCORES = {"cpu": 1 << 21, "cuda": 1 << 27}
 
 
@@ -89,26 +91,31 @@ class OnnxEngine:
         return sessions
 
     def encode(self, rows: NDArray[np.float32]) -> None:
-        session = self._current_sessions().context
         members, n, _ = rows.shape
-        heads = self._sizes["heads"]
-        size = min(members, max(1, CONTEXT_ROWS[self._kind] // n))
-        self._chunk_rows = max(32, QUERY_SCORES[self._kind] // (size * heads * n))
+        size = min(members, max(1, GROUP_ROWS[self._kind] // n))
+        self._chunk_rows = max(32, QUERY_SCORES[self._kind] // (size * self._sizes["heads"] * n))
         for first in range(0, members, size):
             group = slice(first, first + size)
-            shape = (len(rows[group]), heads, n, self._sizes["width"] // heads)
+            self._groups.append((group, self._keys_and_values(rows[group])))
+
+    def _keys_and_values(self, rows: NDArray[np.float32]) -> list[Any]:
+        """Allocated here, on the device, where they then stay."""
+        session = self._current_sessions().context
+        members, n, _ = rows.shape
+        width, heads, place = self._sizes["width"], self._sizes["heads"], (self._kind, self._index)
+        each = (heads, n, width // heads)
+        allocate = onnxruntime.OrtValue.ortvalue_from_shape_and_type
+        cache = [allocate((members, *each), np.float32, *place) for _ in self._names]
+        step = max(1, CONTEXT_ROWS[self._kind] // n)
+        for first in range(0, members, step):
+            part, offset = rows[first : first + step], first * n * width * rows.itemsize
             binding = session.io_binding()
-            binding.bind_cpu_input("rows", rows[group])
-            cache = []
-            for name in self._names:  # allocated here, on the device, where they then stay
-                cache.append(
-                    onnxruntime.OrtValue.ortvalue_from_shape_and_type(
-                        shape, np.float32, self._kind, self._index
-                    )
-                )
-                binding.bind_ortvalue_output(name, cache[-1])
+            binding.bind_cpu_input("rows", part)
+            for name, value in zip(self._names, cache, strict=True):
+                address = value.data_ptr() + offset
+                binding.bind_output(name, *place, np.float32, (len(part), *each), address)
             session.run_with_iobinding(binding)
-            self._groups.append((group, cache))
+        return cache
 
     def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
         session = self._current_sessions().query
