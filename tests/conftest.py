@@ -27,8 +27,11 @@ def private_cache(tmp_path_factory):
 def quick_interpreter(monkeypatch):
     """Its time goes by the count of tiles. The kernels' own tests use the sizes that a GPU gets."""
     if TRITON_DEVICE == "cpu" and find_spec("triton"):
+        from pfnrt_kernels.tiles import Tile
+
         for name, size in {"MANY_ROWS": 128, "COLUMNS": 256, "DEPTH": 128}.items():
             monkeypatch.setattr(f"pfnrt_kernels.linear.{name}", size)
+        monkeypatch.setattr("pfnrt_kernels.attention.choose_tile", lambda *_: Tile(64, 128, 4, 1))
 
 
 @pytest.fixture(scope="session")
