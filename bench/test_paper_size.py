@@ -1,5 +1,9 @@
 """4 members, 1,000 + 1,000 rows of 60 features, beside the reference and the machine's limits."""
 
+import subprocess
+import sys
+from types import SimpleNamespace
+
 import numpy as np
 import onnx.parser
 import pytest
@@ -36,7 +40,7 @@ def measure_limit(measure, benchmark):
             limits[limit] = max(rate, limits.get(limit, 0))
             return f"at best {rate / 1e9:.0f} {unit}"
 
-        measure(limit.capitalize(), name, function, 40, note=note)
+        measure(limit.capitalize(), name, function, 20, note=note)
 
     return measure_limit
 
@@ -59,41 +63,57 @@ def test_matrix_rate(measure_limit, name):
     measure_limit("matrix rate", f"{name}, float32", multiply, 2 * len(matrix) ** 3, "GFLOP/s")
 
 
-def test_bandwidth(measure_limit):
-    values = torch.ones(1 << 27)
-    measure_limit("bandwidth", "torch, sum of 512 MB", values.sum, values.nbytes, "GB/s")
+@pytest.mark.parametrize("name", ["torch, sum", "NumPy, product with a vector"])
+def test_bandwidth(measure_limit, name):
+    """The faster counts: on some CPUs one stream a thread does not keep the memory busy."""
+    values = np.ones((1 << 15, 1 << 12), np.float32)
+    read = torch.from_numpy(values).sum if name == "torch, sum" else lambda: values @ values[0]
+    measure_limit("bandwidth", f"{name}, 512 MB", read, values.nbytes, "GB/s")
 
 
-@pytest.mark.parametrize("name", CONTENDERS)
-def test_fit_and_predict(measure, paper, name):
-    classifier = contender(name, paper, MEMBERS)
-    classifier.fit(X[:20], y[:20]).predict_proba(X_test[:1])  # loads the model
+@pytest.fixture(scope="module", params=CONTENDERS)
+def named(request, paper):
+    """A contender that has loaded its model. Its two tests run in a row, and share their fit."""
+    classifier = contender(request.param, paper, MEMBERS)
+    classifier.fit(X[:20], y[:20]).predict_proba(X_test[:1])
+    return SimpleNamespace(name=request.param, classifier=classifier, has_all_rows=False)
+
+
+def test_fit_and_predict(measure, named):
     measure(
         "Paper's size: fit and predict",
-        name,
-        lambda: classifier.fit(X, y).predict_proba(X_test),
-        rounds=3,
+        named.name,
+        lambda: named.classifier.fit(X, y).predict_proba(X_test),
+        rounds=1,
         warm=False,
-        note=lambda seconds: against("matrix rate", name, FLOPS / seconds, "GFLOP/s"),
+        note=lambda seconds: against("matrix rate", named.name, FLOPS / seconds, "GFLOP/s"),
     )
+    named.has_all_rows = True
 
 
-@pytest.mark.parametrize("name", CONTENDERS)
-def test_one_row(measure, paper, name):
-    fitted, row = contender(name, paper, MEMBERS).fit(X, y), X_test[:1]
+def test_one_row(measure, named):
+    name, row = named.name, X_test[:1]
+    fitted = named.classifier if named.has_all_rows else named.classifier.fit(X, y)
     size = ONE_ROW_VALUES * BYTES.get(name.split()[-1], 4)
     measure(
         "Paper's size: one row",
         name,
         lambda: fitted.predict_proba(row),
-        rounds=2 if name == "reference" else 100,
+        rounds=1 if name == "reference" else 100,
         warm=name != "reference",
         note=lambda seconds: against("bandwidth", name, size / seconds, "GB/s"),
     )
 
 
-@pytest.mark.parametrize("name", ["torch", "onnxruntime", "native"])
-def test_fit_alone(measure, paper, name):
-    """The reference is absent: its fit only stores the table."""
-    classifier = contender(name, paper, MEMBERS).fit(X[:20], y[:20])
-    measure("Paper's size: fit", name, lambda: classifier.fit(X, y), rounds=1, warm=False)
+@pytest.mark.parametrize("name", ["reference", "onnxruntime", "native", "native int8"])
+def test_peak_memory(measure, paper, name):
+    job = ("classify", name, paper.base_path, paper.folder, ROWS)
+    command, peaks = [sys.executable, "-m", "bench.process", *map(str, job)], []
+    measure(
+        "Paper's size: a whole process",
+        name,
+        lambda: peaks.append(subprocess.check_output(command, text=True).strip()),
+        rounds=1,
+        warm=False,
+        note=lambda _: peaks[-1],
+    )

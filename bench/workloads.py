@@ -106,8 +106,11 @@ class CachedTorch:
     def fit(self, X, y):
         from pfnrt import TabPFNClassifier, _runtime
 
-        stored = TabPFNClassifier(self.folder, self.members, "cpu").fit(X, y).predictor_.stored
-        predictor = _runtime.Predictor(stored, self, 0)
+        fits = []
+        classifier = TabPFNClassifier(self.folder, self.members, "cpu")
+        classifier.adopt = fits.append  # so that our own engine does not encode the rows too
+        classifier.fit(X, y)
+        predictor = _runtime.Predictor(fits[0], self, 0)
         self.predict_proba = lambda rows: predictor.on_numbers(rows, None)[0]
         return self
 
