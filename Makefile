@@ -5,7 +5,7 @@ PIP := $(BIN)/pip install --quiet --disable-pip-version-check
 export PATH := $(BIN):$(PATH)
 
 NATIVE := $(shell find kernels/cpu runtime -type f) CMakeLists.txt pyproject.toml
-C_SOURCES := $(shell find kernels runtime tests examples bench -name '*.h' -o -name '*.c' -o -name '*.cpp')
+C_SOURCES := $(shell find kernels runtime tests examples/c bench -name '*.h' -o -name '*.c' -o -name '*.cpp')
 CMAKE := cmake -G Ninja --log-level=WARNING -DPFNRT_TESTS=ON -DCMAKE_UNITY_BUILD=ON
 ARM := -DCMAKE_TOOLCHAIN_FILE=$(CURDIR)/tests/cpp/aarch64.cmake
 WERROR ?= OFF
@@ -91,6 +91,9 @@ gpu-check: .venv/.tools
 	pytest -rs tests/test_cuda.py tests/test_triton.py tests/test_parity.py \
 		tests/test_training_step.py -k "(triton or cuda or training_step) and not compiles"
 	pytest -rs bench/test_gpu.py --benchmark-quiet
+
+examples/node/node_modules:
+	cd $(@D) && npm install --silent --ignore-scripts --no-package-lock
 
 .venv/.builders:
 	test -d .venv || $(PYTHON) -m venv .venv
