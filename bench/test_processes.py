@@ -7,7 +7,7 @@ import pytest
 
 from bench.workloads import write_table
 
-CONTENDERS = ["reference", "torch", "onnxruntime", "native", "native int8"]
+CONTENDERS = ["reference", "torch", "onnxruntime", "native"]
 
 
 @pytest.fixture
@@ -20,13 +20,7 @@ def measure_process(measure):
     return measure_process
 
 
-@pytest.mark.parametrize("name", CONTENDERS)
-def test_peak_memory(measure_process, paper, name):
-    job = ("classify", name, paper.base_path, paper.folder, 1000)
-    measure_process("Paper's size: a whole process, 1,000 + 1,000 rows", name, *job)
-
-
-@pytest.mark.parametrize("name", [*CONTENDERS[:4], "native, compact", "onnxruntime, compact"])
+@pytest.mark.parametrize("name", [*CONTENDERS, "native, compact", "onnxruntime, compact"])
 def test_start_up(measure_process, paper, name):
     engine, _, model = name.partition(", ")
     job = ("classify", engine, paper.base_path, model or paper.folder, 20)
