@@ -118,12 +118,12 @@ def draw_accuracy_against_latency(points, path):
         figure = Figure((7, 3.4), layout="constrained")
         axes = figure.subplots()
         by_latency = sorted(points.items(), key=lambda item: item[1])
-        for place, (name, (p50, p99, auc)) in enumerate(by_latency):
+        for place, (name, (p50, auc)) in enumerate(by_latency):
             colour = plots.BLUE if name.startswith("pfnrt") else plots.GREY
-            axes.plot([1e6 * p50, 1e6 * p99], [auc, auc], "-o", color=colour, markevery=[0])
+            axes.plot(1e6 * p50, auc, "o", color=colour)
             offset = (0, -15 if place % 2 else 8)  # neighbours may share an AUC
             axes.annotate(name, (1e6 * p50, auc), offset, textcoords="offset points", ha="center")
-        axes.set(xscale="log", xlabel="µs for one row from Python: p50, and a line to p99")
+        axes.set(xscale="log", xlabel="Median µs for one row from Python")
         axes.set(ylabel="ROC AUC on new rows")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.margins(0.12, 0.2)
@@ -145,7 +145,7 @@ def test_one_row(measure, benchmark, contest, name):
     group, note = "One row from Python", f"AUC {auc:.4f}"
     measure(group, name, lambda: score(next(rows)), SINGLE_ROWS, note=lambda _: note)
     if benchmark.stats:
-        contest.points[name] = benchmark.extra_info["p50"], benchmark.extra_info["p99"], auc
+        contest.points[name] = benchmark.extra_info["p50"], auc
 
 
 @pytest.mark.parametrize("name", [CATBOOST, LIGHTGBM, TL2CGEN, COMPILED])

@@ -1,8 +1,10 @@
+import ctypes
 import pickle
 import subprocess
 import sys
 from types import SimpleNamespace
 
+import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -19,6 +21,7 @@ from sklearn.neighbors import KNeighborsRegressor
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.svm import SVC
+from xgboost import XGBClassifier
 
 import pfnrt
 from pfnrt.cli.options import FileOptions, Fitting
@@ -94,6 +97,24 @@ def test_it_is_stored_and_stands_in_for_an_estimator(fast, tmp_path):
     assert loaded.score(X, Y) == np.mean(fast.predict(X) == Y)
 
 
+def test_c_dask_and_explanations_run_a_student(fast, tmp_path):
+    fast.save(tmp_path / "fast.pfn")
+    expected = fast.predict_proba(X)
+    c, handle = ctypes.CDLL(pfnrt.get_library()), ctypes.c_void_p()
+    assert c.pfnrt_load(bytes(tmp_path / "fast.pfn"), None, ctypes.byref(handle)) == 0
+    row = [None if pd.isna(cell) else str(cell).encode() for cell in X[fast.columns].iloc[0]]
+    out, size = np.zeros(2, np.float32), ctypes.c_size_t
+    cells = (ctypes.c_char_p * len(row))(*row)
+    assert c.pfnrt_predict_text(handle, cells, size(1), size(len(row)), out.ctypes, size(2)) == 0
+    c.pfnrt_classifier_free(handle)
+    assert (out == expected[0]).all()
+
+    scored = pfnrt.predict_dask(fast, dd.from_pandas(X, 2)).compute(scheduler="sync")
+    np.testing.assert_allclose(scored[fast.classes], expected)
+    explanation = pfnrt.explain(fast, X[:20])
+    assert explanation.features[np.argmax(explanation.importance)] == "weight"
+
+
 def test_serving_imports_nothing_heavier_than_numpy(fast, tmp_path):
     fast.save(tmp_path / "fast.pfn")
     code = (
@@ -124,12 +145,12 @@ def test_a_pipeline_gets_frames_like_its_own(convert):
     encode = make_column_transformer(
         (OneHotEncoder(), ["size", "items"]),  # which refuses any category that it has not seen
         (StandardScaler(), ["weight"]),
-        (TfidfVectorizer(), "remark"),
+        (TfidfVectorizer(binary=True), "remark"),  # a student does not count repeats of a word
     )
     pipeline = make_pipeline(encode, LogisticRegression(C=10)).fit(table[TRAIN], Y[TRAIN])
     fast = pfnrt.compile(pipeline, table[TRAIN], **QUICK)
     taught, learnt = pipeline.predict_proba(table[TEST]), fast.predict_proba(table[TEST])
-    assert r2_score(taught, learnt) > 0.95
+    assert r2_score(taught, learnt) > 0.99
 
 
 @pytest.mark.parametrize("source", ["frame", "file"])
@@ -168,6 +189,14 @@ def test_words_dates_and_many_levels_are_taught_by_a_saved_fit(task, tmp_path):
     np.testing.assert_allclose(
         run_onnx(tmp_path / "fast.onnx", new)[1], expected, rtol=0, atol=1e-4
     )
+
+
+def test_a_booster_gets_its_own_category_types():
+    table = X[["size", "weight", "items"]].astype({"size": "category", "items": "Int64"})
+    teacher = XGBClassifier(n_estimators=20, max_depth=2, enable_categorical=True)
+    teacher.fit(table[TRAIN], Y[TRAIN] == "returned")
+    fast = pfnrt.compile(teacher, table[TRAIN], **QUICK)
+    assert r2_score(teacher.predict_proba(table[TEST]), fast.predict_proba(table[TEST])) > 0.97
 
 
 def test_many_classes():

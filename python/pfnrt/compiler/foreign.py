@@ -25,7 +25,7 @@ from pfnrt.tables.reading import training_features
 from pfnrt.tables.schema import Derivation, Derived, Kind, Schema
 
 # Guesses, as the true speed must not change the file.
-SECONDS_A_ROW, AUTOML_SECONDS_A_ROW = 30e-6, 120e-6
+SECONDS_A_ROW, AUTOML_SECONDS_A_ROW, SECONDS_A_CELL = 25e-6, 120e-6, 0.5e-6
 SMALLEST_PROBABILITY = 1e-7
 SAMPLED_ROWS = 1000
 DATE_PARTS = (Derivation.HOUR, Derivation.WEEKDAY, Derivation.SEASON)
@@ -128,6 +128,7 @@ def foreign_teacher(estimator: Any, X: Any) -> Teacher:
         schema = add_word_scores(
             schema, frame, lambda rows: score(table.remix(Remix.unmoved(rows)))
         )
+    seconds += SECONDS_A_CELL * columns
     real = training_features(schema, frame)
     is_number = np.array([column.kind == Kind.NUMBER for column in schema.columns])
 

@@ -66,15 +66,15 @@ def _remix_array(real: NDArray[Any], remix: Remix) -> NDArray[Any]:
 
 
 def _remix_frame(real: nw.DataFrame[Any], remix: Remix) -> Any:
-    columns = {}
+    columns = []
     for j, column in enumerate(real.iter_columns()):
         column = nw.maybe_reset_index(column[remix.sources[:, j].astype(np.int64)])
         rows = np.flatnonzero(remix.is_moved[:, j])
         if len(rows) and (column.dtype.is_float() or column.dtype.is_integer()):
             values = _as_type(remix.numbers[rows, j], np.dtype(str(column.dtype).lower()))
             column = column.scatter(rows.tolist(), values)
-        columns[column.name] = column
-    return nw.from_dict(columns, backend=real.implementation).to_native()
+        columns.append(column.to_frame())
+    return nw.concat(columns, how="horizontal").to_native()  # from_dict drops pandas' category type
 
 
 def _remix_file(real: Frame, remix: Remix) -> Frame:
