@@ -8,6 +8,7 @@ import torch
 from torch import Tensor
 
 from pfnrt import _runtime
+from pfnrt.estimators.targets import bounds
 from pfnrt.tables.schema import Column, Kind, Schema
 from pfnrt_export.network import Network
 from pfnrt_train.prior import continuous
@@ -16,7 +17,7 @@ from pfnrt_train.prior.sampler import Sampler, upload
 
 RECIPE = "regression"
 MIN_TRAINING_ROWS, LENGTHS = 16, 8
-POOL_BATCHES = 1800
+POOL_BATCHES = 800
 TEST_ROWS = 256  # that a table has
 STEP_ROWS = 96  # of those, that one step reads
 LEVELS = torch.tensor(_runtime.quantile_levels)
@@ -38,6 +39,7 @@ class Batch:
     rows: Tensor
     start: Tensor  # the mean and quantiles that zero outputs give
     targets: Tensor
+    side: Tensor  # -1 or 1 for a target on a bound of the answers, else 0
     error_size: Tensor  # the table's mean absolute error at the start: a unit for its loss
     error_square: Tensor
 
@@ -64,6 +66,11 @@ def _draw_table(rng: np.random.Generator, prior: Collection[str], n: int) -> Tab
             return Table(_schema(categorical), values, (targets - targets[:n].mean()) / deviation)
 
 
+def _sides(targets: Tensor, n: int) -> Tensor:
+    lowest, highest = bounds(targets[:n].numpy(), np.ones(n))
+    return (targets[n:] == highest).float() - (targets[n:] == lowest).float()
+
+
 def prepare(tables: list[Table], n: int) -> Batch:
     """Runs the recipe on tables whose first n rows train."""
     prepared = [
@@ -74,7 +81,8 @@ def prepare(tables: list[Table], n: int) -> Batch:
     tested = torch.stack([table.targets[n:] for table in tables]).float()
     errors = (tested - start[:, :, 0]).abs() + 0.25 * _spread(rows).squeeze(2)
     size, square = (e.mean(1, keepdim=True).expand_as(tested) for e in (errors, errors.square()))
-    return Batch(context, rows, start, tested, size, square)
+    sides = torch.stack([_sides(table.targets, n) for table in tables])
+    return Batch(context, rows, start, tested, sides, size, square)
 
 
 class Pool:
@@ -123,5 +131,7 @@ def losses(network: Network, batch: Batch) -> Tensor:
     errors = batch.targets.unsqueeze(2) - predicted
     levels = upload(LEVELS, errors.device)
     pinball = torch.maximum(levels * errors[:, :, 1:], (levels - 1) * errors[:, :, 1:])
+    is_cut_back = errors[:, :, 1:] * batch.side.unsqueeze(2) < 0  # to the bound, which is right
+    pinball = pinball.masked_fill(is_cut_back, 0)
     quantile_loss = (pinball / (levels * (1 - levels)).sqrt()).mean(2) / batch.error_size
     return (quantile_loss + 0.5 * errors[:, :, 0].square() / batch.error_square).mean(1)

@@ -56,7 +56,13 @@ PRESETS = {
         learning_rate=4e-4,
     ),
     "regression": Settings(
-        recipe=regression.RECIPE, width=64, layers=2, heads=2, hidden=128, table_rows=1536
+        recipe=regression.RECIPE,
+        width=64,
+        layers=2,
+        heads=2,
+        hidden=128,
+        table_rows=1536,
+        steps=2400,
     ),
     # The paper's E.1 and E.3: 18,000 steps of 512 tables. It tried rates of 1e-3, 3e-4 and 1e-4.
     "paper": Settings(

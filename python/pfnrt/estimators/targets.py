@@ -49,7 +49,7 @@ def checked_targets(y: Any) -> Floats:
     return np.asarray(targets)
 
 
-def _bounds(targets: Floats, weights: Floats) -> tuple[float, float]:
+def bounds(targets: Floats, weights: Floats) -> tuple[float, float]:
     """An end of the range bounds the answers if rows pile up on it, as on a count's zero."""
     values, places = np.unique(targets, return_inverse=True)
     shares = np.bincount(places, weights) / weights.sum()
@@ -66,5 +66,5 @@ def standardise(targets: Floats, weights: Floats | None) -> tuple[_runtime.Task,
     values = targets / unit
     centre = np.average(values, weights=weights)
     scale = np.sqrt(np.average(np.square(values - centre), weights=weights))
-    task = _runtime.Task.regression(centre * unit, scale * unit, *_bounds(targets, weights))
+    task = _runtime.Task.regression(centre * unit, scale * unit, *bounds(targets, weights))
     return task, (values - centre) / scale

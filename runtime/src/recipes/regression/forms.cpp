@@ -140,9 +140,9 @@ void FormMaker::learn_shape(size_t feature, cpu::ConstRows plain, size_t rows) {
   }
   std::ranges::sort(values);
   const double lowest = values.front(), highest = values.back();
-  // An even spread is 3.5 deviations wide.
-  const double urgency =
-      std::sqrt(features_[feature].relevance) * 3.5 / std::max(highest - lowest, 3.5);
+  // An even spread reaches 1.7 deviations. Beyond a long tail lies an outlier, not a trend.
+  const double evenness = std::clamp((5 - std::max(highest, -lowest)) / 2.5, 0.0, 1.0);
+  const double urgency = std::sqrt(features_[feature].relevance) * evenness;
   Shape shape{float(lowest), float(highest), float(urgency), 0, 0, 1};
   const bool two_valued =
       *std::ranges::lower_bound(values, std::nextafter(lowest, highest)) == highest;

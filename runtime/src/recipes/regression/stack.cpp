@@ -21,7 +21,60 @@ constexpr Design kDesigns[kProcesses] = {
 };
 
 // Even shares are trusted as much as this many rows.
-constexpr double kPriorRows = 50;
+constexpr double kPriorRows = 80;
+// A process was tuned on the rows that it leaves out, so its errors on new rows are larger than
+// theirs, by about the share kOptimism × √features / rows.
+constexpr double kOptimism = 1.5;
+// No row counts for more than an error of this many times the usual size.
+constexpr double kLargestError = 2.5;
+// Whitening magnifies a row that breaks the columns' correlations. In deviations of the target:
+constexpr float kFurthestWhitened = 1;
+
+using Errors = std::array<double, kProcesses + 1>;  // of each part, on one row
+using Products = std::array<Errors, kProcesses + 1>;
+
+double squared_length(const Errors& errors) {
+  return std::inner_product(errors.begin(), errors.end(), errors.begin(), 0.0);
+}
+
+// Σ weight · errors · errorsᵀ, with the largest errors shortened.
+Products error_products(std::span<const Errors> errors, std::span<const double> weights) {
+  double total = 0;
+  for (size_t i = 0; i < errors.size(); ++i) total += weights[i] * squared_length(errors[i]);
+  const double usual = total / std::accumulate(weights.begin(), weights.end(), 0.0);
+  const double largest = kLargestError * kLargestError * usual + 1e-30;
+  Products products = {};
+  for (size_t i = 0; i < errors.size(); ++i) {
+    const double weight = weights[i] / std::max(squared_length(errors[i]) / largest, 1.0);
+    for (size_t a = 0; a <= kProcesses; ++a)
+      for (size_t b = 0; b <= kProcesses; ++b)
+        products[a][b] += weight * errors[i][a] * errors[i][b];
+  }
+  return products;
+}
+
+// The shares, not negative and adding up to 1, that give the least squared error. Found by trading
+// between pairs.
+std::vector<double> best_shares(const Products& products, size_t parts) {
+  std::vector<double> shares(parts, 1 / double(parts));
+  for (size_t round = 0; round < 200 * parts * parts; ++round) {
+    const size_t from = round % parts, to = round / parts % parts;
+    const double curvature = products[from][from] + products[to][to] - 2 * products[from][to];
+    if (!(curvature > 0)) continue;
+    double slope = 0;
+    for (size_t p = 0; p < parts; ++p) slope += (products[from][p] - products[to][p]) * shares[p];
+    const double traded = std::clamp(slope / curvature, -shares[to], shares[from]);
+    shares[from] -= traded;
+    shares[to] += traded;
+  }
+  return shares;
+}
+
+void restrain_whitened(Estimate& estimate) {
+  const float plain = estimate.parts[0];
+  float& whitened = estimate.parts[kWhitened];
+  whitened = std::min(std::max(whitened, plain - kFurthestWhitened), plain + kFurthestWhitened);
+}
 
 size_t features_of(size_t process, const FormMaker& maker) {
   return process == kWhitened ? maker.whitened_features() : maker.features();
@@ -93,7 +146,8 @@ Stack::Stack(const FormMaker& maker, const Forms& forms, const Targets& targets,
       held_out[i].parts[p] = p == kWarped ? warp_.undo(left_out[i]) : left_out[i];
   });
   for (size_t i = 0; i < n; ++i) held_out[i].parts[kHint] = hints.empty() ? NAN : float(hints[i]);
-  shares_ = learn_shares(held_out, targets);
+  std::ranges::for_each(held_out, restrain_whitened);
+  shares_ = learn_shares(held_out, targets, maker.features());
   for (Estimate& estimate : held_out) combine(estimate);
 }
 
@@ -109,36 +163,28 @@ void Stack::write(RecordWriter& record) const {
   for (const auto& process : processes_) process->write(record);
 }
 
-// Least squares over shares that are not negative and add up to 1, by trading between pairs.
-Stack::Shares Stack::learn_shares(std::span<const Estimate> held_out, const Targets& targets) {
+Stack::Shares Stack::learn_shares(std::span<const Estimate> held_out, const Targets& targets,
+                                  size_t features) {
   const auto has_hint = [](const Estimate& row) { return std::isfinite(row.parts[kHint]); };
   const size_t parts = kProcesses + std::ranges::any_of(held_out, has_hint);
-  double products[kProcesses + 1][kProcesses + 1] = {}, rows = 0;  // of the parts' errors
+  const double growth = 1 + kOptimism * std::sqrt(double(features)) / double(held_out.size());
+  std::vector<Errors> errors;
+  std::vector<double> weights;
   for (size_t i = 0; i < held_out.size(); ++i) {
     if (parts > kProcesses && !has_hint(held_out[i])) continue;
-    rows += targets.weights[i];
-    const auto error = [&](size_t p) { return double(held_out[i].parts[p]) - targets.values[i]; };
-    for (size_t a = 0; a < parts; ++a)
-      for (size_t b = 0; b < parts; ++b) products[a][b] += targets.weights[i] * error(a) * error(b);
+    weights.push_back(targets.weights[i]);
+    Errors& row = errors.emplace_back();
+    for (size_t p = 0; p < parts; ++p)
+      row[p] = (held_out[i].parts[p] - targets.values[i]) * (p == kHint ? 1 : growth);
   }
+  Products products = error_products(errors, weights);
+  const double rows = std::accumulate(weights.begin(), weights.end(), 0.0);
   double least_error = products[0][0];
-  for (size_t a = 0; a < parts; ++a) least_error = std::min(least_error, products[a][a]);
-  for (size_t a = 0; a < parts; ++a) products[a][a] += kPriorRows * least_error / rows + 1e-12;
-
-  std::vector<double> shares(parts, 1 / double(parts));
-  for (size_t round = 0; round < 200 * parts * parts; ++round) {
-    const size_t from = round % parts, to = round / parts % parts;
-    const double curvature = products[from][from] + products[to][to] - 2 * products[from][to];
-    if (!(curvature > 0)) continue;
-    double slope = 0;
-    for (size_t p = 0; p < parts; ++p) slope += (products[from][p] - products[to][p]) * shares[p];
-    const double traded = std::clamp(slope / curvature, -shares[to], shares[from]);
-    shares[from] -= traded;
-    shares[to] += traded;
-  }
-  Shares result = {};
-  std::ranges::copy(shares, result.begin());
-  return result;
+  for (size_t p = 0; p < parts; ++p) least_error = std::min(least_error, products[p][p]);
+  for (size_t p = 0; p < parts; ++p) products[p][p] += kPriorRows * least_error / rows + 1e-12;
+  Shares shares = {};
+  std::ranges::copy(best_shares(products, parts), shares.begin());
+  return shares;
 }
 
 // Past the training range, the shares pass to the parts that continue a trend.
@@ -171,6 +217,7 @@ void Stack::predict(const FormMaker& maker, const Forms& forms, const float* hin
   for (size_t i = 0; i < count; ++i) {
     out[i].parts[kHint] = hints ? hints[i] : NAN;
     out[i].excess = maker.excess(forms.plain[i]);
+    restrain_whitened(out[i]);
     combine(out[i]);
   }
 }

@@ -50,7 +50,8 @@ class Stack {
   };
   using Shares = std::array<float, kProcesses + 1>;
 
-  static Shares learn_shares(std::span<const Estimate> held_out, const Targets& targets);
+  static Shares learn_shares(std::span<const Estimate> held_out, const Targets& targets,
+                             size_t features);
   void combine(Estimate& estimate) const;
 
   Warp warp_;
