@@ -1,4 +1,5 @@
 import pickle
+import warnings
 
 import numpy as np
 import pandas as pd
@@ -140,6 +141,33 @@ def test_a_bad_target_is_refused_by_its_row(cell, words):
     X, y, *_ = widening(20)
     with pytest.raises(ValueError, match=f"{words}.* in row 7 "):
         TabPFNRegressor().fit(X, [*y[:7], cell, *y[8:]])
+
+
+def test_a_stray_target_is_pointed_out_unless_it_has_no_weight():
+    X, y, *_ = widening(40)
+    y[7] = -9999
+    with pytest.warns(UserWarning, match="-9999 in row 7 "):
+        TabPFNRegressor().fit(X, y)
+    with warnings.catch_warnings(action="error"):
+        TabPFNRegressor().fit(X, y, sample_weight=y > -9999)
+
+
+def test_the_classifier_points_here_when_given_amounts():
+    X, y, *_ = widening(60)
+    with pytest.raises(ValueError, match="TabPFNRegressor"):
+        TabPFNClassifier().fit(X, y)
+    with pytest.warns(UserWarning, match="TabPFNRegressor"):
+        TabPFNClassifier("compact").fit(X, np.arange(60) // 2 * 1000)
+
+
+def test_intervals_hold_when_a_category_has_dozens_of_levels():
+    rng = np.random.default_rng(0)
+    town, size = rng.integers(40, size=2300), rng.normal(size=2300)
+    X = pd.DataFrame({"town": pd.Categorical(town), "size": size})
+    y = rng.normal(size=40)[town] + size + rng.normal(size=2300)
+    regressor = TabPFNRegressor().fit(X[:300], y[:300])
+    assert 0.86 < coverage(regressor, X[300:], y[300:]) < 0.94
+    assert root_mean_squared_error(y[300:], regressor.predict(X[300:])) < 1.12
 
 
 def test_each_estimator_refuses_the_others_model():

@@ -7,6 +7,7 @@ import torch
 from scipy import stats
 
 from pfnrt import TabPFNRegressor, _runtime
+from pfnrt.cli.offline import export
 from pfnrt_train import regression, run
 from pfnrt_train.evaluation.regression import log_likelihood
 from pfnrt_train.prior import REFINEMENTS, continuous
@@ -16,7 +17,7 @@ from tests.support.engines import record
 
 @pytest.mark.parametrize("mechanism", continuous.MECHANISMS)
 def test_the_priors_targets_can_be_learnt(mechanism):
-    pool = regression.Pool(0, (mechanism, *REFINEMENTS), 100, 1024)
+    pool = regression.Pool(0, (mechanism, *REFINEMENTS), 100, 1024, reads=1)
     gains = []
     for number in range(3):
         batch = pool.make(number)
@@ -37,10 +38,7 @@ def test_training_reads_the_outputs_as_the_runtime_does():
     np.testing.assert_allclose(found[0], expected, atol=1e-4, rtol=1e-4)
 
 
-def test_training_lowers_the_loss_and_exports_a_model(monkeypatch, tmp_path):
-    from pfnrt.cli.offline import export
-
-    monkeypatch.setattr(regression, "POOL_BATCHES", 3)
+def test_training_lowers_the_loss_and_exports_a_model(tmp_path):
     settings = replace(PRESETS["regression"], width=16, table_rows=40, batches=1, steps=40)
     trainer = run.train(settings, tmp_path, None, "cpu")
     batch = trainer.pool.make(0)

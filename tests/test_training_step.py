@@ -62,7 +62,8 @@ def test_waits_are_counted():
 
 
 @pytest.mark.parametrize(
-    ("preset", "mechanism"), [("paper", "scm"), *(("compact", name) for name in prior.MECHANISMS)]
+    ("preset", "mechanism"),
+    [("paper", "scm"), ("regression", "rules"), *(("compact", name) for name in prior.MECHANISMS)],
 )
 def test_a_step_never_waits_for_the_device(preset, mechanism, monkeypatch):
     trainer = Trainer(tiny(preset, prior=(mechanism, *prior.REFINEMENTS)), META)

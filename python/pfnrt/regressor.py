@@ -11,7 +11,7 @@ from sklearn.base import RegressorMixin
 
 from pfnrt import _runtime
 from pfnrt.estimators.base import TabPFNEstimator
-from pfnrt.estimators.targets import checked_targets, standardise
+from pfnrt.estimators.targets import checked_targets, standardise, warn_of_strays
 from pfnrt.estimators.training import checked_weights, training_frame
 from pfnrt.models import open_model
 from pfnrt.tandem.regression import fit_regression
@@ -59,6 +59,7 @@ class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
         if model.recipe != RECIPE:
             raise ValueError(f"The model '{self.model}' classifies: use it with TabPFNClassifier")
         training = self._prepare(model, frame, targets, weights, groups)
+        warn_of_strays(targets, weights)
         task, standardised = standardise(training.targets, training.weights)
         return self.adopt(fit_regression(replace(training, targets=standardised), task))
 

@@ -17,7 +17,7 @@ from pfnrt_train.prior.sampler import Sampler, upload
 
 RECIPE = "regression"
 MIN_TRAINING_ROWS, LENGTHS = 16, 8
-POOL_BATCHES = 800
+FRESH_SHARE, MOST_BATCHES = 0.075, 10_000  # of the batches that a run reads, those that differ
 TEST_ROWS = 256  # that a table has
 STEP_ROWS = 96  # of those, that one step reads
 LEVELS = torch.tensor(_runtime.quantile_levels)
@@ -88,7 +88,10 @@ def prepare(tables: list[Table], n: int) -> Batch:
 class Pool:
     """The recipe costs far more than a step of the network, so each batch is kept and reused."""
 
-    def __init__(self, seed: int, prior: Collection[str], table_rows: int, batch_rows: int) -> None:
+    def __init__(
+        self, seed: int, prior: Collection[str], table_rows: int, batch_rows: int, reads: float
+    ) -> None:
+        self.size = max(1, round(min(FRESH_SHARE * reads, MOST_BATCHES)))
         self.seed, self.prior = seed, prior
         self.table_rows, self.batch_rows = table_rows, batch_rows
         self.batches: dict[int, Batch] = {}
@@ -101,7 +104,7 @@ class Pool:
         return prepare([_draw_table(rng, self.prior, n) for _ in range(count)], n)
 
     def draw(self, rng: np.random.Generator) -> Batch:
-        number = int(rng.integers(POOL_BATCHES))
+        number = int(rng.integers(self.size))
         if number not in self.batches:
             self.batches[number] = self.make(number)
         batch = self.batches[number]

@@ -60,8 +60,9 @@ class Trainer:
         self.network = _fresh_network(settings).to(device)
         self.optimisers = optimisers.build(settings.optimiser, self.network, settings.learning_rate)
         self.progress = Progress()
+        reads = (settings.steps or math.inf) * settings.batches
         self.pool = regression.Pool(
-            settings.seed, settings.prior, settings.table_rows, settings.batch_rows
+            settings.seed, settings.prior, settings.table_rows, settings.batch_rows, reads
         )
         shared = distributed.is_initialized()
         self.rank = distributed.get_rank() if shared else 0

@@ -2,6 +2,7 @@
 
 import decimal
 import numbers
+import warnings
 from typing import Any
 
 import numpy as np
@@ -14,6 +15,8 @@ from pfnrt.tables.cells import is_missing
 Floats = NDArray[np.float64]
 
 PILE_SHARE = 0.03
+FEW_ROWS = 16  # fewer say nothing of the target's kind
+STRAY_RANGES = 30
 
 
 def _number(cell: Any, row: int) -> float:
@@ -49,11 +52,31 @@ def checked_targets(y: Any) -> Floats:
     return np.asarray(targets)
 
 
+def warn_of_strays(targets: Floats, weights: Floats | None) -> None:
+    """A few values far from all others, such as a code for "unknown", swamp a squared error."""
+    counted = np.ones(len(targets), bool) if weights is None else weights > 0
+    values = np.unique(targets[counted])
+    if len(values) < FEW_ROWS:
+        return
+    outer = 1 + len(values) // 100
+    low, high = float(values[outer]), float(values[-1 - outer])
+    reach = STRAY_RANGES * (high - low)
+    strays = np.flatnonzero(counted & ((targets < low - reach) | (targets > high + reach)))
+    if 0 < len(strays) <= 1 + PILE_SHARE * counted.sum():
+        warnings.warn(
+            f"y is {targets[strays[0]]:g} in row {strays[0]} (counting from 0), but mostly between "
+            f"{low:g} and {high:g}. Rows so far out ({len(strays)} here) blur every prediction: "
+            "leave them out if they are mistakes, or else predict a logarithm",
+            stacklevel=3,
+        )
+
+
 def bounds(targets: Floats, weights: Floats) -> tuple[float, float]:
     """An end of the range bounds the answers if rows pile up on it, as on a count's zero."""
     values, places = np.unique(targets, return_inverse=True)
     shares = np.bincount(places, weights) / weights.sum()
-    is_pile = (shares >= max(PILE_SHARE, 2.5 * shares.min())) | (len(values) == 2)
+    is_yes_or_no = len(values) == 2 and len(targets) >= FEW_ROWS
+    is_pile = (shares >= max(PILE_SHARE, 2.5 * shares.min())) | is_yes_or_no
     return values[0] if is_pile[0] else -np.inf, values[-1] if is_pile[-1] else np.inf
 
 

@@ -24,7 +24,7 @@ Floats = NDArray[np.float64]
 Split = tuple[NDArray[np.int64], NDArray[np.int64]]
 
 QUANTILES = [0.05, 0.5, 0.95]
-LONG_ROWS, LONG_SPLITS = 5000, 5  # a longer table that comes with splits uses only the first few
+LONG_ROWS = 5000  # a longer table that comes with splits uses only the first few
 HALVED_ONCE_ROWS = 1200  # a longer table that comes without is halved once
 
 
@@ -123,12 +123,13 @@ def methods(models: Sequence[str], baselines: str | None) -> Iterator[Method]:
         yield BASELINES[name]
 
 
-def splits_of(dataset: Dataset, halvings: int) -> list[Split]:
+def splits_of(dataset: Dataset, count: int) -> list[Split]:
+    """`count` halvings of a short table, or that many of a long table's own splits."""
     rows = np.arange(len(dataset.labels))
     if dataset.test_rows is None:
-        count = halvings if len(rows) <= HALVED_ONCE_ROWS else 1
-        return [dataset.split(seed) for seed in range(count)]
-    tests = dataset.test_rows[: LONG_SPLITS if len(rows) > LONG_ROWS else None]
+        halvings = count if len(rows) <= HALVED_ONCE_ROWS else 1
+        return [dataset.split(seed) for seed in range(halvings)]
+    tests = dataset.test_rows[: count if len(rows) > LONG_ROWS else None]
     return [(np.setdiff1d(rows, test), test) for test in tests]
 
 
@@ -138,14 +139,14 @@ def cache_file(cache: Path, method: Method, dataset: Dataset, split: Split) -> P
 
 
 def compare(
-    chosen: list[Method], datasets: list[Dataset], halvings: int, threads: int, cache: Path
+    chosen: list[Method], datasets: list[Dataset], splits: int, threads: int, cache: Path
 ) -> pd.DataFrame:
     """One row for each method, table and split."""
     runs = [
         (method, dataset, number, split)
         for dataset in datasets
         for method in chosen
-        for number, split in enumerate(splits_of(dataset, halvings)[: method.most_splits])
+        for number, split in enumerate(splits_of(dataset, splits)[: method.most_splits])
     ]
     results: list[dict[str, Any]] = []
     for method, dataset, number, split in track(runs, "Scoring", console=Console(stderr=True)):
