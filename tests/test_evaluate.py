@@ -116,7 +116,7 @@ def test_by_time_shows_a_drift_that_shuffled_rows_hide(run, tmp_path):
     table = pd.DataFrame({"when": dates, "x": x, "y": (x > 0) == (day < 200)})
     table.to_csv(tmp_path / "t.csv", index=False)
     printed = run(
-        "evaluate", tmp_path / "t.csv", "-t", "y", "--folds", 2, "--time", "when", "--json"
+        "evaluate", tmp_path / "t.csv", "-t", "y", "--folds", 2, "--time", "When", "--json"
     )
     assert json.loads(printed.out)["methods"]["pfnrt"]["auc"] == pytest.approx(0.5, abs=0.05)
     found = evaluate(LogisticRegression(), table[["x"]], table.y, 2, False, time=table.when)

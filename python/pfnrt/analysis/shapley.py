@@ -62,8 +62,12 @@ class Walks:
         is_member = np.arange(2**columns)[:, None] >> np.arange(columns) & 1 == 1
         is_taken = np.zeros((len(is_member), 1, len(self.subject.names)), bool)
         is_taken[:, 0, self.subject.used] = is_member
-        sources = np.where(is_taken, self.row, self.background[:, None])
-        answers = self.subject.answer_mixed(sources.reshape(-1, sources.shape[-1]))
+        size = max(CHUNK_CELLS // (len(self.background) * is_taken.shape[-1]), 1)
+        chunks = (
+            np.where(is_taken[first : first + size], self.row, self.background[:, None])
+            for first in range(0, len(is_taken), size)
+        )
+        answers = np.concatenate([self.subject.answer_mixed(np.concatenate(c)) for c in chunks])
         worths = answers.reshape(len(is_member), len(self.background), -1).mean(axis=1)
         # The chance that a random order puts just one given set, of each size, before a column.
         chances = np.array([1 / (columns * comb(columns - 1, size)) for size in range(columns)])

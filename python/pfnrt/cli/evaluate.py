@@ -10,8 +10,17 @@ from typer import Option, echo
 import pfnrt
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
+from pfnrt.cli.reading import TrainingTable
 from pfnrt.cli.writing import whole_output
 from pfnrt.extras import require_extra
+from pfnrt.tables.cells import tidy
+
+
+def _as_spelled(column: str, table: TrainingTable) -> str:
+    """As with every flag, a name that differs only in case will do."""
+    names = [str(name) for name in table.features.names or ()]
+    loose = [name for name in names if tidy(name).casefold() == tidy(column).casefold()]
+    return loose[0] if len(loose) == 1 else column
 
 
 def evaluate(
@@ -51,7 +60,7 @@ def evaluate(
             with_importance=report is not None,
             with_compiled=report is not None if compiled is None else compiled,
             groups=table.groups,
-            time=time,
+            time=time and _as_spelled(time, table),
             sample_weight=table.weights,
             positive=positive,
             random_state=fitting.seed or 0,
