@@ -60,7 +60,7 @@ def test_the_shares_are_those_that_made_the_labels(true_share):
     network, trees = 2 * rng.normal(size=(2, 5000, 3))
     mixed = (1 - true_share) * network + true_share * trees
     held = distinct_rows(np.arange(5000.0)[:, None], (mixed + rng.gumbel(size=(5000, 3))).argmax(1))
-    shares = find_shares(network[held.source], trees[held.source], np.zeros(3), held)
+    shares = find_shares(network[held.source], trees[held.source], np.zeros(3), held, 5000)
     assert shares.trees == pytest.approx(true_share, abs=0.03 if true_share == 0.5 else 0)
 
 

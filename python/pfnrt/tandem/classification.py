@@ -14,8 +14,9 @@ from pfnrt.tandem.preparation import prepare
 from pfnrt.tandem.rows import Floats, Rows
 
 FEWEST_ROWS = 60  # for trees to be tried
-TRIAL_ROWS, FULL_ROWS = 2048, 3072  # of a context that is being tried, and of one that has led
-TRIAL_WORK = 1100**3  # the cost of a context grows as the cube of its rows
+# A context costs the cube of its rows. Beside trees that lead, a shorter one adds nearly as much.
+TRIAL_ROWS, FULL_ROWS = 1536, 2560
+TRIAL_WORK = 640**3
 MOST_HELD_OUT = 8000
 LONG_CELLS = 100_000  # a table that gets a progress bar
 
@@ -60,7 +61,7 @@ def _try_network(network: Network, grown: trees.Grown) -> tuple[Shares, _runtime
         logits.append(network.logits(context, rows.features[held[-1]]))
     scored = np.concatenate(held)
     prior = _log_prior(rows)
-    shares = find_shares(np.vstack(logits), grown.held_out[scored], prior, rows.take(scored))
+    shares = find_shares(np.vstack(logits), grown.held_out[scored], prior, rows.take(scored), len(rows))
     return shares, context if 0.75 * len(rows) > TRIAL_ROWS else None
 
 

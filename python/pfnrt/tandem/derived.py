@@ -13,12 +13,13 @@ from pfnrt.tables.schema import Derivation, Derived, Kind, Schema
 from pfnrt.tandem.binning import MANY_LEVELS
 from pfnrt.tandem.folds import deal_groups
 from pfnrt.tandem.rows import Floats, Indices, Rows, outcomes
-from pfnrt.tandem.scores import level_scores, word_scores
+from pfnrt.tandem.scores import level_scores, unexplained, word_scores
 
 DAY = 86_400.0
 # A cycle shorter than half of the dates' span says something that their order does not.
 CYCLES = {Derivation.HOUR: DAY, Derivation.WEEKDAY: 7 * DAY, Derivation.SEASON: 365 * DAY}
-LEVEL_FOLDS, WORD_FOLDS = 20, 5
+# With more folds, a row's target shows in how its score differs from its level's usual one.
+SCORE_FOLDS = 5
 MOST_WORDS = 30_000
 
 
@@ -104,15 +105,16 @@ def add_derived(
     if any(c.kind == Kind.TEXT or len(c.categories) > MANY_LEVELS for c in columns):
         values = outcomes(rows, classes)
         values -= np.average(values, axis=0, weights=rows.weights)
-        folds = deal_groups(rows, classes, LEVEL_FOLDS, seed + 1)
+        left_over = unexplained(values, rows.features, training.schema.levels)
+        folds = deal_groups(rows, classes, SCORE_FOLDS, seed + 1)
     for j, column in enumerate(training.schema.columns):
         if column.kind == Kind.DATE:
             slots += _cycle_slots(training, rows, j)
         elif column.kind == Kind.CATEGORY and len(column.categories) > MANY_LEVELS:
-            slots += _level_slots(training, rows, j, values, folds)
+            slots += _level_slots(training, rows, j, left_over, folds)
         elif column.kind == Kind.TEXT and (words := _common_words(texts[j], rows)).vocabulary:
             columns[j] = replace(column, categories=words.vocabulary)
-            slots += _word_slots(training, rows, j, values, folds % WORD_FOLDS, words)
+            slots += _word_slots(training, rows, j, values, folds, words)
         elif column.kind == Kind.TEXT:
             columns[j] = left_out(column.name, "ids or free text")
     if not slots and columns == training.schema.columns:

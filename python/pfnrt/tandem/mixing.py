@@ -10,7 +10,8 @@ from pfnrt.tandem.rows import Floats, Rows
 from pfnrt.tandem.trees import mean_loss
 
 # What is believed before any row is seen, and how firmly: a few rows should move little.
-USUAL_TREE_SHARE, SHARE_SPREAD, SHARPNESS_SPREAD = 0.2, 0.15, 0.05
+SHARE_SPREAD, SHARPNESS_SPREAD = 0.15, 0.05
+USUAL_TREE_SHARES = {500: 0.2, 2000: 0.35, 5000: 0.75}  # by the table's rows
 LEAST_SHARE = 0.08  # a part with less is not worth running
 
 
@@ -26,8 +27,9 @@ class Shares:
         return 1 - self.trees
 
 
-def find_shares(network: Floats, trees: Floats, prior: Floats, held: Rows) -> Shares:
-    """`network` and `trees` are the logits of the `held` rows."""
+def find_shares(network: Floats, trees: Floats, prior: Floats, held: Rows, rows: int) -> Shares:
+    """`network` and `trees` are the logits of the `held` rows, among a table's `rows`."""
+    usual = np.interp(rows, list(USUAL_TREE_SHARES), list(USUAL_TREE_SHARES.values()))
     total = held.weights.sum()
 
     def loss_and_slopes(point: Floats) -> tuple[float, Floats]:
@@ -39,11 +41,11 @@ def find_shares(network: Floats, trees: Floats, prior: Floats, held: Rows) -> Sh
         errors *= held.weights[:, None]
         slopes = np.array([sharpness * (errors * (trees - network)).sum(), (errors * mixed).sum()])
         spreads = np.array([SHARE_SPREAD, SHARPNESS_SPREAD])
-        surprise = (point - [USUAL_TREE_SHARE, 1]) / spreads
+        surprise = (point - [usual, 1]) / spreads
         loss = total * mean_loss(logits, held.targets, held.weights) + surprise @ surprise / 2
         return loss, slopes + surprise / spreads
 
-    start, bounds = [USUAL_TREE_SHARE, 1], [(0, 1), (0.5, 1.5)]
+    start, bounds = [usual, 1], [(0, 1), (0.5, 1.5)]
     share, sharpness = minimize(loss_and_slopes, start, jac=True, bounds=bounds).x
     if min(share, 1 - share) < LEAST_SHARE:
         share = round(share)

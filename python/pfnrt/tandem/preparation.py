@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt.estimators.training import Training
+from pfnrt.tables.schema import Derivation, Schema
 from pfnrt.tandem.derived import add_derived, fingerprints, read_words
 from pfnrt.tandem.folds import deal_folds
 from pfnrt.tandem.rows import Floats, Indices, Rows, distinct_rows, redundancy
@@ -71,6 +72,14 @@ def _varying_slots(training: Training, features: Floats) -> Indices:
     return np.flatnonzero(varies & np.isin(training.schema.owners, training.schema.used))
 
 
+def _suits_network(schema: Schema) -> NDArray[np.bool_]:
+    """A category comes as indicators or as scores. Side by side, they would give targets away."""
+    few_levels = schema.levels[schema.owners] <= MOST_INDICATORS
+    is_score = [False] * len(schema.columns)
+    is_score += [slot.kind == Derivation.LEVEL_SCORE for slot in schema.derived]
+    return np.asarray(few_levels != is_score)
+
+
 def prepare(training: Training, targets: NDArray[Any], classes: int) -> Prepared:
     """`classes` is 0 for a regression, whose `targets` are standardised floats."""
     seed, texts = training.options.seed, read_words(training)
@@ -89,7 +98,7 @@ def prepare(training: Training, targets: NDArray[Any], classes: int) -> Prepared
     tree_slots = slots
     if len(slots) > NETWORK_SLOTS // 4:
         tree_slots = choose_slots(rows, slots, levels, classes, TREE_SLOTS)
-    plain = slots[levels[slots] <= MOST_INDICATORS]
+    plain = slots[_suits_network(training.schema)[slots]]
     network_slots = choose_slots(rows, plain, levels, classes, NETWORK_SLOTS)
     folds = deal_folds(rows, classes, seed)
     return Prepared(training, rows, class_weights, folds, tree_slots, network_slots)

@@ -13,6 +13,7 @@ Indices = NDArray[np.int64]
 
 MOST_COPIES = 50_000  # chance repeats beyond these stay weights
 LIKELY_REPEAT = 0.02
+CROWD = 10  # a row with so many times the copies of others like it is a common state, not one case
 FEW_KINDS = 32  # a table with no more different rows than these repeats them by nature
 
 
@@ -45,6 +46,13 @@ def _independent_copies(counts: Floats, by_chance: NDArray[np.bool_]) -> Indices
     return np.where(by_chance, np.ceil(counts * shrink), 1).astype(np.int64)
 
 
+def _is_crowd(counts: Floats, targets: NDArray[Any]) -> NDArray[np.bool_]:
+    """Such as the customers who never did anything. Oversampling a class makes no crowd."""
+    strata = np.zeros(len(targets), int) if targets.dtype.kind == "f" else targets
+    usual = np.exp(np.bincount(strata, np.log(counts)) / np.maximum(np.bincount(strata), 1))
+    return np.asarray(counts >= CROWD * usual[strata])
+
+
 def distinct_rows(
     features: Floats,
     targets: NDArray[Any],
@@ -75,6 +83,7 @@ def distinct_rows(
         extra = [] if fingerprints is None else [fingerprints]
         columns = (values[source[examples]] for values in (*features.T, *extra))
         by_chance |= chance_of_repeat(columns) >= LIKELY_REPEAT
+        by_chance[kinds[_is_crowd(counts, targets[source])]] = True
     copies = _independent_copies(counts, by_chance[kinds])
     copied = np.bincount(merged) > copies
     source, weights, kinds, copied = (

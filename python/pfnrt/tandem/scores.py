@@ -9,7 +9,41 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
+from pfnrt.tandem.binning import MANY_LEVELS
 from pfnrt.tandem.rows import Floats, Indices
+
+ROWS_A_TERM = 50  # so few terms fit next to nothing of a row's own noise
+MOST_EXPLAINING, PARTS = 30, 8
+
+
+def _parts(column: Floats, is_category: bool) -> Indices:
+    """A category's levels, or eighths of a number's rows. Gaps are a part of their own."""
+    _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
+    if is_category or len(counts) <= PARTS:
+        return codes
+    eighths = ((counts.cumsum() - counts) * PARTS // len(column))[codes]
+    return np.where(np.isnan(column), PARTS, eighths)
+
+
+def unexplained(values: Floats, features: Floats, levels: Indices) -> Floats:
+    """The centred `values`, less a sum of steps in the plain columns that say most about them.
+
+    A school's score is then what it adds to its pupils' own marks, which is far less noisy.
+    """
+
+    def steps(parts: Indices, of: Floats) -> Floats:
+        sizes = np.bincount(parts) + 1
+        return np.column_stack([np.bincount(parts, column) / sizes for column in of.T])[parts]
+
+    def parts_of(slot: int) -> Indices:
+        return _parts(features[:, slot], levels[slot] > 0)
+
+    plain = np.flatnonzero(levels <= MANY_LEVELS)
+    strengths = np.array([np.square(steps(parts_of(slot), values)).sum() for slot in plain])
+    count = min(MOST_EXPLAINING, len(values) // (ROWS_A_TERM * PARTS))
+    for slot in plain[np.argsort(-strengths, kind="stable")[:count]]:
+        values = values - steps(parts_of(slot), values)
+    return values
 
 
 def _prior_rows(codes: Indices, values: Floats, weights: Floats) -> float:

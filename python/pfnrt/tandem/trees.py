@@ -15,6 +15,9 @@ from pfnrt.tandem.forest import to_forest
 from pfnrt.tandem.rows import Floats, Indices, Rows
 
 STRIDE = 10  # rounds between looks at the held-out loss
+SHORT_ROWS, HUGE_ROWS = 2000, 150_000
+# Trees deepen if a stride after the first few still takes this share off the held-out loss.
+SETTLING_ROUNDS, STEEP_GAIN, DEEP = 50, 0.006, 8
 
 
 @dataclass(frozen=True)
@@ -24,27 +27,29 @@ class Grown:
     gains: Floats  # each slot's share of what the splits gained
 
 
-def _settings(rows: int, classes: int) -> tuple[dict[str, Any], int]:
-    """XGBoost's parameters, and the most rounds. Long tables take deeper trees and longer steps."""
+def _settings(rows: int, columns: int, classes: int) -> tuple[dict[str, Any], int]:
+    """XGBoost's parameters, and the most rounds. A short table's trees must be quick."""
+    is_short, is_huge = rows < SHORT_ROWS, rows >= HUGE_ROWS
     settings = {
         "objective": "reg:squarederror",
         "base_score": 0.0,
-        "eta": 0.1 if rows < 150_000 else 0.2,
-        "max_depth": 4 if rows < 1000 else 6 if rows < 15_000 else 8,
+        "eta": 0.2 if is_huge else 0.1,
+        "max_depth": 4 if is_short else 7 if is_huge else 5,
+        "max_bin": 32 if is_short else 256,
         "subsample": 0.8,
-        "colsample_bynode": 0.5,
+        "colsample_bynode": float(np.clip(4.5 / columns, 0.3, 0.6)),
         "min_child_weight": 4.0,
         "reg_lambda": 10.0,
         "seed_per_iteration": True,  # or a fold's draws depend on which thread it shares
     }
     if classes == 2:
         settings |= {"objective": "binary:logistic", "base_score": 0.5}
-        settings |= {"min_child_weight": 1.0, "reg_lambda": 5.0}
+        settings |= {"min_child_weight": 0.3, "reg_lambda": 2.0}
     if classes > 2:
         settings |= {"objective": "multi:softprob", "num_class": classes, "eta": 0.3}
         settings |= {"min_child_weight": 1 / classes, "reg_lambda": 2.0, "max_delta_step": 3.0}
-    rounds = 100 if rows < 1000 else 400 if rows < 150_000 else 250
-    return settings, max(rounds // max(classes // 3, 1), 4 * STRIDE)
+    rounds = 100 if is_short else 150 if is_huge else 300
+    return settings, max(rounds // max(classes // 3, 1), 3 * STRIDE)
 
 
 def _constant(rows: Rows, classes: int) -> Floats:
@@ -71,7 +76,7 @@ class _Fold:
     ) -> None:
         import xgboost
 
-        def matrix(kind: Any, chosen: NDArray[np.bool_]) -> Any:
+        def matrix(kind: Any, chosen: NDArray[np.bool_], **options: int) -> Any:
             start = np.tile(np.float32(base[1:] if len(base) == 2 else base), (chosen.sum(), 1))
             weights = rows.weights[chosen] / rows.weights.mean()
             return kind(
@@ -80,10 +85,11 @@ class _Fold:
                 weight=weights,
                 base_margin=start,
                 nthread=settings["nthread"],
+                **options,
             )
 
         self.held = held
-        self.training = matrix(xgboost.QuantileDMatrix, ~held)
+        self.training = matrix(xgboost.QuantileDMatrix, ~held, max_bin=settings["max_bin"])
         self.validation = matrix(xgboost.DMatrix, held)
         self.booster = xgboost.Booster(settings, [self.training, self.validation])
 
@@ -123,7 +129,7 @@ def grow(
     binned = np.empty((len(rows), len(binnings)), np.float32)
     for column, binning in enumerate(binnings):
         binned[:, column] = binning.apply(rows.features)
-    settings, most_rounds = _settings(len(rows), classes)
+    settings, most_rounds = _settings(*binned.shape, classes)
     count, base = folds.max() + 1, _constant(rows, classes)
     settings["nthread"] = threads if count == 1 else 1
     fitting = [
@@ -136,12 +142,16 @@ def grow(
     outputs[scored] = base
     best_loss, best_rounds, best_outputs, rounds = np.inf, 0, outputs, 0
     with ThreadPoolExecutor(min(threads, count)) as pool:
-        while rounds < min(most_rounds, 1.1 * best_rounds + STRIDE + 1):
+        while rounds < min(most_rounds, 1.2 * best_rounds + STRIDE + 1):
             found = pool.map(_Fold.advance, fitting, [rounds] * count)
             for fold, margins in zip(fitting, found, strict=True):
                 outputs[fold.held, -margins.shape[1] :] = margins
             rounds += STRIDE
             loss = mean_loss(outputs[scored], rows.targets[scored], rows.weights[scored])
+            is_steep = loss < best_loss * (1 - STEEP_GAIN)
+            if is_steep and rounds >= min(SETTLING_ROUNDS, most_rounds / 4) and len(rows) >= SHORT_ROWS:
+                for fold in fitting:
+                    fold.booster.set_param("max_depth", DEEP)
             if loss < best_loss * 0.9998 - 1e-4:
                 best_loss, best_rounds, best_outputs = loss, rounds, outputs.copy()
             report(rounds / most_rounds)
