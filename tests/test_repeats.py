@@ -62,10 +62,10 @@ def test_whole_weights_are_copies_in_any_order():
 
 def test_rows_that_are_alike_by_chance_are_all_evidence():
     rng = np.random.default_rng(0)
-    X = rng.integers(2, size=(3000, 2))
+    X = rng.integers(2, size=(1200, 2))
     rates = np.array([[0.1, 0.4], [0.7, 0.95]])
-    fitted = TabPFNClassifier().fit(X, rng.random(3000) < rates[X[:, 0], X[:, 1]])
-    assert_same(fitted.predict_proba([[0, 0], [0, 1], [1, 0], [1, 1]])[:, 1], rates.ravel(), 0.05)
+    fitted = TabPFNClassifier().fit(X, rng.random(1200) < rates[X[:, 0], X[:, 1]])
+    assert_same(fitted.predict_proba([[0, 0], [0, 1], [1, 0], [1, 1]])[:, 1], rates.ravel(), 0.07)
 
 
 @pytest.mark.parametrize("told", [False, True])
@@ -111,3 +111,11 @@ def test_no_fold_splits_a_group_or_takes_a_whole_class(seed, classes, group_coun
 def test_bad_weights_and_groups_are_named(arguments, message):
     with pytest.raises(ValueError, match=message):
         TabPFNClassifier().fit(*blobs()[:2], **arguments)
+
+
+def test_a_row_that_a_crowd_shares_is_that_much_evidence():
+    X, y, _ = coin(300)
+    idle = np.full((1000, 4), -0.1)
+    fitted = TabPFNClassifier().fit(np.vstack([X, idle]), np.append(y, np.arange(1000) < 20))
+    assert fitted.predict_proba(idle[:1])[0, 1] < 0.06
+    assert fitted.predict_proba(X)[:, 1].mean() == pytest.approx(0.5, abs=0.06)

@@ -157,3 +157,12 @@ def test_gaps_that_training_never_showed_are_neutral():
     blank, one_gap = fitted.predict_proba([[np.nan] * 4, [2, 2, 0, np.nan]])[:, 1]
     assert blank == pytest.approx(y.mean(), abs=0.01)
     assert one_gap > 0.95
+
+
+def test_a_customers_own_reaction_to_an_offer_is_found():
+    rng = np.random.default_rng(0)
+    customer, offered = rng.integers(200, size=3400), rng.random(3400) < 0.5
+    X = pd.DataFrame({"customer": [f"c{code}" for code in customer], "offered": offered})
+    X["spend"] = rng.normal(size=3400)
+    agrees = rng.random(3400) < 0.9
+    assert auc(X, ((customer % 2 == 0) == offered) == agrees, 3000) > 0.85  # 0.9 at best

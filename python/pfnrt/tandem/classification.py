@@ -61,7 +61,9 @@ def _try_network(network: Network, grown: trees.Grown) -> tuple[Shares, _runtime
         logits.append(network.logits(context, rows.features[held[-1]]))
     scored = np.concatenate(held)
     prior = _log_prior(rows)
-    shares = find_shares(np.vstack(logits), grown.held_out[scored], prior, rows.take(scored), len(rows))
+    shares = find_shares(
+        np.vstack(logits), grown.held_out[scored], prior, rows.take(scored), len(rows)
+    )
     return shares, context if 0.75 * len(rows) > TRIAL_ROWS else None
 
 

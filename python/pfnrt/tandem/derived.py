@@ -13,7 +13,7 @@ from pfnrt.tables.schema import Derivation, Derived, Kind, Schema
 from pfnrt.tandem.binning import MANY_LEVELS
 from pfnrt.tandem.folds import deal_groups
 from pfnrt.tandem.rows import Floats, Indices, Rows, outcomes
-from pfnrt.tandem.scores import level_scores, unexplained, word_scores
+from pfnrt.tandem.scores import level_scores, slopes, unexplained, word_scores
 
 DAY = 86_400.0
 # A cycle shorter than half of the dates' span says something that their order does not.
@@ -80,7 +80,10 @@ def _level_slots(
 ) -> Iterator[_Slot]:
     count = len(training.schema.columns[j].categories)
     codes = np.nan_to_num(training.features[:, j], nan=count).astype(int)
-    for column in values.T:
+    scored = list(values.T)
+    if len(scored) == 1:
+        scored += slopes(rows.features[:, j], scored[0], rows.features, training.schema.levels)
+    for column in scored:
         scores, held_out = level_scores(rows.features[:, j], count, column, rows.weights, folds)
         derived = Derived(Derivation.LEVEL_SCORE, j, scores.tolist(), 0.0)
         yield _Slot(derived, np.append(scores, 0)[codes], held_out)

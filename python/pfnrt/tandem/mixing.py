@@ -10,8 +10,8 @@ from pfnrt.tandem.rows import Floats, Rows
 from pfnrt.tandem.trees import mean_loss
 
 # What is believed before any row is seen, and how firmly: a few rows should move little.
-SHARE_SPREAD, SHARPNESS_SPREAD = 0.15, 0.05
-USUAL_TREE_SHARES = {500: 0.2, 2000: 0.35, 5000: 0.75}  # by the table's rows
+SHARE_SPREAD, SHARPNESS_SPREAD = 0.12, 0.05
+USUAL_TREE_SHARES = {150: 0.03, 400: 0.2, 2000: 0.35, 5000: 0.75}  # by the table's rows
 LEAST_SHARE = 0.08  # a part with less is not worth running
 
 

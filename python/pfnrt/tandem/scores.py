@@ -3,6 +3,8 @@
 Every function also scores the training rows, each from the rows of the other folds.
 """
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -14,6 +16,7 @@ from pfnrt.tandem.rows import Floats, Indices
 
 ROWS_A_TERM = 50  # so few terms fit next to nothing of a row's own noise
 MOST_EXPLAINING, PARTS = 30, 8
+MOST_CONTRASTS, MOST_SLOPES, CLEAR_EVIDENCE = 64, 4, 3.0
 
 
 def _parts(column: Floats, is_category: bool) -> Indices:
@@ -44,6 +47,42 @@ def unexplained(values: Floats, features: Floats, levels: Indices) -> Floats:
     for slot in plain[np.argsort(-strengths, kind="stable")[:count]]:
         values = values - steps(parts_of(slot), values)
     return values
+
+
+def _contrasts(features: Floats, levels: Indices) -> Iterator[Floats]:
+    """Centred ways to halve the rows: by a level of a small category, or near a number's middle."""
+    for slot in np.flatnonzero(levels <= 4):
+        column = features[:, slot]
+        if levels[slot] > 2:
+            halves = [column == level for level in range(levels[slot])]
+        else:
+            halves = [column > np.mean(np.quantile(np.nan_to_num(column), [0.1, 0.5, 0.9]))]
+        yield from (half - half.mean() for half in halves)
+
+
+def _evidence_of_slopes(owners: Indices, values: Floats, contrast: Floats) -> float:
+    """How far the levels' own slopes of `values` on `contrast` exceed chance, in its deviations."""
+    sizes = np.maximum(np.bincount(owners), 1)
+    values, contrast = (v - (np.bincount(owners, v) / sizes)[owners] for v in (values, contrast))
+    variances = np.bincount(owners, values**2) / np.maximum(sizes - 1, 1)
+    by_chance = variances * np.bincount(owners, contrast**2)
+    excess = np.bincount(owners, values * contrast) ** 2 - by_chance
+    return float(excess.sum() / np.sqrt(2 * by_chance @ by_chance + 1e-12))
+
+
+def slopes(codes: Floats, values: Floats, features: Floats, levels: Indices) -> list[Floats]:
+    """`values` times each contrast whose effect plainly differs from level to level.
+
+    A level's mean of one says, for instance, how much more that customer minds a high price.
+    """
+    known = ~np.isnan(codes)
+    owners, found = codes[known].astype(int), []
+    for contrast in islice(_contrasts(features, levels), MOST_CONTRASTS):
+        evidence = _evidence_of_slopes(owners, values[known], contrast[known])
+        if evidence > CLEAR_EVIDENCE:
+            found.append((evidence, values * contrast))
+            found = sorted(found, key=lambda pair: -pair[0])[:MOST_SLOPES]
+    return [product - product.mean() for _, product in found]
 
 
 def _prior_rows(codes: Indices, values: Floats, weights: Floats) -> float:

@@ -35,8 +35,8 @@ def _settings(rows: int, columns: int, classes: int) -> tuple[dict[str, Any], in
         "base_score": 0.0,
         "eta": 0.2 if is_huge else 0.1,
         "max_depth": 4 if is_short else 7 if is_huge else 5,
-        "max_bin": 32 if is_short else 256,
-        "subsample": 0.8,
+        "max_bin": int(np.clip(1024 // columns, 16, 256)) if is_short else 256,
+        "subsample": 0.65 if is_short else 0.8,
         "colsample_bynode": float(np.clip(4.5 / columns, 0.3, 0.6)),
         "min_child_weight": 4.0,
         "reg_lambda": 10.0,
@@ -149,7 +149,11 @@ def grow(
             rounds += STRIDE
             loss = mean_loss(outputs[scored], rows.targets[scored], rows.weights[scored])
             is_steep = loss < best_loss * (1 - STEEP_GAIN)
-            if is_steep and rounds >= min(SETTLING_ROUNDS, most_rounds / 4) and len(rows) >= SHORT_ROWS:
+            if (
+                is_steep
+                and rounds >= min(SETTLING_ROUNDS, most_rounds / 4)
+                and len(rows) >= SHORT_ROWS
+            ):
                 for fold in fitting:
                     fold.booster.set_param("max_depth", DEEP)
             if loss < best_loss * 0.9998 - 1e-4:
