@@ -50,8 +50,8 @@ def test_scores_equal_scikit_learns_on_the_same_folds(run, tmp_path):
         for score in scorers:
             mean = abs(expected[f"test_{score}"].mean())
             assert printed["methods"][name][score] == pytest.approx(mean, abs=1e-4)
-    shown = run("evaluate", tmp_path / "t.csv", "-t", "kind").out
-    assert f"{printed['methods']['Gradient boosting']['auc']:.3f}" in shown
+    for summary in printed["methods"].values():
+        assert {"auc_std", "calibration", "fit_ms", "one_row_ms", "thousand_rows_ms"} < {*summary}
 
 
 @given(st.lists(st.integers(0, 5), max_size=60), st.integers(2, 5), st.integers(0, 9))
@@ -299,4 +299,6 @@ def test_mistakes_are_named_and_the_table_is_kept(run, tmp_path):
     assert run("evaluate", table, "-t", "y", "--time", "x", "--group", "x").fails_with("not both")
     assert run("evaluate", table, "-t", "y", "--folds", 2, "--positive", "c").fails_with("a, b")
     assert table.read_text() == text
-    assert run("evaluate", table, "-t", "y", "--folds", 2).code == 0
+    shown = run("evaluate", table, "-t", "y", "--folds", 2).out
+    assert "Gradient boosting" in shown
+    assert "Classes: a 60.0%, b 40.0%" in shown

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pfnrt.analysis import BACKGROUND_ROWS
 from pfnrt.analysis.background import representatives
 from pfnrt.analysis.importance import permutation_importance
 from pfnrt.analysis.shapley import Walks, shapley_values
@@ -19,7 +20,6 @@ from pfnrt.progress import progress_bar
 from pfnrt.tables.cells import category_name
 from pfnrt.tables.frames import Frame
 
-BACKGROUND_ROWS = 32
 ROWS_FOR_A_BAR = 5
 
 

@@ -4,7 +4,6 @@ import json
 from pathlib import Path
 from typing import Annotated
 
-from threadpoolctl import threadpool_limits
 from typer import Option, echo
 
 import pfnrt
@@ -44,6 +43,8 @@ def evaluate(
     running: opt.Running,
 ) -> None:
     """Cross-validate on a table, beside a linear model, gradient boosting and a constant."""
+    from threadpoolctl import threadpool_limits
+
     fits.check_files(report, data)
     if report:
         require_extra("report", "--report")

@@ -4,7 +4,7 @@ import re
 import warnings
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -12,9 +12,7 @@ from typer import Argument, Option
 
 import pfnrt
 from pfnrt import _runtime
-from pfnrt.analysis.explanation import BACKGROUND_ROWS, Explanation, explain_rows
-from pfnrt.analysis.importance import permutation_importance
-from pfnrt.analysis.subjects import Floats, Subject, subject_of
+from pfnrt.analysis import BACKGROUND_ROWS
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
 from pfnrt.cli.files import open_table
@@ -25,6 +23,12 @@ from pfnrt.cli.writing import as_text, check_output_name, csv_bytes, whole_outpu
 from pfnrt.extras import require_extra
 from pfnrt.predictor import Predictor
 from pfnrt.tables.frames import Frame
+
+if TYPE_CHECKING:  # every command imports this module, and only this one needs these
+    from pfnrt.analysis.explanation import Explanation
+    from pfnrt.analysis.subjects import Subject
+
+Floats = NDArray[np.float64]
 
 PLOT_FORMATS = (".svg", ".png", ".pdf")
 IMPORTANCE_FOLDS = 3
@@ -93,8 +97,10 @@ def _read_test(table: TableFile, predictor: Predictor, target: str | None) -> tu
     return frame, targets
 
 
-def _importance(subject: Subject, targets: Floats, seed: int) -> Floats:
+def _importance(subject: "Subject", targets: Floats, seed: int) -> Floats:
     """On the rows that have a target, or if none has, on the fit's own answers for all."""
+    from pfnrt.analysis.importance import permutation_importance
+
     random, labelled = np.random.default_rng(seed), np.flatnonzero(~np.isnan(targets))
     if len(labelled) == 0:
         return permutation_importance(subject, np.arange(subject.rows), None, random)
@@ -121,7 +127,7 @@ def _held_out_importance(estimator: Any, table: TrainingTable, seed: int) -> Flo
         return None
 
 
-def _lines(found: Explanation) -> list[list[str]]:
+def _lines(found: "Explanation") -> list[list[str]]:
     """The features by importance. Each row's Shapley values come first, then cells and errors."""
     reasons, count = found.reasons, len(found.rows)
 
@@ -174,6 +180,9 @@ def explain(
     running: opt.Running,
 ) -> None:
     """Write each feature's permutation importance, and its Shapley values in chosen rows."""
+    from pfnrt.analysis.explanation import explain_rows
+    from pfnrt.analysis.subjects import subject_of
+
     _check_outputs(output, plot, train, *filter(None, [test]))
     ranges, seed, importance = _row_ranges(rows), fitting.seed or 0, None
     if fits.is_fitted_file(train):
