@@ -35,6 +35,8 @@ def how_read(schema: Schema) -> list[str]:
     def describe(j: int, column: Column) -> str:
         if j not in used:
             return f"left out: {column.reason or 'the model does not read it'}"
+        if column.kind == Kind.CATEGORY and len(column.categories) == 1:
+            return f"a tick box: {column.categories[0]}, or empty"
         return _kind(column) + (f"; also {', '.join(extras[j])}" if extras[j] else "")
 
     return [describe(j, column) for j, column in enumerate(schema.columns)]

@@ -44,6 +44,8 @@ def _from_array(X: Any) -> Frame:
     if hasattr(X, "toarray"):  # a SciPy sparse matrix
         _runtime.check_limits(X.shape[0], X.shape[-1], 0)
         X = X.toarray()
+    if isinstance(X, Mapping):
+        raise ValueError("X is one dict, but a table is needed: pass a list of dicts, or a frame")
     if isinstance(X, np.ma.MaskedArray):
         X = np.ma.filled(X.astype(float if X.dtype.kind in sources.NUMERIC else object), np.nan)
     is_list = isinstance(X, list | tuple)

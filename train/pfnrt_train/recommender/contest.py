@@ -74,12 +74,12 @@ def contest(folder: Path, splits: int, cache: Path) -> str:
     descriptions = index["description"]
     datasets = [d for d in read_folder(folder) if index["automl_paper_test"][d.name]]
     recommender.load_models("warm", None)
-    pfn = comparison.model_methods(["compact"], [4], ["auto"])[0]
+    models = comparison.model_methods(["tandem", "compact"], [None], ["auto"])
     version = hashlib.sha256(recommender.RECOMMENDER.read_bytes()).hexdigest()[:16]
     auto = partial(Fitted, partial(_auto, descriptions))
     methods = [
-        Method("AutoClassifier", f"auto-{version}-{pfn.cache_key}", auto),
-        pfn,
+        Method("AutoClassifier", "-".join(["auto", version, *(m.cache_key for m in models)]), auto),
+        *models,
         Method("FLAML", "flaml", partial(Fitted, _flaml)),
         Method("tuned logistic regression", "tuned-logistic", _linear),
         Method("random forest, 500 trees", "forest-500", _forest),
