@@ -62,7 +62,9 @@ class Inventor:
         movable = [j for j in slots.free if np.isfinite(real[:, j]).any()]
         self._values = {j: Values(real[:, j], may_be_codes) for j in movable}
         # Few rows leave much of their table's space empty, so invented ones must stray further.
-        self._boldness = float(np.interp(np.log10(len(real)), [3, 4.3], [1, 0.5]))
+        for_length = np.interp(np.log10(len(real)), [3, 4.3], [1, 0.5])
+        for_width = np.interp(len(real) / len(read), [5, 30], [1.6, 1])
+        self._boldness = float(for_length * for_width)
 
     def rows(self, count: int, with_new_gaps: bool) -> Invented:
         rng, slots = self._rng, self._slots
