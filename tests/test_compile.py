@@ -216,6 +216,25 @@ def test_a_foreign_regressor_has_a_mean_and_no_quantiles():
         fast.predict_quantiles(new, [0.5])
 
 
+def test_a_regression_follows_a_trend_as_far_again_as_its_range():
+    days = np.arange(60.0)[:, None] + 0.5
+    fast = pfnrt.compile(LinearRegression().fit(days, 2 * days[:, 0]), days, **QUICK)
+    assert fast.predict([[30], [70], [115]]) == pytest.approx([60, 140, 230], rel=0.02)
+    assert fast.predict([[120]]) == fast.predict([[500]])
+
+
+def test_a_teacher_that_reads_no_column_is_copied(tmp_path):
+    teacher = pfnrt.TabPFNRegressor().fit(NUMBERS, np.full(400, 7.5))
+    pfnrt.compile(teacher).save(tmp_path / "fast.pfn")
+    assert pfnrt.load(tmp_path / "fast.pfn").predict(NUMBERS[:2]).tolist() == [7.5, 7.5]
+    blank = np.zeros((8, 2))
+    foreign = LogisticRegression().fit(blank, [0, 0, 0, 1] * 2)
+    fast = pfnrt.compile(foreign, blank)
+    np.testing.assert_allclose(fast.predict_proba(blank), foreign.predict_proba(blank), atol=1e-6)
+    with pytest.raises(ValueError, match="reads no column"):
+        fast.to_onnx(tmp_path / "fast.onnx")
+
+
 def test_a_gap_that_a_foreign_teacher_cannot_score_is_neutral():
     teacher = LinearRegression().fit(NUMBERS, NUMBERS.sum(axis=1) + 10)
     fast = pfnrt.compile(teacher, NUMBERS, **QUICK)

@@ -40,7 +40,7 @@ std::unique_ptr<Trainer> start_training(std::vector<Lookup> lookups, Doubles fea
                                         size_t width, size_t hidden_layers, size_t steps,
                                         size_t batch, uint64_t seed) {
   const auto values = as_span(targets);
-  const auto loss = are_probabilities ? student::Loss::cross_entropy : student::Loss::squared_error;
+  const auto loss = are_probabilities ? student::Loss::cross_entropy : student::Loss::huber;
   return std::make_unique<Trainer>(std::move(lookups), as_table(features),
                                    std::vector<float>(values.begin(), values.end()), loss,
                                    student::Course{width, hidden_layers, steps, batch, seed});

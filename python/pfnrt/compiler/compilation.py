@@ -11,8 +11,8 @@ import numpy as np
 
 from pfnrt import _runtime
 from pfnrt.compiler import plan
-from pfnrt.compiler.fidelity import POOR
-from pfnrt.compiler.invention import Inventor
+from pfnrt.compiler.fidelity import POOR, Fidelity
+from pfnrt.compiler.invention import Invented, Inventor
 from pfnrt.compiler.lookups import choose_lookups
 from pfnrt.compiler.model import CompiledModel
 from pfnrt.compiler.pace import affordable_rows
@@ -42,8 +42,19 @@ def _check_budget(seconds: Any) -> None:
         raise ValueError(f"time_budget must be a positive number of seconds, not {seconds!r}")
 
 
+def _notes(teacher: Teacher, fidelity: Fidelity) -> str:
+    return replace(teacher.notes, parameters={}, extra={"fidelity": asdict(fidelity)}).to_json()
+
+
+def _as_constant(teacher: Teacher) -> _runtime.Fit:
+    """A teacher that reads no column needs no student."""
+    first_row = Invented(teacher.real[:1], np.zeros((1, len(teacher.schema.columns)), np.int32))
+    mix = _runtime.Mix(0, 0, teacher.label(first_row).scores[0].tolist())
+    gaps, notes = np.full_like(first_row.features, np.nan), _notes(teacher, Fidelity(0, 1, 0))
+    return _runtime.Fit(teacher.schema.native, teacher.task, None, None, mix, gaps, notes)
+
+
 def _as_fit(teacher: Teacher, graduate: Graduate, inventor: Inventor) -> _runtime.Fit:
-    notes = replace(teacher.notes, parameters={}, extra={"fidelity": asdict(graduate.fidelity)})
     return _runtime.Fit(
         teacher.schema.native,
         teacher.task,
@@ -51,7 +62,7 @@ def _as_fit(teacher: Teacher, graduate: Graduate, inventor: Inventor) -> _runtim
         graduate.student,
         _runtime.Mix(0, 1, [0] * teacher.task.width),
         inventor.unrelated_rows(BACKGROUND_ROWS),
-        notes.to_json(),
+        _notes(teacher, graduate.fidelity),
     )
 
 
@@ -84,10 +95,10 @@ def compile(
     source = _as_teacher(teacher, X, n_threads)
     slots = Slots(source.schema)
     if not slots.read:
-        raise ValueError("The teacher reads no column, so there is nothing to compile")
+        return CompiledModel(_as_constant(source), n_threads)
 
     inventor = Inventor(source.real, slots, source.is_foreign, rng)
-    lookups = choose_lookups(source.real, inventor.rows(1000, False).features, slots)
+    lookups = choose_lookups(source.real, inventor, slots, source.task.is_regression)
     budget = time_budget or plan.default_budget(len(source.real))
     rows = min(plan.rows_to_label(budget, source), most_rows)
     if source.is_foreign and max_rows is None:

@@ -27,6 +27,8 @@ class Fidelity:
     agreement: float | None = None
 
     def __str__(self) -> str:
+        if not self.rows:
+            return "The teacher reads no column, so its one answer is copied."
         labels = "" if self.agreement is None else f", and {self.agreement:.1%} get the same label"
         return (
             f"On {self.rows:,} rows that it was not trained on, the student repeats "

@@ -13,7 +13,8 @@ FAR_SHARE = 0.5  # of partners, which are any row instead of a neighbour
 SWAPPED_SHARE = (0.1, 0.5)  # of a row's cells
 PULL = (-0.15, 0.5)  # how far a number moves towards the other row's
 DRIFT = 0.5  # and how far all move together, in steps between neighbours
-GAPPED_ROWS = 0.08
+GAPPED_ROWS, OUTLYING_ROWS = 0.08, 0.03
+OUTLYING_SPANS = (0.4, 1.0)  # beyond each end of a number's range: where it gets knots
 SECONDS_A_DAY = 86_400
 
 
@@ -38,6 +39,15 @@ class Values:
         self.floor = -np.inf if lowest < 0 else lowest if self.grain else lowest / 2
         self.floor = lowest if counts[0] > 2 else self.floor
         self.ceiling = highest if counts[-1] > 2 else np.inf
+
+    def outlying(self, spans: NDArray[np.float64]) -> NDArray[np.float64]:
+        """Values that many times the range above its top, or if negative below its bottom."""
+        lowest, highest = self.distinct[[0, -1]]
+        with np.errstate(over="ignore"):
+            beyond = np.where(spans < 0, lowest, highest) + spans * (highest - lowest)
+        if self.grain:
+            beyond = np.round(beyond / self.grain) * self.grain
+        return np.nan_to_num(np.clip(beyond, self.floor, self.ceiling))
 
     def imitate(self, moved: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:
         """Teachers that use ranks jump at a repeated value, so rows must fall on those too."""
@@ -66,7 +76,9 @@ class Inventor:
         for_width = np.interp(len(real) / len(read), [5, 30], [1.6, 1])
         self._boldness = float(for_length * for_width)
 
-    def rows(self, count: int, with_new_gaps: bool) -> Invented:
+    def rows(
+        self, count: int, with_new_gaps: bool = False, with_outliers: bool = False
+    ) -> Invented:
         rng, slots = self._rng, self._slots
         own = rng.integers(len(self._real), size=count, dtype=np.int32)
         is_far = rng.random(count) < FAR_SHARE * self._boldness**2
@@ -91,6 +103,8 @@ class Inventor:
                 moved = start + pull * (other - start) + drift * step
                 imitated = self._values[slot].imitate(moved, rng)
             features[:, slot] = np.where(np.isfinite(moved), imitated, start)
+        if with_outliers:
+            self._add_outliers(features)
         if with_new_gaps:
             self._add_gaps(features)
         return Invented(slots.rederive(features), sources.T)
@@ -98,12 +112,25 @@ class Inventor:
     def unrelated_rows(self, count: int) -> NDArray[np.float64]:
         """Each cell is from a different invented row, so that no row resembles a real one."""
         slots = self._slots
-        pool = self.rows(16 * count, with_new_gaps=False).features
+        pool = self.rows(16 * count).features
         picks = self._rng.integers(len(pool), size=(count, slots.columns))
         return np.take_along_axis(pool, picks[:, slots.owners], axis=0)
 
+    def outlying_knots(self) -> dict[int, NDArray[np.float64]]:
+        """By slot. A number that takes no new values has none."""
+        spans = np.outer([-1, 1], OUTLYING_SPANS).ravel()
+        return {j: values.outlying(spans) for j, values in self._values.items() if values.novelty}
+
     def _near(self, rows: NDArray[np.integer]) -> NDArray[np.intp]:
         return self._neighbours[rows, self._rng.integers(self._neighbours.shape[1], size=len(rows))]
+
+    def _add_outliers(self, features: NDArray[np.float64]) -> None:
+        """A regression may follow a trend beyond the range of its rows."""
+        slots = list(self.outlying_knots())
+        for slot in slots:
+            rows = np.flatnonzero(self._rng.random(len(features)) < OUTLYING_ROWS / len(slots))
+            spans = OUTLYING_SPANS[-1] * self._rng.uniform(-1, 1, len(rows))
+            features[rows, slot] = self._values[slot].outlying(spans)
 
     def _add_gaps(self, features: NDArray[np.float64]) -> None:
         """Most such rows lose a cell or two, and a few lose nearly all."""

@@ -4,18 +4,22 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt._runtime import Lookup
+from pfnrt.compiler.invention import Inventor
 from pfnrt.compiler.slots import Slots
 
 FEWEST_KNOTS = 8
 MOST_LEVELS, MOST_SCORED_LEVELS = 4096, 256  # with rows of their own
-LARGEST = 1e300  # so that the distance between two knots is finite
+SMALLEST, LARGEST = 1e-280, 1e300  # so that the distance between two knots is a normal number
+
+
+def _in_range(values: NDArray[np.float64]) -> NDArray[np.float64]:
+    finite = np.clip(values[np.isfinite(values)], -LARGEST, LARGEST)
+    return np.where(np.abs(finite) < SMALLEST, 0, finite)
 
 
 def choose_knots(real: NDArray[np.float64], most: int) -> list[float]:
     """Real values: mostly at quantiles, on both sides of a heavy tie, and a few in the tails."""
-    finite = np.clip(real[np.isfinite(real)], -LARGEST, LARGEST)
-    finite[np.abs(finite) < 1e-280] = 0
-    values, counts = np.unique(finite, return_counts=True)
+    values, counts = np.unique(_in_range(real), return_counts=True)
     if len(values) < 2:
         return [0.0, 1.0]
     if len(values) > most:
@@ -25,6 +29,11 @@ def choose_knots(real: NDArray[np.float64], most: int) -> list[float]:
         chosen = np.interp(np.linspace(0, places[-1], most), places, np.arange(len(values)))
         values = values[np.unique(np.round(chosen).astype(int))]
     return values.tolist()
+
+
+def _extended(knots: list[float], outlying: NDArray[np.float64]) -> list[float]:
+    outlying = np.unique(_in_range(outlying))
+    return [*outlying[outlying < knots[0]], *knots, *outlying[outlying > knots[-1]]]
 
 
 def choose_level_rows(real: NDArray[np.float64], levels: int, most: int) -> list[int]:
@@ -40,12 +49,14 @@ def choose_level_rows(real: NDArray[np.float64], levels: int, most: int) -> list
 
 
 def choose_lookups(
-    real: NDArray[np.float64], invented: NDArray[np.float64], slots: Slots
+    real: NDArray[np.float64], inventor: Inventor, slots: Slots, with_outliers: bool
 ) -> list[Lookup]:
     """A longer table can teach finer detail. A wider one has fewer knots for each number.
 
-    The outermost knots are as far out as `invented` rows go.
+    The outermost knots are as far out as invented rows go.
     """
+    invented = inventor.rows(1000).features
+    outlying = inventor.outlying_knots() if with_outliers else {}
     most_knots, all_knots = (48, 512) if len(real) <= 2000 else (256, 2048)
     numbers = max(np.sum(slots.levels[slots.read] == 0), 1)
     knots = int(np.clip(all_knots // numbers, FEWEST_KNOTS, most_knots))
@@ -56,5 +67,6 @@ def choose_lookups(
             lookups.append(Lookup(slot, [], choose_level_rows(real[:, slot], levels, most)))
         else:
             reach = [np.fmin.reduce(invented[:, slot]), np.fmax.reduce(invented[:, slot])]
-            lookups.append(Lookup(slot, choose_knots(np.append(real[:, slot], reach), knots), []))
+            inner = choose_knots(np.append(real[:, slot], reach), knots)
+            lookups.append(Lookup(slot, _extended(inner, outlying.get(slot, np.empty(0))), []))
     return lookups

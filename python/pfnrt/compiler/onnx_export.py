@@ -57,6 +57,8 @@ def _prediction(graph: Graph, scores: str, task: _runtime.Task) -> str:
 def export(fit: _runtime.Fit) -> tuple[ModelProto, list[str]]:
     """The graph, and what to tell the user about inputs that are not simply their column."""
     schema, task, student = Schema.of(fit.schema), fit.task, fit.part
+    if not schema.used:
+        raise ValueError("This fit reads no column, so an ONNX file would have no input")
     if not isinstance(student, _runtime.Student):
         raise ValueError("Only a compiled fit can be written as one ONNX file: see pfnrt.compile")
     if task.is_regression:

@@ -66,7 +66,7 @@ def _remix_array(real: NDArray[Any], remix: Remix) -> NDArray[Any]:
 
 
 def _remix_frame(real: nw.DataFrame[Any], remix: Remix) -> Any:
-    columns = []
+    columns: list[Any] = []
     for j, column in enumerate(real.iter_columns()):
         column = nw.maybe_reset_index(column[remix.sources[:, j].astype(np.int64)])
         rows = np.flatnonzero(remix.is_moved[:, j])

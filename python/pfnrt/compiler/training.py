@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from pfnrt import _runtime
 from pfnrt.compiler import fidelity
 from pfnrt.compiler.fidelity import Fidelity
-from pfnrt.compiler.invention import Inventor
+from pfnrt.compiler.invention import Invented, Inventor
 from pfnrt.compiler.plan import Course, Lesson
 from pfnrt.compiler.teachers import Examples, Teacher
 
@@ -51,7 +51,7 @@ class School:
         self._threads, self._advance = threads, advance
 
     def best_student(self, course: Course, seed: int) -> Graduate:
-        exam = self._label(course.exam_rows, with_new_gaps=False)
+        exam = self._label(self._inventor.rows(course.exam_rows))
         taught = Examples(exam.features[:0], exam.scores[:0])
         best = None
         for lesson in course.lessons:
@@ -65,17 +65,20 @@ class School:
         assert best is not None
         return best
 
-    def _label(self, count: int, with_new_gaps: bool) -> Examples:
-        examples = self._teacher.label(self._inventor.rows(count, with_new_gaps))
-        self._advance(count * self._teacher.seconds_a_row)
+    def _label(self, invented: Invented) -> Examples:
+        examples = self._teacher.label(invented)
+        self._advance(len(examples.scores) * self._teacher.seconds_a_row)
         return examples
 
     def _extend(self, examples: Examples, rows: int) -> Examples:
         parts = [examples]
         for done in range(len(examples.scores), rows, LABELLED_AT_ONCE):
-            parts.append(
-                self._label(min(LABELLED_AT_ONCE, rows - done), not self._teacher.is_foreign)
+            invented = self._inventor.rows(
+                min(LABELLED_AT_ONCE, rows - done),
+                with_new_gaps=not self._teacher.is_foreign,
+                with_outliers=self._teacher.task.is_regression,
             )
+            parts.append(self._label(invented))
         return Examples(
             np.concatenate([part.features for part in parts]),
             np.concatenate([part.scores for part in parts]),
@@ -85,7 +88,7 @@ class School:
         task = self._teacher.task
         scales, shifts = np.ones(task.width), np.zeros(task.width)
         if task.is_regression:
-            shifts, spreads = taught.scores.mean(axis=0), taught.scores.std(axis=0)
+            shifts, spreads = exam.scores.mean(axis=0), exam.scores.std(axis=0)  # of no outliers
             scales = np.maximum(spreads, max(spreads[0], 1e-6))
             scales[1:] /= QUANTILE_WEIGHT
             targets = (taught.scores - shifts) / scales

@@ -24,8 +24,9 @@ void check(const std::vector<Lookup>& lookups, const Table& features, size_t tar
 }
 
 void find_slopes(Loss loss, const float* scores, const float* targets, size_t count, float* out) {
-  if (loss == Loss::squared_error) {
-    for (size_t c = 0; c < count; ++c) out[c] = scores[c] - targets[c];
+  if (loss == Loss::huber) {
+    // Huber's limit, so that a few far targets cannot drown the rest.
+    for (size_t c = 0; c < count; ++c) out[c] = std::clamp(scores[c] - targets[c], -0.5f, 0.5f);
     return;
   }
   const float largest = *std::max_element(scores, scores + count);

@@ -9,7 +9,7 @@
 namespace pfnrt::student {
 
 // With cross_entropy, the targets are probabilities and the scores their logits.
-enum class Loss { cross_entropy, squared_error };
+enum class Loss { cross_entropy, huber };
 
 struct Course {
   size_t width, hidden_layers;  // the width is a multiple of cpu::kColumnGrain
