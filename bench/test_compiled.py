@@ -117,16 +117,15 @@ def draw_accuracy_against_latency(points, path):
     with plots.styled():
         figure = Figure((7, 3.4), layout="constrained")
         axes = figure.subplots()
-        by_latency = sorted(points.items(), key=lambda item: item[1])
-        for place, (name, (p50, auc)) in enumerate(by_latency):
+        for name, (p50, auc) in points.items():
             colour = plots.BLUE if name.startswith("pfnrt") else plots.GREY
             axes.plot(1e6 * p50, auc, "o", color=colour)
-            offset = (0, -15 if place % 2 else 8)  # neighbours may share an AUC
+            offset = (0, -15 if name in (CATBOOST, TL2CGEN) else 8)  # clear of their neighbours
             axes.annotate(name, (1e6 * p50, auc), offset, textcoords="offset points", ha="center")
         axes.set(xscale="log", xlabel="Median µs for one row from Python")
         axes.set(ylabel="ROC AUC on new rows")
         axes.xaxis.set_major_formatter("{x:g}")
-        axes.margins(0.12, 0.2)
+        axes.margins(0.15, 0.2)
     plots.save(figure, path, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
 
 
