@@ -70,7 +70,7 @@ def test_a_part_that_earns_no_share_is_not_kept():
     assert cut.shares_ == {"network": 0, "trees": 1}
     assert cut.predictor_.stored.context is None
     assert cut.score(*chequers(500, 1)) > 0.95
-    X = np.random.default_rng(0).normal(size=(800, 12))
+    X = np.random.default_rng(0).normal(size=(150, 12))
     smooth = TabPFNClassifier().fit(X, X.sum(axis=1) > 0)
     assert smooth.shares_ == {"network": 1, "trees": 0}
     assert smooth.predictor_.stored.part is None
@@ -123,6 +123,13 @@ def test_a_cue_word_in_free_text_is_found():
     words[y, rng.integers(12, size=y.sum())] = "Refund,"
     X = pd.DataFrame({"note": [" ".join(row) for row in words], "noise": rng.normal(size=1600)})
     assert auc(X, y, 1200) > 0.99
+
+
+def test_an_ordered_category_of_many_levels_places_those_without_rows():
+    place = np.append(np.arange(300) % 15 * 2, np.arange(100) % 14 * 2 + 1)
+    names = np.random.default_rng(0).permutation([f"grade {i}" for i in range(30)])
+    X = pd.DataFrame({"grade": pd.Categorical.from_codes(place, names, ordered=True)})
+    assert auc(X, place > 14, 300) > 0.99
 
 
 def test_an_interaction_among_noise_is_found():

@@ -100,20 +100,27 @@ def _word_slots(
         yield _Slot(derived, texts @ scores + gaps, held_out + gaps[rows.source])
 
 
+def is_order(slot: Derived) -> bool:
+    """Whether it holds the places of an ordered category's levels, which owe nothing to targets."""
+    return slot.kind == Derivation.LEVEL_SCORE and bool(np.isnan(slot.base))
+
+
 def add_derived(
     training: Training, rows: Rows, texts: dict[int, Words], classes: int, seed: int
 ) -> tuple[Training, Rows]:
     """Widens the schema and both tables. The rows' weights must be near 1."""
     columns, slots = list(training.schema.columns), []
+    levels = training.schema.levels
+    ordered = {slot.column for slot in training.schema.derived if is_order(slot)}
     if any(c.kind == Kind.TEXT or len(c.categories) > MANY_LEVELS for c in columns):
         values = outcomes(rows, classes)
         values -= np.average(values, axis=0, weights=rows.weights)
-        left_over = unexplained(values, rows.features, training.schema.levels)
+        left_over = unexplained(values, rows.features, levels)
         folds = deal_groups(rows, classes, SCORE_FOLDS, seed + 1)
     for j, column in enumerate(training.schema.columns):
         if column.kind == Kind.DATE:
             slots += _cycle_slots(training, rows, j)
-        elif column.kind == Kind.CATEGORY and len(column.categories) > MANY_LEVELS:
+        elif levels[j] > MANY_LEVELS and j not in ordered:
             slots += _level_slots(training, rows, j, left_over, folds)
         elif column.kind == Kind.TEXT and (words := _common_words(texts[j], rows)).vocabulary:
             columns[j] = replace(column, categories=words.vocabulary)

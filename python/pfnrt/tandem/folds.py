@@ -6,8 +6,8 @@ from pfnrt.tandem.rows import Indices, Rows
 
 FOLDS = 4
 NEVER = -1  # the fold of a row that is never held out
-# Past this many rows × outputs there is one fold, and one fit to the other rows.
-LONG_WORK, MOST_HELD_OUT = 150_000, 40_000
+# Past this many rows × outputs, or classes, there is one fold, and one fit to the other rows.
+LONG_WORK, MANY_CLASSES, MOST_HELD_OUT = 150_000, 30, 40_000
 
 
 def deal_groups(rows: Rows, classes: int, count: int, seed: int) -> Indices:
@@ -22,7 +22,7 @@ def deal_groups(rows: Rows, classes: int, count: int, seed: int) -> Indices:
 
 def deal_folds(rows: Rows, classes: int, seed: int) -> Indices:
     """Each row's fold. A class that lies within one fold is never held out."""
-    if len(rows) * (classes if classes > 2 else 1) <= LONG_WORK:
+    if len(rows) * (classes if classes > 2 else 1) <= LONG_WORK and classes <= MANY_CLASSES:
         folds = deal_groups(rows, classes, FOLDS, seed)
     else:
         parts = deal_groups(rows, classes, max(8, len(rows) // MOST_HELD_OUT), seed)

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pfnrt.estimators.training import Training
 from pfnrt.tables.schema import Derivation, Schema
-from pfnrt.tandem.derived import add_derived, fingerprints, read_words
+from pfnrt.tandem.derived import add_derived, fingerprints, is_order, read_words
 from pfnrt.tandem.folds import deal_folds
 from pfnrt.tandem.rows import Floats, Indices, Rows, distinct_rows, redundancy
 from pfnrt.tandem.screening import choose_slots
@@ -74,10 +74,12 @@ def _varying_slots(training: Training, features: Floats) -> Indices:
 
 def _suits_network(schema: Schema) -> NDArray[np.bool_]:
     """A category comes as indicators or as scores. Side by side, they would give targets away."""
-    few_levels = schema.levels[schema.owners] <= MOST_INDICATORS
-    is_score = [False] * len(schema.columns)
-    is_score += [slot.kind == Derivation.LEVEL_SCORE for slot in schema.derived]
-    return np.asarray(few_levels != is_score)
+    has_indicators = schema.levels[: len(schema.columns)] <= MOST_INDICATORS
+    derived = [
+        slot.kind != Derivation.LEVEL_SCORE or is_order(slot) or not has_indicators[slot.column]
+        for slot in schema.derived
+    ]
+    return np.array([*has_indicators, *derived])
 
 
 def prepare(training: Training, targets: NDArray[Any], classes: int) -> Prepared:
