@@ -7,7 +7,7 @@ from pfnrt.tandem.rows import Indices, Rows
 FOLDS = 4
 NEVER = -1  # the fold of a row that is never held out
 # Past this many rows × outputs, or classes, there is one fold, and one fit to the other rows.
-LONG_WORK, MANY_CLASSES, MOST_HELD_OUT = 150_000, 30, 40_000
+LONG_WORK, MANY_CLASSES, MOST_HELD_OUT = 60_000, 30, 40_000
 
 
 def deal_groups(rows: Rows, classes: int, count: int, seed: int) -> Indices:
