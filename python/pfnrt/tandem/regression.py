@@ -5,12 +5,11 @@ import numpy as np
 from pfnrt import _runtime
 from pfnrt.estimators.training import Training
 from pfnrt.progress import progress_bar
-from pfnrt.tables.schema import Derivation
 from pfnrt.tandem import trees
 from pfnrt.tandem.classification import FEWEST_ROWS, LONG_CELLS
 from pfnrt.tandem.folds import NEVER
 from pfnrt.tandem.preparation import Prepared, prepare
-from pfnrt.tandem.rows import Indices, Rows
+from pfnrt.tandem.rows import Rows
 
 
 def _marginal_scores(rows: Rows) -> list[float]:
@@ -20,27 +19,13 @@ def _marginal_scores(rows: Rows) -> list[float]:
     return [float(np.average(rows.targets, weights=rows.weights)), *quantiles]
 
 
-def _network_slots(prepared: Prepared) -> Indices:
-    """A category comes as indicators or as a score, never both.
-
-    A row's held-out score, less the mean of its level, would give its own target away.
-    """
-    schema = prepared.training.schema
-    slots = prepared.network_slots if len(prepared.network_slots) else prepared.tree_slots
-    repeats = [
-        slot
-        for slot, derived in enumerate(schema.derived, len(schema.columns))
-        if derived.kind == Derivation.LEVEL_SCORE and derived.column in slots
-    ]
-    return slots[~np.isin(slots, repeats)]
-
-
 def _fit_context(prepared: Prepared, grown: trees.Grown | None) -> _runtime.Context | None:
     """Of a very long table only some rows are held out of the trees, and only they have hints."""
     training, rows, hints = prepared.training, prepared.rows, None
     if grown:
         hinted = prepared.folds != NEVER
         rows, hints = rows.take(hinted), grown.held_out[hinted, 0]
+    slots = prepared.network_slots if len(prepared.network_slots) else prepared.tree_slots
     return _runtime.Context.fit(
         training.model,
         training.schema.native,
@@ -53,7 +38,7 @@ def _fit_context(prepared: Prepared, grown: trees.Grown | None) -> _runtime.Cont
         hints=hints,
         weights=rows.weights,
         groups=rows.groups,
-        slots=_network_slots(prepared),
+        slots=slots,
     )
 
 
