@@ -15,7 +15,7 @@ from bench.workloads import loans
 from pfnrt import Predictor, TabPFNClassifier
 
 SHORT, LONG, BATCH = 1000, 20_000, 10_000
-ATTENDED_ROWS, KERNEL_REGRESSIONS = 320, 4
+ATTENDED_ROWS, KERNEL_REGRESSIONS = 256, 4
 LIMITS = {}
 FIRST_ANSWER = {
     "CatBoost": "import catboost\ncatboost.CatBoostClassifier().load_model({!r}).predict_proba({})",

@@ -1,5 +1,7 @@
 #include "recipes/expert.h"
 
+#include <numeric>
+
 namespace pfnrt {
 namespace {
 
@@ -35,12 +37,13 @@ Format format_of(Kernel kernel) {
 Expert::Expert(const ExpertDesign& design, const ExpertData& data, std::span<const float> weights)
     : target_(data.target),
       design_(design),
+      expands_squares_(data.expands_squares && design.kernel == Kernel::gaussian),
       classes_(data.classes),
       scales_(find_scales(design, data, weights)) {
   const size_t n = data.rows, stride = cpu::padded_stride(n);
   cpu::Buffer<float> point_memory, kernel_memory(n * stride);
   const Rows points = place(data.forms, n, point_memory), kernel{kernel_memory.data(), stride};
-  known_ = Matrix(data.target, format_of(design.kernel), cpu::transposed(points, n, axes()));
+  keep_known(points, n);
   for (size_t first = 0; first < n; first += cpu::kRidgeBlock) {
     const size_t count = std::min(cpu::kRidgeBlock, n - first);
     compare(points.from(first), count, first + count, kernel.from(first));
@@ -55,6 +58,7 @@ Expert::Expert(const ExpertDesign& design, const ExpertData& data, std::span<con
 Expert::Expert(const ExpertDesign& design, const ExpertData& data, RecordReader& record)
     : target_(data.target),
       design_(design),
+      expands_squares_(data.expands_squares && design.kernel == Kernel::gaussian),
       classes_(data.classes),
       scales_(record.array<float>()),
       solution_(record.array<float>()) {
@@ -62,14 +66,29 @@ Expert::Expert(const ExpertDesign& design, const ExpertData& data, RecordReader&
           "an expert's sizes are wrong");
   cpu::Buffer<float> point_memory;
   const Rows points = place(data.forms, data.rows, point_memory);
-  known_ =
-      Matrix(data.target, format_of(design.kernel), cpu::transposed(points, data.rows, axes()));
+  keep_known(points, data.rows);
   keep_duals(data, points);
 }
 
 void Expert::write(RecordWriter& record) const {
   record.array(scales_);
   record.array(solution_);
+}
+
+void Expert::keep_known(ConstRows points, size_t count) {
+  if (!expands_squares_) {
+    known_ = Matrix(target_, format_of(design_.kernel), cpu::transposed(points, count, axes()));
+    return;
+  }
+  const size_t k = axes();
+  std::vector<float> memory(count * (k + 2));
+  const Rows partners{memory.data(), k + 2};
+  for (size_t i = 0; i < count; ++i) {
+    for (size_t j = 0; j < k; ++j) partners[i][j] = -2 * points[i][j];
+    partners[i][k] = points[i][k + 1];
+    partners[i][k + 1] = 1;
+  }
+  known_ = Matrix(target_, Format::float32, cpu::transposed(partners, count, k + 2));
 }
 
 void Expert::keep_duals(const ExpertData& data, ConstRows points) {
@@ -90,13 +109,15 @@ void Expert::keep_duals(const ExpertData& data, ConstRows points) {
   known_ = {};
 }
 
-// A linear kernel's last axis is the constant of its intercept.
+// After the features comes a constant, which is a linear kernel's intercept.
 Rows Expert::place(const ConstRows forms[2], size_t count, cpu::Buffer<float>& memory) const {
-  const size_t k = scales_.size(), stride = cpu::padded_stride(k + 1);
+  const size_t k = scales_.size(), stride = cpu::padded_stride(k + 2);
   const Rows points{memory.reserve(std::max(count, kRecipeRows) * stride), stride};
   for (size_t i = 0; i < count; ++i) {
     for (size_t j = 0; j < k; ++j) points[i][j] = forms[design_.form][i][j] * scales_[j];
     points[i][k] = 1;
+    if (expands_squares_)
+      points[i][k + 1] = std::inner_product(points[i], points[i] + k, points[i], 0.0f);
   }
   return points;
 }

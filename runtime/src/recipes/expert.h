@@ -21,6 +21,9 @@ struct ExpertData {
   cpu::ConstRows forms[2];  // rows × features, by Form
   cpu::ConstRows targets;   // rows × classes
   size_t rows, features, classes;
+  // A Gaussian's |x - y|² as the product of (x, 1, |x|²) and (-2y, |y|², 1): half the operations,
+  // and other rounding.
+  bool expands_squares = false;
   cpu::RidgeRows ridge_rows = {};
 };
 
@@ -49,11 +52,13 @@ class Expert {
   }
   float* duals(size_t c) const { return duals_.data() + c * padded_rows(); }
   cpu::Rows place(const cpu::ConstRows forms[2], size_t count, cpu::Buffer<float>& memory) const;
+  void keep_known(cpu::ConstRows points, size_t count);
   void keep_duals(const ExpertData& data, cpu::ConstRows points);
   void compare(cpu::ConstRows points, size_t count, size_t known, cpu::Rows out) const;
 
   const cpu::Target& target_;
   ExpertDesign design_;
+  bool expands_squares_;
   size_t classes_;
   std::vector<float> scales_;
   cpu::Matrix known_;  // axes × training rows

@@ -14,7 +14,7 @@ namespace pfnrt {
 namespace {
 
 constexpr size_t kExperts = 6, kDirectFeatures = 24;
-constexpr size_t kTandemAttends = 320;
+constexpr size_t kTandemAttends = 256;  // one tile of the attention kernel
 
 // The first is weighted by relevance, and its slopes give the others their weights.
 constexpr ExpertDesign kDesigns[kExperts] = {
@@ -63,9 +63,8 @@ std::vector<float> fits_of(const Sample& sample, const std::vector<Scores>& scor
 
 class HeadStart : public FittedRecipe {
  public:
-  HeadStart(const Sample& sample, size_t context_rows, const MemberRows& out,
-            const Workers& workers)
-      : classes_(sample.classes), features_(find_features(sample, workers)) {
+  HeadStart(const Sample& sample, bool is_tandem, const MemberRows& out, const Workers& workers)
+      : is_tandem_(is_tandem), classes_(sample.classes), features_(find_features(sample, workers)) {
     const size_t n = sample.labels.size(), k = features_.size();
     for (const Feature& feature : features_)
       readers_.push_back(sample.columns[feature.column].reader);
@@ -91,14 +90,15 @@ class HeadStart : public FittedRecipe {
     const std::vector<Scores> scores = fit_experts(data, workers);
     describe_table(data, scores);
     const std::vector<uint32_t> attended =
-        choose_attended(sample, fits_of(sample, scores), context_rows);
+        choose_attended(sample, fits_of(sample, scores), is_tandem ? kTandemAttends : n);
     size_t place = 0;
     for (const uint32_t i : attended)
       write_row(out, place++, {data.forms[kRanked][i], data.forms[kScaled][i]}, scores[i],
                 data.targets[i]);
   }
 
-  HeadStart(RecordReader& record, const StoredView& view) : classes_(view.scores) {
+  HeadStart(RecordReader& record, const StoredView& view, bool is_tandem)
+      : is_tandem_(is_tandem), classes_(view.scores) {
     for (auto left = record.value<uint64_t>(); left > 0; --left) {
       readers_.emplace_back(record, view.slots);
       features_.emplace_back(record);
@@ -171,7 +171,13 @@ class HeadStart : public FittedRecipe {
   ExpertData expert_data(const float* targets) const {
     const size_t k = features_.size();
     const cpu::ConstRows ranked{forms_[kRanked].data(), k}, scaled{forms_[kScaled].data(), k};
-    return {cpu::select_target(), {ranked, scaled}, {targets, classes_}, rows_, k, classes_};
+    return {cpu::select_target(),
+            {ranked, scaled},
+            {targets, classes_},
+            rows_,
+            k,
+            classes_,
+            is_tandem_};
   }
 
   // Both forms of at most kRecipeRows rows, from `cell(row, feature)`.
@@ -267,6 +273,7 @@ class HeadStart : public FittedRecipe {
     }
   }
 
+  bool is_tandem_;
   size_t classes_, rows_ = 0;
   std::vector<float> forms_[2];  // rows × features, by Form
   std::vector<Feature> features_;
@@ -278,14 +285,15 @@ class HeadStart : public FittedRecipe {
   Row common_ = {};      // what every row holds
 };
 
-template <size_t kContextRows>
+template <bool kIsTandem>
 std::unique_ptr<FittedRecipe> fit(const Sample& sample, const MemberRows& out,
                                   const Workers& workers) {
-  return std::make_unique<HeadStart>(sample, kContextRows, out, workers);
+  return std::make_unique<HeadStart>(sample, kIsTandem, out, workers);
 }
 
+template <bool kIsTandem>
 std::unique_ptr<FittedRecipe> read(RecordReader& record, const StoredView& view) {
-  return std::make_unique<HeadStart>(record, view);
+  return std::make_unique<HeadStart>(record, view, kIsTandem);
 }
 
 }  // namespace
@@ -297,8 +305,8 @@ const Recipe kHeadStartRecipe{.name = "head-start",
                               .max_columns = 512,
                               .usual_members = 4,
                               .shifts_features = false,
-                              .fit = fit<SIZE_MAX>,
-                              .read = read};
+                              .fit = fit<false>,
+                              .read = read<false>};
 
 const Recipe kTandemRecipe{.name = "tandem",
                            .inputs = kInputs,
@@ -308,7 +316,7 @@ const Recipe kTandemRecipe{.name = "tandem",
                            .context_rows = kTandemAttends,
                            .usual_members = 1,
                            .shifts_features = false,
-                           .fit = fit<kTandemAttends>,
-                           .read = read};
+                           .fit = fit<true>,
+                           .read = read<true>};
 
 }  // namespace pfnrt
