@@ -21,6 +21,7 @@ STRANGERS = 16  # the neighbours after a row's twins, which show how dense the t
 CLEAR_GAP = 10  # a smooth density gives gaps of about 1
 SEARCHED_COLUMNS, LINKING_COLUMNS = 32, 12
 FEWEST_GROUPS, FEWEST_GROUPS_A_CLASS = 20, 5
+LARGEST_SHARE = 1 / 15  # of a table's rows, that one source is likely to have
 
 
 def chance_of_repeat(columns: Iterable[Floats]) -> Floats:
@@ -127,6 +128,9 @@ def find_twins(
     _, examples, groups = np.unique(_link(points, reach), True, True)
     if len(examples) < FEWEST_GROUPS or _is_chance(points[examples], reach):
         return None
+    sizes = np.bincount(groups)
+    if sizes[sizes > LARGEST_SHARE * len(groups)].sum() > len(groups) / 5:
+        return None  # much of the table lies in a few clusters, and so will new rows
     # Tight clusters that are the classes themselves, or that a category names, will come again.
     if targets.dtype.kind != "f":
         groups_a_class = np.unique(targets[examples], return_counts=True)[1]
