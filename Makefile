@@ -14,7 +14,7 @@ BASE ?= HEAD
 CROSS ?= x86_64-windows-gnu aarch64-macos.13.3 x86_64-linux-musl
 
 .PHONY: demo test lint library wheel cross test-sanitizers test-arm test-windows test-install \
-	bench bench-compare gpu-check
+	test-floors bench bench-compare gpu-check
 
 demo: .venv/.package
 	python examples/wine.py
@@ -69,7 +69,7 @@ cross: $(CROSS:%=cross-%)
 
 cross-%: .venv/.zig
 	PFNRT_ZIG_TARGET=$* $(CMAKE) -B build/$* --toolchain $(CURDIR)/tests/cpp/zig.cmake \
-		-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O1 -g0" -DPFNRT_WERROR=$(WERROR)
+		-DCMAKE_BUILD_TYPE=None -DCMAKE_CXX_FLAGS="-O0 -g0 -fno-sanitize=undefined" -DPFNRT_WERROR=$(WERROR)
 	PFNRT_ZIG_TARGET=$* cmake --build build/$*
 
 # Needs Debian's wine and wine64.
@@ -79,6 +79,12 @@ test-windows: cross-x86_64-windows-gnu
 
 test-install: wheel
 	pytest tests/installs.py
+
+# The oldest releases that pyproject.toml allows, but for torch's and Triton's, which take gigabytes.
+test-floors: .venv/.tools
+	uv pip install --quiet --python $(BIN)/python --target build/floors --resolution lowest-direct \
+		--requirements pyproject.toml $(patsubst %,--extra %,auto cpu dask onnx report score)
+	PYTHONPATH=$(CURDIR)/build/floors:$$PYTHONPATH pytest $(PYTEST_FLAGS)
 
 bench: .venv/.tools library
 	pytest $(BENCH) --benchmark-quiet --write-docs
@@ -114,4 +120,4 @@ examples/node/node_modules:
 	$(PIP) --requirement requirements-dev.txt
 	python -c "import onnxruntime" 2>/dev/null || $(PIP) "onnxruntime>=1.30"
 	touch $@
-test lint wheel bench bench-compare gpu-check: .venv/.package
+test lint wheel test-floors bench bench-compare gpu-check: .venv/.package

@@ -8,7 +8,9 @@ function(pfnrt_add_isa library name)
   target_include_directories(pfnrt_${name} PRIVATE ${PROJECT_SOURCE_DIR}/kernels)
   target_compile_definitions(pfnrt_${name} PRIVATE
     PFNRT_TARGET=${name} PFNRT_TARGET_NAME="${name}" ${ISA_DEFINES})
-  target_compile_options(pfnrt_${name} PRIVATE -ffp-contract=fast -fno-math-errno ${ISA_FLAGS})
+  # A build for checks alone compiles the rest with less, but spends its running time here.
+  target_compile_options(pfnrt_${name} PRIVATE
+    $<$<CONFIG:None>:-O1> -ffp-contract=fast -fno-math-errno ${ISA_FLAGS})
   target_sources(${library} PRIVATE $<TARGET_OBJECTS:pfnrt_${name}>)
 endfunction()
 
