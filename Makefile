@@ -81,10 +81,12 @@ test-install: wheel
 	pytest tests/installs.py
 
 # The oldest releases that pyproject.toml allows, but for torch's and Triton's, which take gigabytes.
+# They hide the newer ones, and so the pytest plugins that only those have.
 test-floors: .venv/.tools
 	uv pip install --quiet --python $(BIN)/python --target build/floors --resolution lowest-direct \
 		--requirements pyproject.toml $(patsubst %,--extra %,auto cpu dask onnx report score)
-	PYTHONPATH=$(CURDIR)/build/floors:$$PYTHONPATH pytest $(PYTEST_FLAGS)
+	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTEST_PLUGINS=xdist.plugin,pytest_benchmark.plugin \
+		PYTHONPATH=$(CURDIR)/build/floors:$$PYTHONPATH pytest $(PYTEST_FLAGS)
 
 bench: .venv/.tools library
 	pytest $(BENCH) --benchmark-quiet --write-docs
