@@ -142,8 +142,9 @@ def grow(
     outputs[scored] = base
     best_loss, best_rounds, best_outputs, rounds = np.inf, 0, outputs, 0
     with ThreadPoolExecutor(min(threads, count)) as pool:
+        for_each: Any = pool.map if min(threads, count) > 1 else map
         while rounds < min(most_rounds, 1.2 * best_rounds + STRIDE + 1):
-            found = pool.map(_Fold.advance, fitting, [rounds] * count)
+            found = for_each(_Fold.advance, fitting, [rounds] * count)
             for fold, margins in zip(fitting, found, strict=True):
                 outputs[fold.held, -margins.shape[1] :] = margins
             rounds += STRIDE
