@@ -17,7 +17,7 @@ from pfnrt_train.prior.sampler import Sampler, upload
 
 RECIPE = "regression"
 MIN_TRAINING_ROWS, LENGTHS = 16, 8
-FRESH_SHARE, MOST_BATCHES = 0.075, 10_000  # of the batches that a run reads, those that differ
+FRESH_SHARE, MOST_BATCHES = 0.1, 10_000  # of the batches that a run reads, those that differ
 TEST_ROWS = 256  # that a table has
 STEP_ROWS = 96  # of those, that one step reads
 LEVELS = torch.tensor(_runtime.quantile_levels)
@@ -121,7 +121,8 @@ def scores(rows: Tensor, start: Tensor, outputs: Tensor) -> Tensor:
     """The mean and quantiles, as the C++ recipe reads them from the network's outputs."""
     mean_move, shift, stretch, own = outputs.split([1, 1, 1, len(LEVELS) - 1], 2)
     mean, quantiles = start[:, :, :1], start[:, :, 1:]
-    unit = 0.25 * _spread(rows)
+    excess = rows[:, :, 1:2]
+    unit = 0.25 * _spread(rows) * (-excess.square()).exp()
     gaps = quantiles.diff() * (0.5 * (stretch + own)).clamp(-8, 5).exp()
     heights = torch.cat([torch.zeros_like(mean), gaps.cumsum(2)], 2)
     median = quantiles[:, :, MEDIAN, None] + unit * (mean_move + shift)

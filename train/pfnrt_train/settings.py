@@ -62,7 +62,7 @@ PRESETS = {
         heads=2,
         hidden=128,
         table_rows=1536,
-        steps=2000,
+        steps=1500,
     ),
     # The paper's E.1 and E.3: 18,000 steps of 512 tables. It tried rates of 1e-3, 3e-4 and 1e-4.
     "paper": Settings(

@@ -1,24 +1,27 @@
 // Rows that carry the stack's estimate and the errors that it made on the training rows. The
 // network moves and stretches the distribution of those errors, row by row.
-// pfnrt_train.recipes.regression reads the outputs in the same way, for training.
+// pfnrt_train.regression reads the outputs in the same way, for training.
 #include <numeric>
 
+#include "recipes/regression/lean.h"
 #include "recipes/regression/residuals.h"
 
 namespace pfnrt {
 namespace {
 
-constexpr size_t kDirectFeatures = 12, kContextRows = 512, kMedian = kLevelCount / 2;
+constexpr size_t kContextRows = 512, kMedian = kLevelCount / 2;
 
 // The network's input. Sizes that have no bound are squashed by asinh.
 struct Row {
   float log_spread;  // a quarter of it
+  float excess;
+  float lean, lean_deviation;
   float value;
-  float features[kDirectFeatures];
+  DirectFeatures features;
   float shape[kLevelCount];
   // Relative to the spread.
   float parts[kProcesses], disagreement, room_below, room_above;
-  float excess, relative_spread, typical_disagreement;
+  float relative_spread, typical_disagreement;
   float share_lowest, share_highest;  // of the targets, as roots
   float log_rows, log_features, features_a_row;
   // Zero in a test row. The error is relative to the spread.
@@ -36,7 +39,8 @@ constexpr size_t kInputs = sizeof(Row) / sizeof(float);
 struct Summary {
   float lowest, highest, spread;
   Row row;
-  float feature_weights[kDirectFeatures];
+  DirectFeatures feature_weights;
+  Lean lean;
 };
 
 std::vector<uint32_t> by_rising_value(std::span<const Estimate> estimates) {
@@ -77,9 +81,11 @@ class Regression : public FittedRecipe {
     residuals_.emplace(held_out, targets, order);
     summarise(held_out, targets);
     choose_direct_features(forms, held_out, targets);
-    size_t index = 0;
+    std::vector<Row> context;
     for (const uint32_t row : choose_context(order, targets.weights))
-      write_row(out, index++, forms.ranked[row], held_out[row], targets.values[row]);
+      context.push_back(make_row(forms.ranked[row], held_out[row], targets.values[row]));
+    learn_lean(context);
+    for (size_t i = 0; i < context.size(); ++i) write_row(out, i, context[i]);
   }
 
   Regression(RecordReader& record, const StoredView& view) : maker_(record, view.slots) {
@@ -106,7 +112,8 @@ class Regression : public FittedRecipe {
     maker_.apply(table, forms);
     Estimate estimates[kRecipeRows];
     stack_->predict(maker_, forms, hints, table.rows, estimates);
-    for (size_t i = 0; i < table.rows; ++i) write_row(out, i, forms.ranked[i], estimates[i], {});
+    for (size_t i = 0; i < table.rows; ++i)
+      write_row(out, i, make_row(forms.ranked[i], estimates[i], {}));
   }
 
   // With all outputs zero these are the stack's value, and the residuals' quantiles around it.
@@ -119,9 +126,11 @@ class Regression : public FittedRecipe {
       const float growth = std::clamp(0.5f * (output.stretch + output.gaps[l]), -8.0f, 5.0f);
       return spread * (shape[l + 1] - shape[l]) * std::exp(growth);
     };
-    out[0] = value + spread * 0.25f * output.mean;
+    // Past the training range the trend stands, and only the width is the network's.
+    const float move = 0.25f * std::exp(-row.excess * row.excess);
+    out[0] = value + spread * move * output.mean;
     float* const quantiles = out + 1;
-    quantiles[kMedian] = out[0] + spread * (shape[kMedian] + 0.25f * output.shift);
+    quantiles[kMedian] = out[0] + spread * (shape[kMedian] + move * output.shift);
     for (size_t l = kMedian; l + 1 < kLevelCount; ++l)
       quantiles[l + 1] = quantiles[l] + gap_above(l);
     for (size_t l = kMedian; l > 0; --l) quantiles[l - 1] = quantiles[l] - gap_above(l - 1);
@@ -177,8 +186,18 @@ class Regression : public FittedRecipe {
     }
   }
 
-  void write_row(const MemberRows& out, size_t index, const float* ranked, const Estimate& estimate,
-                 std::optional<float> target) const {
+  void learn_lean(std::span<const Row> context) {
+    std::vector<DirectFeatures> features;
+    std::vector<double> log_sizes;
+    for (const Row& row : context) {
+      features.push_back(row.features);
+      log_sizes.push_back(std::log(std::abs(row.error) + 0.1));
+    }
+    summary_.lean = Lean::learn(features, log_sizes);
+  }
+
+  // All but its lean.
+  Row make_row(const float* ranked, const Estimate& estimate, std::optional<float> target) const {
     Row row = summary_.row;
     const float value = estimate.value, spread = residuals_->spread(value);
     const auto relative = [&](float size) { return std::asinh(size / spread); };
@@ -200,6 +219,12 @@ class Regression : public FittedRecipe {
       row.is_lowest = *target == summary_.lowest;
       row.is_highest = *target == summary_.highest;
     }
+    return row;
+  }
+
+  void write_row(const MemberRows& out, size_t index, Row row) const {
+    row.lean = 4 * summary_.lean.at(row.features);
+    row.lean_deviation = 4 * summary_.lean.deviation;
     for (size_t m = 0; m < out.members.size(); ++m)
       *reinterpret_cast<Row*>(out.row(m, index, kInputs)) = row;
   }

@@ -1,0 +1,24 @@
+// Where in the features the errors run large: a sum of one parabola for each feature.
+#pragma once
+
+#include <array>
+#include <span>
+
+namespace pfnrt {
+
+constexpr size_t kDirectFeatures = 12;  // that the network reads
+using DirectFeatures = std::array<float, kDirectFeatures>;
+
+struct Lean {
+  // Fits the logarithms of the errors' sizes. A term that could be chance is left at zero.
+  static Lean learn(std::span<const DirectFeatures> rows, std::span<const double> log_sizes);
+
+  // Its mean over the rows that it learnt from is zero.
+  float at(const DirectFeatures& row) const;
+
+  DirectFeatures slopes, bends;
+  float constant;
+  float deviation;  // over those rows
+};
+
+}  // namespace pfnrt
