@@ -130,7 +130,7 @@ def test_masked_cells_are_missing():
 def test_integer_column_names_are_names():
     X, y = customers()
     numbered = X.set_axis([5, 2, 9, 0, 1], axis=1)
-    fitted = TabPFNClassifier(categorical_features=[9]).fit(numbered, y)
+    fitted = TabPFNClassifier("compact", categorical_features=[9]).fit(numbered, y)
     for declared in (["visits"], [2], [False, False, True, False, False]):
         assert_same(fitted.predict_proba(numbered), proba(X, y, categorical_features=declared), 0)
     assert np.abs(fitted.predict_proba(numbered) - proba(X, y)).max() > 1e-3

@@ -1,11 +1,15 @@
+import shutil
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import pytest
 from sklearn import metrics as oracle
 from sklearn.utils import Bunch
 
+import pfnrt
 from pfnrt.analysis import metrics
-from pfnrt_train.evaluation import datasets, protocol
+from pfnrt_train.evaluation import comparison, datasets, protocol
 from tests.support.tables import customers
 
 
@@ -44,3 +48,18 @@ def test_an_openml_id_is_fetched(run, monkeypatch):
     served = {31: Bunch(data=X.drop(columns="joined"), target=pd.Series(y), details={"name": "g"})}
     monkeypatch.setattr(datasets, "fetch_openml", lambda data_id, as_frame: served[data_id])
     assert "1 tables, 2 splits" in run("score", 31, "--splits", 2, "--baselines", "").out
+
+
+def test_other_weights_or_other_steps_of_fitting_miss_the_cache(tmp_path, monkeypatch):
+    def key(model):
+        return comparison.model_methods([model], [None], ["auto"])[0].cache_key
+
+    package = Path(pfnrt.__file__).parent
+    bundled = key("tandem")
+    assert key(str(shutil.copytree(package / "weights/tandem", tmp_path / "same"))) == bundled
+    assert key("compact") != bundled
+    copy = shutil.copytree(package, tmp_path / "pfnrt", ignore=shutil.ignore_patterns("*.so*"))
+    monkeypatch.setattr(pfnrt, "__file__", str(copy / "__init__.py"))
+    assert key("tandem") == bundled
+    (copy / "tandem/trees.py").write_text("STRIDE = 5\n")
+    assert key("tandem") != bundled

@@ -9,6 +9,7 @@ NARROW = 32  # slots: so few are all kept
 WIDE = 100  # up to here, slots are dropped only if most are plainly noise
 FEWEST_KEPT = 8
 FALSE_SHARE = 0.5  # of the slots kept, the share that may be noise
+SPARSE = 0.05  # where so few slots tell, each one of noise among them costs more
 SAMPLED_ROWS, PAIRED_SLOTS, PARTS = 10_000, 512, 4
 
 
@@ -42,8 +43,14 @@ def _in_pairs(ranks: Floats, values: Floats) -> Floats:
     return chdtrc(values.shape[1], statistics.max(axis=1)) * len(statistics)
 
 
+def _discoveries(ascending: Floats, false_share: float) -> int:
+    """How many of the smallest p-values to keep, by Benjamini and Hochberg's rule."""
+    passed = ascending <= false_share * np.arange(1, len(ascending) + 1) / len(ascending)
+    return max(int(np.flatnonzero(passed).max(initial=0)) + 1, FEWEST_KEPT)
+
+
 def choose_slots(rows: Rows, slots: Indices, levels: Indices, classes: int, most: int) -> Indices:
-    """At most `most` of `slots`, in order, by Benjamini and Hochberg's rule."""
+    """At most `most` of `slots`, in order."""
     if len(slots) <= NARROW:
         return slots
     sample = rows.take(np.arange(0, len(rows), len(rows) // SAMPLED_ROWS + 1))
@@ -60,8 +67,9 @@ def choose_slots(rows: Rows, slots: Indices, levels: Indices, classes: int, most
     chances[paired] = np.minimum(chances[paired], 10 * _in_pairs(ranks, values[:, :4]))
 
     order = np.argsort(chances, kind="stable")
-    passed = chances[order] <= FALSE_SHARE * np.arange(1, len(slots) + 1) / len(slots)
-    count = max(np.flatnonzero(passed).max(initial=0) + 1, FEWEST_KEPT)
+    count = _discoveries(chances[order], FALSE_SHARE)
+    if len(slots) > WIDE and count < SPARSE * len(slots):
+        count = _discoveries(chances[order], FALSE_SHARE / 2)
     if len(slots) <= WIDE and count > len(slots) / 4:
         return slots
     return np.sort(slots[order[: min(count, most)]])
