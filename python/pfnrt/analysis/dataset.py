@@ -108,6 +108,11 @@ def _group_cells(source: Source) -> NDArray[np.object_]:
     return np.fromiter(cells, object, len(cells))[places]
 
 
+def _read_targets(y: Any, is_regression: bool) -> tuple[NDArray[Any], NDArray[Any]]:
+    """The classes and each row's code; or no classes, and numbers."""
+    return (np.empty(0), checked_targets(y)) if is_regression else encode_labels(y)
+
+
 def read_dataset(
     X: Any,
     y: Any,
@@ -120,8 +125,7 @@ def read_dataset(
     """`groups` and `time` hold a value for each row, or name a column. Groups are no feature."""
     frame = training_frame(X)
     rows, width = frame.shape
-    targets: NDArray[Any]
-    classes, targets = (np.empty(0), checked_targets(y)) if is_regression else encode_labels(y)
+    classes, targets = _read_targets(y, is_regression)
     if len(targets) != rows:
         raise ValueError(f"X has {rows} rows, but y has {len(targets)} labels")
     places = list(range(width))
