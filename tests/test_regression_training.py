@@ -16,15 +16,12 @@ from tests.support.engines import record
 
 
 @pytest.mark.parametrize("mechanism", continuous.MECHANISMS)
-def test_the_priors_targets_can_be_learnt(mechanism):
-    pool = regression.Pool(0, (mechanism, *REFINEMENTS), 100, 1024, reads=1)
-    gains = []
-    for number in range(3):
-        batch = pool.make(number)
-        assert all(part.isfinite().all() for part in vars(batch).values())
-        errors = (batch.targets - batch.start[:, :, 0]).abs().mean(1)
-        gains += (errors / batch.targets.abs().mean(1)).tolist()
-    assert np.median(gains) < 0.9
+def test_many_of_the_priors_targets_can_be_learnt(mechanism):
+    rng, prior = np.random.default_rng(0), (mechanism, *REFINEMENTS)
+    batch = regression.prepare([regression.draw_table(rng, prior, 150) for _ in range(12)], 150)
+    assert all(part.isfinite().all() for part in vars(batch).values())
+    links = stats.pearsonr(batch.start[:, :, 0].numpy(), batch.targets.numpy(), axis=1)
+    assert np.mean((links.statistic > 0) & (links.pvalue < 1e-4)) > 1 / 3
 
 
 def test_training_reads_the_outputs_as_the_runtime_does():

@@ -56,7 +56,7 @@ def _schema(categorical: Tensor) -> _runtime.Schema:
     return Schema(columns).native
 
 
-def _draw_table(rng: np.random.Generator, prior: Collection[str], n: int) -> Table:
+def draw_table(rng: np.random.Generator, prior: Collection[str], n: int) -> Table:
     """One whose first n targets vary. They set the mean to 0 and the deviation to 1."""
     while True:
         draw = Sampler(rng, 1, torch.device("cpu"))
@@ -101,7 +101,7 @@ class Pool:
         lengths = np.geomspace(MIN_TRAINING_ROWS, self.table_rows, LENGTHS)
         n = round(lengths[round(rng.beta(1.5, 1.8) * (LENGTHS - 1))])
         count = max(1, round(self.batch_rows / (n + 128)))
-        return prepare([_draw_table(rng, self.prior, n) for _ in range(count)], n)
+        return prepare([draw_table(rng, self.prior, n) for _ in range(count)], n)
 
     def draw(self, rng: np.random.Generator) -> Batch:
         number = int(rng.integers(self.size))

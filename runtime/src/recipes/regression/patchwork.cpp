@@ -65,6 +65,12 @@ void Patchwork::write(RecordWriter& record) const {
   for (const Process& patch : patches_) patch.write(record);
 }
 
+size_t Patchwork::rows() const {
+  size_t total = 0;
+  for (const Process& patch : patches_) total += patch.rows();
+  return total;
+}
+
 Patchwork::RowLists Patchwork::halve(const RowLists& parts, const Points& points,
                                      std::span<const float> scales) {
   RowLists halves;

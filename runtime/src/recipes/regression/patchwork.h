@@ -14,6 +14,8 @@ class Patchwork {
   Patchwork(RecordReader& record, cpu::Format distance, size_t features);
   void write(RecordWriter& record) const;
 
+  size_t rows() const;
+
   // At most kRecipeRows.
   void predict(const Points& points, size_t count, float* out) const;
 

@@ -16,6 +16,8 @@ class Process {
   Process(RecordReader& record, cpu::Format distance, size_t features);
   void write(RecordWriter& record) const;
 
+  size_t rows() const { return known_.columns; }
+
   // Writes `out[row]` for at most kRecipeRows rows.
   void predict(const Points& points, std::span<const uint32_t> rows, float* out) const;
 

@@ -10,6 +10,7 @@ namespace pfnrt {
 namespace {
 
 constexpr size_t kContextRows = 512, kMedian = kLevelCount / 2;
+constexpr float kLongestTrained = 1536;  // rows, of a table that the network was trained on
 
 // The network's input. Sizes that have no bound are squashed by asinh.
 struct Row {
@@ -128,9 +129,12 @@ class Regression : public FittedRecipe {
     };
     // Past the training range the trend stands, and only the width is the network's.
     const float move = 0.25f * std::exp(-row.excess * row.excess);
-    out[0] = value + spread * move * output.mean;
+    // The longer the table, the more the stack knows that the network's few rows do not show.
+    const float say = std::min(kLongestTrained / float(stack_->rows()), 1.0f);
+    out[0] = value + spread * move * say * output.mean;
     float* const quantiles = out + 1;
-    quantiles[kMedian] = out[0] + spread * (shape[kMedian] + move * output.shift);
+    quantiles[kMedian] =
+        value + spread * (shape[kMedian] + move * (say * output.mean + output.shift));
     for (size_t l = kMedian; l + 1 < kLevelCount; ++l)
       quantiles[l + 1] = quantiles[l] + gap_above(l);
     for (size_t l = kMedian; l > 0; --l) quantiles[l - 1] = quantiles[l] - gap_above(l - 1);
@@ -154,7 +158,7 @@ class Regression : public FittedRecipe {
     row.typical_disagreement = disagreement;
     row.share_lowest = 2 * std::sqrt(lowest);
     row.share_highest = 2 * std::sqrt(highest);
-    row.log_rows = std::log(std::clamp(n, 16.0f, 1536.0f) / 200);
+    row.log_rows = std::log(std::clamp(n, 16.0f, kLongestTrained) / 200);
     row.log_features = std::log(std::min(k, 128.0f) / 12);
     row.features_a_row = 2 * std::sqrt(std::min(k / n, 2.0f));
   }

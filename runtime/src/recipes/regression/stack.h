@@ -35,6 +35,8 @@ class Stack {
   Stack(RecordReader& record, const FormMaker& maker);
   void write(RecordWriter& record) const;
 
+  size_t rows() const { return processes_[0]->rows(); }
+
   // At most kRecipeRows. `hints` may be null.
   void predict(const FormMaker& maker, const Forms& forms, const float* hints, size_t count,
                Estimate* out) const;
