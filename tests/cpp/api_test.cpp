@@ -12,8 +12,8 @@
 #include "check.h"
 #include "pfnrt/pfnrt.h"
 
-// Sanitizers bring their own allocator.
-#if !defined(PFNRT_SANITIZED)
+// Sanitizers bring their own allocator, and so does a DLL.
+#if !defined(PFNRT_SANITIZED) && !defined(_WIN32)
 std::atomic<size_t> allocations = 0;
 
 [[gnu::visibility("default"), gnu::noinline]] void* operator new(size_t size) {
@@ -159,7 +159,7 @@ void test_idle_threads_sleep(const pfnrt_classifier* classifier) {
 }
 
 void test_warm_queries_allocate_nothing([[maybe_unused]] const pfnrt_model* model) {
-#if !defined(PFNRT_SANITIZED)
+#if !defined(PFNRT_SANITIZED) && !defined(_WIN32)
   pfnrt_options options = PFNRT_DEFAULT_OPTIONS;
   options.threads = 1;  // so that it is known which threads are warm
   options.precision = PFNRT_INT8;
