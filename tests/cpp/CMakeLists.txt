@@ -25,9 +25,11 @@ add_test(NAME kernels COMMAND kernels_test)
 add_test(NAME api COMMAND api_test ${PROJECT_SOURCE_DIR}/python/pfnrt/weights/compact scratch.pfn)
 add_test(NAME fuzz COMMAND fuzz_test 1000 1 ${fitted_files})
 
-add_executable(limits_test limits_test.cpp)
-target_link_libraries(limits_test PRIVATE pfnrt_runtime)
-add_test(NAME limits COMMAND limits_test)
+if(NOT WIN32)  # whose folders cannot have the names that cgroups do
+  add_executable(limits_test limits_test.cpp)
+  target_link_libraries(limits_test PRIVATE pfnrt_runtime)
+  add_test(NAME limits COMMAND limits_test)
+endif()
 
 add_executable(cells_fuzz_test cells_fuzz_test.cpp)
 target_link_libraries(cells_fuzz_test PRIVATE pfnrt_runtime)

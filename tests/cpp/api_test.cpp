@@ -9,6 +9,10 @@
 #include <thread>
 #include <vector>
 
+#if defined(_WIN32)
+#include <windows.h>
+#endif
+
 #include "check.h"
 #include "pfnrt/pfnrt.h"
 
@@ -34,6 +38,16 @@ constexpr size_t kRows = 150, kColumns = 4, kClasses = 3;
 constexpr uint32_t kCategories[kColumns] = {0, 0, 5, 0};
 std::vector<double> table;
 std::vector<int32_t> labels;
+
+double cpu_seconds() {
+#if defined(_WIN32)  // where clock() is the wall's
+  FILETIME started, ended, kernel, user;
+  CHECK(GetProcessTimes(GetCurrentProcess(), &started, &ended, &kernel, &user));
+  return 1e-7 * kernel.dwLowDateTime + 1e-7 * user.dwLowDateTime;
+#else
+  return double(std::clock()) / CLOCKS_PER_SEC;
+#endif
+}
 
 void make_table() {
   std::mt19937 random(1);
@@ -153,9 +167,9 @@ void test_many_callers(const pfnrt_model* model, const pfnrt_classifier* classif
 
 void test_idle_threads_sleep(const pfnrt_classifier* classifier) {
   predict(classifier);
-  const std::clock_t before = std::clock();
+  const double before = cpu_seconds();
   std::this_thread::sleep_for(std::chrono::milliseconds(500));
-  CHECK(std::clock() - before < CLOCKS_PER_SEC / 10);
+  CHECK(cpu_seconds() - before < 0.1);
 }
 
 void test_warm_queries_allocate_nothing([[maybe_unused]] const pfnrt_model* model) {
