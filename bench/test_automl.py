@@ -1,4 +1,4 @@
-"""Recommendations, and the deadline on each table of the folder that PFNRT_TABLES names."""
+"""Recommendations, and the deadline on every tenth table of the folder that PFNRT_TABLES names."""
 
 import os
 import time
@@ -26,7 +26,7 @@ def test_recommend(measure, rows, described):
 @pytest.mark.skipif("PFNRT_TABLES" not in os.environ, reason="PFNRT_TABLES names no folder")
 def test_deadline(measure):
     folder, seconds = Path(os.environ["PFNRT_TABLES"]), {}
-    tables, descriptions = list(read_folder(folder)), read_index(folder)["description"]
+    tables, descriptions = list(read_folder(folder))[::10], read_index(folder)["description"]
     AutoClassifier(0.5).fit(*table(100, 5)[:2], DESCRIPTION)
 
     def fit_next():

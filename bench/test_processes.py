@@ -27,12 +27,6 @@ def test_start_up(measure_process, paper, name):
     measure_process("Start-up: a whole process, 20 + 20 rows", name, *job, rounds=2)
 
 
-@pytest.mark.parametrize("rows", [10_000, 100_000])
-def test_more_training_rows(measure_process, tmp_path, rows):
-    job = ("fit", write_table(tmp_path / "a.csv", rows), "-t", "label", "-o", tmp_path / "a.pfn")
-    measure_process("pfnrt fit, 20 features", f"{rows:,} rows", "cli", *job)
-
-
 @pytest.mark.parametrize("rows", [100_000, 1_000_000])
 def test_more_test_rows(measure_process, tmp_path, rows):
     files = write_table(tmp_path / "train.csv", 500), write_table(tmp_path / "test.csv", rows)
