@@ -38,14 +38,20 @@ def score_student(halves, teacher):
     return scores | {"explained": student.fidelity.explained}
 
 
+def size_of(dataset):
+    if dataset.within_paper_limits:
+        return "small"
+    return "long" if len(dataset.labels) >= LONG_ROWS and dataset.classes <= 10 else None
+
+
 def main(folder, size):
-    is_long, rows = {"small": False, "long": True}[size], {}
+    rows = {}
     for dataset in read_folder(Path(folder)):
-        if len(dataset.labels) >= LONG_ROWS if is_long else dataset.within_paper_limits:
+        if size_of(dataset) == size:
             halves = Halves(dataset)
             teacher = pfnrt.TabPFNClassifier().fit(halves.X, halves.y)
             rows[dataset.name] = score_student(halves, teacher)
-            if is_long:
+            if size == "long":
                 peer = catboost(dataset, -1).fit(halves.X, halves.y)
                 rows[dataset.name] |= halves.score("CatBoost", peer)
     table = pd.DataFrame.from_dict(rows, orient="index")
