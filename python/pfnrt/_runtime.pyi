@@ -132,7 +132,14 @@ class Mix:
     network_share: float
     part_share: float
     offsets: list[float]
-    def __init__(self, network_share: float, part_share: float, offsets: list[float]) -> None: ...
+    def __init__(
+        self,
+        network_share: float,
+        part_share: float,
+        offsets: list[float],
+        reliance: Sequence[float] = (),
+        prior: Sequence[float] = (),
+    ) -> None: ...
 
 class Fit:
     schema: Schema

@@ -109,7 +109,8 @@ def add_derived(
     training: Training, rows: Rows, texts: dict[int, Words], classes: int, seed: int
 ) -> tuple[Training, Rows]:
     """Widens the schema and both tables. The rows' weights must be near 1."""
-    columns, slots = list(training.schema.columns), []
+    columns = list(training.schema.columns)
+    slots: list[_Slot] = []
     levels = training.schema.levels
     ordered = {slot.column for slot in training.schema.derived if is_order(slot)}
     if any(c.kind == Kind.TEXT or len(c.categories) > MANY_LEVELS for c in columns):

@@ -47,7 +47,7 @@ class Prepared:
         if gains is None or not gains.any():
             gains = np.isin(np.arange(schema.width), self.network_slots).astype(float)
         # Squared, since trees gain a little from every column of noise.
-        shares = np.bincount(schema.owners, gains, schema.width) ** 2
+        shares = np.bincount(schema.owners, gains, schema.width).astype(float) ** 2
         shares /= max(shares.sum(), 1e-30)
         for j in np.flatnonzero(shares):
             if np.isnan(features[:, j]).any():

@@ -73,7 +73,7 @@ def distinct_rows(
     for values in (*features.T, *(v for v in (fingerprints, groups) if v is not None)):
         keys = _absorb(keys, values[kept])
     _, first, merged = np.unique(_absorb(keys, targets[kept]), True, True)
-    source, totals = kept[first], np.bincount(merged, weights[kept])
+    source, totals = kept[first], np.bincount(merged, weights[kept]).astype(float)
     counts = totals if (totals == totals.round()).all() else np.bincount(merged).astype(float)
 
     # A kind is a distinct row of features, whatever its target.
@@ -85,10 +85,9 @@ def distinct_rows(
         by_chance |= chance_of_repeat(columns) >= LIKELY_REPEAT
         by_chance[kinds[_is_crowd(counts, targets[source])]] = True
     copies = _independent_copies(counts, by_chance[kinds])
-    copied = np.bincount(merged) > copies
-    source, weights, kinds, copied = (
-        np.repeat(v, copies) for v in (source, totals / copies, kinds, copied)
-    )
+    kept = np.repeat(np.arange(len(copies)), copies)
+    source, kinds, weights = source[kept], kinds[kept], (totals / copies)[kept]
+    copied = (np.bincount(merged) > copies)[kept]
     features, targets = features[source], targets[source]
 
     if groups is not None:

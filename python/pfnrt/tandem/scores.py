@@ -38,7 +38,7 @@ def unexplained(values: Floats, features: Floats, levels: Indices) -> Floats:
         sizes = np.bincount(parts) + 1
         return np.column_stack([np.bincount(parts, column) / sizes for column in of.T])[parts]
 
-    def parts_of(slot: int) -> Indices:
+    def parts_of(slot: np.intp) -> Indices:
         return _parts(features[:, slot], levels[slot] > 0)
 
     plain = np.flatnonzero(levels <= MANY_LEVELS)

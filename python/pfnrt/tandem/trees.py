@@ -156,7 +156,7 @@ def grow(
                 and len(rows) >= SHORT_ROWS
             ):
                 for fold in fitting:
-                    fold.booster.set_param("max_depth", DEEP)
+                    fold.booster.set_param({"max_depth": DEEP})
             if loss < best_loss * 0.9998 - 1e-4:
                 best_loss, best_rounds, best_outputs = loss, rounds, outputs.copy()
             report(rounds / most_rounds)

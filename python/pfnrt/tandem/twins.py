@@ -136,7 +136,7 @@ def find_twins(
         groups_a_class = np.unique(targets[examples], return_counts=True)[1]
         if np.median(groups_a_class) < FEWEST_GROUPS_A_CLASS:
             return None
-    categories = [] if levels is None else np.flatnonzero(levels)
+    categories = np.flatnonzero([] if levels is None else levels)
     if any(_names_groups(features[:, j], groups, examples) for j in categories):
         return None
     return groups
