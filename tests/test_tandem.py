@@ -65,7 +65,7 @@ def test_the_shares_are_those_that_made_the_labels(true_share):
 
 
 def test_a_part_that_earns_no_share_is_not_kept():
-    X, y = chequers(3000)
+    X, y = chequers(6000)
     cut = TabPFNClassifier().fit(X, y)
     assert cut.shares_ == {"network": 0, "trees": 1}
     assert cut.predictor_.stored.context is None
