@@ -73,7 +73,7 @@ class Predictor:
             self.stored, placements, thread_limit(n_threads)
         )
         values = (n_threads, device, engine, precision, on_unseen)
-        self._settings = dict(zip(RUN_SETTINGS, values, strict=True))
+        self._settings: dict[str, Any] = dict(zip(RUN_SETTINGS, values, strict=True))
 
         # A service sees the same few sets of names again and again.
         check = lru_cache(256)(partial(matching.check_record_keys, self._names, self._used))
@@ -240,7 +240,8 @@ def start(fit: _runtime.Fit, settings: Mapping[str, Any], may_fall_back: bool) -
         if not may_fall_back:
             raise
         warnings.warn(f"Running on the CPU instead: {error}", stacklevel=4)
-        return Predictor(fit, **chosen | {"device": "cpu", "engine": "native", "precision": "auto"})
+        chosen.update(device="cpu", engine="native", precision="auto")
+        return Predictor(fit, **chosen)
 
 
 def open_as_saved(path: str | os.PathLike[str], **asked: Any) -> Predictor:

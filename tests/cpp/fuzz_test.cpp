@@ -61,8 +61,8 @@ void fuzz(const Bytes& original, size_t rounds) {
   };
   const Sections outer(kFittedFile, original);
   std::vector<Span> targets = {{0, 700}};  // the index
-  for (const char* name : {"columns", "classes", "table", "views", "schema", "task", "mix",
-                           "context", "part"}) {
+  for (const char* name :
+       {"columns", "classes", "table", "views", "schema", "task", "mix", "context", "part"}) {
     if (!outer.has(name)) continue;
     const Span whole = span_of(outer.at(name));
     targets.push_back(whole);

@@ -111,7 +111,7 @@ class Running:
 def with_option_groups(command: Callable[..., None]) -> Callable[..., None]:
     """Shows Typer the fields of each dataclass parameter, and hands the command the dataclass."""
     declared = inspect.signature(command).parameters.values()
-    groups = {p.name: p.annotation for p in declared if is_dataclass(p.annotation)}
+    groups: dict[str, Any] = {p.name: p.annotation for p in declared if is_dataclass(p.annotation)}
     fields = {name: inspect.signature(group).parameters for name, group in groups.items()}
 
     @wraps(command)

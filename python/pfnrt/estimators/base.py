@@ -126,9 +126,10 @@ class TabPFNEstimator(BaseEstimator):
         return state | {"_fit": self.predictor_.stored} if self.__sklearn_is_fitted__() else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        state = vars(type(self)()) | state  # parameters that are newer than the pickle
+        newer_parameters = type(self)().get_params()
+        state = newer_parameters | state
         fit = state.pop("_fit", None)
         if fit is not None:
-            vars(self).update(state)
+            self.__dict__.update(state)
             self.adopt(fit, may_fall_back=True)
-        vars(self).update({k: v for k, v in state.items() if k not in ("engine_", "device_")})
+        self.__dict__.update({k: v for k, v in state.items() if k not in ("engine_", "device_")})
