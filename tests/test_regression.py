@@ -220,3 +220,12 @@ def test_engines_agree(engine, device):
         for name, place in (("native", "cpu"), (engine, device))
     )
     np.testing.assert_allclose(other, native, atol=1e-4 if device == "cpu" else 0.02)
+
+
+@pytest.mark.filterwarnings("ignore:y is")
+@pytest.mark.parametrize("sign", [1, -1])
+def test_amounts_over_many_orders_of_magnitude_keep_their_sign(sign):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    fitted = TabPFNRegressor().fit(X[:90], sign * np.exp(4 * X[:90, 0]))
+    assert (sign * fitted.predict(X[90:]) > 0).all()
+    assert (sign * fitted.predict_quantiles(X[90:], [0.05, 0.95]) > 0).all()

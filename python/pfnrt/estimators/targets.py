@@ -17,6 +17,7 @@ Floats = NDArray[np.float64]
 PILE_SHARE = 0.03
 FEW_ROWS = 16  # fewer say nothing of the target's kind
 STRAY_RANGES = 30
+CROWDED = 0.01
 
 
 def _number(cell: Any, row: int) -> float:
@@ -71,13 +72,21 @@ def warn_of_strays(targets: Floats, weights: Floats | None) -> None:
         )
 
 
+def _crowds_its_floor(values: Floats, shares: Floats) -> bool:
+    """Amounts that span orders of magnitude have a pile in all but name. `values` ascend."""
+    quartile, high = values[np.searchsorted(shares.cumsum(), [0.25, 0.95])]
+    return len(values) >= FEW_ROWS and quartile - values[0] < CROWDED * (high - values[0])
+
+
 def bounds(targets: Floats, weights: Floats) -> tuple[float, float]:
     """An end of the range bounds the answers if rows pile up on it, as on a count's zero."""
     values, places = np.unique(targets, return_inverse=True)
     shares = np.bincount(places, weights) / weights.sum()
     is_yes_or_no = len(values) == 2 and len(targets) >= FEW_ROWS
     is_pile = (shares >= max(PILE_SHARE, 2.5 * shares.min())) | is_yes_or_no
-    return values[0] if is_pile[0] else -np.inf, values[-1] if is_pile[-1] else np.inf
+    has_floor = is_pile[0] or _crowds_its_floor(values, shares)
+    has_ceiling = is_pile[-1] or _crowds_its_floor(-values[::-1], shares[::-1])
+    return values[0] if has_floor else -np.inf, values[-1] if has_ceiling else np.inf
 
 
 def standardise(targets: Floats, weights: Floats | None) -> tuple[_runtime.Task, Floats]:
