@@ -11,6 +11,7 @@ from pfnrt._runtime import Source
 from pfnrt.tables.schema import DATE_ORDERS, Column, Kind
 
 STYLES = {Kind.NUMBER: (".", ","), Kind.DATE: ("dmy", "mdy")}  # that are tried unasked
+FIRST_ROWS = 200
 FLAGS = {
     Kind.NUMBER: "--decimal . or --decimal ,",
     Kind.DATE: "--date-order dmy or --date-order mdy",
@@ -49,6 +50,14 @@ class Readings:
     def strays(self, style: str) -> NDArray[np.intp]:
         return np.flatnonzero(self[style][1] == Outcome.STRAY)
 
+    def fits(self, style: str) -> bool:
+        """Strays are slow to read, and the wrong style usually meets one in the first rows."""
+        if len(self.source) > FIRST_ROWS and style not in self._read:
+            first = Readings(self.name, self.source.pick(np.arange(FIRST_ROWS)), self.kind)
+            if not first.fits(style):
+                return False
+        return not len(self.strays(style))
+
 
 class Styles:
     """Chooses each column's style of numbers, or of dates, in one table.
@@ -68,7 +77,7 @@ class Styles:
         earlier = self._fitting.get(readings.name)
         if not earlier or len(earlier) > 1:  # once it is settled, what departs from it is a stray
             candidates = earlier or self.allowed
-            self._fitting[readings.name] = [s for s in candidates if not len(readings.strays(s))]
+            self._fitting[readings.name] = [s for s in candidates if readings.fits(s)]
         return bool(self._fitting[readings.name])
 
     def has_observed(self, name: str) -> bool:
