@@ -32,6 +32,9 @@ elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
   # fixed so that the emulator's quick build tests the code that ships.
   set(neon -O3 $<$<CXX_COMPILER_ID:GNU>:-fno-schedule-insns>)
   pfnrt_add_isa(pfnrt_kernels neon DEFINES PFNRT_NEON FLAGS ${neon})
+  if(NOT APPLE)  # every arm64 Mac has these instructions already
+    set(dot_flags -march=armv8.2-a+dotprod)
+  endif()
   pfnrt_add_isa(pfnrt_kernels neon_dot DEFINES PFNRT_NEON PFNRT_DOT
-    FLAGS ${neon} -march=armv8.2-a+dotprod)
+    FLAGS ${neon} ${dot_flags})
 endif()
