@@ -13,7 +13,6 @@ from pfnrt.tandem.network import Network
 from pfnrt.tandem.preparation import prepare
 from pfnrt.tandem.rows import Floats, Rows
 
-FEWEST_ROWS = 60  # for trees to be tried
 # A context costs the cube of its rows. Beside trees that lead, a shorter one adds nearly as much.
 TRIAL_ROWS, FULL_ROWS = 1536, 2560
 TRIAL_WORK = 640**3
@@ -72,18 +71,11 @@ def fit_parts(training: Training, task: _runtime.Task) -> Parts:
         step = bar.add_task("Fitting", total=1, visible=training.features.size > LONG_CELLS)
         prepared = prepare(training, training.targets, task.width)
         rows, network = prepared.rows, Network(prepared, task)
-        shares, grown, context = Shares(trees=0.0), None, None
-        if len(rows) >= FEWEST_ROWS and len(prepared.tree_slots) and prepared.folds.max() >= 0:
-            grown = trees.grow(
-                rows,
-                prepared.levels,
-                prepared.folds,
-                task.width,
-                training.options.seed,
-                _runtime.usable_threads(training.threads),
-                prepared.tree_slots,
-                lambda share: bar.update(step, completed=0.1 + 0.8 * share),
-            )
+        shares, context = Shares(trees=0.0), None
+        grown = prepared.grow_trees(
+            task.width, lambda share: bar.update(step, completed=0.1 + 0.8 * share)
+        )
+        if grown:
             bar.update(step, completed=0.9)
             shares, context = _try_network(network, grown)
         if shares.network > 0.5 or (shares.network and not context):

@@ -1,18 +1,22 @@
 """The steps before any model is fitted, for classes and for numbers alike."""
 
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pfnrt import _runtime
 from pfnrt.estimators.training import Training
 from pfnrt.tables.schema import Derivation, Schema
+from pfnrt.tandem import trees
 from pfnrt.tandem.derived import add_derived, fingerprints, is_order, read_words
 from pfnrt.tandem.folds import deal_folds
 from pfnrt.tandem.rows import Floats, Indices, Rows, distinct_rows, redundancy
 from pfnrt.tandem.screening import choose_slots
 
+FEWEST_ROWS = 60  # for trees to be tried
 LIGHTEST, HEAVIEST = 1e-3, 50  # of a row, against the mean: kernel ridge works in float32
 NETWORK_SLOTS, TREE_SLOTS = 512, 2000
 MOST_INDICATORS = 64  # a category of more levels reaches the network by its scores alone
@@ -37,6 +41,15 @@ class Prepared:
         """The share of the table's rows that have a copy, or another row in their group."""
         alone = (np.bincount(self.rows.groups) == 1)[self.rows.groups] & ~self.rows.copied
         return float(1 - alone.sum() / max(len(self.training.targets), len(self.rows)))
+
+    def grow_trees(self, classes: int, report: Callable[[float], None]) -> trees.Grown | None:
+        """None for a table that is too short for trees, or that has no slot or fold for them."""
+        if len(self.rows) < FEWEST_ROWS or not len(self.tree_slots) or self.folds.max() < 0:
+            return None
+        seed, threads = self.training.options.seed, _runtime.usable_threads(self.training.threads)
+        return trees.grow(
+            self.rows, self.levels, self.folds, classes, seed, threads, self.tree_slots, report
+        )
 
     def reliance(self, gains: Floats | None) -> list[float]:
         """For `Mix`: each column's share of the slots' `gains`, unless training showed it gaps.

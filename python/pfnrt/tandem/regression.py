@@ -6,7 +6,7 @@ from pfnrt import _runtime
 from pfnrt.estimators.training import Training
 from pfnrt.progress import progress_bar
 from pfnrt.tandem import trees
-from pfnrt.tandem.classification import FEWEST_ROWS, LONG_CELLS
+from pfnrt.tandem.classification import LONG_CELLS
 from pfnrt.tandem.folds import NEVER
 from pfnrt.tandem.preparation import Prepared, prepare
 from pfnrt.tandem.rows import Rows
@@ -49,17 +49,9 @@ def fit_regression(training: Training, task: _runtime.Task) -> _runtime.Fit:
         prepared = prepare(training, training.targets, 0)
         rows, grown, context = prepared.rows, None, None
         if task.scale > 0 and len(prepared.tree_slots):
-            if len(rows) >= FEWEST_ROWS and prepared.folds.max() >= 0:
-                grown = trees.grow(
-                    rows,
-                    prepared.levels,
-                    prepared.folds,
-                    0,
-                    training.options.seed,
-                    _runtime.usable_threads(training.threads),
-                    prepared.tree_slots,
-                    lambda share: bar.update(step, completed=0.1 + 0.5 * share),
-                )
+            grown = prepared.grow_trees(
+                0, lambda share: bar.update(step, completed=0.1 + 0.5 * share)
+            )
             context = _fit_context(prepared, grown)
     marginal = _marginal_scores(rows)
     if context is None:

@@ -20,19 +20,7 @@ from pfnrt.tandem.classification import FULL_ROWS, fit_parts
 from pfnrt.tandem.mixing import Shares
 from pfnrt_train.evaluation import comparison
 from pfnrt_train.evaluation.datasets import Dataset
-
-
-class SilentEngine:
-    """Outputs of zero leave the recipe's even mix of its six regressions."""
-
-    def __init__(self, outputs: int) -> None:
-        self.outputs = outputs
-
-    def encode(self, rows: NDArray[np.float32]) -> None:
-        pass
-
-    def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.zeros((*rows.shape[:2], self.outputs), np.float32)
+from pfnrt_train.evaluation.silent_engine import SilentEngine
 
 
 class Ablated(TabPFNClassifier):

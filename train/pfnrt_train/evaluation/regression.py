@@ -19,6 +19,7 @@ from pfnrt import TabPFNRegressor, _runtime
 from pfnrt.models import open_model
 from pfnrt_train.evaluation.baselines import category_codes
 from pfnrt_train.evaluation.datasets import Dataset
+from pfnrt_train.evaluation.silent_engine import SilentEngine
 
 Floats = NDArray[np.float64]
 Split = tuple[NDArray[np.int64], NDArray[np.int64]]
@@ -58,26 +59,13 @@ def quantile_scores(targets: Floats, quantiles: Floats) -> dict[str, float]:
     }
 
 
-class _SilentEngine:
-    """Outputs of zero leave the recipe's own answer, which is the network's input."""
-
-    def __init__(self, outputs: int) -> None:
-        self.outputs = outputs
-
-    def encode(self, rows: NDArray[np.float32]) -> None:
-        pass
-
-    def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
-        return np.zeros((*rows.shape[:2], self.outputs), np.float32)
-
-
 def _run_model(model: str, dataset: Dataset, split: Split, threads: int) -> dict[str, float]:
     (train, test), start = split, time.process_time()
     regressor = TabPFNRegressor(model, n_threads=threads, on_unseen="ignore")
     predictor = regressor.fit(dataset.features.iloc[train], dataset.targets[train]).predictor_
     scores = {"fit_cpu": time.process_time() - start}
     features, targets = predictor.features(dataset.features.iloc[test]), dataset.targets[test]
-    engine = _SilentEngine(open_model(model).sizes["outputs"])
+    engine = SilentEngine(open_model(model).sizes["outputs"])
     silent = _runtime.Predictor(predictor.stored, engine, threads)
     for suffix, answer in (("", predictor.answers_for), ("_without_network", silent.on_features)):
         answers = answer(features, QUANTILES)

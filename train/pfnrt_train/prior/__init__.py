@@ -71,12 +71,7 @@ def sample(draw: Sampler, prior: Collection[str], training_rows: int, test_rows:
         values, categorical = shapes.many_levels(draw, values, categorical)
     if "twins" in prior:
         values, labels, groups = shapes.twins(draw, values, categorical, labels, training_rows)
-    if "skew" in prior:
-        values = columns.skew(draw, values, categorical)
-    if "useless" in prior:
-        values = columns.make_useless(draw, values)
-    if "missing" in prior:
-        values = columns.blank(draw, values)
+    values = columns.refine(draw, values, categorical, prior)
     if "label-noise" in prior:
         flipped = draw.uniform(rows, 1) < draw.log_between(0.01, 0.3) * draw.chance(0.3)
         labels = torch.where(flipped, labels.gather(1, draw.index(rows, rows, 1)), labels)

@@ -1,5 +1,7 @@
 """What makes clean numbers look like a real table's columns. All are (tables, rows, columns)."""
 
+from collections.abc import Collection
+
 import torch
 from torch import Tensor
 
@@ -57,3 +59,14 @@ def blank(draw: Sampler, values: Tensor) -> Tensor:
     rate = draw.log_between(0.02, 0.6) * draw.uniform(1, columns)
     rate = torch.where(draw.chance(0.3), 2 * rate * (values > values.mean(1, keepdim=True)), rate)
     return values.masked_fill(chosen & (draw.uniform(rows, columns) < rate), torch.nan)
+
+
+def refine(draw: Sampler, values: Tensor, categorical: Tensor, prior: Collection[str]) -> Tensor:
+    """Applies those of `skew`, `useless` and `missing` that the prior names."""
+    if "skew" in prior:
+        values = skew(draw, values, categorical)
+    if "useless" in prior:
+        values = make_useless(draw, values)
+    if "missing" in prior:
+        values = blank(draw, values)
+    return values

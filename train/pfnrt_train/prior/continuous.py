@@ -88,10 +88,5 @@ def sample(draw: Sampler, prior: Collection[str], rows: int) -> tuple[Tensor, Te
     order = torch.where(draw.chance(0.05), values[:, :, :1], draw.uniform(rows, 1)).argsort(1)
     values, target = values.take_along_dim(order, 1), target.take_along_dim(order, 1)
 
-    if "skew" in prior:
-        values = columns.skew(draw, values, categorical)
-    if "useless" in prior:
-        values = columns.make_useless(draw, values)
-    if "missing" in prior:
-        values = columns.blank(draw, values)
+    values = columns.refine(draw, values, categorical, prior)
     return values, categorical.squeeze(1), target.squeeze(2)
