@@ -56,7 +56,25 @@ def test_pickles_of_version_1(name):
         assert estimator.get_params() == opened.get_params()
 
 
+def assert_answers_as_released(opened, path):
+    """A regression's columns are its mean and, in most files, its quantiles at 0.1 and 0.9."""
+    expected, served = expected_of(path), getattr(opened, "predictor_", opened)
+    if getattr(served, "is_regression", False):
+        found = np.c_[opened.predict(X), opened.predict_quantiles(X, [0.1, 0.9])]
+    else:
+        found = opened.predict_proba(X)
+    assert_same(found[:, : expected.shape[1]], expected, 1e-4 * max(1, abs(expected).max()))
+
+
 @pytest.mark.parametrize("path", sorted(FIXTURES.glob("v2/*.pfn")), ids=lambda path: path.stem)
-def test_files_of_version_2(path):
-    answers, expected = Predictor(path).answers(X), expected_of(path)
-    assert_same(answers, expected, 1e-4 * max(1, abs(expected).max()))
+def test_files_of_version_2(path, tmp_path):
+    assert_answers_as_released(Predictor(path), path)
+    load(path).save(tmp_path / "again.pfn")
+    assert_answers_as_released(load(tmp_path / "again.pfn"), path)
+
+
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v2/*.pickle")), ids=lambda path: path.stem)
+def test_pickles_of_version_2(path):
+    opened = pickle.loads(path.read_bytes())
+    assert_answers_as_released(opened, path)
+    assert_answers_as_released(pickle.loads(pickle.dumps(opened)), path)
