@@ -25,8 +25,8 @@ from xgboost import XGBClassifier
 
 import pfnrt
 from pfnrt.cli.options import FileOptions, Fitting
-from pfnrt.cli.reading import read_training
 from pfnrt.compiler import pace
+from pfnrt.files.reading import read_training
 from tests.support.students import QUICK, orders, run_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore:The ONNX input", "ignore:Column")

@@ -7,8 +7,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import adjusted_rand_score, log_loss
 
 from pfnrt import TabPFNClassifier
-from pfnrt.tandem.folds import NEVER, deal_folds
-from pfnrt.tandem.rows import distinct_rows
+from pfnrt.fitting.folds import NEVER, deal_folds
+from pfnrt.fitting.rows import distinct_rows
 from tests.support.tables import assert_same, blobs
 
 

@@ -12,11 +12,11 @@ from sklearn.metrics import roc_auc_score
 
 import pfnrt
 from pfnrt import TabPFNClassifier, _runtime, progress
+from pfnrt.fitting.binning import find_binnings
+from pfnrt.fitting.forest import to_forest
+from pfnrt.fitting.mixing import find_shares
+from pfnrt.fitting.rows import distinct_rows
 from pfnrt.tables.schema import Column, Kind, Schema
-from pfnrt.tandem.binning import find_binnings
-from pfnrt.tandem.forest import to_forest
-from pfnrt.tandem.mixing import find_shares
-from pfnrt.tandem.rows import distinct_rows
 from tests.support.tables import assert_same, blobs, customers
 
 

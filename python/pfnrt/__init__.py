@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Any
 from pfnrt._runtime import version as __version__
 from pfnrt.c_library import get_include, get_library
 from pfnrt.predictor import Predictor
+from pfnrt.renamed import forward_old_names
 from pfnrt.threadpools import follow_threadpoolctl
 
 if TYPE_CHECKING:
@@ -13,11 +14,11 @@ if TYPE_CHECKING:
     from pfnrt.analysis.explanation import explain
     from pfnrt.automl.classifier import AutoClassifier
     from pfnrt.automl.recommender import recommend
-    from pfnrt.classifier import TabPFNClassifier
     from pfnrt.cluster import predict_dask
     from pfnrt.compiler.compilation import compile
-    from pfnrt.estimators.stored import load
-    from pfnrt.regressor import TabPFNRegressor
+    from pfnrt.estimators.classifier import TabPFNClassifier
+    from pfnrt.estimators.regressor import TabPFNRegressor
+    from pfnrt.loading import load
 
 __all__ = [
     "AutoClassifier",
@@ -37,9 +38,9 @@ __all__ = [
 
 # These import far more than a prediction needs, so they load on first use.
 _LATER = {
-    "TabPFNClassifier": "classifier",
-    "TabPFNRegressor": "regressor",
-    "load": "estimators.stored",
+    "TabPFNClassifier": "estimators.classifier",
+    "TabPFNRegressor": "estimators.regressor",
+    "load": "loading",
     "AutoClassifier": "automl.classifier",
     "recommend": "automl.recommender",
     "evaluate": "analysis.evaluation",
@@ -56,3 +57,4 @@ def __getattr__(name: str) -> Any:
 
 
 follow_threadpoolctl()
+forward_old_names()

@@ -15,7 +15,16 @@ _Cell = None | bool | int | float | str | tuple[float]
 
 class UnreadableCell(ValueError): ...
 
+class Capabilities:
+    is_regression: bool
+    classes: int
+    takes_weights: bool
+    takes_groups: bool
+    takes_scores: bool
+    with_trees: bool
+
 class Model:
+    capabilities: Capabilities
     recipe: str
     def __init__(self, folder: str | PathLike[str]) -> None: ...
     @property

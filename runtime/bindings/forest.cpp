@@ -1,4 +1,4 @@
-#include "forest/forest.h"
+#include "parts/forest/forest.h"
 
 #include "bindings.h"
 

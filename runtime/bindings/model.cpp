@@ -34,10 +34,19 @@ std::map<std::string, size_t> write_weights(const std::filesystem::path& path,
 }  // namespace
 
 void bind_model(py::module_& module) {
+  py::class_<Capabilities>(module, "Capabilities")
+      .def_readonly("is_regression", &Capabilities::is_regression)
+      .def_readonly("classes", &Capabilities::classes)
+      .def_readonly("takes_weights", &Capabilities::takes_weights)
+      .def_readonly("takes_groups", &Capabilities::takes_groups)
+      .def_readonly("takes_scores", &Capabilities::takes_scores)
+      .def_readonly("with_trees", &Capabilities::with_trees);
   py::class_<Model, std::shared_ptr<Model>>(module, "Model")
       .def(py::init(&load_model), "folder"_a, WithoutGil())
       .def_property_readonly("sizes", sizes_of)
       .def_property_readonly("recipe", &Model::recipe_name)
+      .def_property_readonly("capabilities",
+                             [](const Model& model) { return recipe_of(model).capabilities; })
       .def("section", [](const Model& model,
                          const std::string& name) { return view_of(model.sections.at(name)); })
       .def("weights_file", [](const Model& model) { return view_of(model.sections.file()); })

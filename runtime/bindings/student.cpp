@@ -1,7 +1,7 @@
-#include "student/student.h"
+#include "parts/student/student.h"
 
 #include "bindings.h"
-#include "student/trainer.h"
+#include "parts/student/trainer.h"
 
 namespace pfnrt::python {
 namespace {

@@ -5,10 +5,10 @@ from scipy.stats import rankdata
 
 from pfnrt.analysis.dataset import Dataset
 from pfnrt.analysis.subjects import Floats, Indices
+from pfnrt.fitting.rows import distinct_rows
 from pfnrt.tables.identifiers import is_named_as_id
 from pfnrt.tables.matching import listing
 from pfnrt.tables.schema import Kind
-from pfnrt.tandem.rows import distinct_rows
 
 FEWEST_ROWS, MOST_ROWS, MOST_CLASSES = 30, 10_000, 16
 MANY_REPEATED = 0.1  # of the rows

@@ -9,7 +9,7 @@ from sklearn.pipeline import Pipeline
 from pfnrt.automl.estimators import ESTIMATORS, PFN
 from pfnrt.automl.primitive import Settings
 from pfnrt.automl.transformers import NO_SELECTOR, PREPROCESSORS, SELECTORS
-from pfnrt.classifier import TabPFNClassifier
+from pfnrt.estimators.classifier import TabPFNClassifier
 
 # Selection comes first, since a scaler would hide the variances from it.
 SLOTS = {"selector": SELECTORS, "preprocessor": PREPROCESSORS, "estimator": ESTIMATORS}

@@ -9,7 +9,7 @@ from sklearn.calibration import CalibratedClassifierCV
 
 from pfnrt.automl.boosters import BOOSTERS
 from pfnrt.automl.primitive import Primitive, decades
-from pfnrt.classifier import TabPFNClassifier
+from pfnrt.estimators.classifier import TabPFNClassifier
 
 PFN = "PFN"
 MOST_NEIGHBOURS = 40

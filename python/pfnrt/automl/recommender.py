@@ -14,7 +14,7 @@ from pfnrt.automl.candidate import PRIMITIVES, SLOTS, Candidate
 from pfnrt.automl.estimators import PFN, refusing
 from pfnrt.automl.primitive import Settings
 from pfnrt.automl.task import Task, prepare
-from pfnrt.classifier import TabPFNClassifier
+from pfnrt.estimators.classifier import TabPFNClassifier
 from pfnrt.estimators.encoder import TableEncoder
 from pfnrt.extras import require_extra
 

@@ -10,9 +10,9 @@ import pfnrt
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
 from pfnrt.cli import scoring
-from pfnrt.cli.predictions import collected
-from pfnrt.cli.reading import read_training
-from pfnrt.cli.writing import check_output_name
+from pfnrt.files.predictions import collected
+from pfnrt.files.reading import read_training
+from pfnrt.files.writing import check_output_name
 
 SHOWN = 10
 SCORES = "{brier:.4f}  {accuracy:8.4f}  {auc:7.4f}  {log_loss:8.4f}"

@@ -9,9 +9,9 @@ from typer import Option, echo
 import pfnrt
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
-from pfnrt.cli.reading import TrainingTable
-from pfnrt.cli.writing import whole_output
 from pfnrt.extras import require_extra
+from pfnrt.files.reading import TrainingTable
+from pfnrt.files.writing import whole_output
 from pfnrt.tables.cells import tidy
 
 

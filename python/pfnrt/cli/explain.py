@@ -15,12 +15,12 @@ from pfnrt import _runtime
 from pfnrt.analysis import BACKGROUND_ROWS
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
-from pfnrt.cli.files import open_table
-from pfnrt.cli.reading import TrainingTable, numbers_of, texts_of
-from pfnrt.cli.scoring import Job
-from pfnrt.cli.tables import TableFile
-from pfnrt.cli.writing import as_text, check_output_name, csv_bytes, whole_output
 from pfnrt.extras import require_extra
+from pfnrt.files.opening import open_table
+from pfnrt.files.reading import TrainingTable, numbers_of, texts_of
+from pfnrt.files.scoring import Job
+from pfnrt.files.tables import TableFile
+from pfnrt.files.writing import as_text, check_output_name, csv_bytes, whole_output
 from pfnrt.predictor import Predictor
 from pfnrt.tables.frames import Frame
 

@@ -7,12 +7,12 @@ from pathlib import Path
 from typing import Any
 
 import pfnrt
-from pfnrt.cli.files import open_table
 from pfnrt.cli.options import FileOptions, Fitting, Running, given
-from pfnrt.cli.reading import TrainingTable, read_training
-from pfnrt.cli.scoring import Job
-from pfnrt.cli.tables import TableFile
-from pfnrt.cli.writing import refuse_to_overwrite
+from pfnrt.files.opening import open_table
+from pfnrt.files.reading import TrainingTable, read_training
+from pfnrt.files.scoring import Job
+from pfnrt.files.tables import TableFile
+from pfnrt.files.writing import refuse_to_overwrite
 from pfnrt.predictor import Predictor, open_as_saved
 from pfnrt.tables.inference import infer_schema
 

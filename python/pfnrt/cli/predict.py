@@ -9,8 +9,8 @@ from typer import Argument, Option, echo
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import folders, scoring
 from pfnrt.cli import options as opt
-from pfnrt.cli.predictions import collected
-from pfnrt.cli.writing import check_output_name
+from pfnrt.files.predictions import collected
+from pfnrt.files.writing import check_output_name
 from pfnrt.predictor import Predictor
 from pfnrt.tables.unseen import check_policy
 

@@ -27,9 +27,10 @@ void check_data(const Recipe& recipe, const TrainingData& data, const Options& o
   check_limits(data.table.rows, data.schema.columns().size(), data.classes);
   if (options.members > kMemberLimit)
     fail("The number of members must be 1 to ", kMemberLimit, ", not ", options.members);
-  if (recipe.is_regression == data.targets.empty())
-    fail("The model is for ", recipe.is_regression ? "regression" : "classification", " only");
-  if (!recipe.is_regression && data.classes < 2)
+  if (recipe.capabilities.is_regression == data.targets.empty())
+    fail("The model is for ", recipe.capabilities.is_regression ? "regression" : "classification",
+         " only");
+  if (!recipe.capabilities.is_regression && data.classes < 2)
     fail("The training labels hold only ", data.classes, " class; at least 2 are needed");
   const auto suits = [&](const auto& items) {
     return items.empty() || items.size() == data.table.rows;
@@ -88,7 +89,7 @@ Context::Context(std::shared_ptr<const Model> model, const TrainingData& data,
                  const Workers& workers)
     : model_(std::move(model)),
       recipe_(recipe_of(*model_)),
-      width_(recipe_.is_regression ? kRegressionWidth : data.classes),
+      width_(recipe_.capabilities.is_regression ? kRegressionWidth : data.classes),
       rows_(std::min(views[0].rows.size(), recipe_.context_rows)),
       views_(views.size()) {
   std::vector<size_t> first_members;
@@ -117,7 +118,7 @@ Context::Context(std::shared_ptr<const Model> model, const TrainingData& data,
 
 void Context::map_labels(const View& view, const Sample& sample,
                          std::span<const double> class_totals, FittedView& fitted) const {
-  if (recipe_.is_regression) {
+  if (recipe_.capabilities.is_regression) {
     fitted.offsets.resize(width_);
     fitted.places.resize(width_);
     return std::iota(fitted.places.begin(), fitted.places.end(), 0);
@@ -141,9 +142,9 @@ Context::Context(std::shared_ptr<const Model> model, RecordReader& record, size_
     FittedView view{record.array<Member>(), record.array<uint32_t>(), record.array<float>(),
                     record.array<uint32_t>(), nullptr};
     const size_t scores = view.places.size();
-    require(
-        recipe_.is_regression ? scores == kRegressionWidth : scores > 0 && scores <= kMaxClasses,
-        "a view has the wrong number of scores");
+    require(recipe_.capabilities.is_regression ? scores == kRegressionWidth
+                                               : scores > 0 && scores <= kMaxClasses,
+            "a view has the wrong number of scores");
     require(!view.members.empty() && view.offsets.size() == scores && all_below(view.slots, slots),
             "a view is wrong");
     for (const uint32_t place : view.places)

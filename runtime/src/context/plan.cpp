@@ -61,7 +61,8 @@ class RowDealer {
 // Pairs of shifts are drawn without replacement. Each gives a plain member and an alternate one.
 std::vector<Member> draw_members(const Recipe& recipe, const View& view, const Options& options,
                                  size_t count, bool alternate_first, Random& random) {
-  const size_t classes = options.class_shifts && !recipe.is_regression ? view.group_count() : 1;
+  const size_t classes =
+      options.class_shifts && !recipe.capabilities.is_regression ? view.group_count() : 1;
   const size_t features =
       options.feature_shifts && recipe.shifts_features ? view.columns.size() : 1;
   std::vector<uint32_t> pairs(classes * features);

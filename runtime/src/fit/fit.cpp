@@ -53,9 +53,9 @@ void Fit::settle() {
           "its mix does not suit its table");
   std::vector<uint32_t> slots;
   if (context) {
-    require(
-        context->width() == task.width() && context->recipe().is_regression == task.is_regression(),
-        "its network does not suit its task");
+    require(context->width() == task.width() &&
+                context->recipe().capabilities.is_regression == task.is_regression(),
+            "its network does not suit its task");
     slots = context->slots();
   }
   if (part) {

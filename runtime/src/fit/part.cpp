@@ -1,7 +1,7 @@
 #include "fit/part.h"
 
-#include "forest/forest.h"
-#include "student/student.h"
+#include "parts/forest/forest.h"
+#include "parts/student/student.h"
 
 namespace pfnrt {
 

@@ -71,14 +71,25 @@ class FittedRecipe {
 };
 constexpr size_t kRecipeRows = 48;
 
+// What a driver of fits may ask of a recipe.
+struct Capabilities {
+  bool is_regression = false;
+  size_t classes = kMaxClasses;  // that one view tells apart
+  bool takes_weights = false;    // or else a row must be repeated
+  bool takes_groups = false;
+  // Derived slots: scores for words and for categories of many levels, and the cycles of dates.
+  bool takes_scores = false;
+  bool with_trees = false;  // boosted trees join it, by a share or as its hints
+};
+
 struct Recipe {
   std::string_view name;
+  Capabilities capabilities = {};
   size_t inputs, outputs;
   size_t max_rows, max_columns;    // of a sample
   size_t context_rows = SIZE_MAX;  // the most of a sample's rows that the network attends to
   size_t usual_members;
   bool shifts_features;
-  bool is_regression = false;
   // Also writes the members' training rows.
   std::unique_ptr<FittedRecipe> (*fit)(const Sample& sample, const MemberRows& out,
                                        const Workers& workers);

@@ -14,10 +14,10 @@ from numpy.typing import NDArray
 from pfnrt import TabPFNClassifier, _runtime
 from pfnrt.analysis.metrics import measure
 from pfnrt.estimators.training import Training
+from pfnrt.fitting.classification import FULL_ROWS, fit_parts
+from pfnrt.fitting.mixing import Shares
 from pfnrt.tables.frames import as_frame
 from pfnrt.tables.reading import read_features
-from pfnrt.tandem.classification import FULL_ROWS, fit_parts
-from pfnrt.tandem.mixing import Shares
 from pfnrt_train.evaluation import comparison
 from pfnrt_train.evaluation.datasets import Dataset
 from pfnrt_train.evaluation.silent_engine import SilentEngine

@@ -13,12 +13,12 @@ from torch import Tensor
 
 from pfnrt import _runtime
 from pfnrt.estimators.training import Training
+from pfnrt.fitting import preparation
+from pfnrt.fitting.network import Network
 from pfnrt.models import open_model
 from pfnrt.notes import Notes
 from pfnrt.tables.frames import as_frame
 from pfnrt.tables.schema import Column, Kind, Schema
-from pfnrt.tandem import preparation
-from pfnrt.tandem.network import Network
 from pfnrt_train.prior import MAX_CLASSES, Tables
 from pfnrt_train.recipes import head_start
 

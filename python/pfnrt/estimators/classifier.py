@@ -1,0 +1,163 @@
+"""The scikit-learn classifier."""
+
+import os
+from collections.abc import Mapping
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import ClassifierMixin
+from sklearn.utils.class_weight import compute_class_weight
+
+from pfnrt import _runtime
+from pfnrt.estimators.base import RELEASED_RECIPES, TabPFNEstimator
+from pfnrt.estimators.labels import class_names
+from pfnrt.estimators.training import Training, checked_weights, labelled_frame
+from pfnrt.models import open_model
+
+SMALLEST_FACTOR = 1e-30  # a class of weight zero still needs a finite logit
+
+
+def _repeated_rows(training: Training) -> NDArray[np.intp] | slice:
+    """Each row as often as its weight says, to the nearest row and at most ten times on average."""
+    weights = training.weights
+    if weights is None:
+        return slice(None)
+    rows = np.clip(weights.sum(), len(weights), 10 * len(weights))
+    counts = np.diff(np.round(np.cumsum(weights * (rows / weights.sum()))), prepend=0)
+    firsts = np.unique(training.targets, return_index=True)[1]
+    counts[firsts] = np.maximum(counts[firsts], 1)  # no class may vanish
+    return np.repeat(np.arange(len(weights)), counts.astype(int))
+
+
+def _fit_network(
+    training: Training, task: _runtime.Task, factors: NDArray[np.float64]
+) -> _runtime.Fit:
+    """The network alone. `factors` weigh the classes."""
+    if training.groups is not None:
+        raise ValueError(
+            f"A model of the {training.model.recipe} recipe takes no groups: use the default model"
+        )
+    rows = _repeated_rows(training)
+    features, targets = training.features[rows], training.targets[rows]
+    schema, options = training.schema.native, training.options
+    context = _runtime.Context.fit(
+        training.model, schema, features, targets, task.width, options, training.threads
+    )
+    offsets = np.log(factors if context else factors * np.bincount(targets))
+    return training.assemble(task, context, None, _runtime.Mix(1, 0, offsets.tolist()))
+
+
+class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
+    """Classifies a table with a prior-data fitted network, and no tuning.
+
+    Parameters
+    ----------
+    model : "tandem" (a network and boosted trees), "compact" (a network alone), "tabpfn-v1" (the
+        paper's, downloaded once) or a model folder.
+    n_estimators : the number of ensemble members. None takes as many as pay with the model.
+    device : "auto", "cpu", "cuda" or "cuda:N".
+    engine : "auto", "native", "onnxruntime" or "triton".
+    precision : "auto", "float32", "float16", "bfloat16" or "int8".
+    n_threads : the most CPU threads to use. None allows all that the process may run on.
+    categorical_features : names, positions or a mask of columns whose numbers are category codes.
+        Text columns and those with a categorical type need no declaring.
+    random_state : seeds the choice of members and, for large tables, of their rows and columns.
+    on_unseen : "warn" (once a column), "ignore" or "error", for a category that `fit` did not see.
+    class_weight : None, "balanced", or a weight by label, as everywhere in scikit-learn.
+
+    Attributes
+    ----------
+    classes_ : the labels, in the order of `predict_proba`'s columns.
+    shares_ : the weight of the "network" and of the "trees". A part with none is not run.
+    predictor_ : the `Predictor` that answers.
+    engine_, device_ : what runs the network.
+    n_features_in_, feature_names_in_ : as everywhere in scikit-learn.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] = "tandem",
+        n_estimators: int | None = None,
+        device: str = "auto",
+        engine: str = "auto",
+        precision: str = "auto",
+        n_threads: int | None = None,
+        categorical_features: Any = None,
+        random_state: int | np.random.RandomState | None = 0,
+        on_unseen: str = "warn",
+        class_weight: Mapping[Any, float] | str | None = None,
+    ) -> None:
+        super().__init__(
+            model, n_estimators, device, engine, precision, n_threads,
+            categorical_features, random_state, on_unseen,
+        )  # fmt: skip
+        self.class_weight = class_weight
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """`groups` names, for each row, the person or thing that it is one record of."""
+        frame, classes, codes = labelled_frame(X, y)
+        weights = checked_weights(sample_weight, frame.shape[0])
+        if weights is not None:
+            classes, codes = _weighed_classes(classes, codes, weights)
+        model = open_model(self.model)
+        training = self._prepare(model, frame, codes, weights, groups, classes.dtype.str)
+        task = _runtime.Task.classification(class_names(classes))
+        self.adopt(self._fit_model(training, task, self._class_factors(classes, training)))
+        self.classes_ = classes
+        return self
+
+    def adopt(self, fit: _runtime.Fit, may_fall_back: bool = False) -> Self:
+        super().adopt(fit, may_fall_back)
+        self.classes_ = self.predictor_.labels
+        self.shares_ = self.predictor_.notes.extra.get("shares", {"network": 1.0, "trees": 0.0})
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float32]:
+        """One row of probabilities for each row of X, in the order of `classes_`."""
+        table = self._checked(X)
+        return self.predictor_.predict_proba(table)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        """The most probable label for each row of X."""
+        winners = self.predict_proba(X).argmax(axis=1)
+        return self.classes_[winners]
+
+    def _fit_model(
+        self, training: Training, task: _runtime.Task, factors: NDArray[np.float64]
+    ) -> _runtime.Fit:
+        if training.model.recipe in RELEASED_RECIPES:
+            return _fit_network(training, task, factors)
+        from pfnrt.fitting.classification import fit_parts  # opening a fit needs none of it
+
+        return fit_parts(training, task).assemble(factors)
+
+    def _class_factors(self, classes: NDArray[Any], training: Training) -> NDArray[np.float64]:
+        if isinstance(self.class_weight, str) and self.class_weight == "balanced":
+            totals = np.bincount(training.targets, training.weights)
+            return totals.mean() / totals
+        if self.class_weight is None:
+            return np.ones(len(classes))
+        factors = compute_class_weight(self.class_weight, classes=classes, y=classes)
+        if not np.isfinite(factors).all() or (factors < 0).any() or not factors.any():
+            raise ValueError(
+                f"class_weight must be finite, not negative and not all zero: {self.class_weight}"
+            )
+        return np.asarray(np.maximum(factors, SMALLEST_FACTOR))
+
+    def _stored_parameters(self) -> dict[str, Any]:
+        """JSON's keys are text, so labels go in pairs."""
+        parameters = super()._stored_parameters()
+        if isinstance(self.class_weight, Mapping):
+            parameters["class_weight"] = list(self.class_weight.items())
+        return parameters
+
+
+def _weighed_classes(
+    classes: NDArray[Any], codes: NDArray[np.intp], weights: NDArray[np.float64]
+) -> tuple[NDArray[Any], NDArray[np.intp]]:
+    """A class whose rows all have weight zero is absent, as it would be without those rows."""
+    kept = np.bincount(codes, weights) > 0
+    if kept.sum() < 2:
+        raise ValueError(f"Only one class, {classes[kept].tolist()}, has weight; two are needed")
+    return classes[kept], (np.cumsum(kept) - 1)[codes]

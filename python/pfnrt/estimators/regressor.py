@@ -1,0 +1,74 @@
+"""The scikit-learn regressor."""
+
+import os
+from collections.abc import Iterable
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import RegressorMixin
+
+from pfnrt import _runtime
+from pfnrt.estimators.base import TabPFNEstimator
+from pfnrt.estimators.targets import checked_targets, standardise, warn_of_strays
+from pfnrt.estimators.training import checked_weights, training_frame
+from pfnrt.fitting.regression import fit_regression
+from pfnrt.models import open_model
+
+RECIPE = "regression"
+
+
+class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
+    """Predicts a number, and its quantiles, with a prior-data fitted network and no tuning.
+
+    Parameters
+    ----------
+    model : "tandem-regression" (bundled), or a folder from `pfnrt train --preset regression`.
+    n_estimators : the most members. A second is used only for a table of over 20,480 rows or 512
+        columns, where each reads a different part. None takes one.
+
+    The others, and the attributes but `classes_`, are those of `TabPFNClassifier`.
+    """
+
+    def __init__(
+        self,
+        model: str | os.PathLike[str] = "tandem-regression",
+        n_estimators: int | None = None,
+        device: str = "auto",
+        engine: str = "auto",
+        precision: str = "auto",
+        n_threads: int | None = None,
+        categorical_features: Any = None,
+        random_state: int | np.random.RandomState | None = 0,
+        on_unseen: str = "warn",
+    ) -> None:
+        super().__init__(
+            model, n_estimators, device, engine, precision, n_threads,
+            categorical_features, random_state, on_unseen,
+        )  # fmt: skip
+
+    def _options(self, members: int, seed: int) -> _runtime.Options:
+        return _runtime.Options(members, seed, alternates=False)
+
+    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
+        """`groups` names, for each row, the person or thing that it is one record of."""
+        frame, targets = training_frame(X), checked_targets(y)
+        weights = checked_weights(sample_weight, frame.shape[0])
+        model = open_model(self.model)
+        if model.recipe != RECIPE:
+            raise ValueError(f"The model '{self.model}' classifies: use it with TabPFNClassifier")
+        training = self._prepare(model, frame, targets, weights, groups)
+        warn_of_strays(targets, weights)
+        task, standardised = standardise(training.targets, training.weights)
+        return self.adopt(fit_regression(replace(training, targets=standardised), task))
+
+    def predict(self, X: Any) -> NDArray[np.float64]:
+        """Each row's expected value."""
+        table = self._checked(X)
+        return self.predictor_.predict(table)
+
+    def predict_quantiles(self, X: Any, quantiles: float | Iterable[float]) -> NDArray[np.float64]:
+        """(rows, quantiles). [0.05, 0.95] gives an interval that should hold nine rows in ten."""
+        table = self._checked(X)
+        return self.predictor_.predict_quantiles(table, quantiles)

@@ -1,0 +1,178 @@
+"""Opens a CSV or Parquet file as a query."""
+
+import gzip
+import io
+import itertools
+import shutil
+import struct
+import sys
+import warnings
+import zlib
+from collections.abc import Collection, Iterator
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+from typing import IO, Any
+
+from pfnrt.cli.options import FileOptions
+from pfnrt.files import csv_text
+from pfnrt.files.database import file_literal, literal, scratch_database
+from pfnrt.files.parquet_notes import read_notes
+from pfnrt.files.tables import TableFile
+from pfnrt.tables.spelling import Spelling
+
+BLOCK_CHARACTERS = 1 << 22
+BYTE_ORDER_MARK = "\ufeff"  # joined files have one where each began
+NESTED_TYPES = ("]", "STRUCT", "MAP", "UNION", "BIT", "VARIANT")
+
+
+def _spelling(options: FileOptions, presumed: str = ".") -> Spelling:
+    return Spelling(options.decimal or "", options.date_order or "", presumed, is_file=True)
+
+
+def _rows_query(body: csv_text.Body, has_quotes: bool) -> str:
+    """Padding makes a short row end in NULLs, and a spare column catches a long one.
+
+    DuckDB pads in parallel only if no cell can hold a line break.
+    """
+    head = body.head
+    named = [f"c{place}" for place in range(len(head.header))]
+    spare = [f"c{place}" for place in range(head.cells, head.widest + 1)]
+    every = [f"c{place}" for place in range(head.widest + 1)]
+    is_plain = f"trim(c0) NOT IN ('', {literal(head.header[0])}) AND {named[-1]} IS NOT NULL"
+    is_header = " AND ".join(
+        f"trim({column}) = {literal(name)}" for column, name in zip(named, head.header, strict=True)
+    )
+    # DuckDB sees a quote after one space, but not after several.
+    cells = (f"if(starts_with({c}, ' '), trim(trim({c}), '\"'), {c}) AS {c}" for c in named)
+    return f"""
+        SELECT {", ".join(cells)} FROM read_csv(
+            {file_literal(body.path)}, columns = {dict.fromkeys(every, "VARCHAR")},
+            delim = {literal(head.delimiter)}, quote = '"', escape = '"', header = false,
+            auto_detect = false, nullstr = chr(1), null_padding = true,
+            parallel = {not has_quotes})
+        WHERE CASE
+            WHEN {is_plain} AND {spare[0]} IS NULL THEN true
+            WHEN trim(concat({", ".join(every)}), ' \t') = '' OR {is_header} THEN false
+            WHEN {named[-1]} IS NULL OR trim(concat({", ".join(spare)})) <> '' THEN error('ragged')
+            ELSE true END"""
+
+
+def _open_text(
+    name: str, text: IO[str], options: FileOptions, expected: Collection[str], scratch: Any
+) -> TableFile:
+    """DuckDB gets a copy of the rows alone, in UTF-8 and with one kind of line end."""
+    database, folder = scratch
+    sample = [
+        line.replace(BYTE_ORDER_MARK, "") for line in itertools.islice(text, csv_text.SAMPLE_LINES)
+    ]
+    head = csv_text.find_head(sample, options.separator, expected)
+    if head is None:
+        raise ValueError(f"{name} is empty")
+    body = csv_text.Body(folder / "rows.csv", head)
+    empty_row = head.delimiter * max(head.cells - 1, 1)
+    may_skip = has_quotes = False
+    blocks = iter(lambda: text.read(BLOCK_CHARACTERS) + text.readline(), "")
+    with body.path.open("w", encoding="utf-8", newline="") as copy:
+        for block in itertools.chain(["".join(sample[head.lines :])], blocks):
+            copy.write(block.replace(BYTE_ORDER_MARK, ""))
+            may_skip = may_skip or block.startswith(empty_row) or f"\n{empty_row}" in block
+            has_quotes = has_quotes or '"' in block
+    if may_skip and (line := body.skipped_line()):
+        warnings.warn(f"{name}: empty rows are skipped, such as line {line}", stacklevel=2)
+    # Semicolons often go with decimal commas, so in those files the point is not presumed.
+    spelling = _spelling(options, "" if head.delimiter == ";" else ".")
+    return TableFile(
+        name,
+        head.header,
+        database,
+        _rows_query(body, has_quotes),
+        spelling,
+        lambda row: f"the row on line {body.line_of(row)}",
+        lambda cause: f"{name}, {body.fault() or cause}",
+    )
+
+
+def _open_parquet(
+    name: str, path: Path, options: FileOptions, database: Any, in_folder: bool
+) -> TableFile:
+    """A part `in_folder` also has the columns that its folders name, as in year=2024."""
+    import duckdb
+
+    def damaged(cause: object) -> str:
+        return f"{name} is a damaged Parquet file: {str(cause).splitlines()[0]}"
+
+    file = file_literal(path)
+    source = f"read_parquet({file}, hive_partitioning = {in_folder}, hive_types_autocast = false)"
+    try:
+        columns = database.execute(f"DESCRIBE SELECT * FROM {source}").fetchall()
+        entries = database.execute(f"SELECT key, value FROM parquet_kv_metadata({file})").fetchall()
+        notes = read_notes(dict(entries))
+    except (duckdb.Error, struct.error, ValueError, IndexError) as error:
+        raise ValueError(damaged(error)) from None
+
+    def cast(place: int, kind: str) -> str:
+        column = f"#{place + 1}"
+        if place in notes.durations and kind == "BIGINT":
+            return f"to_microseconds(({column}::DOUBLE * {notes.durations[place]})::BIGINT)"
+        return f"{column}::VARCHAR" if any(mark in kind for mark in NESTED_TYPES) else column
+
+    casts = (f"{cast(place, column[1])} AS c{place}" for place, column in enumerate(columns))
+    return TableFile(
+        name,
+        [column[0].strip() for column in columns],
+        database,
+        f"SELECT {', '.join(casts)} FROM {source}",
+        _spelling(options),
+        lambda row: f"row {row + 1}",
+        damaged,
+        notes.index,
+        notes.categorical,
+    )
+
+
+@contextmanager
+def _decoded(name: str, raw: Any, encoding: str | None) -> Iterator[IO[str]]:
+    if raw.peek(2).startswith(b"\x1f\x8b"):
+        raw = gzip.GzipFile(fileobj=raw)
+    try:
+        with io.TextIOWrapper(raw, encoding or "utf-8") as text:
+            yield text
+    except LookupError:
+        raise ValueError(f"--encoding {encoding} is not a text encoding") from None
+    except UnicodeError:
+        raise ValueError(
+            f"{name} is not {encoding or 'UTF-8'} text: name its encoding with --encoding, "
+            "such as cp1252 or utf-16"
+        ) from None
+    except (EOFError, zlib.error, gzip.BadGzipFile) as error:
+        raise ValueError(f"{name} is a damaged gzip file: {error}") from None
+
+
+@contextmanager
+def open_table(
+    path: Path,
+    options: FileOptions,
+    expected: Collection[str] = (),
+    threads: int | None = None,
+    in_folder: bool = False,
+) -> Iterator[TableFile]:
+    """`-` is standard input. `expected` names help to find the header."""
+    is_stdin = str(path) == "-"
+    name = "standard input" if is_stdin else str(path)
+    with ExitStack() as stack:
+        raw: Any = sys.stdin.buffer if is_stdin else stack.enter_context(path.open("rb"))
+        start = raw.peek(8)
+        if start.startswith(b"PK\x03\x04"):
+            raise ValueError(f"{name} is a workbook or a zip archive: save the table as CSV")
+        if start.startswith(b"PFNRT-F\n"):
+            raise ValueError(f"{name} is a fitted model, but a table is needed here")
+        database, folder = scratch = stack.enter_context(scratch_database(threads))
+        if start.startswith(b"PAR1"):
+            if is_stdin or not raw.seekable():  # its index is at its end
+                with (path := folder / "input.parquet").open("wb") as copy:
+                    shutil.copyfileobj(raw, copy)
+            table = _open_parquet(name, path, options, database, in_folder)
+        else:
+            with _decoded(name, raw, options.encoding) as text:
+                table = _open_text(name, text, options, expected, scratch)
+        yield table

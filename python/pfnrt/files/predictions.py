@@ -1,0 +1,94 @@
+"""Joins scored parts into the one CSV or Parquet file that the user asked for."""
+
+import re
+import shutil
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+from numpy.typing import NDArray
+
+from pfnrt.files.database import file_literal, literal, quoted, scratch_database
+from pfnrt.files.scoring import Job
+from pfnrt.files.writing import FORMULA, SIGNED_NUMBER, as_text, csv_bytes, whole_output
+from pfnrt.progress import progress_bar
+
+SQL_TYPES = {"i": "BIGINT", "u": "UBIGINT", "f": "DOUBLE", "b": "BOOLEAN"}
+
+
+def _header(classes: NDArray[Any], job: Job, is_parquet: bool) -> list[str]:
+    results = ["prediction", *map(str, classes.tolist()), *(f"q{level:g}" for level in job.levels)]
+    names = [*job.keep, *results]
+    if taken := [name for name in job.keep if name in results]:
+        raise ValueError(f"--keep {taken[0]} would give the output two columns of that name")
+    if is_parquet and len({name.lower() for name in names}) < len(names):
+        raise ValueError(f"Parquet needs columns that differ by more than case, unlike {names}")
+    return names
+
+
+def _label_type(classes: NDArray[Any]) -> str:
+    """Labels from a file are text, as it spelled them. Plain integers and booleans can go back."""
+    labels = classes.tolist()
+    if classes.dtype.kind == "U" and labels == ["false", "true"]:
+        return "BOOLEAN"
+    if classes.dtype.kind == "U" and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", c) for c in labels):
+        return "BIGINT"
+    return SQL_TYPES.get(classes.dtype.kind, "VARCHAR")
+
+
+def _safe_text(column: str) -> str:
+    """As writing.as_text does."""
+    text = f"nullif(trim({column}::VARCHAR), '')"
+    runs = f"regexp_full_match({text}, {literal(FORMULA)})"
+    is_number = f"regexp_full_match({text}, {literal(SIGNED_NUMBER)})"
+    return f"if({runs} AND NOT {is_number}, '''' || {text}, {text})"
+
+
+def _columns(classes: NDArray[Any], job: Job, is_parquet: bool) -> list[str]:
+    kept = [f"k{j}" if is_parquet else _safe_text(f"k{j}") for j in range(len(job.keep))]
+    if len(classes) == 0:
+        return kept + [f"a{j}" for j in range(1 + len(job.levels))]
+    labels = (str(label) if is_parquet else as_text(str(label)) for label in classes.tolist())
+    kind = _label_type(classes) if is_parquet else "VARCHAR"
+    prediction = f"[{', '.join(map(literal, labels))}][winner + 1]::{kind}"
+    return [*kept, prediction, *(f"a{j}" for j in range(len(classes)))]
+
+
+def _join(
+    database: Any, parts: Sequence[Path], columns: Sequence[str], to: Path, form: str
+) -> None:
+    source = f"read_parquet([{', '.join(map(file_literal, parts))}], union_by_name = true)"
+    database.execute(f"COPY (SELECT {', '.join(columns)} FROM {source}) TO {literal(to)} ({form})")
+
+
+@contextmanager
+def collected(
+    classes: NDArray[Any], job: Job, output: Path | None
+) -> Iterator[tuple[Callable[[], Path], Callable[[int], None]]]:
+    """Gives what names the next part, and what counts rows. The output is written at the end."""
+    is_parquet = output is not None and output.suffix.lower() == ".parquet"
+    header, columns = _header(classes, job, is_parquet), _columns(classes, job, is_parquet)
+    parts: list[Path] = []
+    with scratch_database(job.threads) as (database, folder):
+
+        def next_part() -> Path:
+            parts.append(folder / f"{len(parts)}.parquet")
+            return parts[-1]
+
+        with progress_bar() as bar:
+            task = bar.add_task("Predicting", total=None)
+
+            def advance(rows: int) -> None:
+                done = int(bar.tasks[0].completed) + rows
+                bar.update(task, completed=done, description=f"Predicted {done:,} rows")
+
+            yield next_part, advance
+        if is_parquet:
+            named = [f"{c} AS {quoted(name)}" for c, name in zip(columns, header, strict=True)]
+            _join(database, parts, named, folder / "whole", "FORMAT parquet")
+        else:
+            _join(database, parts, columns, folder / "whole", "FORMAT csv, HEADER false")
+        with whole_output(output) as file, (folder / "whole").open("rb") as whole:
+            file.write(b"" if is_parquet else csv_bytes([map(as_text, header)]))
+            shutil.copyfileobj(whole, file)

@@ -1,0 +1,141 @@
+"""A training file as features, a target, and the columns that say how to fit or validate."""
+
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt import _runtime
+from pfnrt.cli.options import FileOptions, Fitting
+from pfnrt.files.opening import open_table
+from pfnrt.files.tables import TableFile
+from pfnrt.tables.categories import point_out_twins
+from pfnrt.tables.cells import Cell, category_name
+from pfnrt.tables.frames import Frame
+from pfnrt.tables.schema import Kind
+from pfnrt.tables.spelling import Outcome, Readings
+
+REGRESSION_HINT = "it needs classes. To predict a number, use --task regression"
+MOST_FRACTIONAL_CLASSES = 10
+
+
+@dataclass(frozen=True)
+class TrainingTable:
+    features: Frame
+    targets: NDArray[Any]  # labels as text, or a regression's numbers
+    categorical: list[str] | None = None
+    weights: NDArray[np.float64] | None = None
+    groups: NDArray[np.object_] | None = None
+
+
+def _as_written(cell: Cell) -> str:
+    if isinstance(cell, bool):
+        return str(cell).lower()
+    if isinstance(cell, tuple):
+        return category_name(cell)
+    return "" if cell is None else str(cell).strip()
+
+
+def texts_of(source: _runtime.Source) -> NDArray[np.str_]:
+    cells, places = source.factorise()
+    return np.array([_as_written(cell) for cell in cells], str)[places]
+
+
+def _refuse_gaps(table: TableFile, name: str, rows: NDArray[np.intp]) -> None:
+    if len(rows):
+        others = f", nor have {len(rows) - 1} more" if len(rows) > 1 else ""
+        raise ValueError(f"{table.name}: {table.locate(rows[0])} has no {name!r}{others}")
+
+
+def _labels(table: TableFile, name: str, source: _runtime.Source) -> NDArray[np.str_]:
+    texts, readings = texts_of(source), Readings(name, source, Kind.NUMBER)
+    values, outcomes = readings[table.spelling.styles[Kind.NUMBER].closest(readings)]
+    numeric = outcomes.max() != Outcome.STRAY and outcomes.max() != Outcome.GAP
+    _refuse_gaps(table, name, np.flatnonzero(np.isnan(values) if numeric else texts == ""))
+    distinct = list(dict.fromkeys(texts.tolist()))
+    for word in {"NA", "N/A", "NaN", "NULL", "?"}.intersection(distinct):
+        warnings.warn(f"{word!r} in {name!r} is taken as a class, not as missing", stacklevel=2)
+    point_out_twins(distinct, "classes")
+    if len(distinct) > MOST_FRACTIONAL_CLASSES:
+        if numeric and (len(distinct) == len(texts) or (values % 1).any()):
+            raise ValueError(
+                f"{name!r} is continuous, with {len(distinct)} values: {REGRESSION_HINT}"
+            )
+        if len(distinct) == len(texts):
+            raise ValueError(f"{name!r} differs in every row: it needs classes")
+    if numeric:
+        from pfnrt.estimators.labels import point_to_regression
+
+        point_to_regression(len(distinct), len(texts))
+    return texts
+
+
+def numbers_of(table: TableFile, name: str, source: _runtime.Source) -> NDArray[np.float64]:
+    """NaN for a gap. Anything else that is no finite number is an error that names its row."""
+    readings, styles = Readings(name, source, Kind.NUMBER), table.spelling.styles[Kind.NUMBER]
+    styles.observe(readings)
+    values, outcomes = readings[styles.choose(readings) or styles.allowed[0]]
+    if len(bad := np.flatnonzero((outcomes == Outcome.STRAY) | np.isinf(values))):
+        raise ValueError(
+            f"{table.name}: {table.locate(bad[0])} has {source.describe(bad[0])} for {name!r}, "
+            "which must be a finite number"
+        )
+    return values
+
+
+def _complete_numbers(table: TableFile, name: str, frame: Frame, j: int) -> NDArray[np.float64]:
+    styles = table.spelling.styles[Kind.NUMBER]
+    if frame.spelling and not styles.shown:  # the other columns may show the decimal mark
+        for other, other_name in enumerate(frame.names or ()):
+            styles.observe(Readings(str(other_name), frame.column(other), Kind.NUMBER))
+    values = numbers_of(table, name, frame.column(j))
+    _refuse_gaps(table, name, np.flatnonzero(np.isnan(values)))
+    return values
+
+
+def read_training(
+    path: Path, target: str, files: FileOptions, fitting: Fitting, threads: int | None = None
+) -> TrainingTable:
+    with open_table(path, files, [target], threads) as table:
+        _runtime.check_limits(0, len(table.header) - 1, 0)
+        roles = {"target": target, "weight": fitting.weight, "group": fitting.group}
+        special = {role: table.position(name) for role, name in roles.items() if name is not None}
+        if len(set(special.values())) < len(special):
+            raise ValueError("--target, --weight and --group must name different columns")
+        named = [name for name in table.header if name and name not in table.index]
+        features = [place for place in map(table.position, named) if place not in special.values()]
+        frame = table.read([*features, *special.values()])
+        if frame.shape[0] == 0:
+            raise ValueError(f"{table.name} has a header, but no rows")
+        at = {role: len(features) + j for j, role in enumerate(special)}
+
+        def numbers(role: str) -> NDArray[np.float64]:
+            return _complete_numbers(table, table.header[special[role]], frame, at[role])
+
+        if fitting.is_regression:
+            targets: NDArray[Any] = numbers("target")
+        else:
+            targets = _labels(table, table.header[special["target"]], frame.column(at["target"]))
+        weights = numbers("weight") if "weight" in at else None
+        if weights is not None and len(negative := np.flatnonzero(weights < 0)):
+            raise ValueError(f"{table.name}: {table.locate(negative[0])} has a negative weight")
+        return TrainingTable(
+            frame.select(range(len(features))),
+            targets,
+            _declared(table, fitting.categorical or ()),
+            weights,
+            _groups(frame.column(at["group"])) if "group" in at else None,
+        )
+
+
+def _declared(table: TableFile, names: Sequence[str]) -> list[str] | None:
+    return [table.header[table.position(name)] for name in names] or None
+
+
+def _groups(source: _runtime.Source) -> NDArray[np.object_]:
+    texts = texts_of(source).tolist()
+    return np.array([None if _runtime.is_missing_code(text) else text for text in texts], object)

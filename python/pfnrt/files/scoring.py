@@ -1,0 +1,152 @@
+"""Scores test files, in this process or on a Dask cluster. Each gives one Parquet part."""
+
+import tempfile
+from collections import deque
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt import _runtime
+from pfnrt.cli.options import FileOptions
+from pfnrt.cluster import Shipment
+from pfnrt.extras import require_extra
+from pfnrt.files.database import literal
+from pfnrt.files.opening import open_table
+from pfnrt.files.tables import TableFile
+from pfnrt.predictor import Predictor
+from pfnrt.tables.frames import Frame
+from pfnrt.tables.schema import Schema
+from pfnrt.tables.unseen import Sighting
+
+CONNECT_SECONDS = 10
+
+
+@dataclass(frozen=True)
+class Job:
+    files: FileOptions
+    keep: Sequence[str] = ()
+    levels: list[float] = field(default_factory=list)
+    threads: int | None = None
+    in_folder: bool = False
+    on_unseen: str = "warn"
+
+
+@dataclass(frozen=True)
+class Scorer:
+    """Any model, as the command line needs it."""
+
+    schema: Schema
+    classes: NDArray[Any]  # empty for a regression
+    answer: Callable[[Frame], NDArray[Any]]  # for a frame with the schema's columns
+
+    @classmethod
+    def of(cls, predictor: Predictor, job: Job) -> "Scorer":
+        if job.levels and not predictor.is_regression:
+            raise ValueError("--quantiles is for a regression: fit with --task regression")
+        predictor.unseen_log.policy = "error" if job.on_unseen == "error" else "ignore"
+        levels = job.levels or None
+        return cls(predictor.schema, predictor.labels, lambda X: predictor.answers(X, levels))
+
+    @property
+    def needed(self) -> list[str]:
+        return [self.schema.columns[j].name for j in self.schema.used]
+
+
+def spread(schema: Schema, frame: Frame) -> Frame:
+    """A frame of the columns in use, as one of all the schema's."""
+    places = {j: place for place, j in enumerate(schema.used)}
+    shape = (frame.shape[0], len(schema.columns))
+    gaps = _runtime.Source.of_numbers(np.broadcast_to(np.nan, shape[0]))
+    return Frame(
+        shape,
+        lambda j: frame.column(places[j]) if j in places else gaps,
+        [*schema.names],
+        spelling=frame.spelling,
+    )
+
+
+def score_table(
+    scorer: Scorer, table: TableFile, job: Job, part: Path, advance: Callable[[int], None]
+) -> None:
+    """The part has the kept columns k0, k1..., the answers a0, a1..., and any `winner`."""
+    places = [table.position(name) for name in scorer.needed]
+    kept = [table.position(name) for name in job.keep]
+    rows, database = table.stage([*places, *kept]), table.database
+    width, classifies = len(scorer.classes) or 1 + len(job.levels), len(scorer.classes) > 0
+    columns = [f"a{j} {'FLOAT' if classifies else 'DOUBLE'}" for j in range(width)]
+    database.execute(f"CREATE TABLE answers (winner INTEGER, {', '.join(columns)})")
+    for frame in table.chunks(places, rows):
+        try:
+            answers = scorer.answer(spread(scorer.schema, frame))
+        except ValueError as error:
+            raise ValueError(f"{table.name}: {error}") from None
+        chunk = {f"a{j}": np.ascontiguousarray(answers[:, j]) for j in range(width)}
+        database.register("chunk", {"winner": answers.argmax(axis=1), **chunk})
+        database.execute("INSERT INTO answers SELECT * FROM chunk")
+        advance(len(answers))
+    copied = "".join(f"c{place} AS k{j}, " for j, place in enumerate(kept))
+    source = "staged POSITIONAL JOIN answers" if kept else "answers"
+    database.execute(
+        f"COPY (SELECT {copied}answers.* FROM {source}) TO {literal(part)} (FORMAT parquet)"
+    )
+
+
+def score_file(
+    scorer: Scorer, path: Path, job: Job, part: Path, advance: Callable[[int], None]
+) -> None:
+    with open_table(path, job.files, scorer.needed, job.threads, job.in_folder) as table:
+        score_table(scorer, table, job, part, advance)
+
+
+@dataclass(frozen=True)
+class _Scored:
+    """What a worker sends back."""
+
+    content: bytes
+    rows: int
+    unseen: list[Sighting]
+
+
+def _score_on_worker(model: Shipment, path: Path, job: Job) -> _Scored:
+    predictor, counted = model.open().with_own_log(), [0]
+    with tempfile.TemporaryDirectory() as folder:
+        part = Path(folder, "part.parquet")
+        score_file(Scorer.of(predictor, job), path, job, part, counted.append)
+        return _Scored(part.read_bytes(), sum(counted), predictor.unseen_log.sightings())
+
+
+def score_on_cluster(
+    predictor: Predictor, paths: Sequence[Path], job: Job, address: str
+) -> Iterator[tuple[bytes, int]]:
+    """A task a file. Each part, with its rows, comes once and in order, however often it ran."""
+    require_extra("dask", "--scheduler")
+    from distributed import Client, Future, KilledWorker
+
+    if any(str(path) == "-" for path in paths):
+        raise ValueError("Workers cannot read standard input: name a file or folder that they see")
+    try:
+        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except Exception as error:  # each kind of address fails in its own way
+        raise OSError(f"No Dask scheduler answers at {address!r}: {error}") from None
+    with client:
+        model = client.compute(Shipment.of(predictor).task())
+        pending: deque[Future] = deque()
+
+        def take() -> tuple[bytes, int]:
+            scored = pending.popleft().result()
+            predictor.unseen_log.report(scored.unseen)
+            return scored.content, scored.rows
+
+        try:
+            for path in paths:
+                pending.append(client.submit(_score_on_worker, model, path.absolute(), job))
+                if len(pending) > 2 * max(1, sum(client.nthreads().values())):  # bounds the memory
+                    yield take()
+            while pending:
+                yield take()
+        except KilledWorker as error:
+            raise OSError(f"Several workers died on one file. {error}") from None

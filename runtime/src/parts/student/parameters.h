@@ -1,0 +1,77 @@
+// The pieces of a student while it is trained. Each takes its own step, so threads share them out.
+#pragma once
+
+#include <span>
+#include <vector>
+
+#include "cpu/matrix.h"
+#include "parts/student/weights.h"
+#include "random.h"
+
+namespace pfnrt::student {
+
+// One step of Adam, with the corrections for its first steps already in `rate`.
+struct Step {
+  float rate, shrink;
+
+  // The rate rises over the first steps, and then falls in a line to zero.
+  static Step at(size_t step, size_t steps);
+};
+
+struct Parameters {
+  std::vector<float> values, gradient, momentum, energy;
+
+  // Uniform noise with a standard deviation of `spread`.
+  Parameters(size_t count, float spread, Random& random);
+  void descend(Step step);
+};
+
+// One lookup's rows of the table. A number's rows are a line in its `trend`, plus a running sum of
+// learnt increments: so every example teaches all of them, and they stay smooth where few fall.
+// All rows but the gap's are centred on the examples, so a gap that was never shown is neutral.
+class Embedding {
+ public:
+  // `shares` is the part of the examples that falls on each row, and `spread` the starting size.
+  Embedding(const Lookup& lookup, std::vector<float> shares, size_t width, float spread,
+            Random& random);
+
+  size_t rows() const { return shares_.size(); }
+  void write_rows(float* table) const;
+  // `slopes` is the gradient of the first hidden layer, a row for each blend.
+  void learn(const cpu::Target& target, const float* slopes, std::span<const cpu::Blend> blends,
+             Step step);
+
+ private:
+  size_t width_;
+  std::vector<float> shares_;
+  std::vector<float> trend_;  // by row; empty for a category
+  float increment_;           // the size of one unit of an increment
+  Parameters own_;            // a row for each of the table's, then the line's direction
+};
+
+class Dense {
+ public:
+  Dense(const cpu::Target& target, size_t inputs, size_t outputs, float spread, Random& random);
+
+  Layer layer() const { return {weights_.values, bias_.values}; }
+  void forward(const float* in, size_t rows, float* out) const;
+  // The gradient of the inputs, from that of the outputs.
+  void backward(const float* slopes, size_t rows, float* out) const;
+  void learn(const float* in, const float* slopes, size_t rows, Step step);
+
+ private:
+  cpu::Packed pack(const cpu::Source& source, cpu::Buffer<std::byte>& memory) const;
+  void pack_weights();
+
+  const cpu::MatrixKernels* kernels_;
+  size_t inputs_, outputs_;
+  Parameters weights_, bias_;
+  cpu::Packed forward_, backward_;
+  cpu::Buffer<std::byte> forward_memory_, backward_memory_, batch_memory_;
+  cpu::Buffer<float> slopes_by_output_;
+};
+
+// bias.gradient = the sum of the rows of `slopes`, and then a step.
+void learn_bias(Parameters& bias, const float* slopes, size_t rows, Step step);
+
+}  // namespace pfnrt::student

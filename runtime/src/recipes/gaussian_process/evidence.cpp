@@ -1,0 +1,191 @@
+#include "recipes/gaussian_process/evidence.h"
+
+#include <cmath>
+#include <numeric>
+#include <set>
+
+#include "cpu/dispatch.h"
+#include "random.h"
+
+namespace pfnrt {
+namespace {
+
+using cpu::Format;
+using cpu::Matrix;
+using cpu::Rows;
+
+constexpr size_t kSteps = 24, kBatchRows = 384;
+constexpr double kRate = 0.5;
+
+// A logarithm with a normal prior around its start, climbed by Adam.
+class Parameter {
+ public:
+  Parameter(double start, double spread) : log_(std::log(start)), centre_(log_), spread_(spread) {}
+
+  double value() const { return std::exp(log_); }
+
+  // `slope` is that of the log-likelihood.
+  void climb(double slope, size_t step) {
+    if (!std::isfinite(slope)) return;
+    slope -= (log_ - centre_) / (spread_ * spread_);
+    const double gain = std::max(1 / double(step + 1), 0.15);
+    momentum_ += std::max(gain, 0.4) * (slope - momentum_);
+    power_ += gain * (slope * slope - power_);
+    const double rate = kRate * std::min(1.0, 2 * (1 - double(step) / kSteps));
+    log_ += rate * momentum_ / std::sqrt(power_ + 0.01);
+  }
+
+ private:
+  double log_, centre_, spread_, momentum_ = 0, power_ = 0;
+};
+
+// Each feature's weight is a factor that all share, times its own.
+class Weights {
+ public:
+  Weights(std::span<const double> guesses, double total, double spread)
+      : shared_(total / std::accumulate(guesses.begin(), guesses.end(), 1e-9), 3) {
+    for (const double guess : guesses) own_.emplace_back(guess, spread);
+  }
+
+  std::vector<float> to_power(double power) const {
+    std::vector<float> weights;
+    for (const Parameter& own : own_)
+      weights.push_back(float(std::pow(shared_.value() * own.value(), power)));
+    return weights;
+  }
+
+  void climb(std::span<const double> slopes, size_t step) {
+    shared_.climb(std::accumulate(slopes.begin(), slopes.end(), 0.0), step);
+    for (size_t j = 0; j < own_.size(); ++j) own_[j].climb(slopes[j], step);
+  }
+
+ private:
+  Parameter shared_;
+  std::vector<Parameter> own_;
+};
+
+// Of the log-likelihood, by the logarithm of each term's weight.
+struct Slopes {
+  std::vector<double> distances, trends;
+  double detail = 0, noise = 0;
+};
+
+// With A the covariance matrix and α = A⁻¹·y, a change dA adds ½·Σ pulls ∘ dA to the
+// log-likelihood, where pulls = c·α·αᵀ - A⁻¹, and c = n / yᵀα stands for A's best overall scale.
+// Writes the lower triangles of the similarities and the pulls, at a cost of n³ + 4n²k.
+void find_pulls(const Covariance& covariance, const Batch& batch, Rows similar, Rows pulls,
+                Rows factor) {
+  const cpu::Target& target = cpu::select_target();
+  const size_t n = batch.n, k = batch.k;
+  const cpu::ConstRows bounded{batch.bounded.data(), k}, plain{batch.plain.data(), k};
+  Matrix(target, covariance.distance, cpu::transposed(bounded, n, k))
+      .multiply(bounded, n, similar, cpu::Finish::exp_of_negative);
+  Matrix(target, Format::float32, cpu::transposed(plain, n, k)).multiply(plain, n, factor);
+  const float detail = covariance.detail;
+  for (size_t a = 0; a < n; ++a)
+    for (size_t b = 0; b < n; ++b)
+      factor[a][b] += similar[a][b] + detail * sharpened(similar[a][b]);
+  const std::vector<float> duals =
+      cpu::solve_ridge(target, factor, n, covariance.noise, {batch.targets.data(), 1}, 1,
+                       {batch.weights, {}})
+          .duals;
+  // The solver left the upper triangle U with A⁻¹ = U·Uᵀ.
+  for (size_t first = 0; first < n; first += cpu::kRidgeBlock) {
+    const size_t count = std::min(cpu::kRidgeBlock, n - first);
+    const auto earlier = cpu::transposed(factor.from(0, first), first + count, n - first);
+    Matrix(target, Format::float32, earlier)
+        .multiply(factor.from(first, first), count, pulls.from(first));
+  }
+  const double fit = std::inner_product(duals.begin(), duals.end(), batch.targets.begin(), 1e-9);
+  for (size_t a = 0; a < n; ++a) {
+    const float scaled_dual = float(double(n) / fit) * duals[a];
+    for (size_t b = 0; b <= a; ++b) pulls[a][b] = scaled_dual * duals[b] - pulls[a][b];
+  }
+}
+
+Slopes find_slopes(const Covariance& covariance, const Batch& batch, cpu::Buffer<float>& memory) {
+  const auto padded = [](size_t size) {
+    return cpu::divide_up(size, cpu::kColumnGrain) * cpu::kColumnGrain;
+  };
+  const size_t n = batch.n, k = batch.k, stride = cpu::padded_stride(padded(n));
+  const Rows similar{memory.reserve(3 * n * stride), stride}, pulls = similar.from(n);
+  find_pulls(covariance, batch, similar, pulls, similar.from(2 * n));
+
+  const auto dot = cpu::select_target().dot;
+  Slopes slopes{std::vector<double>(k), std::vector<double>(k)};
+  std::vector<float> steepness(stride), terms(stride);
+  std::vector<float> bounded_columns(k * stride), plain_columns(k * stride);
+  for (size_t a = 0; a < n; ++a) {
+    // A pair below the diagonal also stands for its mirror image, which cancels the ½.
+    const size_t size = padded(a + 1);
+    pulls[a][a] /= 2;
+    std::fill(pulls[a] + a + 1, pulls[a] + size, 0.0f);
+    const float detail = covariance.detail;
+    for (size_t b = 0; b <= a; ++b) terms[b] = detail * sharpened(similar[a][b]);
+    for (size_t b = 0; b <= a; ++b) steepness[b] = pulls[a][b] * (similar[a][b] + 8 * terms[b]);
+    slopes.noise += pulls[a][a] * covariance.noise / batch.weights[a];
+    slopes.detail += dot(pulls[a], terms.data(), size);
+    for (size_t j = 0; j < k; ++j) {
+      float* const bounded = &bounded_columns[j * stride];
+      float* const plain = &plain_columns[j * stride];
+      const float own = batch.bounded[a * k + j];
+      bounded[a] = own;
+      plain[a] = batch.plain[a * k + j];
+      if (covariance.distance == Format::absolute_distance) {
+        for (size_t b = 0; b < size; ++b) terms[b] = std::abs(bounded[b] - own);
+      } else {
+        for (size_t b = 0; b < size; ++b) terms[b] = (bounded[b] - own) * (bounded[b] - own);
+      }
+      slopes.distances[j] -= dot(steepness.data(), terms.data(), size);
+      slopes.trends[j] += plain[a] * dot(pulls[a], plain, size);
+    }
+  }
+  return slopes;
+}
+
+// Shuffled, and one a group if that leaves enough: twins would pass for fine detail.
+std::vector<uint32_t> rows_to_learn_from(const Observations& data, std::span<const uint32_t> rows) {
+  std::vector<uint32_t> all(rows.begin(), rows.end()), apart;
+  Random random(0);
+  shuffle(all, random);
+  std::set<uint32_t> seen;
+  for (const uint32_t row : all)
+    if (seen.insert(data.groups[row]).second) apart.push_back(row);
+  return apart.size() >= 48 ? apart : all;
+}
+
+}  // namespace
+
+Covariance tune_covariance(Format distance, const Observations& data,
+                           std::span<const uint32_t> rows, std::span<const float> relevance) {
+  const bool absolute = distance == Format::absolute_distance;
+  std::vector<double> guesses;
+  for (const float share : relevance)
+    guesses.push_back(std::pow(share + 0.5 / double(data.targets.size()), absolute ? 0.35 : 0.25));
+  Weights distances(guesses, 0.2, absolute ? 1 : 0.8), trends(guesses, 0.3, 0.8);
+  Parameter detail(0.03, 3), noise(0.1, 4);
+  // Any less noise would drown in the rounding of floats.
+  const double least_noise = 1e-6 * std::sqrt(double(rows.size()));
+
+  std::vector<uint32_t> queue = rows_to_learn_from(data, rows);
+  const size_t batch_rows = std::min(kBatchRows, queue.size());
+  cpu::Buffer<float> memory;
+  for (size_t step = 0;; ++step) {
+    Covariance covariance{distance, distances.to_power(absolute ? 1 : 0.5), trends.to_power(0.5),
+                          float(detail.value()), float(noise.value())};
+    float variance = 1 + covariance.detail;
+    for (const float trend : covariance.trends) variance += trend * trend;
+    covariance.noise += variance * float(least_noise);
+    if (step == kSteps) return covariance;
+
+    const Batch batch(data, std::span(queue).first(batch_rows), covariance);
+    std::ranges::rotate(queue, queue.begin() + ptrdiff_t(batch_rows));
+    const Slopes slopes = find_slopes(covariance, batch, memory);
+    distances.climb(slopes.distances, step);
+    trends.climb(slopes.trends, step);
+    detail.climb(slopes.detail, step);
+    noise.climb(slopes.noise * noise.value() / covariance.noise, step);
+  }
+}
+
+}  // namespace pfnrt

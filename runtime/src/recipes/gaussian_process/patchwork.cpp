@@ -1,0 +1,115 @@
+#include "recipes/gaussian_process/patchwork.h"
+
+#include <bit>
+#include <cmath>
+#include <numeric>
+
+#include "recipes/gaussian_process/evidence.h"
+#include "recipes/recipe.h"
+
+namespace pfnrt {
+namespace {
+
+constexpr size_t kPatchRows = 2560;
+
+float project(const float* row, std::span<const float> direction) {
+  return std::inner_product(direction.begin(), direction.end(), row, 0.0f);
+}
+
+// The direction in which the scaled rows vary most, by power iteration, for use on unscaled rows.
+std::vector<float> widest_direction(cpu::ConstRows points, std::span<const uint32_t> rows,
+                                    std::span<const float> scales) {
+  const size_t k = scales.size();
+  std::vector<float> centre(k), direction(scales.begin(), scales.end());
+  for (const uint32_t row : rows)
+    for (size_t j = 0; j < k; ++j) centre[j] += points[row][j] / float(rows.size());
+  for (size_t round = 0; round < 16; ++round) {
+    std::vector<float> next(k);
+    const float middle = project(centre.data(), direction);
+    for (const uint32_t row : rows) {
+      const float along = project(points[row], direction) - middle;
+      for (size_t j = 0; j < k; ++j) next[j] += along * (points[row][j] - centre[j]);
+    }
+    for (size_t j = 0; j < k; ++j) next[j] *= scales[j] * scales[j];
+    const float length = std::sqrt(project(next.data(), next)) + 1e-20f;
+    for (size_t j = 0; j < k; ++j) direction[j] = next[j] / length;
+  }
+  return direction;
+}
+
+}  // namespace
+
+Patchwork::Patchwork(cpu::Format distance, const Observations& data,
+                     std::span<const float> relevance, std::span<float> left_out) {
+  RowLists parts{std::vector<uint32_t>(data.targets.size())};
+  std::iota(parts[0].begin(), parts[0].end(), 0);
+  if (parts[0].size() > kPatchRows) {
+    const Covariance overall = tune_covariance(distance, data, parts[0], relevance);
+    while (parts.back().size() > kPatchRows) parts = halve(parts, data.points, overall.scales);
+  }
+  for (const auto& rows : parts)
+    patches_.emplace_back(tune_covariance(distance, data, rows, relevance), data, rows, left_out);
+}
+
+Patchwork::Patchwork(RecordReader& record, cpu::Format distance, size_t features)
+    : directions_(record.array<float>()), thresholds_(record.array<float>()) {
+  require(std::has_single_bit(thresholds_.size() + 1) &&
+              directions_.size() == thresholds_.size() * features,
+          "a table's patches are wrong");
+  while (patches_.size() <= thresholds_.size()) patches_.emplace_back(record, distance, features);
+}
+
+void Patchwork::write(RecordWriter& record) const {
+  record.array(directions_);
+  record.array(thresholds_);
+  for (const Process& patch : patches_) patch.write(record);
+}
+
+size_t Patchwork::rows() const {
+  size_t total = 0;
+  for (const Process& patch : patches_) total += patch.rows();
+  return total;
+}
+
+Patchwork::RowLists Patchwork::halve(const RowLists& parts, const Points& points,
+                                     std::span<const float> scales) {
+  RowLists halves;
+  for (const auto& rows : parts) {
+    const std::vector<float> direction = widest_direction(points.bounded, rows, scales);
+    std::vector<std::pair<float, uint32_t>> order;
+    for (const uint32_t row : rows)
+      order.emplace_back(project(points.bounded[row], direction), row);
+    std::ranges::sort(order);
+    const size_t middle = order.size() / 2;
+    directions_.insert(directions_.end(), direction.begin(), direction.end());
+    thresholds_.push_back(std::midpoint(order[middle - 1].first, order[middle].first));
+    for (size_t i = 0; i < order.size(); ++i) {
+      if (i == 0 || i == middle) halves.emplace_back();
+      halves.back().push_back(order[i].second);
+    }
+  }
+  return halves;
+}
+
+size_t Patchwork::find_patch(const float* bounded, size_t features) const {
+  size_t node = 0;
+  while (node < thresholds_.size()) {
+    const float along = project(bounded, std::span(directions_).subspan(node * features, features));
+    node = 2 * node + (along > thresholds_[node] ? 2 : 1);
+  }
+  return node - thresholds_.size();
+}
+
+void Patchwork::predict(const Points& points, size_t count, float* out) const {
+  size_t homes[kRecipeRows];
+  for (size_t i = 0; i < count; ++i) homes[i] = find_patch(points.bounded[i], points.features);
+  for (size_t patch = 0; patch < patches_.size(); ++patch) {
+    uint32_t rows[kRecipeRows];
+    size_t found = 0;
+    for (uint32_t i = 0; i < count; ++i)
+      if (homes[i] == patch) rows[found++] = i;
+    if (found > 0) patches_[patch].predict(points, {rows, found}, out);
+  }
+}
+
+}  // namespace pfnrt

@@ -1,0 +1,270 @@
+// Rows that carry the stack's estimate and the errors that it made on the training rows. The
+// network moves and stretches the distribution of those errors, row by row.
+// pfnrt_train.regression reads the outputs in the same way, for training.
+#include <numeric>
+
+#include "recipes/gaussian_process/lean.h"
+#include "recipes/gaussian_process/residuals.h"
+
+namespace pfnrt {
+namespace {
+
+constexpr size_t kContextRows = 512, kMedian = kLevelCount / 2;
+constexpr float kLongestTrained = 1536;  // rows, of a table that the network was trained on
+
+// The network's input. Sizes that have no bound are squashed by asinh.
+struct Row {
+  float log_spread;  // a quarter of it
+  float excess;
+  float lean, lean_deviation;
+  float value;
+  DirectFeatures features;
+  float shape[kLevelCount];
+  // Relative to the spread.
+  float parts[kProcesses], disagreement, room_below, room_above;
+  float relative_spread, typical_disagreement;
+  float share_lowest, share_highest;  // of the targets, as roots
+  float log_rows, log_features, features_a_row;
+  // Zero in a test row. The error is relative to the spread.
+  float is_training, error, error_size, log_error_size, is_lowest, is_highest;
+};
+
+struct Output {
+  float mean, shift, stretch;
+  float gaps[kLevelCount - 1];  // between neighbouring quantiles
+};
+
+constexpr size_t kInputs = sizeof(Row) / sizeof(float);
+
+// What all rows of a table have in common.
+struct Summary {
+  float lowest, highest, spread;
+  Row row;
+  DirectFeatures feature_weights;
+  Lean lean;
+};
+
+std::vector<uint32_t> by_rising_value(std::span<const Estimate> estimates) {
+  std::vector<uint32_t> order(estimates.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](uint32_t row) { return estimates[row].value; });
+  return order;
+}
+
+// Evenly spaced in weight, so heavy rows repeat. Equal weights and enough room give each row once.
+std::vector<uint32_t> choose_context(std::span<const uint32_t> order,
+                                     std::span<const float> weights) {
+  const size_t count = std::min(order.size(), kContextRows);
+  const double step = std::accumulate(weights.begin(), weights.end(), 0.0) / double(count);
+  std::vector<uint32_t> chosen;
+  size_t place = 0;
+  double passed = weights[order[0]];
+  while (chosen.size() < count) {
+    const double wanted = (double(chosen.size()) + 0.5) * step;
+    while (passed < wanted && place + 1 < order.size()) passed += weights[order[++place]];
+    chosen.push_back(order[place]);
+  }
+  return chosen;
+}
+
+class Regression : public FittedRecipe {
+ public:
+  Regression(const Sample& sample, const MemberRows& out, const Workers& workers)
+      : maker_(sample, workers) {
+    const Targets targets(sample);
+    const size_t n = targets.values.size(), k = maker_.features();
+    std::vector<float> memory(Forms::kCount * n * k);
+    const Forms forms(memory.data(), n, k);
+    maker_.learn(sample, forms);
+    std::vector<Estimate> held_out;
+    stack_.emplace(maker_, forms, targets, sample.hints, held_out, workers);
+    const std::vector<uint32_t> order = by_rising_value(held_out);
+    residuals_.emplace(held_out, targets, order);
+    summarise(held_out, targets);
+    choose_direct_features(forms, held_out, targets);
+    std::vector<Row> context;
+    for (const uint32_t row : choose_context(order, targets.weights))
+      context.push_back(make_row(forms.ranked[row], held_out[row], targets.values[row]));
+    learn_lean(context);
+    for (size_t i = 0; i < context.size(); ++i) write_row(out, i, context[i]);
+  }
+
+  Regression(RecordReader& record, const StoredView& view) : maker_(record, view.slots) {
+    stack_.emplace(record, maker_);
+    residuals_.emplace(record);
+    summary_ = record.value<Summary>();
+    direct_ = record.array<uint32_t>();
+    require(direct_.size() <= kDirectFeatures && all_below(direct_, maker_.features()),
+            "the features that its network reads are wrong");
+  }
+
+  void write(RecordWriter& record) const override {
+    maker_.write(record);
+    stack_->write(record);
+    residuals_->write(record);
+    record.value(summary_);
+    record.array(direct_);
+  }
+
+  void test_rows(const Table& table, const float* hints, const MemberRows& out) const override {
+    thread_local cpu::Buffer<float> memory;
+    const size_t k = maker_.features();
+    const Forms forms(memory.reserve(Forms::kCount * kRecipeRows * k), table.rows, k);
+    maker_.apply(table, forms);
+    Estimate estimates[kRecipeRows];
+    stack_->predict(maker_, forms, hints, table.rows, estimates);
+    for (size_t i = 0; i < table.rows; ++i)
+      write_row(out, i, make_row(forms.ranked[i], estimates[i], {}));
+  }
+
+  // With all outputs zero these are the stack's value, and the residuals' quantiles around it.
+  void scores(const Member&, const float* inputs, const float* outputs, float* out) const override {
+    const auto& row = *reinterpret_cast<const Row*>(inputs);
+    const auto& output = *reinterpret_cast<const Output*>(outputs);
+    const float value = std::sinh(row.value), spread = std::exp(4 * row.log_spread);
+    const auto& shape = residuals_->shape;
+    const auto gap_above = [&](size_t l) {
+      const float growth = std::clamp(0.5f * (output.stretch + output.gaps[l]), -8.0f, 5.0f);
+      return spread * (shape[l + 1] - shape[l]) * std::exp(growth);
+    };
+    // Past the training range the trend stands, and only the width is the network's.
+    const float move = 0.25f * std::exp(-row.excess * row.excess);
+    // The longer the table, the more the stack knows that the network's few rows do not show.
+    const float say = std::min(kLongestTrained / float(stack_->rows()), 1.0f);
+    out[0] = value + spread * move * say * output.mean;
+    float* const quantiles = out + 1;
+    quantiles[kMedian] =
+        value + spread * (shape[kMedian] + move * (say * output.mean + output.shift));
+    for (size_t l = kMedian; l + 1 < kLevelCount; ++l)
+      quantiles[l + 1] = quantiles[l] + gap_above(l);
+    for (size_t l = kMedian; l > 0; --l) quantiles[l - 1] = quantiles[l] - gap_above(l - 1);
+  }
+
+ private:
+  void summarise(std::span<const Estimate> held_out, const Targets& targets) {
+    const auto n = float(held_out.size()), k = float(maker_.features());
+    summary_.lowest = std::ranges::min(targets.values);
+    summary_.highest = std::ranges::max(targets.values);
+    float lowest = 0, highest = 0, disagreement = 0;
+    for (size_t i = 0; i < held_out.size(); ++i) {
+      const float share = targets.weights[i] / n, spread = residuals_->spread(held_out[i].value);
+      summary_.spread += share * spread;
+      disagreement += share * std::asinh(2 * held_out[i].disagreement / spread);
+      if (targets.values[i] == summary_.lowest) lowest += share;
+      if (targets.values[i] == summary_.highest) highest += share;
+    }
+    Row& row = summary_.row;
+    for (size_t l = 0; l < kLevelCount; ++l) row.shape[l] = std::asinh(residuals_->shape[l]) / 2;
+    row.typical_disagreement = disagreement;
+    row.share_lowest = 2 * std::sqrt(lowest);
+    row.share_highest = 2 * std::sqrt(highest);
+    row.log_rows = std::log(std::clamp(n, 16.0f, kLongestTrained) / 200);
+    row.log_features = std::log(std::min(k, 128.0f) / 12);
+    row.features_a_row = 2 * std::sqrt(std::min(k / n, 2.0f));
+  }
+
+  // Those that say most of the target, or of the size of the errors.
+  void choose_direct_features(const Forms& forms, std::span<const Estimate> held_out,
+                              const Targets& targets) {
+    const size_t n = held_out.size(), k = maker_.features();
+    std::vector<double> sizes;
+    for (size_t i = 0; i < n; ++i) {
+      const float value = held_out[i].value;
+      sizes.push_back(std::sqrt(std::abs(targets.values[i] - value) / residuals_->spread(value)));
+    }
+    const ZScore standard_size(Moments(sizes), 1e-6);
+    std::vector<float> links(k), merits = maker_.relevance();
+    for (size_t i = 0; i < n; ++i) {
+      const auto size = float(standard_size(sizes[i]) / double(n));
+      for (size_t j = 0; j < k; ++j) links[j] += forms.ranked[i][j] * size;
+    }
+    for (size_t j = 0; j < k; ++j) merits[j] = 0.1f * merits[j] + links[j] * links[j] + 1e-9f;
+    direct_.resize(k);
+    std::iota(direct_.begin(), direct_.end(), 0);
+    std::ranges::stable_sort(direct_, std::greater(), [&](uint32_t j) { return merits[j]; });
+    direct_.resize(std::min(k, kDirectFeatures));
+    // Signed so that errors tend to be larger where the input is.
+    for (size_t d = 0; d < direct_.size(); ++d) {
+      const float weight = std::sqrt(merits[direct_[d]] / merits[direct_[0]]);
+      summary_.feature_weights[d] = weight * std::copysign(1.0f, links[direct_[d]]);
+    }
+  }
+
+  void learn_lean(std::span<const Row> context) {
+    std::vector<DirectFeatures> features;
+    std::vector<double> log_sizes;
+    for (const Row& row : context) {
+      features.push_back(row.features);
+      log_sizes.push_back(std::log(std::abs(row.error) + 0.1));
+    }
+    summary_.lean = Lean::learn(features, log_sizes);
+  }
+
+  // All but its lean.
+  Row make_row(const float* ranked, const Estimate& estimate, std::optional<float> target) const {
+    Row row = summary_.row;
+    const float value = estimate.value, spread = residuals_->spread(value);
+    const auto relative = [&](float size) { return std::asinh(size / spread); };
+    for (size_t d = 0; d < direct_.size(); ++d)
+      row.features[d] = ranked[direct_[d]] * summary_.feature_weights[d];
+    row.value = std::asinh(value);
+    row.log_spread = std::log(spread) / 4;
+    for (size_t p = 0; p < kProcesses; ++p) row.parts[p] = relative(estimate.parts[p] - value);
+    row.disagreement = relative(2 * estimate.disagreement);
+    row.room_below = std::tanh((value - summary_.lowest) / spread / 4) * 2;
+    row.room_above = std::tanh((summary_.highest - value) / spread / 4) * 2;
+    row.excess = std::asinh(4 * estimate.excess);
+    row.relative_spread = std::log(spread / summary_.spread);
+    if (target) {
+      row.is_training = 1;
+      row.error = relative(*target - value);
+      row.error_size = 2 * std::abs(row.error) - 1.5f;
+      row.log_error_size = std::log(std::abs(row.error) + 0.02f) + 0.5f;
+      row.is_lowest = *target == summary_.lowest;
+      row.is_highest = *target == summary_.highest;
+    }
+    return row;
+  }
+
+  void write_row(const MemberRows& out, size_t index, Row row) const {
+    row.lean = 4 * summary_.lean.at(row.features);
+    row.lean_deviation = 4 * summary_.lean.deviation;
+    for (size_t m = 0; m < out.members.size(); ++m)
+      *reinterpret_cast<Row*>(out.row(m, index, kInputs)) = row;
+  }
+
+  FormMaker maker_;
+  std::optional<Stack> stack_;
+  std::optional<Residuals> residuals_;
+  Summary summary_ = {};
+  std::vector<uint32_t> direct_;  // the features that the network reads
+};
+
+std::unique_ptr<FittedRecipe> fit(const Sample& sample, const MemberRows& out,
+                                  const Workers& workers) {
+  return std::make_unique<Regression>(sample, out, workers);
+}
+
+std::unique_ptr<FittedRecipe> read(RecordReader& record, const StoredView& view) {
+  return std::make_unique<Regression>(record, view);
+}
+
+}  // namespace
+
+const Recipe kRegressionRecipe{.name = "regression",
+                               .capabilities = {.is_regression = true,
+                                                .takes_weights = true,
+                                                .takes_groups = true,
+                                                .takes_scores = true,
+                                                .with_trees = true},
+                               .inputs = kInputs,
+                               .outputs = sizeof(Output) / sizeof(float),
+                               .max_rows = 20480,
+                               .max_columns = 512,
+                               .context_rows = kContextRows,
+                               .usual_members = 1,
+                               .shifts_features = false,
+                               .fit = fit,
+                               .read = read};
+
+}  // namespace pfnrt

@@ -1,0 +1,34 @@
+// The distribution of the stack's held-out errors: one shape, and a spread that follows the size
+// of the estimate. It is the answer that the network starts from.
+#pragma once
+
+#include "recipes/gaussian_process/stack.h"
+#include "task/task.h"
+
+namespace pfnrt {
+
+constexpr size_t kLevelCount = Task::kLevels.size();
+
+class Residuals {
+ public:
+  // `order` lists the rows by rising estimate.
+  Residuals(std::span<const Estimate> held_out, const Targets& targets,
+            std::span<const uint32_t> order);
+  explicit Residuals(RecordReader& record);
+  void write(RecordWriter& record) const;
+
+  // The mean absolute error of estimates of about this value; above zero.
+  float spread(float value) const;
+
+  // The quantiles of error / spread at Task::kLevels. They rise strictly.
+  std::array<float, kLevelCount> shape;
+
+ private:
+  void learn_spreads(std::span<const Estimate> held_out, const Targets& targets,
+                     std::span<const uint32_t> order);
+  void learn_shape(std::span<const Estimate> held_out, const Targets& targets);
+
+  std::vector<float> knots_, spreads_;  // rising estimates, and the spread at each
+};
+
+}  // namespace pfnrt
