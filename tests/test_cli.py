@@ -10,7 +10,7 @@ from sklearn.datasets import load_wine
 
 import pfnrt
 from pfnrt import TabPFNClassifier, load
-from pfnrt.cli import tables
+from pfnrt.files import tables
 from tests.support.c_api import answer_in_c
 from tests.support.tables import assert_same, customers
 

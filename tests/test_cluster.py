@@ -13,7 +13,7 @@ import pytest
 from distributed import Client, LocalCluster, WorkerPlugin
 
 from pfnrt import TabPFNClassifier, TabPFNRegressor, predict_dask
-from pfnrt.cli import scoring
+from pfnrt.files import scoring
 from tests.support.tables import assert_same, customers
 
 X, y = customers(1300)

@@ -10,7 +10,8 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from pfnrt import _runtime, classifier, published
+from pfnrt import _runtime, published
+from pfnrt.estimators import classifier
 from pfnrt.models import cache_folder, forget_models
 
 __all__ = ["TabPFNClassifier"]

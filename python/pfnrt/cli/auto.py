@@ -9,7 +9,7 @@ from typer import Argument, Option, echo
 import pfnrt
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
-from pfnrt.cli import scoring
+from pfnrt.files import scoring
 from pfnrt.files.predictions import collected
 from pfnrt.files.reading import read_training
 from pfnrt.files.writing import check_output_name

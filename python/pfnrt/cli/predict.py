@@ -7,8 +7,8 @@ from typing import Annotated
 from typer import Argument, Option, echo
 
 from pfnrt.cli import fitting as fits
-from pfnrt.cli import folders, scoring
 from pfnrt.cli import options as opt
+from pfnrt.files import folders, scoring
 from pfnrt.files.predictions import collected
 from pfnrt.files.writing import check_output_name
 from pfnrt.predictor import Predictor
