@@ -43,7 +43,7 @@ std::unique_ptr<Trainer> start_training(std::vector<Lookup> lookups, Doubles fea
   const auto loss = are_probabilities ? student::Loss::cross_entropy : student::Loss::huber;
   return std::make_unique<Trainer>(std::move(lookups), as_table(features),
                                    std::vector<float>(values.begin(), values.end()), loss,
-                                   student::Course{width, hidden_layers, steps, batch, seed});
+                                   student::Plan{width, hidden_layers, steps, batch, seed});
 }
 
 void advance_training(Trainer& self, size_t steps, size_t threads) {

@@ -4,6 +4,7 @@ import math
 import os
 import warnings
 from dataclasses import asdict, replace
+from functools import partial
 from numbers import Real
 from typing import Any
 
@@ -15,10 +16,10 @@ from pfnrt.compiler.fidelity import POOR, Fidelity
 from pfnrt.compiler.invention import Invented, Inventor
 from pfnrt.compiler.lookups import choose_lookups
 from pfnrt.compiler.model import CompiledModel
-from pfnrt.compiler.pace import affordable_rows
 from pfnrt.compiler.slots import Slots
 from pfnrt.compiler.teachers import Teacher, own_teacher
-from pfnrt.compiler.training import Graduate, School
+from pfnrt.compiler.timing import affordable_rows
+from pfnrt.compiler.training import Candidate, Distiller
 from pfnrt.parameters import positive, thread_limit
 from pfnrt.predictor import Predictor
 from pfnrt.progress import progress_bar
@@ -54,15 +55,15 @@ def _as_constant(teacher: Teacher) -> _runtime.Fit:
     return _runtime.Fit(teacher.schema.native, teacher.task, None, None, mix, gaps, notes)
 
 
-def _as_fit(teacher: Teacher, graduate: Graduate, inventor: Inventor) -> _runtime.Fit:
+def _as_fit(teacher: Teacher, best: Candidate, inventor: Inventor) -> _runtime.Fit:
     return _runtime.Fit(
         teacher.schema.native,
         teacher.task,
         None,
-        graduate.student,
+        best.student,
         _runtime.Mix(0, 1, [0] * teacher.task.width),
         inventor.unrelated_rows(BACKGROUND_ROWS),
-        _notes(teacher, graduate.fidelity),
+        _notes(teacher, best.fidelity),
     )
 
 
@@ -103,16 +104,16 @@ def compile(
     rows = min(plan.rows_to_label(budget, source), most_rows)
     if source.is_foreign and max_rows is None:
         rows = affordable_rows(source, inventor, rows, budget)
-    course = plan.plan_course(budget, source, lookups, rows)
+    work = plan.make_plan(budget, source, lookups, rows)
     with progress_bar() as bar:
-        task = bar.add_task("Compiling", total=course.seconds)
-        school = School(source, inventor, lookups, threads, lambda done: bar.advance(task, done))
-        graduate = school.best_student(course, seed=int(rng.integers(2**63)))
+        advance = partial(bar.advance, bar.add_task("Compiling", total=work.seconds))
+        distiller = Distiller(source, inventor, lookups, threads, advance)
+        best = distiller.best_student(work, seed=int(rng.integers(2**63)))
 
-    if graduate.fidelity.explained < POOR:
+    if best.fidelity.explained < POOR:
         warnings.warn(
-            f"The student follows its teacher poorly. {graduate.fidelity} A larger time_budget may "
+            f"The student follows its teacher poorly. {best.fidelity} A larger time_budget may "
             "help, unless the teacher is noisy or reads a column that is left out.",
             stacklevel=2,
         )
-    return CompiledModel(_as_fit(source, graduate, inventor), n_threads)
+    return CompiledModel(_as_fit(source, best, inventor), n_threads)

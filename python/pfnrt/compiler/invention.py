@@ -74,19 +74,19 @@ class Inventor:
         # Few rows leave much of their table's space empty, so invented ones must stray further.
         for_length = np.interp(np.log10(len(real)), [3, 4.3], [1, 0.5])
         for_width = np.interp(len(real) / len(read), [5, 30], [1.6, 1])
-        self._boldness = float(for_length * for_width)
+        self._spread = float(for_length * for_width)
 
     def rows(
         self, count: int, with_new_gaps: bool = False, with_outliers: bool = False
     ) -> Invented:
         rng, slots = self._rng, self._slots
         own = rng.integers(len(self._real), size=count, dtype=np.int32)
-        is_far = rng.random(count) < FAR_SHARE * self._boldness**2
+        is_far = rng.random(count) < FAR_SHARE * self._spread**2
         partner = np.where(is_far, rng.integers(len(self._real), size=count), self._near(own))
         beside_partner = self._near(partner)
-        swapped_share = rng.uniform(*SWAPPED_SHARE, count) * self._boldness
-        drift = rng.uniform(-DRIFT, DRIFT, count) * self._boldness
-        reach = np.where(is_far, 0.5, 1) * self._boldness
+        swapped_share = rng.uniform(*SWAPPED_SHARE, count) * self._spread
+        drift = rng.uniform(-DRIFT, DRIFT, count) * self._spread
+        reach = np.where(is_far, 0.5, 1) * self._spread
         is_swapped = rng.random((slots.columns, count), np.float32) < swapped_share
         sources = np.where(is_swapped, partner.astype(np.int32), own)
 

@@ -10,25 +10,25 @@ CORES = 1.5  # what two cores are worth, as not all the work is shared
 LABELLING_SHARE = 0.35
 FEWEST_ROWS, MOST_ROWS, MOST_CELLS = 4000, 1_000_000, 16_000_000
 FEWEST_PASSES = 1_200_000  # rows shown, below which a narrower student would do better
-FEWEST_STEPS, MOST_EXAM_ROWS = 200, 5000
+FEWEST_STEPS, MOST_HELD_OUT_ROWS = 200, 5000
 SHARD_ROWS = 48  # of the trainer
-GROWTH = 4  # each lesson has this many times the work of the one before
+GROWTH = 4  # each stage has this many times the work of the one before
 
 
 @dataclass(frozen=True)
-class Lesson:
+class Stage:
     width: int
     hidden_layers: int
-    rows: int  # invented and labelled, including those of earlier lessons
+    rows: int  # invented and labelled, including those of earlier stages
     batch: int
     steps: int
     seconds: float  # of one core, for the training alone
 
 
 @dataclass(frozen=True)
-class Course:
-    lessons: list[Lesson]
-    exam_rows: int  # invented and labelled, but never trained on
+class Plan:
+    stages: list[Stage]
+    held_out_rows: int  # invented and labelled, but never trained on
     seconds: float  # of one core, if no student is good enough to end it early
 
 
@@ -46,7 +46,7 @@ def _seconds_a_pass(
     return 1e-9 * (width * (products + 0.6 * len(lookups) + updates + 6) + 15 * outputs)
 
 
-def _plan_lessons(seconds: float, rows: int, lookups: list[Lookup], outputs: int) -> list[Lesson]:
+def _plan_stages(seconds: float, rows: int, lookups: list[Lookup], outputs: int) -> list[Stage]:
     """Up to three students, from the narrowest to the widest that the time can train."""
     last_seconds = seconds * (1 - 1 / GROWTH)
     # Each step updates the whole table, so a long table needs a large batch to pay for that.
@@ -58,13 +58,13 @@ def _plan_lessons(seconds: float, rows: int, lookups: list[Lookup], outputs: int
     if len(shapes) > 3:
         shapes = [shapes[0], shapes[len(shapes) // 2 - 1], shapes[-1]]
 
-    lessons = []
+    stages = []
     for later, shape in enumerate(reversed(shapes)):
         own_seconds = last_seconds / GROWTH**later
         steps = max(int(own_seconds / costs[shape] / batch), FEWEST_STEPS)
         own_rows = max(rows >> later, min(rows, FEWEST_ROWS))
-        lessons.append(Lesson(*shape, own_rows, batch, steps, own_seconds))
-    return lessons[::-1]
+        stages.append(Stage(*shape, own_rows, batch, steps, own_seconds))
+    return stages[::-1]
 
 
 def rows_to_label(budget: float, teacher: Teacher) -> int:
@@ -72,13 +72,13 @@ def rows_to_label(budget: float, teacher: Teacher) -> int:
     return max(min(in_time, MOST_CELLS // teacher.schema.width), FEWEST_ROWS)
 
 
-def plan_course(budget: float, teacher: Teacher, lookups: list[Lookup], rows: int) -> Course:
+def make_plan(budget: float, teacher: Teacher, lookups: list[Lookup], rows: int) -> Plan:
     """`budget` is in seconds on two cores."""
     seconds = CORES * budget
     if rows < 10:
         raise ValueError(f"A student cannot learn from {rows} rows: raise max_rows")
-    exam_rows = min(rows // 8, MOST_EXAM_ROWS)
+    held_out_rows = min(rows // 8, MOST_HELD_OUT_ROWS)
     labelling = rows * teacher.seconds_a_row
     training = max(seconds - labelling, seconds / 2)
-    lessons = _plan_lessons(training, rows - exam_rows, lookups, teacher.task.width)
-    return Course(lessons, exam_rows, labelling + sum(lesson.seconds for lesson in lessons))
+    stages = _plan_stages(training, rows - held_out_rows, lookups, teacher.task.width)
+    return Plan(stages, held_out_rows, labelling + sum(stage.seconds for stage in stages))

@@ -11,7 +11,7 @@ from pfnrt import _runtime
 from pfnrt.compiler import fidelity
 from pfnrt.compiler.fidelity import Fidelity
 from pfnrt.compiler.invention import Invented, Inventor
-from pfnrt.compiler.plan import Course, Lesson
+from pfnrt.compiler.plan import Plan, Stage
 from pfnrt.compiler.teachers import Examples, Teacher
 
 CLOSE_ENOUGH = 0.998  # of Fidelity.explained; it costs about 0.0005 of AUC
@@ -22,7 +22,7 @@ QUANTILE_WEIGHT = 0.3  # of each in the loss, beside the mean's 1
 
 
 @dataclass(frozen=True)
-class Graduate:
+class Candidate:
     student: _runtime.Student
     fidelity: Fidelity
 
@@ -36,7 +36,7 @@ def widening(scores: NDArray[np.float32], errors: NDArray[np.float32]) -> NDArra
     return np.sign(normal) * (np.hypot(reach, normal * spread) - reach)
 
 
-class School:
+class Distiller:
     """`advance` is told of each piece of work that is done, in the plan's seconds."""
 
     def __init__(
@@ -50,13 +50,13 @@ class School:
         self._teacher, self._inventor, self._lookups = teacher, inventor, lookups
         self._threads, self._advance = threads, advance
 
-    def best_student(self, course: Course, seed: int) -> Graduate:
-        exam = self._label(self._inventor.rows(course.exam_rows))
-        taught = Examples(exam.features[:0], exam.scores[:0])
+    def best_student(self, plan: Plan, seed: int) -> Candidate:
+        held_out = self._label(self._inventor.rows(plan.held_out_rows))
+        examples = Examples(held_out.features[:0], held_out.scores[:0])
         best = None
-        for lesson in course.lessons:
-            taught = self._extend(taught, lesson.rows)
-            latest = self._teach(lesson, taught, exam, seed)
+        for stage in plan.stages:
+            examples = self._extend(examples, stage.rows)
+            latest = self._train(stage, examples, held_out, seed)
             missed = 1 - latest.fidelity.explained
             if best is None or missed < WORTH_GROWING * (1 - best.fidelity.explained):
                 best = latest
@@ -84,29 +84,29 @@ class School:
             np.concatenate([part.scores for part in parts]),
         )
 
-    def _teach(self, lesson: Lesson, taught: Examples, exam: Examples, seed: int) -> Graduate:
+    def _train(self, stage: Stage, examples: Examples, held_out: Examples, seed: int) -> Candidate:
         task = self._teacher.task
         scales, shifts = np.ones(task.width), np.zeros(task.width)
         if task.is_regression:
-            shifts, spreads = exam.scores.mean(axis=0), exam.scores.std(axis=0)  # of no outliers
+            shifts, spreads = held_out.scores.mean(axis=0), held_out.scores.std(axis=0)
             scales = np.maximum(spreads, max(spreads[0], 1e-6))
             scales[1:] /= QUANTILE_WEIGHT
-            targets = (taught.scores - shifts) / scales
+            targets = (examples.scores - shifts) / scales
         else:
-            targets = np.exp(fidelity.log_softmax(taught.scores))
-        shape = (lesson.width, lesson.hidden_layers, lesson.steps, lesson.batch, seed)
+            targets = np.exp(fidelity.log_softmax(examples.scores))
+        shape = (stage.width, stage.hidden_layers, stage.steps, stage.batch, seed)
         trainer = _runtime.StudentTrainer(
-            self._lookups, taught.features, targets, not task.is_regression, *shape
+            self._lookups, examples.features, targets, not task.is_regression, *shape
         )
-        for done in range(0, lesson.steps, STEPS_AT_ONCE):
+        for done in range(0, stage.steps, STEPS_AT_ONCE):
             trainer.advance(STEPS_AT_ONCE, self._threads)
-            self._advance(lesson.seconds * min(STEPS_AT_ONCE, lesson.steps - done) / lesson.steps)
-
+            self._advance(stage.seconds * min(STEPS_AT_ONCE, stage.steps - done) / stage.steps)
         student = trainer.finish(scales, shifts)
-        answers = student.scores(exam.features)
+        answers = student.scores(held_out.features)
         if not task.is_regression:
-            return Graduate(student, fidelity.of_logits(exam.scores, answers))
+            return Candidate(student, fidelity.of_logits(held_out.scores, answers))
         if task.has_quantiles:
-            shifts[1:] += widening(exam.scores, answers[:, 0] - exam.scores[:, 0])
+            shifts[1:] += widening(held_out.scores, answers[:, 0] - held_out.scores[:, 0])
             student = trainer.finish(scales, shifts)
-        return Graduate(student, fidelity.of_means(exam.scores[:, 0], answers[:, 0], task.scale))
+        found = fidelity.of_means(held_out.scores[:, 0], answers[:, 0], task.scale)
+        return Candidate(student, found)

@@ -7,8 +7,8 @@
 namespace pfnrt::student {
 namespace {
 
-constexpr float kPeakRate = 0.025f, kMomentumKept = 0.9f, kEnergyKept = 0.99f, kWarmUpShare = 0.03f;
-constexpr float kDecay = 3;        // over a whole course, an idle weight shrinks by e^(kDecay / 2)
+constexpr float kPeakRate = 0.025f, kMomentumKept = 0.9f, kSquareKept = 0.99f, kWarmUpShare = 0.03f;
+constexpr float kDecay = 3;        // over all the steps, an idle weight shrinks by e^(kDecay / 2)
 constexpr float kPlainWidth = 64;  // wider layers take smaller steps
 
 void add_scaled(float* __restrict to, const float* from, float factor, size_t count) {
@@ -36,12 +36,12 @@ Step Step::at(size_t step, size_t steps) {
   const float taken = float(step + 1), progress = taken / float(steps + 1);
   const float rate = kPeakRate * std::min(progress / kWarmUpShare, 1 - progress);
   const float correction =
-      std::sqrt(1 - std::pow(kEnergyKept, taken)) / (1 - std::pow(kMomentumKept, taken));
+      std::sqrt(1 - std::pow(kSquareKept, taken)) / (1 - std::pow(kMomentumKept, taken));
   return {rate * correction, 1 - kDecay * rate / (kPeakRate * float(steps + 100))};
 }
 
 Parameters::Parameters(size_t count, float spread, Random& random)
-    : values(count), gradient(count), momentum(count), energy(count) {
+    : values(count), gradient(count), momentum(count), square(count) {
   for (float& value : values) value = (float(random() >> 40) * 0x1p-23f - 1) * spread * 1.732f;
 }
 
@@ -50,8 +50,8 @@ void Parameters::descend(Step step) {
     // Without the small terms, an unused weight would decay into slow subnormal numbers.
     const float slope = gradient[i] + 1e-12f;
     momentum[i] += (1 - kMomentumKept) * (slope - momentum[i]);
-    energy[i] += (1 - kEnergyKept) * (slope * slope - energy[i]);
-    values[i] = values[i] * step.shrink - step.rate * momentum[i] / (std::sqrt(energy[i]) + 1e-6f);
+    square[i] += (1 - kSquareKept) * (slope * slope - square[i]);
+    values[i] = values[i] * step.shrink - step.rate * momentum[i] / (std::sqrt(square[i]) + 1e-6f);
   }
 }
 

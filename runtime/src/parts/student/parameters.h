@@ -19,7 +19,7 @@ struct Step {
 };
 
 struct Parameters {
-  std::vector<float> values, gradient, momentum, energy;
+  std::vector<float> values, gradient, momentum, square;  // the last two are running means
 
   // Uniform noise with a standard deviation of `spread`.
   Parameters(size_t count, float spread, Random& random);

@@ -10,16 +10,16 @@ namespace pfnrt::student {
 namespace {
 
 void check(const std::vector<Lookup>& lookups, const Table& features, size_t targets,
-           const Course& course) {
+           const Plan& plan) {
   const auto is_sound = [&](const Lookup& lookup) {
     return lookup.is_sound() && lookup.slot < features.columns;
   };
   if (!std::ranges::all_of(lookups, is_sound)) fail("A lookup does not suit the features");
   if (features.rows == 0 || targets == 0 || targets % features.rows != 0)
     fail("Each row of features needs the same number of targets");
-  if (course.width == 0 || course.width > kMostWidth || course.width % cpu::kColumnGrain != 0 ||
-      course.hidden_layers == 0 || course.hidden_layers > kMostLayers || course.batch == 0 ||
-      course.batch % Trainer::kShardRows != 0)
+  if (plan.width == 0 || plan.width > kMostWidth || plan.width % cpu::kColumnGrain != 0 ||
+      plan.hidden_layers == 0 || plan.hidden_layers > kMostLayers || plan.batch == 0 ||
+      plan.batch % Trainer::kShardRows != 0)
     fail("A student of this shape cannot be trained");
 }
 
@@ -39,34 +39,34 @@ void find_slopes(Loss loss, const float* scores, const float* targets, size_t co
 }  // namespace
 
 Trainer::Trainer(std::vector<Lookup> lookups, const Table& features, std::vector<float> targets,
-                 Loss loss, const Course& course)
+                 Loss loss, const Plan& plan)
     : lookups_(std::move(lookups)),
       targets_(std::move(targets)),
       loss_(loss),
-      course_(course),
+      plan_(plan),
       target_(cpu::select_target()),
-      random_(course.seed),
+      random_(plan.seed),
       order_(features.rows),
-      batch_(course.batch),
-      bias_(course.width, 0.3f, random_),
-      batch_blends_(lookups_.size() * course.batch) {
-  check(lookups_, features, targets_.size(), course);
+      batch_(plan.batch),
+      bias_(plan.width, 0.3f, random_),
+      batch_blends_(lookups_.size() * plan.batch) {
+  check(lookups_, features, targets_.size(), plan);
   outputs_ = targets_.size() / features.rows;
   std::iota(order_.begin(), order_.end(), 0);
   add_embeddings(features);
-  const size_t width = course.width;
-  for (size_t l = 1; l < course.hidden_layers; ++l)
+  const size_t width = plan.width;
+  for (size_t l = 1; l < plan.hidden_layers; ++l)
     layers_.emplace_back(target_, width, width, 1 / std::sqrt(float(width)), random_);
   layers_.emplace_back(target_, width, outputs_, 0.1f / std::sqrt(float(width)), random_);
   for (size_t l = 0; l <= layers_.size(); ++l) {
-    values_.emplace_back(course.batch * std::max(width, outputs_));
-    slopes_.emplace_back(course.batch * std::max(width, outputs_));
+    values_.emplace_back(plan.batch * std::max(width, outputs_));
+    slopes_.emplace_back(plan.batch * std::max(width, outputs_));
   }
 }
 
 void Trainer::add_embeddings(const Table& features) {
   constexpr size_t kBlockRows = 256;
-  const size_t count = lookups_.size(), width = course_.width;
+  const size_t count = lookups_.size(), width = plan_.width;
   first_rows_ = {0};
   for (const Lookup& lookup : lookups_) first_rows_.push_back(first_rows_.back() + lookup.rows());
   blends_.resize(features.rows * count);
@@ -100,7 +100,7 @@ void Trainer::draw_batch() {
 
 // Forward and back for one shard of the batch.
 void Trainer::propagate(size_t first) {
-  const size_t width = course_.width, count = lookups_.size(), depth = layers_.size();
+  const size_t width = plan_.width, count = lookups_.size(), depth = layers_.size();
   const auto shard = [&](const std::vector<cpu::Buffer<float>>& buffers, size_t l) {
     return buffers[l].data() + first * (l == depth ? outputs_ : width);
   };
@@ -113,7 +113,7 @@ void Trainer::propagate(size_t first) {
     target_.blend_rows(table_.data(), width, blends, count, bias_.values.data(),
                        values_[0].data() + i * width);
     for (size_t j = 0; j < count; ++j)
-      batch_blends_[j * course_.batch + i] = {blends[j].row - first_rows_[j], blends[j].next};
+      batch_blends_[j * plan_.batch + i] = {blends[j].row - first_rows_[j], blends[j].next};
   }
   for (size_t l = 0; l < depth; ++l) {
     float* const out = shard(values_, l + 1);
@@ -134,20 +134,20 @@ void Trainer::propagate(size_t first) {
 
 // The pieces are the layers, which take longest, then the embeddings, and last the first bias.
 void Trainer::learn(size_t piece, Step step) {
-  const size_t batch = course_.batch;
+  const size_t batch = plan_.batch;
   if (piece < layers_.size())
     return layers_[piece].learn(values_[piece].data(), slopes_[piece + 1].data(), batch, step);
   const size_t j = piece - layers_.size();
   if (j == embeddings_.size()) return learn_bias(bias_, slopes_[0].data(), batch, step);
   embeddings_[j].learn(target_, slopes_[0].data(), {&batch_blends_[j * batch], batch}, step);
-  embeddings_[j].write_rows(table_.data() + first_rows_[j] * course_.width);
+  embeddings_[j].write_rows(table_.data() + first_rows_[j] * plan_.width);
 }
 
 void Trainer::advance(size_t steps, const Workers& workers) {
-  for (; steps > 0 && taken_ < course_.steps; --steps, ++taken_) {
+  for (; steps > 0 && taken_ < plan_.steps; --steps, ++taken_) {
     draw_batch();
-    workers.for_each(course_.batch / kShardRows, [&](size_t i) { propagate(i * kShardRows); });
-    const Step step = Step::at(taken_, course_.steps);
+    workers.for_each(plan_.batch / kShardRows, [&](size_t i) { propagate(i * kShardRows); });
+    const Step step = Step::at(taken_, plan_.steps);
     workers.for_each(layers_.size() + embeddings_.size() + 1, [&](size_t i) { learn(i, step); });
   }
 }
@@ -156,10 +156,10 @@ Weights Trainer::weights(std::span<const float> scales, std::span<const float> s
   if (scales.size() != outputs_ || shifts.size() != outputs_)
     fail("Each output needs a scale and a shift");
   const float* const table = table_.data();
-  Weights exact{lookups_, {table, table + first_rows_.back() * course_.width}, bias_.values, {}};
+  Weights exact{lookups_, {table, table + first_rows_.back() * plan_.width}, bias_.values, {}};
   for (const Dense& dense : layers_) exact.layers.push_back(dense.layer());
   Layer& last = exact.layers.back();
-  for (size_t i = 0; i < last.weights.size(); ++i) last.weights[i] *= scales[i / course_.width];
+  for (size_t i = 0; i < last.weights.size(); ++i) last.weights[i] *= scales[i / plan_.width];
   for (size_t c = 0; c < outputs_; ++c) last.bias[c] = last.bias[c] * scales[c] + shifts[c];
 
   RecordWriter written;

@@ -11,7 +11,7 @@ namespace pfnrt::student {
 // With cross_entropy, the targets are probabilities and the scores their logits.
 enum class Loss { cross_entropy, huber };
 
-struct Course {
+struct Plan {
   size_t width, hidden_layers;  // the width is a multiple of cpu::kColumnGrain
   size_t steps, batch;          // the batch is a multiple of kShardRows
   uint64_t seed;
@@ -25,9 +25,9 @@ class Trainer {
 
   // `targets` has the same number of values for each row of `features`.
   Trainer(std::vector<Lookup> lookups, const Table& features, std::vector<float> targets, Loss loss,
-          const Course& course);
+          const Plan& plan);
 
-  // Takes up to `steps` more of the course's steps.
+  // Takes up to `steps` more of the plan's steps.
   void advance(size_t steps, const Workers& workers);
 
   // As a file would hold them, with each output multiplied by its scale and then shifted.
@@ -42,7 +42,7 @@ class Trainer {
   std::vector<Lookup> lookups_;
   std::vector<float> targets_;  // examples × outputs
   Loss loss_;
-  Course course_;
+  Plan plan_;
   size_t outputs_, taken_ = 0;
   const cpu::Target& target_;
   Random random_;
