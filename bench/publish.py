@@ -61,22 +61,22 @@ def section(groups):
 def draw_chart(groups, path):
     from matplotlib.figure import Figure
 
-    from pfnrt.analysis import plots
+    from pfnrt.analysis.plots import style
 
-    with plots.styled():
+    with style.styled():
         figure = Figure((8, 2.1), layout="constrained")
         panels = figure.subplots(1, len(CHARTED), sharey=True)
         for axes, (group, title) in zip(panels, CHARTED.items(), strict=True):
             seconds = {e["name"]: e["p50"] for e in groups[group] if e["name"] in LABELS}
             speeds = [seconds["reference"] / each for each in seconds.values()]
-            colours = [plots.GREY if name == "reference" else plots.BLUE for name in seconds]
+            colours = [style.GREY if name == "reference" else style.BLUE for name in seconds]
             bars = axes.barh([LABELS[name] for name in seconds], speeds, color=colours)
             labels = map("{} ({})".format, map(times, speeds), map(duration, seconds.values()))
             axes.bar_label(bars, list(labels), padding=4)
             axes.set(title=f"{title}: speed", xticks=[], xlim=(0, 1.6 * max(speeds)))
             axes.spines["bottom"].set_visible(False)
         panels[0].invert_yaxis()
-    plots.save(figure, path, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+    style.save(figure, path, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
 
 
 def write_docs(results, docs=DOCS):

@@ -112,13 +112,13 @@ def contest(tmp_path_factory, pytestconfig):
 def draw_accuracy_against_latency(points, path):
     from matplotlib.figure import Figure
 
-    from pfnrt.analysis import plots
+    from pfnrt.analysis.plots import style
 
-    with plots.styled():
+    with style.styled():
         figure = Figure((7, 3.4), layout="constrained")
         axes = figure.subplots()
         for name, (p50, auc) in points.items():
-            colour = plots.BLUE if name.startswith("pfnrt") else plots.GREY
+            colour = style.BLUE if name.startswith("pfnrt") else style.GREY
             axes.plot(1e6 * p50, auc, "o", color=colour)
             offset = (0, -15 if name in (CATBOOST, TL2CGEN) else 8)  # clear of their neighbours
             axes.annotate(name, (1e6 * p50, auc), offset, textcoords="offset points", ha="center")
@@ -126,7 +126,7 @@ def draw_accuracy_against_latency(points, path):
         axes.set(ylabel="ROC AUC on new rows")
         axes.xaxis.set_major_formatter("{x:g}")
         axes.margins(0.15, 0.2)
-    plots.save(figure, path, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
+    style.save(figure, path, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
 
 
 def test_compiling(measure, contest):

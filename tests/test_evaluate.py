@@ -1,5 +1,4 @@
 import json
-import sys
 import warnings
 from html.parser import HTMLParser
 
@@ -220,20 +219,15 @@ def test_a_regressions_scores_and_report(run, tmp_path):
     assert {"Intervals", "Residuals", "left out: it looks like an id"} <= texts
 
 
-@pytest.mark.parametrize("library", ["LightGBM", "XGBoost"])
 @pytest.mark.parametrize("classes", [0, 2, 3])
-def test_either_boosting_library_learns_categories_and_targets_of_any_size(
-    library, classes, monkeypatch
-):
-    if library == "XGBoost":
-        monkeypatch.setitem(sys.modules, "lightgbm", None)
+def test_the_boosting_baseline_learns_categories_and_targets_of_any_size(classes):
     codes = np.random.default_rng(0).integers(3, size=240)
     X = pd.DataFrame({"kind": np.array(["a", "b", "c"])[codes]})
     if classes:
         found, score = evaluate(DummyClassifier(), X, codes % classes, 2), "accuracy"
     else:
         found, score = evaluate(DummyRegressor(), X, 1e12 + (codes == 1), 2), "r2"
-    assert found.boosting == library
+    assert found.boosting == "LightGBM"
     assert found.methods["Gradient boosting"][score] > 0.99
 
 

@@ -1,15 +1,11 @@
 """A few rows that stand for many, chosen without a seed."""
 
 import numpy as np
+from scipy.stats import rankdata
 
 from pfnrt.analysis.subjects import Floats, Indices
 
 ANSWERS_SHARE = 0.2  # of the distance between rows; the columns have the rest
-
-
-def _mid_ranks(column: Floats) -> Floats:
-    _, places, counts = np.unique(column, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - counts / 2)[places]
 
 
 def _distances(table: Floats) -> Floats:
@@ -28,7 +24,7 @@ def representatives(numbers: Floats, answers: Floats, count: int) -> Indices:
     """
     if count >= len(numbers):
         return np.arange(len(numbers))
-    ranks = np.array([_mid_ranks(column) for column in numbers.T]).reshape(-1, len(numbers)).T
+    ranks = rankdata(np.nan_to_num(numbers, nan=np.inf), axis=0)
     distances = (1 - ANSWERS_SHARE) * _distances(ranks) + ANSWERS_SHARE * _distances(answers)
     to_all, to_chosen = distances.mean(axis=1), np.zeros(len(numbers))
     chosen = np.empty(count, np.intp)

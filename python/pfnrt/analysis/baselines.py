@@ -4,27 +4,29 @@ import warnings
 from collections.abc import Callable
 from typing import Any
 
+import lightgbm
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, RidgeCV
 from sklearn.preprocessing import StandardScaler
 
-from pfnrt.analysis.boosting import Boosting, library
 from pfnrt.analysis.dataset import Dataset
-from pfnrt.analysis.methods import LEVELS, Fitted
+from pfnrt.analysis.methods import QUANTILES, Fitted
 from pfnrt.analysis.subjects import Floats, Indices
 from pfnrt.estimators.encoder import LARGEST, TableEncoder
 from pfnrt.tables.schema import Kind
 
-MAJORITY = "Majority class"
+MAJORITY, BOOSTING_LIBRARY = "Majority class", "LightGBM"
+ROUNDS = 100
+BOOSTING = {"num_leaves": 31, "learning_rate": 0.1, "min_data_in_leaf": 20, "verbose": -1}
 
 
 class Baselines:
     """Each method fits some rows. Its probabilities are those of the classes among them."""
 
     def __init__(self, data: Dataset, threads: int) -> None:
-        self.data, self.threads, self.library = data, threads, library()
+        self.data, self.threads = data, threads
         columns = data.measured
         self.codes = data.codes[:, columns] if columns else np.zeros((len(data.codes), 1))
         kinds = [data.schema.columns[j].kind for j in columns]
@@ -54,7 +56,7 @@ class Baselines:
 
         if not self.data.is_regression:
             return Fitted(np.asarray, always(np.bincount(targets, weights) / weights.sum()))
-        quantiles = np.quantile(targets, LEVELS, weights=weights, method="inverted_cdf")
+        quantiles = np.quantile(targets, QUANTILES, weights=weights, method="inverted_cdf")
         return Fitted(np.asarray, always(np.average(targets, weights=weights)), always(quantiles))
 
     def linear(self, rows: Indices) -> Fitted:
@@ -93,8 +95,17 @@ class Baselines:
             return np.clip(self.codes[asked], -LARGEST, LARGEST).astype(np.float32, order="C")
 
         classes = 0 if is_regression else int(targets.max()) + 1
-        job = Boosting(encode(rows), targets, weights, classes, self.categories, self.threads)
-        predict = job.by_lightgbm() if self.library == "LightGBM" else job.by_xgboost()
+        objective = {0: "regression", 2: "binary"}.get(classes, "multiclass")
+        settings = {"objective": objective, "num_class": classes if classes > 2 else 1}
+        settings |= {"num_threads": self.threads, "force_col_wise": True}
+        training = lightgbm.Dataset(
+            encode(rows), targets, weight=weights, categorical_feature=self.categories
+        )
+        booster = lightgbm.train(BOOSTING | settings, training, ROUNDS)
+
+        def predict(table: NDArray[np.float32]) -> NDArray[Any]:
+            threads = 1 if len(table) == 1 else self.threads  # waking others would cost more
+            return np.asarray(booster.predict(table, num_threads=threads))
 
         def finish(answers: Floats) -> Floats:
             if is_regression:

@@ -1,8 +1,10 @@
 """Cross-validation that matches use, beside baselines on the same folds."""
 
+import os
 import warnings
 from collections.abc import Callable
 from functools import partial
+from pathlib import Path
 from time import perf_counter
 from typing import Any
 
@@ -10,19 +12,20 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from pfnrt import _runtime
-from pfnrt.analysis import metrics
-from pfnrt.analysis.baselines import Baselines
+from pfnrt.analysis import metrics, wording
+from pfnrt.analysis.baselines import BOOSTING_LIBRARY, Baselines
 from pfnrt.analysis.cautions import find_cautions
 from pfnrt.analysis.columns import describe_columns
 from pfnrt.analysis.dataset import Dataset, read_dataset
 from pfnrt.analysis.explanation import seed_of
 from pfnrt.analysis.importance import PREDICTIONS, permutation_importance
-from pfnrt.analysis.methods import COMPILED, INTERVALS, LEVELS, Candidate, Fitted, last_step
-from pfnrt.analysis.results import Evaluation, Result
+from pfnrt.analysis.methods import COMPILED, INTERVALS, QUANTILES, Candidate, Fitted, last_step
+from pfnrt.analysis.results import Findings, Result
 from pfnrt.analysis.splits import Fold, make_folds
 from pfnrt.analysis.subjects import Floats, Indices, subject_of
 from pfnrt.estimators.base import TabPFNEstimator
 from pfnrt.estimators.labels import class_names
+from pfnrt.extras import require_extra
 from pfnrt.parameters import positive as positive_integer
 from pfnrt.parameters import thread_limit
 from pfnrt.predictor import Predictor
@@ -31,6 +34,23 @@ from pfnrt.tables.matching import listing
 
 MOST_TIMED_CALLS, TIMING_SECONDS = 50, 0.02  # in each fold
 SCORED_INTERVAL = 1 + 2 * INTERVALS.index(0.9)  # its lower end, among a regression's answers
+
+
+class Evaluation(Findings):
+    """Print it for a table. docs/evaluating.md lists what it offers."""
+
+    def report(self, path: str | os.PathLike[str] | None = None, title: str = "Evaluation") -> str:
+        """One HTML page. With a path, it is also saved."""
+        require_extra("report", "A report")
+        from pfnrt.analysis.report import page
+
+        html = page(self, title)
+        if path is not None:
+            Path(path).write_text(html, encoding="utf-8")
+        return html
+
+    def __repr__(self) -> str:
+        return wording.summary(self)
 
 
 def _median_milliseconds(predict: Callable[[Any], Any], table: Any) -> float:
@@ -47,7 +67,7 @@ def _answers(fitted: Fitted, data: Dataset, fold: Fold) -> Floats:
     table = fitted.encode(fold.held)
     found = fitted.finish(np.asarray(fitted.predict(table), np.float64).reshape(len(fold.held), -1))
     if data.is_regression:
-        no_quantiles = np.full((len(found), len(LEVELS)), np.nan)
+        no_quantiles = np.full((len(found), len(QUANTILES)), np.nan)
         return np.hstack([found, fitted.quantiles(table) if fitted.quantiles else no_quantiles])
     probabilities = np.zeros((len(found), len(data.classes)))
     probabilities[:, np.unique(data.targets[fold.training])] = found
@@ -213,7 +233,7 @@ def evaluate(
         results=results,
         importance=rises,
         warnings=cautions,
-        boosting=peers.library if peers else "",
+        boosting=BOOSTING_LIBRARY if peers else "",
         runs_on=f"{predictor.placement.engine} engine, {predictor.placement.device}"
         if predictor
         else "",

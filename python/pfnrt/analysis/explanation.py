@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
 from numbers import Integral
 from typing import Any
 
@@ -10,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt.analysis import BACKGROUND_ROWS
+from pfnrt.analysis.attributions import Attributions
 from pfnrt.analysis.background import representatives
 from pfnrt.analysis.importance import permutation_importance
 from pfnrt.analysis.shapley import Walks, shapley_values
@@ -23,51 +23,7 @@ from pfnrt.tables.frames import Frame
 ROWS_FOR_A_BAR = 5
 
 
-@dataclass(frozen=True)
-class Reasons:
-    """Each explained row's values for its own prediction."""
-
-    values: Floats  # (rows, features)
-    errors: Floats
-    baselines: Floats  # (rows,)
-    answers: Floats  # (rows,): the predicted class's probability, or the predicted number
-
-
-@dataclass(frozen=True)
-class Explanation:
-    """For each row and class, `shapley_values` sum to `probabilities` less `baseline`.
-
-    A regression has no axis of classes, and its values sum to `predictions` less `baseline`.
-    """
-
-    features: list[str]
-    classes: NDArray[Any]
-    importance: Floats  # (features,)
-    rows: list[int]
-    probabilities: Floats  # (rows, classes)
-    baseline: Any  # (classes,): the mean answer for the background rows
-    shapley_values: Floats  # (rows, features, classes)
-    standard_errors: Floats  # of those
-    cells: NDArray[np.object_]  # (rows, features); None for a gap
-    predictions: NDArray[Any]  # (rows,): labels or numbers
-
-    @property
-    def is_regression(self) -> bool:
-        return len(self.classes) == 0
-
-    @property
-    def reasons(self) -> Reasons:
-        if self.is_regression:
-            baselines = np.full(len(self.rows), self.baseline)
-            return Reasons(self.shapley_values, self.standard_errors, baselines, self.predictions)
-        rows, winners = np.arange(len(self.rows)), self.probabilities.argmax(axis=1)
-        return Reasons(
-            self.shapley_values[rows, :, winners],
-            self.standard_errors[rows, :, winners],
-            self.baseline[winners],
-            self.probabilities[rows, winners],
-        )
-
+class Explanation(Attributions):
     def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
         """A matplotlib figure. With a path, it is also saved, in the format of the suffix."""
         require_extra("report", "A plot")

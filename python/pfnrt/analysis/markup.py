@@ -8,7 +8,7 @@ from xml.etree import ElementTree
 import matplotlib
 from matplotlib.figure import Figure
 
-from pfnrt.analysis import plots
+from pfnrt.analysis.plots import style
 from pfnrt.analysis.wording import Table, plain
 
 SVG = "{http://www.w3.org/2000/svg}"
@@ -56,7 +56,7 @@ def figure(drawn: Figure, title: str) -> str:
     """As HTML wants it: no namespaces, and no id that another plot has."""
     file = io.BytesIO()
     with matplotlib.rc_context({"svg.hashsalt": title}):
-        plots.save(drawn, file, format="svg")
+        style.save(drawn, file, format="svg")
     root = ElementTree.fromstring(file.getvalue())
     root[:] = [child for child in root if child.tag != f"{SVG}metadata"]
     root.attrib |= {"role": "img", "aria-label": title}

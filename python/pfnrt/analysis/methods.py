@@ -12,9 +12,9 @@ from sklearn.base import clone
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
-import pfnrt
 from pfnrt.analysis.dataset import Dataset
 from pfnrt.analysis.subjects import Floats, Indices
+from pfnrt.compiler import compilation
 from pfnrt.compiler.plan import default_budget
 from pfnrt.compiler.tables import RealTable
 from pfnrt.estimators.base import RELEASED_RECIPES, TabPFNEstimator
@@ -22,7 +22,7 @@ from pfnrt.models import open_model
 from pfnrt.predictor import Predictor
 
 INTERVALS = (0.5, 0.8, 0.9, 0.95)  # central ones, by the share of rows that each should hold
-LEVELS = [round((1 + side * share) / 2, 6) for share in INTERVALS for side in (-1, 1)]
+QUANTILES = [round((1 + side * share) / 2, 6) for share in INTERVALS for side in (-1, 1)]
 COMPILED = ", compiled"  # ends the name of a method's compiled form
 COMPILE_SHARE = 0.25  # of the usual time budget, in each fold
 
@@ -33,14 +33,14 @@ class Fitted:
 
     encode: Callable[[Indices], Any]  # some of the dataset's rows, as `predict` takes them
     predict: Callable[[Any], NDArray[Any]]
-    quantiles: Callable[[Any], Floats] | None = None  # at LEVELS
+    quantiles: Callable[[Any], Floats] | None = None  # at QUANTILES
     model: Any = None
     finish: Callable[[Floats], Floats] = np.asarray  # makes answers of what `predict` returns
 
 
 def _of_predictor(predictor: Predictor, table: Callable[[Indices], Any]) -> Fitted:
     def quantiles(features: Floats) -> Floats:
-        return predictor.answers_for(features, LEVELS)[:, 1:]
+        return predictor.answers_for(features, QUANTILES)[:, 1:]
 
     has_quantiles = predictor.is_regression and predictor.stored.task.has_quantiles
     return Fitted(
@@ -114,12 +114,12 @@ class Candidate:
             while isinstance(step, Pipeline):
                 table = step[:-1].transform(table) if len(step) > 1 else table
                 step = step[-1]
-            return np.asarray(step.predict_quantiles(table, LEVELS))
+            return np.asarray(step.predict_quantiles(table, QUANTILES))
 
         return quantiles
 
     def compile(self, teacher: Fitted, rows: Indices, seed: int, threads: int | None) -> Fitted:
-        student = pfnrt.compile(
+        student = compilation.compile(
             teacher.model,
             None if self.is_own else self.table(rows),
             time_budget=COMPILE_SHARE * default_budget(len(rows)),

@@ -20,10 +20,10 @@ def roc_auc(labels: Labels, probabilities: Floats, weights: Floats | None = None
     totals = np.bincount(codes, weights)
     areas: list[float] = []
     for code, positive in enumerate(present):
-        levels = np.unique(probabilities[:, positive], return_inverse=True)[1]
-        hits = np.bincount(levels, weights * (codes == code)) / totals[code]
-        above = hits[::-1].cumsum()[::-1] - hits / 2  # the share of positives above each level
-        areas.extend(np.delete(np.bincount(codes, weights * above[levels]) / totals, code))
+        ranks = np.unique(probabilities[:, positive], return_inverse=True)[1]
+        hits = np.bincount(ranks, weights * (codes == code)) / totals[code]
+        above = hits[::-1].cumsum()[::-1] - hits / 2  # the share of positives above each rank
+        areas.extend(np.delete(np.bincount(codes, weights * above[ranks]) / totals, code))
     return float(np.mean(areas)) if areas else np.nan
 
 
@@ -65,9 +65,9 @@ def precision_and_recall(
     is_positive: NDArray[np.bool_], stated: Floats, weights: Floats
 ) -> tuple[Floats, Floats]:
     """At each distinct probability as the threshold, from the highest down."""
-    levels = np.unique(-stated, return_inverse=True)[1]
-    caught = np.bincount(levels, weights * is_positive).cumsum()
-    return caught / np.bincount(levels, weights).cumsum(), caught / caught[-1]
+    ranks = np.unique(-stated, return_inverse=True)[1]
+    caught = np.bincount(ranks, weights * is_positive).cumsum()
+    return caught / np.bincount(ranks, weights).cumsum(), caught / caught[-1]
 
 
 def measure_positive(

@@ -5,18 +5,18 @@ from collections.abc import Callable
 import numpy as np
 from matplotlib.figure import Figure
 
-from pfnrt import __version__
+from pfnrt import _runtime
 from pfnrt.analysis import markup, wording
 from pfnrt.analysis.markup import section, table
 from pfnrt.analysis.methods import COMPILE_SHARE, COMPILED
 from pfnrt.analysis.plots import amounts, classes, reasons
-from pfnrt.analysis.results import Evaluation
+from pfnrt.analysis.results import Findings
 
 SPREAD = "Mean ± standard deviation over the folds."
-Plot = tuple[str, str, Callable[[Evaluation], Figure]]  # a title, a caption and what draws it
+Plot = tuple[str, str, Callable[[Findings], Figure]]  # a title, a caption and what draws it
 
 
-def _plots(found: Evaluation, *plots: Plot) -> str:
+def _plots(found: Findings, *plots: Plot) -> str:
     if found.importance.any():
         caption = f"What {found.name} relies on most, on held-out rows."
         plots += (("Feature importance", caption, reasons.importance),)
@@ -25,7 +25,7 @@ def _plots(found: Evaluation, *plots: Plot) -> str:
     )
 
 
-def _of_classes(found: Evaluation) -> list[str]:
+def _of_classes(found: Findings) -> list[str]:
     positive, is_binary = f"“{found.classes[found.positive]}”", len(found.classes) == 2
     plots: list[Plot] = [
         (
@@ -72,7 +72,7 @@ def _of_classes(found: Evaluation) -> list[str]:
     ]
 
 
-def _of_amounts(found: Evaluation) -> list[str]:
+def _of_amounts(found: Findings) -> list[str]:
     scores = table(wording.scores(found, wording.NUMBER_SCORES))
     sections = [section("Quality", f"{SPREAD} Lower is better in RMSE, MAE and width.", scores)]
     if not np.isnan(found.scores["coverage"]):
@@ -90,7 +90,7 @@ def _of_amounts(found: Evaluation) -> list[str]:
     return [*sections, _plots(found, *plots)]
 
 
-def _speed(found: Evaluation) -> str:
+def _speed(found: Findings) -> str:
     caption = "Medians over the folds, from Python, each by its fast path on an array of numbers."
     if found.runs_on:
         caption += f" pfnrt ran on its {found.runs_on}."
@@ -106,7 +106,7 @@ def _speed(found: Evaluation) -> str:
     return section("Speed", caption, table(wording.times(found)))
 
 
-def page(found: Evaluation, title: str) -> str:
+def page(found: Findings, title: str) -> str:
     reader = "pfnrt" if found.runs_on else "the baselines"
     sections = [
         *(_of_amounts(found) if found.is_regression else _of_classes(found)),
@@ -122,5 +122,5 @@ def page(found: Evaluation, title: str) -> str:
             table(wording.columns(found), is_prose=True),
         ),
     ]
-    subtitle = f"{wording.describe(found)}. pfnrt {__version__}."
+    subtitle = f"{wording.describe(found)}. pfnrt {_runtime.version}."
     return markup.document(title, subtitle, found.warnings, sections)

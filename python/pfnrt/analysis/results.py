@@ -1,18 +1,15 @@
 """What `evaluate` finds."""
 
-import os
 from dataclasses import asdict, dataclass, field
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pfnrt.analysis import metrics, wording
+from pfnrt.analysis import metrics
 from pfnrt.analysis.columns import ColumnReading
 from pfnrt.analysis.methods import INTERVALS
 from pfnrt.analysis.subjects import Floats, Indices
-from pfnrt.extras import require_extra
 
 THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
 
@@ -51,8 +48,8 @@ def _without_nan(value: Any) -> Any:
 
 
 @dataclass(frozen=True, repr=False)
-class Evaluation:
-    """Print it for a table. docs/analysis.md lists what it offers."""
+class Findings:
+    """The figures of an `Evaluation`."""
 
     rows: int
     training_rows: list[int]  # in each fold
@@ -160,16 +157,3 @@ class Evaluation:
             found["positive"] = self.classes[self.positive]
             found |= {"balance": self.balance, "thresholds": self.thresholds}
         return dict(_without_nan(found))
-
-    def report(self, path: str | os.PathLike[str] | None = None, title: str = "Evaluation") -> str:
-        """One HTML page. With a path, it is also saved."""
-        require_extra("report", "A report")
-        from pfnrt.analysis.report import page
-
-        html = page(self, title)
-        if path is not None:
-            Path(path).write_text(html, encoding="utf-8")
-        return html
-
-    def __repr__(self) -> str:
-        return wording.summary(self)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-Indices = NDArray[np.intp]
+from pfnrt.analysis.subjects import Indices
 
 
 @dataclass(frozen=True)

@@ -1,10 +1,8 @@
 """An evaluation's figures as tables of text, for the terminal and the report."""
 
 import math
-from typing import TYPE_CHECKING
 
-if TYPE_CHECKING:
-    from pfnrt.analysis.results import Evaluation
+from pfnrt.analysis.results import Findings
 
 Table = list[list[str]]  # a header, and then rows
 
@@ -73,29 +71,29 @@ def _milliseconds(value: float) -> str:
     return f"{value:,.{0 if value >= 10 else 2 if value >= 0.1 else 3}f} ms"
 
 
-def describe(found: "Evaluation") -> str:
+def describe(found: Findings) -> str:
     target = "a numeric target" if found.is_regression else f"{len(found.classes)} classes"
     sizes = f"{found.rows:,} rows, {len(found.features):,} features, {target}"
     return f"{sizes}; {SPLITS[found.split].format(found.folds)}" + "; weighted" * found.is_weighted
 
 
-def scores(found: "Evaluation", titles: dict[str, str]) -> Table:
+def scores(found: Findings, titles: dict[str, str]) -> Table:
     rows = [[m, *(_score(summary, s) for s in titles)] for m, summary in found.methods.items()]
     return [["Method", *titles.values()], *rows]
 
 
-def times(found: "Evaluation") -> Table:
+def times(found: Findings) -> Table:
     rows = [[m, *(_milliseconds(of[t]) for t in TIMES)] for m, of in found.methods.items()]
     return [["Method", *TIMES.values()], *rows]
 
 
-def balance(found: "Evaluation") -> Table:
+def balance(found: Findings) -> Table:
     shares = ("share", "precision", "recall")
     rows = [[c["class"], f"{c['rows']:,}", *(percent(c[s]) for s in shares)] for c in found.balance]
     return [["Class", "Rows", "Share", "Precision", "Recall"], *rows]
 
 
-def thresholds(found: "Evaluation") -> Table:
+def thresholds(found: Findings) -> Table:
     shares = ("flagged", "precision", "recall", "false_positive_rate")
     counts = ("caught", "missed", "false_alarms")
     rows = [
@@ -108,7 +106,7 @@ def thresholds(found: "Evaluation") -> Table:
     ]
 
 
-def intervals(found: "Evaluation") -> Table:
+def intervals(found: Findings) -> Table:
     rows = [
         [f"{i['interval']:.0%}", percent(i["coverage"]), amount(i["interval_width"])]
         for i in found.intervals
@@ -116,12 +114,12 @@ def intervals(found: "Evaluation") -> Table:
     return [["Interval", "Held", "Mean width"], *rows]
 
 
-def columns(found: "Evaluation") -> Table:
+def columns(found: Findings) -> Table:
     rows = [[c.name, c.read_as, percent(c.missing), c.range] for c in found.columns]
     return [["Column", "Read as", "Missing", "Range"], *rows]
 
 
-def folds(found: "Evaluation") -> Table:
+def folds(found: Findings) -> Table:
     titles = NUMBER_SCORES if found.is_regression else CLASS_SCORES
     shown, result = list(titles)[:3], found.results[found.name]
     rows = [
@@ -136,7 +134,7 @@ def folds(found: "Evaluation") -> Table:
     return [["Number", "Trained on", "Scored on", *(titles[name] for name in shown)], *rows]
 
 
-def _class_line(found: "Evaluation") -> str:
+def _class_line(found: Findings) -> str:
     commonest = (-found.class_shares).argsort(kind="stable")
     shares = [f"{plain(found.classes[c])} {percent(found.class_shares[c])}" for c in commonest]
     more = ", ..." * (len(shares) > MOST_CLASSES_IN_A_LINE)
@@ -146,7 +144,7 @@ def _class_line(found: "Evaluation") -> str:
     )
 
 
-def summary(found: "Evaluation") -> str:
+def summary(found: Findings) -> str:
     """A line for each measure, and a column for each method."""
     titles = NUMBER_SCORES if found.is_regression else CLASS_SCORES | POSITIVE_SCORES
     table = [

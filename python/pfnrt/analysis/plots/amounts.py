@@ -5,19 +5,19 @@ from matplotlib.figure import Figure
 
 from pfnrt.analysis.metrics import Floats
 from pfnrt.analysis.plots.style import GUIDE, new_axes, styled
-from pfnrt.analysis.results import Evaluation
+from pfnrt.analysis.results import Findings
 
 MOST_DOTS = 1500  # each is an element of the page
 
 
-def _sample(found: Evaluation) -> tuple[Floats, Floats]:
+def _sample(found: Findings) -> tuple[Floats, Floats]:
     """Predictions, and their targets."""
     rows = np.random.default_rng(0).permutation(len(found.targets))[:MOST_DOTS]
     return found.answers[rows, 0], found.targets[rows]
 
 
 @styled()
-def predicted_against_actual(found: Evaluation) -> Figure:
+def predicted_against_actual(found: Findings) -> Figure:
     axes = new_axes(xlabel="Predicted", ylabel="Actual")
     predicted, actual = _sample(found)
     axes.plot(predicted, actual, ".", alpha=0.4, markeredgewidth=0)
@@ -28,7 +28,7 @@ def predicted_against_actual(found: Evaluation) -> Figure:
 
 
 @styled()
-def residuals(found: Evaluation) -> Figure:
+def residuals(found: Findings) -> Figure:
     axes = new_axes(xlabel="Predicted", ylabel="Actual less predicted")
     predicted, actual = _sample(found)
     axes.plot(predicted, actual - predicted, ".", alpha=0.4, markeredgewidth=0)

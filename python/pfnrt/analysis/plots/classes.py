@@ -10,13 +10,13 @@ from sklearn.metrics import confusion_matrix, roc_curve
 from pfnrt.analysis.baselines import MAJORITY
 from pfnrt.analysis.metrics import Floats, precision_and_recall
 from pfnrt.analysis.plots.style import GUIDE, new_axes, short, styled
-from pfnrt.analysis.results import Evaluation
+from pfnrt.analysis.results import Findings
 
 MOST_CLASSES = 12
 GRID = np.linspace(0, 1, 401)
 
 
-def _lines(found: Evaluation) -> Iterator[tuple[Floats, dict[str, Any]]]:
+def _lines(found: Findings) -> Iterator[tuple[Floats, dict[str, Any]]]:
     """Each method's probabilities, and how to draw it. A dotted guide stands for the constant."""
     for name, result in found.results.items():
         if name != MAJORITY:
@@ -24,7 +24,7 @@ def _lines(found: Evaluation) -> Iterator[tuple[Floats, dict[str, Any]]]:
 
 
 @styled()
-def roc(found: Evaluation) -> Figure:
+def roc(found: Findings) -> Figure:
     """With more than two classes, the mean of each class's curve against the rest."""
     axes = new_axes(xlabel="False positive rate", ylabel="True positive rate")
     present = np.unique(found.targets)
@@ -43,7 +43,7 @@ def roc(found: Evaluation) -> Figure:
 
 
 @styled()
-def precision_recall(found: Evaluation) -> Figure:
+def precision_recall(found: Findings) -> Figure:
     axes = new_axes(xlabel="Recall", ylabel="Precision")
     is_positive = found.targets == found.positive
     for probabilities, line in _lines(found):
@@ -57,7 +57,7 @@ def precision_recall(found: Evaluation) -> Figure:
 
 
 @styled()
-def calibration(found: Evaluation) -> Figure:
+def calibration(found: Findings) -> Figure:
     """Each point is a tenth of the rows, by their probability of the positive class."""
     name = short(found.classes[found.positive])
     axes = new_axes(xlabel=f"Probability of {name}", ylabel="Share that was of that class")
@@ -76,7 +76,7 @@ def calibration(found: Evaluation) -> Figure:
 
 
 @styled()
-def confusion(found: Evaluation) -> Figure:
+def confusion(found: Findings) -> Figure:
     """Past MOST_CLASSES, the rarest are counted together."""
     count = len(found.classes)
     has_others = count > MOST_CLASSES

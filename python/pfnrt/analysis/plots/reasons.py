@@ -1,23 +1,21 @@
 """Importance, and Shapley values."""
 
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
-from pfnrt.analysis.explanation import Explanation
+from pfnrt.analysis.attributions import Attributions
 from pfnrt.analysis.plots import style
 from pfnrt.analysis.plots.style import BLUE, ORANGE, SIZE, short, styled
+from pfnrt.analysis.results import Findings
 from pfnrt.analysis.wording import amount
-
-if TYPE_CHECKING:
-    from pfnrt.analysis.results import Evaluation
 
 MOST_PANELS = 3
 
 
 @styled()
-def importance(found: "Evaluation") -> Figure:
+def importance(found: Findings) -> Figure:
     axes = style.new_axes()
     style.draw_importance(axes, found.importance, found.features, found.is_regression)
     return axes.figure
@@ -28,7 +26,7 @@ def _with_cell(name: str, cell: Any) -> str:
     return f"{short(name, 22)} = {short(shown, 16)}"
 
 
-def _one_row(axes: Any, found: Explanation, i: int) -> None:
+def _one_row(axes: Any, found: Attributions, i: int) -> None:
     reasons = found.reasons
     labels = list(map(_with_cell, found.features, found.cells[i]))
     shown = style.name_largest(axes, np.abs(reasons.values[i]), labels)
@@ -43,7 +41,7 @@ def _one_row(axes: Any, found: Explanation, i: int) -> None:
         axes.set_xlabel(f"Probability, from {start:.2f} to {end:.2f}")
 
 
-def _many_rows(axes: Any, found: Explanation) -> None:
+def _many_rows(axes: Any, found: Attributions) -> None:
     values = found.reasons.values
     shown = style.name_largest(axes, np.abs(values).mean(0), list(map(short, found.features)))
     dots = values[:, shown]
@@ -54,7 +52,7 @@ def _many_rows(axes: Any, found: Explanation) -> None:
 
 
 @styled()
-def explanation(found: Explanation) -> Figure:
+def explanation(found: Attributions) -> Figure:
     """The importance; then a panel for each of a few rows, or one with a dot for each of many."""
     are_few = len(found.rows) <= MOST_PANELS
     panels = 1 + (len(found.rows) if are_few else 1)
