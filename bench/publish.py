@@ -83,7 +83,7 @@ def write_docs(results, docs=DOCS):
     """Each benchmark file's tables go between the two marks that name it, on any page."""
     for file, groups in results.items():
         mark = f"<!-- bench/{file} -->"
-        for page in docs.glob("*.md"):
+        for page in docs.rglob("*.md"):
             if mark in (text := page.read_text(encoding="utf-8")):
                 before, _, after = text.split(mark)
                 text = f"{before}{mark}\n\n{section(groups)}\n\n{mark}{after}"
