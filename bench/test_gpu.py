@@ -14,7 +14,7 @@ from torch.profiler import ProfilerActivity, profile
 
 from bench.workloads import Reference, random_model, table
 from pfnrt import TabPFNClassifier
-from pfnrt_export.network import split_heads
+from pfnrt_export.row_attention.network import split_heads
 from tests.support.engines import TRITON_DEVICE as DEVICE
 from tests.support.engines import skip_unless_usable
 

@@ -13,13 +13,13 @@ from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
 from pfnrt import TabPFNClassifier
-from pfnrt_export.network import attend
+from pfnrt_export.row_attention.network import attend
 from tests.support.engines import TRITON_DEVICE as DEVICE
 from tests.support.engines import skip_unless_usable
 from tests.support.tables import assert_same, blobs
 
 pytest.importorskip("triton")
-from pfnrt.engines import UnavailableError, triton_engine, triton_network
+from pfnrt.engines import UnavailableError, triton_engine, triton_weights
 from pfnrt_kernels.add_norm import add_norm_
 from pfnrt_kernels.attention import attention
 from pfnrt_kernels.bias_gelu import bias_gelu_
@@ -105,7 +105,7 @@ def test_add_norm_and_bias_gelu(dtype, rows, width):
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("float16", 5e-3)])
 def test_buckets_and_chunks_agree_with_the_native_engine(model, precision, tolerance, monkeypatch):
     monkeypatch.setattr(triton_engine, "MAX_CHUNK_ROWS", 70)
-    for module in (triton_engine, triton_network):
+    for module in (triton_engine, triton_weights):
         monkeypatch.setattr(module, "MOST_ROWS_WITHOUT_CUBLAS", 32)
     X, y, X_test, _ = blobs(50, gap=0.6)
     expected = TabPFNClassifier(model, 2, engine="native").fit(X, y).predict_proba(X_test)
@@ -122,7 +122,7 @@ def test_buckets_and_chunks_agree_with_the_native_engine(model, precision, toler
 @pytest.mark.parametrize(("precision", "rows"), [("float32", 70), ("float16", 4)])
 def test_float32_and_graphs_use_no_product_of_torch(precision, rows, monkeypatch):
     """Those follow the caller's TF32 setting, and share the caller's cuBLAS workspaces."""
-    monkeypatch.setattr(triton_network, "MOST_ROWS_WITHOUT_CUBLAS", 16)
+    monkeypatch.setattr(triton_weights, "MOST_ROWS_WITHOUT_CUBLAS", 16)
     X, y, X_test, _ = blobs(70)
     fitted = TabPFNClassifier("compact", 1, DEVICE, "triton", precision).fit(X[:20], y[:20])
     with FlopCounterMode(display=False) as counter:

@@ -2,46 +2,54 @@
 
 import struct
 import tempfile
-from dataclasses import astuple
+from dataclasses import astuple, fields
 from pathlib import Path
+from typing import Any
 
 import torch
 
 from pfnrt import _runtime
 from pfnrt.models import read_tensor
-from pfnrt_export.checkpoints import Checkpoint, build_network
-from pfnrt_export.graphs import WEIGHTS_FILE, as_stored, trace_graphs
-from pfnrt_export.network import Network, Sizes
+from pfnrt_export.architectures import ARCHITECTURES
+from pfnrt_export.tensors import WEIGHTS_FILE, Checkpoint, stored_tensors
 from pfnrt_export.verify import verify_graphs
+
+
+def write_weights(checkpoint: Checkpoint, folder: Path) -> dict[str, int]:
+    """Returns each section's offset."""
+    network = checkpoint.network
+    sizes = astuple(network.sizes)
+    sections = [
+        ("architecture", network.architecture.encode()),
+        ("sizes", struct.pack(f"<{len(sizes)}I", *sizes)),
+        ("recipe", checkpoint.recipe.encode()),
+        ("origin", checkpoint.origin.encode()),
+        *((name, tensor.numpy().tobytes()) for name, tensor in stored_tensors(network).items()),
+    ]
+    return _runtime.write_weights(folder / WEIGHTS_FILE, sections)
 
 
 def write_folder(checkpoint: Checkpoint, folder: Path) -> None:
     """Nothing in `folder` changes until the new files have passed their checks."""
-    stored = as_stored(checkpoint.network)
-    sections = [
-        ("sizes", struct.pack("<6I", *astuple(stored.sizes))),
-        ("recipe", checkpoint.recipe.encode()),
-        ("origin", checkpoint.origin.encode()),
-        *((name, tensor.numpy().tobytes()) for name, tensor in stored.state_dict().items()),
-    ]
+    network = checkpoint.network
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as temporary:
         staging = Path(temporary)
-        offsets = _runtime.write_weights(staging / WEIGHTS_FILE, sections)
+        offsets = write_weights(checkpoint, staging)
         _runtime.Model(staging)  # refuses sizes that do not fit the recipe
-        graphs = trace_graphs(stored, offsets)
+        graphs = ARCHITECTURES[network.architecture].graphs(network, offsets)
         for name, graph in graphs.items():
             (staging / name).write_bytes(graph.SerializeToString())
-        verify_graphs(staging, checkpoint.network)
+        verify_graphs(staging, network)
         for name in (*graphs, WEIGHTS_FILE):
             (staging / name).replace(folder / name)
 
 
-def read_network(model: _runtime.Model) -> Network:
+def read_network(model: _runtime.Model) -> Any:
+    kind = ARCHITECTURES[getattr(model, "architecture", "row_attention")]
+    sizes = kind.sizes(*(model.sizes[field.name] for field in fields(kind.sizes)))
     with torch.device("meta"):
-        shapes = Network(Sizes(**model.sizes)).state_dict()
-    state = {
-        name: torch.tensor(read_tensor(model, name).reshape(like.shape[::-1]).T.copy())
-        for name, like in shapes.items()
-    }
-    return build_network(state, model.sizes["heads"])
+        network = kind.network(sizes)
+    for name, view in stored_tensors(network.to_empty(device="cpu")).items():
+        view.copy_(torch.tensor(read_tensor(model, name)).view(view.shape))
+    return network.eval()

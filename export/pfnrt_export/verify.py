@@ -9,9 +9,10 @@ from numpy.typing import NDArray
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
-from pfnrt_export.network import Network, attend
+from pfnrt_export.row_attention.network import attend
 
 SHAPES = ((1, 2, 1), (2, 11, 6))  # members, n, m: none is a size that the trace saw
+ANY_WIDTH = 6  # of the rows, for graphs that take any
 TOLERANCE = 1e-4
 Floats = NDArray[np.float32]
 
@@ -26,19 +27,18 @@ class MultiHeadAttention(OpRun):
         return (attend(torch.tensor(queries), keys, values, num_heads).numpy(),)
 
 
-def verify_graphs(folder: Path, network: Network) -> None:
+def verify_graphs(folder: Path, network: torch.nn.Module) -> None:
     context, query = (
         ReferenceEvaluator(onnx.load(folder / name), new_ops=[MultiHeadAttention])
         for name in ("context.onnx", "query.onnx")
     )
+    inputs = query.proto_.graph.input[0].type.tensor_type.shape.dim[2].dim_value or ANY_WIDTH
     rng = np.random.default_rng(0)
     for members, n, m in SHAPES:
-        training, test = (
-            rng.standard_normal((members, rows, network.sizes.inputs), np.float32)
-            for rows in (n, m)
-        )
+        training, test = (rng.standard_normal((members, k, inputs), np.float32) for k in (n, m))
+        training[:, :, -1] = training[:, :, -1] > 0  # a class, where the last input is one
         cache = zip(context.output_names, context.run(None, {"rows": training}), strict=True)
-        (outputs,) = query.run(None, {"rows": test, **dict(cache)})
+        (outputs,) = query.run(["outputs"], {"rows": test, **dict(cache)})
         with torch.no_grad():
             expected = network(torch.tensor(training), torch.tensor(test)).numpy()
         error = np.abs(outputs - expected).max() / max(1, np.abs(expected).max())

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pfnrt_export.network import Network
+from pfnrt_export.row_attention.network import Network
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:

@@ -10,7 +10,7 @@ from torch import Tensor
 from pfnrt import _runtime
 from pfnrt.estimators.targets import bounds
 from pfnrt.tables.schema import Column, Kind, Schema
-from pfnrt_export.network import Network
+from pfnrt_export.row_attention.network import Network
 from pfnrt_train.prior import continuous
 from pfnrt_train.prior.columns import MAX_LEVELS
 from pfnrt_train.prior.sampler import Sampler, upload

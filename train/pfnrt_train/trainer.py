@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn import functional
 
-from pfnrt_export.network import Block, Network
+from pfnrt_export.row_attention.network import Block, Network
 from pfnrt_train import optimisers, prior, regression
 from pfnrt_train.prior.sampler import Sampler
 from pfnrt_train.recipes import RECIPES

@@ -1,7 +1,9 @@
 """Runs context.onnx and query.onnx, on ONNX Runtime's CPU or CUDA provider."""
 
+import math
 import os
 import sys
+from collections.abc import Callable
 from contextlib import redirect_stdout
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -11,16 +13,20 @@ from numpy.typing import NDArray
 
 from pfnrt import _runtime
 from pfnrt.engines import UnavailableError
+from pfnrt.engines.row_attention import onnx_shapes as row_attention
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, when the library loads
 import onnxruntime
 
+ARCHITECTURES = {"row_attention": row_attention}
 # By kind of device, and over all members: how many training rows one query attends to, how many go
 # through the context graph at once, and how many attention scores a query may hold. The context
 # graph's peak is about three times its outputs, and on a CPU the scores should stay in cache.
 GROUP_ROWS = {"cpu": 1 << 12, "cuda": 1 << 16}
 CONTEXT_ROWS = {"cpu": 1 << 10, "cuda": 1 << 16}
 QUERY_SCORES = {"cpu": 1 << 21, "cuda": 1 << 27}
+SMALLEST_CHUNK = 32
+Floats = NDArray[np.float32]
 
 
 def _session(
@@ -76,9 +82,7 @@ class OnnxEngine:
         self._model, self._sizes = model, model.sizes
         self._wanted_threads = threads
         self._sessions = self._open(_runtime.usable_threads(threads))
-        self._names = [output.name for output in self._sessions.context.get_outputs()]
-        self._groups: list[tuple[slice, list[Any]]] = []  # members, and their keys and values
-        self._chunk_rows = 1
+        self._shapes = ARCHITECTURES[getattr(model, "architecture", "row_attention")]
 
     def _open(self, threads: int) -> _Sessions:
         return _sessions(self._model, self._kind, self._index, threads, os.getpid())
@@ -90,45 +94,55 @@ class OnnxEngine:
             self._sessions = sessions = self._open(threads)
         return sessions
 
-    def encode(self, rows: NDArray[np.float32]) -> None:
-        members, n, _ = rows.shape
-        size = min(members, max(1, GROUP_ROWS[self._kind] // n))
-        self._chunk_rows = max(32, QUERY_SCORES[self._kind] // (size * self._sizes["heads"] * n))
-        for first in range(0, members, size):
-            group = slice(first, first + size)
-            self._groups.append((group, self._keys_and_values(rows[group])))
+    def _bind_context(self, bind: Callable[..., None], first: int, members: int) -> None:
+        """Binds some members' part of the context in place, with bind_input or bind_output."""
+        for name, shape, value in self._context:
+            address = value.data_ptr() + first * math.prod(shape) * np.float32().itemsize
+            bind(name, self._kind, self._index, np.float32, (members, *shape), address)
 
-    def _keys_and_values(self, rows: NDArray[np.float32]) -> list[Any]:
-        """Allocated here, on the device, where they then stay."""
+    def encode(self, rows: Floats, report: Callable[[float], None] = lambda share: None) -> None:
+        """The context is allocated here, on the device, where it then stays."""
         session = self._current_sessions().context
-        members, n, _ = rows.shape
-        width, heads, place = self._sizes["width"], self._sizes["heads"], (self._kind, self._index)
-        each = (heads, n, width // heads)
+        members, n, inputs = rows.shape
+        shapes = self._shapes.context_shapes(self._sizes, n, inputs)
         allocate = onnxruntime.OrtValue.ortvalue_from_shape_and_type
-        cache = [allocate((members, *each), np.float32, *place) for _ in self._names]
+        self._context = [
+            (output.name, shape, allocate((members, *shape), np.float32, self._kind, self._index))
+            for output, shape in zip(session.get_outputs(), shapes, strict=True)
+        ]
+        self._scores_per_row = self._shapes.scores_per_row(self._sizes, n, inputs)
+        self._smallest_group = max(1, GROUP_ROWS[self._kind] // n)
         step = max(1, CONTEXT_ROWS[self._kind] // n)
         for first in range(0, members, step):
-            part, offset = rows[first : first + step], first * n * width * rows.itemsize
-            binding = session.io_binding()
+            part, binding = rows[first : first + step], session.io_binding()
             binding.bind_cpu_input("rows", part)
-            for name, value in zip(self._names, cache, strict=True):
-                address = value.data_ptr() + offset
-                binding.bind_output(name, *place, np.float32, (len(part), *each), address)
+            self._bind_context(binding.bind_output, first, len(part))
             session.run_with_iobinding(binding)
-        return cache
+            report((first + len(part)) / members)
 
-    def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
+    def _run(self, rows: Floats, output: str, width: int) -> Floats:
         session = self._current_sessions().query
-        outputs = np.empty((*rows.shape[:2], self._sizes["outputs"]), np.float32)
-        for group, cache in self._groups:
+        members, m, _ = rows.shape
+        rows_at_once = QUERY_SCORES[self._kind] // self._scores_per_row  # over all members
+        group = min(members, max(self._smallest_group, rows_at_once // max(1, m)))
+        chunk_rows = max(SMALLEST_CHUNK, rows_at_once // group)
+        results = np.empty((members, m, width), np.float32)
+        for member in range(0, members, group):
             binding = session.io_binding()  # one a call, so that callers share nothing
-            for name, value in zip(self._names, cache, strict=True):
-                binding.bind_ortvalue_input(name, value)
-            for first in range(0, rows.shape[1], self._chunk_rows):
-                part = (group, slice(first, first + self._chunk_rows))
+            self._bind_context(binding.bind_input, member, min(group, members - member))
+            for first in range(0, m, chunk_rows):
+                part = (slice(member, member + group), slice(first, first + chunk_rows))
                 chunk = np.ascontiguousarray(rows[part])
                 binding.bind_cpu_input("rows", chunk)
-                binding.bind_output("outputs")
+                binding.bind_output(output)
                 session.run_with_iobinding(binding)
-                outputs[part] = binding.copy_outputs_to_cpu()[0]
-        return outputs
+                results[part] = binding.copy_outputs_to_cpu()[0]
+        return results
+
+    def query(self, rows: Floats) -> Floats:
+        return self._run(rows, "outputs", self._sizes["outputs"])
+
+    def embed(self, rows: Floats) -> Floats:
+        if "vectors" not in (output.name for output in self._sessions.query.get_outputs()):
+            raise ValueError('This model\'s ONNX graphs give no vectors: use engine="native"')
+        return self._run(rows, "vectors", self._sizes["width"])

@@ -3,7 +3,8 @@
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
-from functools import lru_cache
+from functools import lru_cache, partial
+from typing import Any
 
 import numpy as np
 import torch
@@ -12,15 +13,22 @@ from torch import Tensor
 
 from pfnrt import _runtime
 from pfnrt.engines import UnavailableError
-from pfnrt.engines.triton_network import MOST_ROWS_WITHOUT_CUBLAS, TritonNetwork
+from pfnrt.engines.row_attention import triton_network as row_attention
+from pfnrt.engines.triton_weights import MOST_ROWS_WITHOUT_CUBLAS, Weights
 from pfnrt_kernels.device import Device, describe
 
+ARCHITECTURES: dict[str, Any] = {"row_attention": row_attention.TritonNetwork}
 BUCKETS = (1, 4, 16, 64)  # small batches are padded to these, where launches cost more than work
 MAX_CHUNK_ROWS = 1 << 17
 OLDEST_CAPABILITY = {"float32": 75, "float16": 75, "bfloat16": 80}
-_network = lru_cache(maxsize=2)(TritonNetwork)
 # A process can capture only one graph at a time, and a graph's buffers serve one caller at a time.
 _turn = threading.Lock()
+Step = Callable[[Tensor], Tensor]  # from rows on the device
+
+
+@lru_cache(maxsize=2)
+def _network(weights: Weights) -> Any:
+    return ARCHITECTURES[getattr(weights.model, "architecture", "row_attention")](weights)
 
 
 def _capture(run: Callable[[], Tensor], device: torch.device) -> Callable[[], Tensor]:
@@ -47,12 +55,12 @@ def require_capable(device: Device, precision: str) -> None:
 class _Bucket:
     """Queries of one padded size. Rows are independent, so stale padding does no harm."""
 
-    def __init__(self, network: TritonNetwork, context: Tensor, shape: tuple[int, ...]) -> None:
-        self._on_gpu = context.is_cuda
+    def __init__(self, query: Step, shape: tuple[int, ...], device: torch.device) -> None:
+        self._on_gpu = device.type == "cuda"
         self._staged = torch.zeros(shape, dtype=torch.float32, pin_memory=self._on_gpu)
         self._staged_array = self._staged.numpy()
-        self._rows = rows = self._staged.to(context.device)
-        self._run: Callable[[], Tensor] = lambda: network.query(rows, context)
+        self._rows = self._staged.to(device)
+        self._run: Callable[[], Tensor] = partial(query, self._rows)
         self._calls = 0
 
     def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
@@ -71,11 +79,10 @@ class TritonEngine:
         if device == "cpu" and precision == "bfloat16":
             raise UnavailableError("Triton's interpreter computes wrong bfloat16 products")
         self._device = torch.device("cuda:0" if device == "cuda" else device)
-        self._sizes = model.sizes
         self._buckets: dict[int, _Bucket] = {}
         with self._session():
             require_capable(describe(self._device), precision)
-            self._network = _network(model, self._device, getattr(torch, precision))
+            self._network = _network(Weights(model, self._device, getattr(torch, precision)))
 
     @contextmanager
     def _session(self) -> Iterator[None]:
@@ -89,42 +96,55 @@ class TritonEngine:
         ):
             yield
 
-    def _rows_that_fit(self) -> int:
+    def _rows_that_fit(self, inputs: int) -> int:
         """Their activations take at most half of the free memory. torch's allocator reuses it."""
         if self._device.type != "cuda":
             return MAX_CHUNK_ROWS
         free = torch.cuda.mem_get_info()[0]
         free += torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
-        row_bytes = 4 * (self._sizes["inputs"] + 6 * self._sizes["width"] + self._sizes["hidden"])
+        row_bytes = 4 * self._network.row_floats(inputs)
         return max(1, min(MAX_CHUNK_ROWS, free // (2 * row_bytes)))
 
     def _upload(self, rows: NDArray[np.float32]) -> Tensor:
         return torch.from_numpy(rows).to(self._device)
 
-    def encode(self, rows: NDArray[np.float32]) -> None:
-        members, n, _ = rows.shape
-        shape = (self._sizes["layers"], members, n, 2 * self._sizes["width"])
+    def encode(
+        self, rows: NDArray[np.float32], report: Callable[[float], None] = lambda share: None
+    ) -> None:
+        members, n, inputs = rows.shape
+
+        def report_group(first: int, count: int, share: float) -> None:
+            if self._device.type == "cuda":  # a failure shows in fit, and any stream may query
+                torch.cuda.current_stream().synchronize()
+            report((first + share * count) / members)
+
         with self._session():
-            self._context = torch.empty(shape, dtype=self._network.dtype, device=self._device)
-            self._chunk_rows = self._rows_that_fit()
+            self._context = self._network.new_context(members, n, inputs)
+            self._chunk_rows = self._rows_that_fit(inputs)
             size = max(1, self._chunk_rows // n)
             for first in range(0, members, size):
                 group = slice(first, first + size)
-                self._network.encode(self._upload(rows[group]), self._context[:, group])
-            if self._context.is_cuda:  # so that a failure shows in fit, and any stream may query
-                torch.cuda.current_stream().synchronize()
+                part = self._upload(rows[group])
+                progress = partial(report_group, first, len(part))
+                self._network.encode(part, self._context[:, group], self._chunk_rows, progress)
+
+    def _in_chunks(self, step: Step, rows: NDArray[np.float32]) -> NDArray[np.float32]:
+        size = max(1, self._chunk_rows // len(rows))
+        chunks = (rows[:, first : first + size] for first in range(0, rows.shape[1], size))
+        return torch.cat([step(self._upload(chunk)) for chunk in chunks], 1).float().cpu().numpy()
 
     def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
         members, m, inputs = rows.shape
-        size = max(1, self._chunk_rows // members)
-        largest_bucket = min(size, MOST_ROWS_WITHOUT_CUBLAS // members)  # a graph holds no cuBLAS
-        padded = next((bucket for bucket in BUCKETS if m <= bucket <= largest_bucket), None)
+        largest = min(self._chunk_rows, MOST_ROWS_WITHOUT_CUBLAS) // members  # no cuBLAS in a graph
+        padded = next((bucket for bucket in BUCKETS if m <= bucket <= largest), None)
+        query = partial(self._network.query, context=self._context)
         with self._session():
-            if padded:
-                if padded not in self._buckets:
-                    shape = (members, padded, inputs)
-                    self._buckets[padded] = _Bucket(self._network, self._context, shape)
-                return self._buckets[padded].query(rows)
-            chunks = (self._upload(rows[:, first : first + size]) for first in range(0, m, size))
-            outputs = [self._network.query(chunk, self._context) for chunk in chunks]
-            return torch.cat(outputs, 1).cpu().numpy()
+            if not padded:
+                return self._in_chunks(query, rows)
+            if padded not in self._buckets:
+                self._buckets[padded] = _Bucket(query, (members, padded, inputs), self._device)
+            return self._buckets[padded].query(rows)
+
+    def embed(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
+        with self._session():
+            return self._in_chunks(partial(self._network.embed, context=self._context), rows)

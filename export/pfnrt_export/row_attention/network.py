@@ -56,6 +56,8 @@ class Block(nn.Module):
 class Network(nn.Module):
     """Maps rows of (members, rows, inputs) to raw outputs. It knows nothing of recipes."""
 
+    architecture = "row_attention"
+
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
         self.sizes = sizes

@@ -10,9 +10,9 @@ import torch
 from torch import Tensor, nn
 from torch.export import Dim
 
-from pfnrt_export.network import Network, split_heads
+from pfnrt_export.row_attention.network import Network, split_heads
+from pfnrt_export.tensors import WEIGHTS_FILE
 
-WEIGHTS_FILE = "weights.bin"
 OPSET = 20
 
 
@@ -28,7 +28,7 @@ class _StoredLinear(nn.Module):
         return rows @ self.weight + self.bias
 
 
-def as_stored(network: Network) -> Network:
+def _as_stored(network: Network) -> Network:
     """A copy whose state_dict is the weights file's tensors."""
     stored = copy.deepcopy(network)
     for name, module in list(stored.named_modules()):
@@ -97,9 +97,9 @@ def _point_into_weights(model: onnx.ModelProto, offsets: dict[str, int]) -> None
         part.ClearField("metadata_props")
 
 
-def trace_graphs(stored: Network, offsets: dict[str, int]) -> dict[str, onnx.ModelProto]:
+def trace_graphs(network: Network, offsets: dict[str, int]) -> dict[str, onnx.ModelProto]:
     """`offsets` gives each tensor's place in the weights file."""
-    sizes = stored.sizes
+    stored, sizes = _as_stored(network), network.sizes
     members, n, m = Dim("members"), Dim("n"), Dim("m")
     names = [f"{part}.{layer}" for layer in range(sizes.layers) for part in ("keys", "values")]
     cache = [torch.zeros(3, sizes.heads, 7, sizes.width // sizes.heads) for _ in names]

@@ -1,0 +1,1 @@
+"""The network of TabPFN v1, and of the bundled models."""
