@@ -130,15 +130,7 @@ class Predictor:
         if (records := self._as_records(X)) is not None:
             return self._frame_of(records)
         frame = self._as_frame(X)
-        places = self._places_in(frame)
-
-        def column(j: int) -> _runtime.Source:
-            if j in places:
-                return frame.column(places[j])
-            return _runtime.Source.of_numbers(np.broadcast_to(np.nan, frame.shape[0]))
-
-        shape = (frame.shape[0], len(self._names))
-        return Frame(shape, column, [*self._names], spelling=frame.spelling)
+        return frame.arrange(self._names, self._places_in(frame))
 
     def features(self, X: Any) -> NDArray[np.float64]:
         """(rows, the schema's width)"""

@@ -11,7 +11,7 @@ from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
 from pfnrt.files import scoring
 from pfnrt.files.predictions import collected
-from pfnrt.files.reading import read_training
+from pfnrt.files.reading import Roles, read_training
 from pfnrt.files.writing import check_output_name
 
 SHOWN = 10
@@ -65,7 +65,7 @@ def auto(
         )
     fits.check_files(output, train, *filter(None, [test]))
     check_output_name(predictions, takes_parquet=True)
-    table = read_training(train, target, files, opt.Fitting(categorical=categorical), threads)
+    table = read_training(train, files, Roles(target, categorical=categorical), threads)
     job = scoring.Job(files, keep or (), threads=threads)
     with ExitStack() as stack:
         opened = stack.enter_context(fits.checked_test(test, table, job)) if test else None

@@ -81,20 +81,13 @@ def _read_test(table: TableFile, predictor: Predictor, target: str | None) -> tu
     wanted = [names[j] for j in present] + ([] if target is None else [target])
     read = table.read([table.position(name) for name in wanted])
     places, targets = {j: place for place, j in enumerate(present)}, np.full(read.shape[0], np.nan)
-    gaps = _runtime.Source.of_numbers(np.full(read.shape[0], np.nan))
-    frame = Frame(
-        (read.shape[0], len(names)),
-        lambda j: read.column(places[j]) if j in places else gaps,
-        [*names],
-        spelling=read.spelling,
-    )
     if target is not None and len(targets):
         source = read.column(len(present))
         if predictor.is_regression:
             targets = numbers_of(table, target, source)
         else:
             targets = _class_codes(predictor, source)
-    return frame, targets
+    return read.arrange(names, places), targets
 
 
 def _importance(subject: "Subject", targets: Floats, seed: int) -> Floats:

@@ -9,7 +9,7 @@ from typing import Any
 import pfnrt
 from pfnrt.cli.options import FileOptions, Fitting, Running, given
 from pfnrt.files.opening import open_table
-from pfnrt.files.reading import TrainingTable, read_training
+from pfnrt.files.reading import Roles, TrainingTable, read_training
 from pfnrt.files.scoring import Job
 from pfnrt.files.tables import TableFile
 from pfnrt.files.writing import refuse_to_overwrite
@@ -69,7 +69,8 @@ def read_with_target(
 ) -> TrainingTable:
     if target is None:
         raise ValueError(f"Say which column of {path} to predict, with --target")
-    return read_training(path, target, files, fitting, running.threads)
+    roles = Roles(target, fitting.is_regression, fitting.categorical, fitting.weight, fitting.group)
+    return read_training(path, files, roles, running.threads)
 
 
 def _require_columns(training: TrainingTable, test: TableFile) -> None:
@@ -87,7 +88,7 @@ def _require_columns(training: TrainingTable, test: TableFile) -> None:
 def checked_test(path: Path, training: TrainingTable, job: Job) -> Iterator[TableFile]:
     """Opens a test file before the fit, so that a missing column need not wait for it."""
     names = [str(name) for name in training.features.names or ()]
-    with open_table(path, job.files, names, job.threads, job.in_folder) as test:
+    with open_table(path, job.dialect, names, job.threads, job.in_folder) as test:
         _require_columns(training, test)
         for name in job.keep:
             test.position(name)

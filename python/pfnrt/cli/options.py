@@ -9,6 +9,8 @@ from typing import Annotated, Any
 
 from typer import Argument, Option
 
+from pfnrt.files.opening import Dialect
+
 FILES, FITTING, RUNNING = "Reading files", "Fitting", "Running the model"
 TASKS = ("classification", "regression")
 
@@ -41,23 +43,11 @@ def given(**settings: Any) -> dict[str, Any]:
 
 
 @dataclass(frozen=True)
-class FileOptions:
+class FileOptions(Dialect):
     encoding: Annotated[str | None, _text(FILES, "Default: UTF-8.")] = None
     delimiter: Annotated[str | None, _text(FILES, "One character, or tab.")] = None
     decimal: Annotated[str | None, _text(FILES, "The decimal mark: . or ,")] = None
     date_order: Annotated[str | None, _text(FILES, "dmy, mdy or ymd.")] = None
-
-    def __post_init__(self) -> None:
-        if self.separator is not None and len(self.separator) != 1:
-            raise ValueError(f"--delimiter takes one character, or 'tab'; not {self.delimiter!r}")
-        if self.decimal not in (None, ".", ","):
-            raise ValueError(f"--decimal takes . or , and not {self.decimal!r}")
-        if self.date_order not in (None, "dmy", "mdy", "ymd"):
-            raise ValueError(f"--date-order takes dmy, mdy or ymd, not {self.date_order!r}")
-
-    @property
-    def separator(self) -> str | None:
-        return "\t" if self.delimiter in ("tab", "\\t") else self.delimiter
 
 
 @dataclass(frozen=True)

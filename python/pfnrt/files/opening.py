@@ -10,10 +10,10 @@ import warnings
 import zlib
 from collections.abc import Collection, Iterator
 from contextlib import ExitStack, contextmanager
+from dataclasses import dataclass
 from pathlib import Path
 from typing import IO, Any
 
-from pfnrt.cli.options import FileOptions
 from pfnrt.files import csv_text
 from pfnrt.files.database import file_literal, literal, scratch_database
 from pfnrt.files.parquet_notes import read_notes
@@ -25,8 +25,29 @@ BYTE_ORDER_MARK = "\ufeff"  # joined files have one where each began
 NESTED_TYPES = ("]", "STRUCT", "MAP", "UNION", "BIT", "VARIANT")
 
 
-def _spelling(options: FileOptions, presumed: str = ".") -> Spelling:
-    return Spelling(options.decimal or "", options.date_order or "", presumed, is_file=True)
+@dataclass(frozen=True)
+class Dialect:
+    """What the user has said of a file's text. The rest is found from the file."""
+
+    encoding: str | None = None
+    delimiter: str | None = None
+    decimal: str | None = None
+    date_order: str | None = None
+
+    def __post_init__(self) -> None:
+        if self.separator is not None and len(self.separator) != 1:
+            raise ValueError(f"--delimiter takes one character, or 'tab'; not {self.delimiter!r}")
+        if self.decimal not in (None, ".", ","):
+            raise ValueError(f"--decimal takes . or , and not {self.decimal!r}")
+        if self.date_order not in (None, "dmy", "mdy", "ymd"):
+            raise ValueError(f"--date-order takes dmy, mdy or ymd, not {self.date_order!r}")
+
+    @property
+    def separator(self) -> str | None:
+        return "\t" if self.delimiter in ("tab", "\\t") else self.delimiter
+
+    def spelling(self, presumed: str = ".") -> Spelling:
+        return Spelling(self.decimal or "", self.date_order or "", presumed, is_file=True)
 
 
 def _rows_query(body: csv_text.Body, has_quotes: bool) -> str:
@@ -58,14 +79,14 @@ def _rows_query(body: csv_text.Body, has_quotes: bool) -> str:
 
 
 def _open_text(
-    name: str, text: IO[str], options: FileOptions, expected: Collection[str], scratch: Any
+    name: str, text: IO[str], dialect: Dialect, expected: Collection[str], scratch: Any
 ) -> TableFile:
     """DuckDB gets a copy of the rows alone, in UTF-8 and with one kind of line end."""
     database, folder = scratch
     sample = [
         line.replace(BYTE_ORDER_MARK, "") for line in itertools.islice(text, csv_text.SAMPLE_LINES)
     ]
-    head = csv_text.find_head(sample, options.separator, expected)
+    head = csv_text.find_head(sample, dialect.separator, expected)
     if head is None:
         raise ValueError(f"{name} is empty")
     body = csv_text.Body(folder / "rows.csv", head)
@@ -80,7 +101,7 @@ def _open_text(
     if may_skip and (line := body.skipped_line()):
         warnings.warn(f"{name}: empty rows are skipped, such as line {line}", stacklevel=2)
     # Semicolons often go with decimal commas, so in those files the point is not presumed.
-    spelling = _spelling(options, "" if head.delimiter == ";" else ".")
+    spelling = dialect.spelling("" if head.delimiter == ";" else ".")
     return TableFile(
         name,
         head.header,
@@ -93,7 +114,7 @@ def _open_text(
 
 
 def _open_parquet(
-    name: str, path: Path, options: FileOptions, database: Any, in_folder: bool
+    name: str, path: Path, dialect: Dialect, database: Any, in_folder: bool
 ) -> TableFile:
     """A part `in_folder` also has the columns that its folders name, as in year=2024."""
     import duckdb
@@ -122,7 +143,7 @@ def _open_parquet(
         [column[0].strip() for column in columns],
         database,
         f"SELECT {', '.join(casts)} FROM {source}",
-        _spelling(options),
+        dialect.spelling(),
         lambda row: f"row {row + 1}",
         damaged,
         notes.index,
@@ -151,7 +172,7 @@ def _decoded(name: str, raw: Any, encoding: str | None) -> Iterator[IO[str]]:
 @contextmanager
 def open_table(
     path: Path,
-    options: FileOptions,
+    dialect: Dialect,
     expected: Collection[str] = (),
     threads: int | None = None,
     in_folder: bool = False,
@@ -171,8 +192,8 @@ def open_table(
             if is_stdin or not raw.seekable():  # its index is at its end
                 with (path := folder / "input.parquet").open("wb") as copy:
                     shutil.copyfileobj(raw, copy)
-            table = _open_parquet(name, path, options, database, in_folder)
+            table = _open_parquet(name, path, dialect, database, in_folder)
         else:
-            with _decoded(name, raw, options.encoding) as text:
-                table = _open_text(name, text, options, expected, scratch)
+            with _decoded(name, raw, dialect.encoding) as text:
+                table = _open_text(name, text, dialect, expected, scratch)
         yield table

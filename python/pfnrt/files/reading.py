@@ -10,8 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt import _runtime
-from pfnrt.cli.options import FileOptions, Fitting
-from pfnrt.files.opening import open_table
+from pfnrt.files.opening import Dialect, open_table
 from pfnrt.files.tables import TableFile
 from pfnrt.tables.categories import point_out_twins
 from pfnrt.tables.cells import Cell, category_name
@@ -21,6 +20,17 @@ from pfnrt.tables.spelling import Outcome, Readings
 
 REGRESSION_HINT = "it needs classes. To predict a number, use --task regression"
 MOST_FRACTIONAL_CLASSES = 10
+
+
+@dataclass(frozen=True)
+class Roles:
+    """The columns that are not plain features, by name."""
+
+    target: str
+    is_regression: bool = False
+    categorical: Sequence[str] | None = None
+    weight: str | None = None
+    group: str | None = None
 
 
 @dataclass(frozen=True)
@@ -98,12 +108,12 @@ def _complete_numbers(table: TableFile, name: str, frame: Frame, j: int) -> NDAr
 
 
 def read_training(
-    path: Path, target: str, files: FileOptions, fitting: Fitting, threads: int | None = None
+    path: Path, dialect: Dialect, roles: Roles, threads: int | None = None
 ) -> TrainingTable:
-    with open_table(path, files, [target], threads) as table:
+    with open_table(path, dialect, [roles.target], threads) as table:
         _runtime.check_limits(0, len(table.header) - 1, 0)
-        roles = {"target": target, "weight": fitting.weight, "group": fitting.group}
-        special = {role: table.position(name) for role, name in roles.items() if name is not None}
+        names = {"target": roles.target, "weight": roles.weight, "group": roles.group}
+        special = {role: table.position(name) for role, name in names.items() if name is not None}
         if len(set(special.values())) < len(special):
             raise ValueError("--target, --weight and --group must name different columns")
         named = [name for name in table.header if name and name not in table.index]
@@ -116,7 +126,7 @@ def read_training(
         def numbers(role: str) -> NDArray[np.float64]:
             return _complete_numbers(table, table.header[special[role]], frame, at[role])
 
-        if fitting.is_regression:
+        if roles.is_regression:
             targets: NDArray[Any] = numbers("target")
         else:
             targets = _labels(table, table.header[special["target"]], frame.column(at["target"]))
@@ -126,14 +136,10 @@ def read_training(
         return TrainingTable(
             frame.select(range(len(features))),
             targets,
-            _declared(table, fitting.categorical or ()),
+            [table.header[table.position(name)] for name in roles.categorical or ()] or None,
             weights,
             _groups(frame.column(at["group"])) if "group" in at else None,
         )
-
-
-def _declared(table: TableFile, names: Sequence[str]) -> list[str] | None:
-    return [table.header[table.position(name)] for name in names] or None
 
 
 def _groups(source: _runtime.Source) -> NDArray[np.object_]:

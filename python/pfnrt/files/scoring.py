@@ -10,12 +10,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pfnrt import _runtime
-from pfnrt.cli.options import FileOptions
 from pfnrt.cluster import Shipment
 from pfnrt.extras import require_extra
 from pfnrt.files.database import literal
-from pfnrt.files.opening import open_table
+from pfnrt.files.opening import Dialect, open_table
 from pfnrt.files.tables import TableFile
 from pfnrt.predictor import Predictor
 from pfnrt.tables.frames import Frame
@@ -27,9 +25,9 @@ CONNECT_SECONDS = 10
 
 @dataclass(frozen=True)
 class Job:
-    files: FileOptions
+    dialect: Dialect
     keep: Sequence[str] = ()
-    levels: list[float] = field(default_factory=list)
+    quantiles: list[float] = field(default_factory=list)
     threads: int | None = None
     in_folder: bool = False
     on_unseen: str = "warn"
@@ -45,28 +43,15 @@ class Scorer:
 
     @classmethod
     def of(cls, predictor: Predictor, job: Job) -> "Scorer":
-        if job.levels and not predictor.is_regression:
+        if job.quantiles and not predictor.is_regression:
             raise ValueError("--quantiles is for a regression: fit with --task regression")
         predictor.unseen_log.policy = "error" if job.on_unseen == "error" else "ignore"
-        levels = job.levels or None
-        return cls(predictor.schema, predictor.labels, lambda X: predictor.answers(X, levels))
+        quantiles = job.quantiles or None
+        return cls(predictor.schema, predictor.labels, lambda X: predictor.answers(X, quantiles))
 
     @property
     def needed(self) -> list[str]:
         return [self.schema.columns[j].name for j in self.schema.used]
-
-
-def spread(schema: Schema, frame: Frame) -> Frame:
-    """A frame of the columns in use, as one of all the schema's."""
-    places = {j: place for place, j in enumerate(schema.used)}
-    shape = (frame.shape[0], len(schema.columns))
-    gaps = _runtime.Source.of_numbers(np.broadcast_to(np.nan, shape[0]))
-    return Frame(
-        shape,
-        lambda j: frame.column(places[j]) if j in places else gaps,
-        [*schema.names],
-        spelling=frame.spelling,
-    )
 
 
 def score_table(
@@ -76,12 +61,13 @@ def score_table(
     places = [table.position(name) for name in scorer.needed]
     kept = [table.position(name) for name in job.keep]
     rows, database = table.stage([*places, *kept]), table.database
-    width, classifies = len(scorer.classes) or 1 + len(job.levels), len(scorer.classes) > 0
+    width, classifies = len(scorer.classes) or 1 + len(job.quantiles), len(scorer.classes) > 0
     columns = [f"a{j} {'FLOAT' if classifies else 'DOUBLE'}" for j in range(width)]
     database.execute(f"CREATE TABLE answers (winner INTEGER, {', '.join(columns)})")
+    sources = {j: place for place, j in enumerate(scorer.schema.used)}
     for frame in table.chunks(places, rows):
         try:
-            answers = scorer.answer(spread(scorer.schema, frame))
+            answers = scorer.answer(frame.arrange(scorer.schema.names, sources))
         except ValueError as error:
             raise ValueError(f"{table.name}: {error}") from None
         chunk = {f"a{j}": np.ascontiguousarray(answers[:, j]) for j in range(width)}
@@ -98,7 +84,7 @@ def score_table(
 def score_file(
     scorer: Scorer, path: Path, job: Job, part: Path, advance: Callable[[int], None]
 ) -> None:
-    with open_table(path, job.files, scorer.needed, job.threads, job.in_folder) as table:
+    with open_table(path, job.dialect, scorer.needed, job.threads, job.in_folder) as table:
         score_table(scorer, table, job, part, advance)
 
 

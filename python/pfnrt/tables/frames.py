@@ -39,6 +39,15 @@ class Frame:
         shape = (self.shape[0], len(places))
         return Frame(shape, lambda j: self.column(places[j]), names, typed, self.spelling)
 
+    def arrange(self, names: Sequence[Hashable], places: Mapping[int, int]) -> "Frame":
+        """A frame of `names`, whose column j is this one's `places[j]`, or else all gaps."""
+        gaps = Source.of_numbers(np.broadcast_to(np.nan, self.shape[0]))
+
+        def column(j: int) -> Source:
+            return self.column(places[j]) if j in places else gaps
+
+        return Frame((self.shape[0], len(names)), column, [*names], spelling=self.spelling)
+
 
 def _from_array(X: Any) -> Frame:
     if hasattr(X, "toarray"):  # a SciPy sparse matrix
@@ -70,13 +79,13 @@ def _from_pandas(frame: Any) -> Frame:
     # The public ways build a Series for each column, which takes longer than a prediction.
     arrays, names = list(frame._iter_column_arrays()), frame.columns.tolist()
 
-    def levels(j: int) -> list[Cell] | None:
+    def order(j: int) -> list[Cell] | None:
         dtype = arrays[j].dtype
         ordered = dtype.ordered and sources.from_pandas(dtype.categories.array, names[j])
         return ordered.factorise()[0] if ordered else None
 
     def typed() -> Typed:
-        return {j: levels(j) for j, array in enumerate(arrays) if array.dtype.name == "category"}
+        return {j: order(j) for j, array in enumerate(arrays) if array.dtype.name == "category"}
 
     return Frame(frame.shape, lambda j: sources.from_pandas(arrays[j], names[j]), names, typed)
 

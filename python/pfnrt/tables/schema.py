@@ -96,10 +96,12 @@ class Schema:
         return np.array([*range(len(self.columns)), *(slot.column for slot in self.derived)])
 
     @property
-    def levels(self) -> NDArray[np.intp]:
+    def level_counts(self) -> NDArray[np.intp]:
         """Each slot's number of category codes, or 0."""
         own = [len(c.categories) * (c.kind == Kind.CATEGORY) for c in self.columns]
         return np.array(own + [0] * len(self.derived))
+
+    levels = level_counts
 
     def __getstate__(self) -> dict[str, Any]:
         return {"columns": self.columns, "derived": self.derived, "only": self.only}

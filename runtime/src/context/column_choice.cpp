@@ -80,9 +80,10 @@ std::vector<uint32_t> choose_columns(const TrainingData& data, const View& view,
     const ColumnReader read(data.schema, view.columns[j]);
     std::vector<double> values;
     for (const uint32_t row : view.rows) values.push_back(read(data.table, row));
-    evidence[read.index] = read.levels ? category_evidence(values, labels, classes)
-                                       : number_evidence(values, labels, classes);
-    if (read.levels == 0 && std::ranges::any_of(values, [](double v) { return std::isnan(v); })) {
+    evidence[read.index] = read.level_count ? category_evidence(values, labels, classes)
+                                            : number_evidence(values, labels, classes);
+    if (read.level_count == 0 &&
+        std::ranges::any_of(values, [](double v) { return std::isnan(v); })) {
       for (double& value : values) value = std::isnan(value);
       evidence[read.index] =
           std::max(evidence[read.index], category_evidence(values, labels, classes));

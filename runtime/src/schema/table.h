@@ -27,26 +27,28 @@ struct Table {
 // Reads one slot's cells.
 struct ColumnReader {
   size_t index;
-  size_t levels;  // 0 unless it holds categories
+  size_t level_count;  // 0 unless it holds categories
 
-  ColumnReader(const Schema& schema, size_t slot) : index(slot), levels(schema.level_count(slot)) {}
+  ColumnReader(const Schema& schema, size_t slot)
+      : index(slot), level_count(schema.level_count(slot)) {}
 
   // `slots` is the schema's width.
   ColumnReader(RecordReader& record, size_t slots)
-      : index(record.value<uint32_t>()), levels(record.value<uint32_t>()) {
+      : index(record.value<uint32_t>()), level_count(record.value<uint32_t>()) {
     require(index < slots, "it reads a feature that does not exist");
   }
 
   void write(RecordWriter& record) const {
     record.value(uint32_t(index));
-    record.value(uint32_t(levels));
+    record.value(uint32_t(level_count));
   }
 
   // What is not one of the codes counts as missing.
   double operator()(const Table& table, size_t row) const {
     const double value = table.at(row, index);
-    if (levels == 0) return value;
-    return value >= 0 && value < double(levels) && value == double(size_t(value)) ? value : NAN;
+    if (level_count == 0) return value;
+    return value >= 0 && value < double(level_count) && value == double(size_t(value)) ? value
+                                                                                       : NAN;
   }
 };
 

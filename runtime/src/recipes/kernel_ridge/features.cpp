@@ -16,7 +16,7 @@ std::vector<std::optional<double>> levels_to_use(const SampleColumn& column) {
   for (const double value : column.values) {
     if (std::isnan(value)) {
       ++missing;
-    } else if (column.reader.levels > 0) {
+    } else if (column.reader.level_count > 0) {
       ++counts[value];
     }
   }
