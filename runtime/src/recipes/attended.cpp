@@ -7,11 +7,12 @@ namespace pfnrt {
 
 std::vector<uint32_t> choose_attended(const Sample& sample, std::span<const float> fits,
                                       size_t most) {
-  std::vector<uint32_t> order(sample.labels.size());
+  std::vector<uint32_t> order(fits.size());
   std::iota(order.begin(), order.end(), 0);
   if (order.size() <= most && sample.weights.empty()) return order;
   const auto place = [&](uint32_t i) {
-    return std::pair(sample.labels[i], std::isnan(fits[i]) ? 0 : fits[i]);
+    return std::pair(sample.labels.empty() ? 0 : sample.labels[i],
+                     std::isnan(fits[i]) ? 0 : fits[i]);
   };
   std::ranges::stable_sort(order, std::less(), place);
   std::vector<double> passed;

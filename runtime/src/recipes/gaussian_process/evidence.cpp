@@ -17,7 +17,7 @@ using cpu::Rows;
 constexpr size_t kSteps = 24, kBatchRows = 384;
 constexpr double kRate = 0.5;
 
-// A logarithm with a normal prior around its start, climbed by Adam.
+// A logarithm with a normal prior around its start, ascended by Adam.
 class Parameter {
  public:
   Parameter(double start, double spread) : log_(std::log(start)), centre_(log_), spread_(spread) {}
@@ -25,7 +25,7 @@ class Parameter {
   double value() const { return std::exp(log_); }
 
   // `slope` is that of the log-likelihood.
-  void climb(double slope, size_t step) {
+  void ascend(double slope, size_t step) {
     if (!std::isfinite(slope)) return;
     slope -= (log_ - centre_) / (spread_ * spread_);
     const double gain = std::max(1 / double(step + 1), 0.15);
@@ -54,9 +54,9 @@ class Weights {
     return weights;
   }
 
-  void climb(std::span<const double> slopes, size_t step) {
-    shared_.climb(std::accumulate(slopes.begin(), slopes.end(), 0.0), step);
-    for (size_t j = 0; j < own_.size(); ++j) own_[j].climb(slopes[j], step);
+  void ascend(std::span<const double> slopes, size_t step) {
+    shared_.ascend(std::accumulate(slopes.begin(), slopes.end(), 0.0), step);
+    for (size_t j = 0; j < own_.size(); ++j) own_[j].ascend(slopes[j], step);
   }
 
  private:
@@ -70,11 +70,11 @@ struct Slopes {
   double detail = 0, noise = 0;
 };
 
-// With A the covariance matrix and α = A⁻¹·y, a change dA adds ½·Σ pulls ∘ dA to the
-// log-likelihood, where pulls = c·α·αᵀ - A⁻¹, and c = n / yᵀα stands for A's best overall scale.
-// Writes the lower triangles of the similarities and the pulls, at a cost of n³ + 4n²k.
-void find_pulls(const Covariance& covariance, const Batch& batch, Rows similar, Rows pulls,
-                Rows factor) {
+// With A the covariance matrix and α = A⁻¹·y, a change dA adds ½·Σ gradient ∘ dA to the
+// log-likelihood, where gradient = c·α·αᵀ - A⁻¹, and c = n / yᵀα stands for A's best overall scale.
+// Writes the lower triangles of the similarities and the gradient, at a cost of n³ + 4n²k.
+void find_gradient(const Covariance& covariance, const Batch& batch, Rows similar, Rows gradient,
+                   Rows factor) {
   const cpu::Target& target = cpu::select_target();
   const size_t n = batch.n, k = batch.k;
   const cpu::ConstRows bounded{batch.bounded.data(), k}, plain{batch.plain.data(), k};
@@ -94,12 +94,12 @@ void find_pulls(const Covariance& covariance, const Batch& batch, Rows similar, 
     const size_t count = std::min(cpu::kRidgeBlock, n - first);
     const auto earlier = cpu::transposed(factor.from(0, first), first + count, n - first);
     Matrix(target, Format::float32, earlier)
-        .multiply(factor.from(first, first), count, pulls.from(first));
+        .multiply(factor.from(first, first), count, gradient.from(first));
   }
   const double fit = std::inner_product(duals.begin(), duals.end(), batch.targets.begin(), 1e-9);
   for (size_t a = 0; a < n; ++a) {
     const float scaled_dual = float(double(n) / fit) * duals[a];
-    for (size_t b = 0; b <= a; ++b) pulls[a][b] = scaled_dual * duals[b] - pulls[a][b];
+    for (size_t b = 0; b <= a; ++b) gradient[a][b] = scaled_dual * duals[b] - gradient[a][b];
   }
 }
 
@@ -108,8 +108,8 @@ Slopes find_slopes(const Covariance& covariance, const Batch& batch, cpu::Buffer
     return cpu::divide_up(size, cpu::kColumnGrain) * cpu::kColumnGrain;
   };
   const size_t n = batch.n, k = batch.k, stride = cpu::padded_stride(padded(n));
-  const Rows similar{memory.reserve(3 * n * stride), stride}, pulls = similar.from(n);
-  find_pulls(covariance, batch, similar, pulls, similar.from(2 * n));
+  const Rows similar{memory.reserve(3 * n * stride), stride}, gradient = similar.from(n);
+  find_gradient(covariance, batch, similar, gradient, similar.from(2 * n));
 
   const auto dot = cpu::select_target().dot;
   Slopes slopes{std::vector<double>(k), std::vector<double>(k)};
@@ -118,13 +118,13 @@ Slopes find_slopes(const Covariance& covariance, const Batch& batch, cpu::Buffer
   for (size_t a = 0; a < n; ++a) {
     // A pair below the diagonal also stands for its mirror image, which cancels the ½.
     const size_t size = padded(a + 1);
-    pulls[a][a] /= 2;
-    std::fill(pulls[a] + a + 1, pulls[a] + size, 0.0f);
+    gradient[a][a] /= 2;
+    std::fill(gradient[a] + a + 1, gradient[a] + size, 0.0f);
     const float detail = covariance.detail;
     for (size_t b = 0; b <= a; ++b) terms[b] = detail * sharpened(similar[a][b]);
-    for (size_t b = 0; b <= a; ++b) steepness[b] = pulls[a][b] * (similar[a][b] + 8 * terms[b]);
-    slopes.noise += pulls[a][a] * covariance.noise / batch.weights[a];
-    slopes.detail += dot(pulls[a], terms.data(), size);
+    for (size_t b = 0; b <= a; ++b) steepness[b] = gradient[a][b] * (similar[a][b] + 8 * terms[b]);
+    slopes.noise += gradient[a][a] * covariance.noise / batch.weights[a];
+    slopes.detail += dot(gradient[a], terms.data(), size);
     for (size_t j = 0; j < k; ++j) {
       float* const bounded = &bounded_columns[j * stride];
       float* const plain = &plain_columns[j * stride];
@@ -137,13 +137,13 @@ Slopes find_slopes(const Covariance& covariance, const Batch& batch, cpu::Buffer
         for (size_t b = 0; b < size; ++b) terms[b] = (bounded[b] - own) * (bounded[b] - own);
       }
       slopes.distances[j] -= dot(steepness.data(), terms.data(), size);
-      slopes.trends[j] += plain[a] * dot(pulls[a], plain, size);
+      slopes.trends[j] += plain[a] * dot(gradient[a], plain, size);
     }
   }
   return slopes;
 }
 
-// Shuffled, and one a group if that leaves enough: twins would pass for fine detail.
+// Shuffled, and one a group if that leaves enough: copies would pass for fine detail.
 std::vector<uint32_t> rows_to_learn_from(const Observations& data, std::span<const uint32_t> rows) {
   std::vector<uint32_t> all(rows.begin(), rows.end()), apart;
   Random random(0);
@@ -181,10 +181,10 @@ Covariance tune_covariance(Format distance, const Observations& data,
     const Batch batch(data, std::span(queue).first(batch_rows), covariance);
     std::ranges::rotate(queue, queue.begin() + ptrdiff_t(batch_rows));
     const Slopes slopes = find_slopes(covariance, batch, memory);
-    distances.climb(slopes.distances, step);
-    trends.climb(slopes.trends, step);
-    detail.climb(slopes.detail, step);
-    noise.climb(slopes.noise * noise.value() / covariance.noise, step);
+    distances.ascend(slopes.distances, step);
+    trends.ascend(slopes.trends, step);
+    detail.ascend(slopes.detail, step);
+    noise.ascend(slopes.noise * noise.value() / covariance.noise, step);
   }
 }
 

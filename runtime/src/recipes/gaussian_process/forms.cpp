@@ -51,8 +51,10 @@ FormMaker::FormMaker(const Sample& sample, const Workers& workers)
     readers_.push_back(sample.columns[feature.column].reader);
 }
 
-FormMaker::FormMaker(RecordReader& record, size_t slots)
-    : shapes_(record.array<Shape>()), whitening_(record.array<float>()) {
+FormMaker::FormMaker(RecordReader& record, size_t slots) {
+  for (auto left = record.value<uint64_t>(); left > 0; --left)
+    for (float* field : shapes_.emplace_back().fields()) *field = record.value<float>();
+  whitening_ = record.array<float>();
   while (features_.size() < shapes_.size()) {
     features_.emplace_back(record);
     readers_.emplace_back(record, slots);
@@ -64,7 +66,9 @@ FormMaker::FormMaker(RecordReader& record, size_t slots)
 }
 
 void FormMaker::write(RecordWriter& record) const {
-  record.array(shapes_);
+  record.value<uint64_t>(shapes_.size());
+  for (Shape shape : shapes_)
+    for (const float* field : shape.fields()) record.value(*field);
   record.array(whitening_);
   for (size_t j = 0; j < features(); ++j) {
     features_[j].write(record);
@@ -142,8 +146,8 @@ void FormMaker::learn_shape(size_t feature, cpu::ConstRows plain, size_t rows) {
   const double lowest = values.front(), highest = values.back();
   // An even spread reaches 1.7 deviations. Beyond a long tail lies an outlier, not a trend.
   const double evenness = std::clamp((5 - std::max(highest, -lowest)) / 2.5, 0.0, 1.0);
-  const double urgency = std::sqrt(features_[feature].relevance) * evenness;
-  Shape shape{float(lowest), float(highest), float(urgency), 0, 0, 1};
+  const double excess_weight = std::sqrt(features_[feature].relevance) * evenness;
+  Shape shape{float(lowest), float(highest), float(excess_weight), 0, 0, 1};
   const bool two_valued =
       *std::ranges::lower_bound(values, std::nextafter(lowest, highest)) == highest;
   if (skew > 0.5 && !two_valued) {
@@ -183,7 +187,7 @@ float FormMaker::excess(const float* plain) const {
   float largest = 0;
   for (size_t j = 0; j < features(); ++j) {
     const float beyond = std::max(plain[j] - shapes_[j].highest, shapes_[j].lowest - plain[j]);
-    largest = std::max(largest, beyond * shapes_[j].urgency);
+    largest = std::max(largest, beyond * shapes_[j].excess_weight);
   }
   return largest;
 }

@@ -1,6 +1,8 @@
 // A regression's features, in each of the forms that its experts read.
 #pragma once
 
+#include <array>
+
 #include "cpu/matrix.h"
 #include "recipes/kernel_ridge/features.h"
 
@@ -48,11 +50,14 @@ class FormMaker {
   // Of one feature's z-scores.
   struct Shape {
     float lowest, highest;
-    float urgency;  // of an excess
+    float excess_weight;  // see excess()
     // Unless `knee` is zero, the logged form is log(1 + (z - lowest) / knee), centred and scaled.
     float knee, log_centre, log_factor;
 
     float logged(float plain) const;
+    auto fields() {
+      return std::array{&lowest, &highest, &excess_weight, &knee, &log_centre, &log_factor};
+    }
   };
 
   void write_basic_forms(size_t first, size_t count, const auto& cell, const Forms& out) const;

@@ -3,7 +3,8 @@
 // pfnrt_train.regression reads the outputs in the same way, for training.
 #include <numeric>
 
-#include "recipes/gaussian_process/lean.h"
+#include "recipes/attended.h"
+#include "recipes/gaussian_process/error_scale.h"
 #include "recipes/gaussian_process/residuals.h"
 
 namespace pfnrt {
@@ -16,7 +17,7 @@ constexpr float kLongestTrained = 1536;  // rows, of a table that the network wa
 struct Row {
   float log_spread;  // a quarter of it
   float excess;
-  float lean, lean_deviation;
+  float error_scale, error_scale_deviation;
   float value;
   DirectFeatures features;
   float shape[kLevelCount];
@@ -38,34 +39,20 @@ constexpr size_t kInputs = sizeof(Row) / sizeof(float);
 
 // What all rows of a table have in common.
 struct Summary {
-  float lowest, highest, spread;
-  Row row;
-  DirectFeatures feature_weights;
-  Lean lean;
-};
-
-std::vector<uint32_t> by_rising_value(std::span<const Estimate> estimates) {
-  std::vector<uint32_t> order(estimates.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::stable_sort(order, {}, [&](uint32_t row) { return estimates[row].value; });
-  return order;
-}
-
-// Evenly spaced in weight, so heavy rows repeat. Equal weights and enough room give each row once.
-std::vector<uint32_t> choose_context(std::span<const uint32_t> order,
-                                     std::span<const float> weights) {
-  const size_t count = std::min(order.size(), kContextRows);
-  const double step = std::accumulate(weights.begin(), weights.end(), 0.0) / double(count);
-  std::vector<uint32_t> chosen;
-  size_t place = 0;
-  double passed = weights[order[0]];
-  while (chosen.size() < count) {
-    const double wanted = (double(chosen.size()) + 0.5) * step;
-    while (passed < wanted && place + 1 < order.size()) passed += weights[order[++place]];
-    chosen.push_back(order[place]);
+  // Calls `visit` on each stored number, in the file's order.
+  void for_each_field(const auto& visit) {
+    for (float* field : {&lowest, &highest, &spread}) visit(*field);
+    std::ranges::for_each(std::span(reinterpret_cast<float*>(&row), kInputs), visit);
+    for (auto* field : {&feature_weights, &error_scale.slopes, &error_scale.curvatures})
+      std::ranges::for_each(*field, visit);
+    for (float* field : {&error_scale.constant, &error_scale.deviation}) visit(*field);
   }
-  return chosen;
-}
+
+  float lowest, highest, spread;
+  Row row;  // the inputs that all rows share; the others are zero
+  DirectFeatures feature_weights;
+  ErrorScale error_scale;
+};
 
 class Regression : public FittedRecipe {
  public:
@@ -78,21 +65,22 @@ class Regression : public FittedRecipe {
     maker_.learn(sample, forms);
     std::vector<Estimate> held_out;
     stack_.emplace(maker_, forms, targets, sample.hints, held_out, workers);
-    const std::vector<uint32_t> order = by_rising_value(held_out);
-    residuals_.emplace(held_out, targets, order);
+    residuals_.emplace(held_out, targets);
     summarise(held_out, targets);
     choose_direct_features(forms, held_out, targets);
+    std::vector<float> values(n);
+    std::ranges::transform(held_out, values.begin(), &Estimate::value);
     std::vector<Row> context;
-    for (const uint32_t row : choose_context(order, targets.weights))
+    for (const uint32_t row : choose_attended(sample, values, kContextRows))
       context.push_back(make_row(forms.ranked[row], held_out[row], targets.values[row]));
-    learn_lean(context);
+    learn_error_scale(context);
     for (size_t i = 0; i < context.size(); ++i) write_row(out, i, context[i]);
   }
 
   Regression(RecordReader& record, const StoredView& view) : maker_(record, view.slots) {
     stack_.emplace(record, maker_);
     residuals_.emplace(record);
-    summary_ = record.value<Summary>();
+    summary_.for_each_field([&](float& field) { field = record.value<float>(); });
     direct_ = record.array<uint32_t>();
     require(direct_.size() <= kDirectFeatures && all_below(direct_, maker_.features()),
             "the features that its network reads are wrong");
@@ -102,7 +90,7 @@ class Regression : public FittedRecipe {
     maker_.write(record);
     stack_->write(record);
     residuals_->write(record);
-    record.value(summary_);
+    Summary(summary_).for_each_field([&](float field) { record.value(field); });
     record.array(direct_);
   }
 
@@ -130,11 +118,11 @@ class Regression : public FittedRecipe {
     // Past the training range the trend stands, and only the width is the network's.
     const float move = 0.25f * std::exp(-row.excess * row.excess);
     // The longer the table, the more the stack knows that the network's few rows do not show.
-    const float say = std::min(kLongestTrained / float(stack_->rows()), 1.0f);
-    out[0] = value + spread * move * say * output.mean;
+    const float network_share = std::min(kLongestTrained / float(stack_->rows()), 1.0f);
+    out[0] = value + spread * move * network_share * output.mean;
     float* const quantiles = out + 1;
     quantiles[kMedian] =
-        value + spread * (shape[kMedian] + move * (say * output.mean + output.shift));
+        value + spread * (shape[kMedian] + move * (network_share * output.mean + output.shift));
     for (size_t l = kMedian; l + 1 < kLevelCount; ++l)
       quantiles[l + 1] = quantiles[l] + gap_above(l);
     for (size_t l = kMedian; l > 0; --l) quantiles[l - 1] = quantiles[l] - gap_above(l - 1);
@@ -173,34 +161,35 @@ class Regression : public FittedRecipe {
       sizes.push_back(std::sqrt(std::abs(targets.values[i] - value) / residuals_->spread(value)));
     }
     const ZScore standard_size(Moments(sizes), 1e-6);
-    std::vector<float> links(k), merits = maker_.relevance();
+    std::vector<float> links(k), importances = maker_.relevance();
     for (size_t i = 0; i < n; ++i) {
       const auto size = float(standard_size(sizes[i]) / double(n));
       for (size_t j = 0; j < k; ++j) links[j] += forms.ranked[i][j] * size;
     }
-    for (size_t j = 0; j < k; ++j) merits[j] = 0.1f * merits[j] + links[j] * links[j] + 1e-9f;
+    for (size_t j = 0; j < k; ++j)
+      importances[j] = 0.1f * importances[j] + links[j] * links[j] + 1e-9f;
     direct_.resize(k);
     std::iota(direct_.begin(), direct_.end(), 0);
-    std::ranges::stable_sort(direct_, std::greater(), [&](uint32_t j) { return merits[j]; });
+    std::ranges::stable_sort(direct_, std::greater(), [&](uint32_t j) { return importances[j]; });
     direct_.resize(std::min(k, kDirectFeatures));
     // Signed so that errors tend to be larger where the input is.
     for (size_t d = 0; d < direct_.size(); ++d) {
-      const float weight = std::sqrt(merits[direct_[d]] / merits[direct_[0]]);
+      const float weight = std::sqrt(importances[direct_[d]] / importances[direct_[0]]);
       summary_.feature_weights[d] = weight * std::copysign(1.0f, links[direct_[d]]);
     }
   }
 
-  void learn_lean(std::span<const Row> context) {
+  void learn_error_scale(std::span<const Row> context) {
     std::vector<DirectFeatures> features;
     std::vector<double> log_sizes;
     for (const Row& row : context) {
       features.push_back(row.features);
       log_sizes.push_back(std::log(std::abs(row.error) + 0.1));
     }
-    summary_.lean = Lean::learn(features, log_sizes);
+    summary_.error_scale = ErrorScale::learn(features, log_sizes);
   }
 
-  // All but its lean.
+  // All but its error scale.
   Row make_row(const float* ranked, const Estimate& estimate, std::optional<float> target) const {
     Row row = summary_.row;
     const float value = estimate.value, spread = residuals_->spread(value);
@@ -227,8 +216,8 @@ class Regression : public FittedRecipe {
   }
 
   void write_row(const MemberRows& out, size_t index, Row row) const {
-    row.lean = 4 * summary_.lean.at(row.features);
-    row.lean_deviation = 4 * summary_.lean.deviation;
+    row.error_scale = 4 * summary_.error_scale.at(row.features);
+    row.error_scale_deviation = 4 * summary_.error_scale.deviation;
     for (size_t m = 0; m < out.members.size(); ++m)
       *reinterpret_cast<Row*>(out.row(m, index, kInputs)) = row;
   }

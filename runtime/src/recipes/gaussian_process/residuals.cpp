@@ -9,29 +9,30 @@ constexpr float kLeastSpread = 1e-5f;
 
 }  // namespace
 
-Residuals::Residuals(std::span<const Estimate> held_out, const Targets& targets,
-                     std::span<const uint32_t> order) {
-  learn_spreads(held_out, targets, order);
+Residuals::Residuals(std::span<const Estimate> held_out, const Targets& targets) {
+  learn_spreads(held_out, targets);
   learn_shape(held_out, targets);
 }
 
-Residuals::Residuals(RecordReader& record)
-    : shape(record.value<decltype(shape)>()),
-      knots_(record.array<float>()),
-      spreads_(record.array<float>()) {
+Residuals::Residuals(RecordReader& record) {
+  for (float& quantile : shape) quantile = record.value<float>();
+  knots_ = record.array<float>();
+  spreads_ = record.array<float>();
   require(!knots_.empty() && knots_.size() == spreads_.size(), "its residuals are wrong");
 }
 
 void Residuals::write(RecordWriter& record) const {
-  record.value(shape);
+  for (const float quantile : shape) record.value(quantile);
   record.array(knots_);
   record.array(spreads_);
 }
 
 // Each knot stands for an equal run of rows, and is pulled towards the whole table by a few more.
-void Residuals::learn_spreads(std::span<const Estimate> held_out, const Targets& targets,
-                              std::span<const uint32_t> order) {
-  constexpr double kPull = 4;
+void Residuals::learn_spreads(std::span<const Estimate> held_out, const Targets& targets) {
+  std::vector<uint32_t> order(held_out.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, {}, [&](uint32_t row) { return held_out[row].value; });
+  constexpr double kPriorRows = 4;
   const size_t n = order.size(), knots = std::max<size_t>(1, size_t(std::sqrt(double(n)) / 3));
   const auto error = [&](size_t row) {
     return std::abs(targets.values[row] - held_out[row].value);
@@ -40,8 +41,8 @@ void Residuals::learn_spreads(std::span<const Estimate> held_out, const Targets&
   for (const uint32_t row : order) overall += targets.weights[row] * error(row) / double(n);
   for (size_t knot = 0; knot < knots; ++knot) {
     const size_t first = n * knot / knots, end = n * (knot + 1) / knots;
-    double errors = kPull * overall, weight = kPull;
-    for (const uint32_t row : order.subspan(first, end - first)) {
+    double errors = kPriorRows * overall, weight = kPriorRows;
+    for (const uint32_t row : std::span(order).subspan(first, end - first)) {
       errors += targets.weights[row] * error(row);
       weight += targets.weights[row];
     }

@@ -11,9 +11,7 @@ constexpr size_t kLevelCount = Task::kLevels.size();
 
 class Residuals {
  public:
-  // `order` lists the rows by rising estimate.
-  Residuals(std::span<const Estimate> held_out, const Targets& targets,
-            std::span<const uint32_t> order);
+  Residuals(std::span<const Estimate> held_out, const Targets& targets);
   explicit Residuals(RecordReader& record);
   void write(RecordWriter& record) const;
 
@@ -24,8 +22,7 @@ class Residuals {
   std::array<float, kLevelCount> shape;
 
  private:
-  void learn_spreads(std::span<const Estimate> held_out, const Targets& targets,
-                     std::span<const uint32_t> order);
+  void learn_spreads(std::span<const Estimate> held_out, const Targets& targets);
   void learn_shape(std::span<const Estimate> held_out, const Targets& targets);
 
   std::vector<float> knots_, spreads_;  // rising estimates, and the spread at each

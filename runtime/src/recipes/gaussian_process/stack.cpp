@@ -151,15 +151,18 @@ Stack::Stack(const FormMaker& maker, const Forms& forms, const Targets& targets,
   for (Estimate& estimate : held_out) combine(estimate);
 }
 
-Stack::Stack(RecordReader& record, const FormMaker& maker)
-    : warp_(record.value<Warp>()), shares_(record.value<Shares>()) {
+Stack::Stack(RecordReader& record, const FormMaker& maker) {
+  for (float* field : {&warp_.side, &warp_.origin, &warp_.centre, &warp_.scale, &warp_.highest})
+    *field = record.value<float>();
+  for (float& share : shares_) share = record.value<float>();
   for (size_t p = 0; p < kProcesses; ++p)
     processes_[p].emplace(record, kDesigns[p].distance, features_of(p, maker));
 }
 
 void Stack::write(RecordWriter& record) const {
-  record.value(warp_);
-  record.value(shares_);
+  for (const float field : {warp_.side, warp_.origin, warp_.centre, warp_.scale, warp_.highest})
+    record.value(field);
+  for (const float share : shares_) record.value(share);
   for (const auto& process : processes_) process->write(record);
 }
 

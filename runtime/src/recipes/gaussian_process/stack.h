@@ -5,7 +5,7 @@
 #include <array>
 
 #include "recipes/gaussian_process/forms.h"
-#include "recipes/gaussian_process/patchwork.h"
+#include "recipes/gaussian_process/local_processes.h"
 
 namespace pfnrt {
 
@@ -58,7 +58,7 @@ class Stack {
 
   Warp warp_;
   Shares shares_;
-  std::optional<Patchwork> processes_[kProcesses];
+  std::optional<LocalProcesses> processes_[kProcesses];
 };
 
 }  // namespace pfnrt

@@ -1,4 +1,4 @@
-#include "recipes/gaussian_process/patchwork.h"
+#include "recipes/gaussian_process/local_processes.h"
 
 #include <bit>
 #include <cmath>
@@ -10,7 +10,7 @@
 namespace pfnrt {
 namespace {
 
-constexpr size_t kPatchRows = 2560;
+constexpr size_t kRegionRows = 2560;
 
 float project(const float* row, std::span<const float> direction) {
   return std::inner_product(direction.begin(), direction.end(), row, 0.0f);
@@ -39,40 +39,40 @@ std::vector<float> widest_direction(cpu::ConstRows points, std::span<const uint3
 
 }  // namespace
 
-Patchwork::Patchwork(cpu::Format distance, const Observations& data,
-                     std::span<const float> relevance, std::span<float> left_out) {
+LocalProcesses::LocalProcesses(cpu::Format distance, const Observations& data,
+                               std::span<const float> relevance, std::span<float> left_out) {
   RowLists parts{std::vector<uint32_t>(data.targets.size())};
   std::iota(parts[0].begin(), parts[0].end(), 0);
-  if (parts[0].size() > kPatchRows) {
+  if (parts[0].size() > kRegionRows) {
     const Covariance overall = tune_covariance(distance, data, parts[0], relevance);
-    while (parts.back().size() > kPatchRows) parts = halve(parts, data.points, overall.scales);
+    while (parts.back().size() > kRegionRows) parts = halve(parts, data.points, overall.scales);
   }
   for (const auto& rows : parts)
-    patches_.emplace_back(tune_covariance(distance, data, rows, relevance), data, rows, left_out);
+    regions_.emplace_back(tune_covariance(distance, data, rows, relevance), data, rows, left_out);
 }
 
-Patchwork::Patchwork(RecordReader& record, cpu::Format distance, size_t features)
+LocalProcesses::LocalProcesses(RecordReader& record, cpu::Format distance, size_t features)
     : directions_(record.array<float>()), thresholds_(record.array<float>()) {
   require(std::has_single_bit(thresholds_.size() + 1) &&
               directions_.size() == thresholds_.size() * features,
-          "a table's patches are wrong");
-  while (patches_.size() <= thresholds_.size()) patches_.emplace_back(record, distance, features);
+          "a table's regions are wrong");
+  while (regions_.size() <= thresholds_.size()) regions_.emplace_back(record, distance, features);
 }
 
-void Patchwork::write(RecordWriter& record) const {
+void LocalProcesses::write(RecordWriter& record) const {
   record.array(directions_);
   record.array(thresholds_);
-  for (const Process& patch : patches_) patch.write(record);
+  for (const Process& region : regions_) region.write(record);
 }
 
-size_t Patchwork::rows() const {
+size_t LocalProcesses::rows() const {
   size_t total = 0;
-  for (const Process& patch : patches_) total += patch.rows();
+  for (const Process& region : regions_) total += region.rows();
   return total;
 }
 
-Patchwork::RowLists Patchwork::halve(const RowLists& parts, const Points& points,
-                                     std::span<const float> scales) {
+LocalProcesses::RowLists LocalProcesses::halve(const RowLists& parts, const Points& points,
+                                               std::span<const float> scales) {
   RowLists halves;
   for (const auto& rows : parts) {
     const std::vector<float> direction = widest_direction(points.bounded, rows, scales);
@@ -91,7 +91,7 @@ Patchwork::RowLists Patchwork::halve(const RowLists& parts, const Points& points
   return halves;
 }
 
-size_t Patchwork::find_patch(const float* bounded, size_t features) const {
+size_t LocalProcesses::find_region(const float* bounded, size_t features) const {
   size_t node = 0;
   while (node < thresholds_.size()) {
     const float along = project(bounded, std::span(directions_).subspan(node * features, features));
@@ -100,15 +100,15 @@ size_t Patchwork::find_patch(const float* bounded, size_t features) const {
   return node - thresholds_.size();
 }
 
-void Patchwork::predict(const Points& points, size_t count, float* out) const {
-  size_t homes[kRecipeRows];
-  for (size_t i = 0; i < count; ++i) homes[i] = find_patch(points.bounded[i], points.features);
-  for (size_t patch = 0; patch < patches_.size(); ++patch) {
+void LocalProcesses::predict(const Points& points, size_t count, float* out) const {
+  size_t region_of[kRecipeRows];
+  for (size_t i = 0; i < count; ++i) region_of[i] = find_region(points.bounded[i], points.features);
+  for (size_t region = 0; region < regions_.size(); ++region) {
     uint32_t rows[kRecipeRows];
     size_t found = 0;
     for (uint32_t i = 0; i < count; ++i)
-      if (homes[i] == patch) rows[found++] = i;
-    if (found > 0) patches_[patch].predict(points, {rows, found}, out);
+      if (region_of[i] == region) rows[found++] = i;
+    if (found > 0) regions_[region].predict(points, {rows, found}, out);
   }
 }
 

@@ -1,4 +1,4 @@
-#include "recipes/gaussian_process/lean.h"
+#include "recipes/gaussian_process/error_scale.h"
 
 #include <cmath>
 #include <numeric>
@@ -8,7 +8,7 @@ namespace pfnrt {
 namespace {
 
 constexpr size_t kSweeps = 4;
-constexpr double kChance = 3.5;  // a term's squared t statistic must pass this
+constexpr double kLeastSquaredT = 3.5;  // of a term that is not taken for chance
 
 double inner(std::span<const double> a, std::span<const double> b) {
   return std::inner_product(a.begin(), a.end(), b.begin(), 0.0);
@@ -30,7 +30,7 @@ struct Term {
     const double best = coefficient + inner(values, rest) / length;
     const double squared_t =
         best * best * length * double(rest.size()) / (inner(rest, rest) + 1e-9);
-    const double shrunk = squared_t > kChance ? best * (1 - kChance / squared_t) : 0;
+    const double shrunk = squared_t > kLeastSquaredT ? best * (1 - kLeastSquaredT / squared_t) : 0;
     for (size_t i = 0; i < rest.size(); ++i) rest[i] -= (shrunk - coefficient) * values[i];
     coefficient = shrunk;
   }
@@ -38,7 +38,8 @@ struct Term {
 
 }  // namespace
 
-Lean Lean::learn(std::span<const DirectFeatures> rows, std::span<const double> log_sizes) {
+ErrorScale ErrorScale::learn(std::span<const DirectFeatures> rows,
+                             std::span<const double> log_sizes) {
   std::vector<Term> terms(2 * kDirectFeatures);  // the features, and then their squares
   for (const DirectFeatures& row : rows) {
     for (size_t j = 0; j < kDirectFeatures; ++j) {
@@ -52,21 +53,21 @@ Lean Lean::learn(std::span<const DirectFeatures> rows, std::span<const double> l
   for (size_t sweep = 0; sweep < kSweeps; ++sweep)
     for (Term& term : terms) term.refit(rest);
 
-  Lean lean = {};
+  ErrorScale error_scale = {};
   for (size_t j = 0; j < kDirectFeatures; ++j) {
-    lean.slopes[j] = float(terms[j].coefficient);
-    lean.bends[j] = float(terms[kDirectFeatures + j].coefficient);
+    error_scale.slopes[j] = float(terms[j].coefficient);
+    error_scale.curvatures[j] = float(terms[kDirectFeatures + j].coefficient);
   }
-  for (const Term& term : terms) lean.constant -= float(term.coefficient * term.mean);
+  for (const Term& term : terms) error_scale.constant -= float(term.coefficient * term.mean);
   float squares = 0;
-  for (const DirectFeatures& row : rows) squares += lean.at(row) * lean.at(row);
-  lean.deviation = std::sqrt(squares / float(rows.size()));
-  return lean;
+  for (const DirectFeatures& row : rows) squares += error_scale.at(row) * error_scale.at(row);
+  error_scale.deviation = std::sqrt(squares / float(rows.size()));
+  return error_scale;
 }
 
-float Lean::at(const DirectFeatures& row) const {
+float ErrorScale::at(const DirectFeatures& row) const {
   float sum = constant;
-  for (size_t j = 0; j < kDirectFeatures; ++j) sum += (slopes[j] + bends[j] * row[j]) * row[j];
+  for (size_t j = 0; j < kDirectFeatures; ++j) sum += (slopes[j] + curvatures[j] * row[j]) * row[j];
   return sum;
 }
 

@@ -1,4 +1,4 @@
-// Where in the features the errors run large: a sum of one parabola for each feature.
+// How the logarithm of an error's size follows the features: a sum of one parabola for each.
 #pragma once
 
 #include <array>
@@ -9,14 +9,14 @@ namespace pfnrt {
 constexpr size_t kDirectFeatures = 12;  // that the network reads
 using DirectFeatures = std::array<float, kDirectFeatures>;
 
-struct Lean {
+struct ErrorScale {
   // Fits the logarithms of the errors' sizes. A term that could be chance is left at zero.
-  static Lean learn(std::span<const DirectFeatures> rows, std::span<const double> log_sizes);
+  static ErrorScale learn(std::span<const DirectFeatures> rows, std::span<const double> log_sizes);
 
   // Its mean over the rows that it learnt from is zero.
   float at(const DirectFeatures& row) const;
 
-  DirectFeatures slopes, bends;
+  DirectFeatures slopes, curvatures;
   float constant;
   float deviation;  // over those rows
 };
