@@ -97,7 +97,7 @@ class CachedTorch:
         self.model = open_model(model)
         self.network = read_network(self.model).requires_grad_(False)
 
-    def encode(self, rows):
+    def encode(self, rows, report):
         self.context = self.network.encode(self.torch.from_numpy(rows))
 
     def query(self, rows):

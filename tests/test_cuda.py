@@ -80,3 +80,9 @@ def test_an_installed_engine_that_cannot_start_is_an_error_and_not_a_skip(engine
 def test_a_default_fit_takes_the_gpu():
     """It fails where no CUDA engine is installed, so that a check cannot pass by skipping all."""
     assert TabPFNClassifier().fit(*blobs()[:2]).device_ == "cuda"
+
+
+@pytest.mark.skipif(engines.cuda_devices() > 0, reason="needs a machine with no GPU")
+def test_asking_for_a_gpu_is_an_error_even_where_no_network_would_run():
+    with pytest.raises(engines.UnavailableError, match="0 GPUs found"):
+        TabPFNClassifier(device="cuda").fit([[1.0]] * 4, [0, 0, 1, 1])

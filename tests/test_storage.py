@@ -54,7 +54,7 @@ def test_a_fit_made_on_a_gpu_loads_on_a_cpu(tmp_path, monkeypatch):
 
 def test_the_header_is_as_documented(saved):
     content = saved.read_bytes()
-    expected = (b"PFNRT-F\n", 2, zlib.crc32(content[16:]), len(content))
+    expected = (b"PFNRT-F\n", 3, zlib.crc32(content[16:]), len(content))
     assert struct.unpack_from("<8sIIQ", content) == expected
 
 
@@ -64,7 +64,7 @@ DAMAGE = [
     (lambda content: b"", "cut short"),
     (lambda content: content[:5000] + bytes([content[5000] ^ 1]) + content[5001:], "altered"),
     (lambda content: content + b"\n", "altered"),
-    (lambda content: content[:8] + b"\x03" + content[9:], "version 3, newer"),
+    (lambda content: content[:8] + b"\x09" + content[9:], "version 9, newer"),
     (lambda content: b"a,b\n1,2\n", "not a pfnrt"),
 ]
 

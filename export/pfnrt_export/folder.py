@@ -36,7 +36,7 @@ def write_folder(checkpoint: Checkpoint, folder: Path) -> None:
     with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as temporary:
         staging = Path(temporary)
         offsets = write_weights(checkpoint, staging)
-        _runtime.Model(staging)  # refuses sizes that do not fit the recipe
+        _runtime.Model.load(staging)  # refuses sizes that do not fit the recipe
         graphs = ARCHITECTURES[network.architecture].graphs(network, offsets)
         for name, graph in graphs.items():
             (staging / name).write_bytes(graph.SerializeToString())

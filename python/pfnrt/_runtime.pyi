@@ -26,7 +26,10 @@ class Capabilities:
 class Model:
     capabilities: Capabilities
     recipe: str
-    def __init__(self, folder: str | PathLike[str]) -> None: ...
+    architecture: str
+    hash: int
+    @staticmethod
+    def load(folder: str | PathLike[str]) -> Model: ...
     @property
     def sizes(self) -> dict[str, int]: ...
     # These views are valid while the model lives.
@@ -89,6 +92,7 @@ class Task:
     lowest: float
     highest: float
     has_quantiles: bool
+    quantile_levels: list[float]
     @staticmethod
     def classification(classes: Sequence[str]) -> Task: ...
     @staticmethod
@@ -98,6 +102,7 @@ class Task:
         lowest: float = ...,
         highest: float = ...,
         has_quantiles: bool = True,
+        even_quantiles: int = 0,
     ) -> Task: ...
 
 class Options:
@@ -110,23 +115,24 @@ class Options:
         class_shifts: bool = True,
         feature_shifts: bool = True,
         alternates: bool = True,
+        settings: dict[str, str] = ...,
     ) -> None: ...
     def with_rows(self, rows: int) -> Options: ...
 
 class Context:
     model: Model
     members: int
-    # None when no feature varies. A regression's `labels` are bins of its `targets`.
+    # None when no feature varies. It takes `labels` and `classes`, or `targets`.
     @staticmethod
     def fit(
         model: Model,
         schema: Schema,
         features: NDArray[Any],
-        labels: NDArray[Any],
-        classes: int,
         options: Options,
         threads: int,
         *,
+        labels: NDArray[Any] | None = None,
+        classes: int = 0,
         targets: NDArray[Any] | None = None,
         hints: NDArray[Any] | None = None,
         weights: NDArray[Any] | None = None,
@@ -169,11 +175,17 @@ class Fit:
         notes: str,
     ) -> None: ...
     @staticmethod
-    def load(path: str | PathLike[str], threads: int = 0) -> Fit: ...
+    def load(
+        path: str | PathLike[str], threads: int = 0, folders: Sequence[PathLike[str]] = ()
+    ) -> Fit: ...
     def save(self, path: str | PathLike[str]) -> None: ...
 
 class Predictor:
-    def __init__(self, fit: Fit, engine: object, threads: int) -> None: ...
+    def __init__(
+        self, fit: Fit, engine: object, threads: int, report: Callable[[float], None] | None = None
+    ) -> None: ...
+    def save(self, path: str | PathLike[str], link: str | None) -> None: ...
+    def embed(self, features: NDArray[Any]) -> NDArray[np.float32]: ...
     def on_records(
         self,
         records: tuple[dict[Any, Any], ...],

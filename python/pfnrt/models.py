@@ -3,6 +3,7 @@
 import os
 from functools import lru_cache
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -36,7 +37,7 @@ def model_folder(model: str | os.PathLike[str]) -> Path:
 @lru_cache(maxsize=2)
 def _load(folder: Path, _stamps: tuple[tuple[int, int], ...]) -> _runtime.Model:
     try:
-        return _runtime.Model(folder)
+        return _runtime.Model.load(folder)
     except ValueError as error:
         raise ValueError(f"{folder / 'weights.bin'}: {error}") from None
 
@@ -46,6 +47,26 @@ def open_model(model: str | os.PathLike[str]) -> _runtime.Model:
     folder = model_folder(model).absolute()
     files = [path.stat() for path in (folder / "weights.bin", *sorted(folder.glob("*.onnx")))]
     return _load(folder, tuple((file.st_ctime_ns, file.st_size) for file in files))
+
+
+def model_homes() -> list[Path]:
+    """The folders in which a model is known by its own folder's name."""
+    return [WEIGHTS, cache_folder()]
+
+
+def link_name(model: _runtime.Model, given: Any) -> str:
+    """What a linked file calls `model`, which was opened as `given`."""
+    named = [Path(given).absolute()] if isinstance(given, str) else []
+    known = (folder for home in model_homes() for folder in sorted(home.glob("*")))
+    for folder in (*named, *known):
+        weights = folder / "weights.bin"
+        has_its_size = weights.is_file() and weights.stat().st_size == len(model.weights_file())
+        if has_its_size and open_model(folder).hash == model.hash:
+            return folder.name if folder.parent in model_homes() else str(folder)
+    raise ValueError(
+        f"The fit's weights are no longer those of the model {given!r}, or of an installed one, "
+        "so a link to them would not open: save it with its weights"
+    )
 
 
 def read_tensor(model: _runtime.Model, name: str) -> NDArray[np.float32]:

@@ -12,6 +12,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt import _runtime, engines
+from pfnrt.models import link_name, model_homes
 from pfnrt.notes import Notes
 from pfnrt.parameters import quantile_levels, thread_limit
 from pfnrt.tables import matching
@@ -21,13 +22,14 @@ from pfnrt.tables.schema import Schema
 from pfnrt.tables.unseen import UnseenLog
 
 RUN_SETTINGS = ("n_threads", "device", "engine", "precision", "on_unseen")
-Levels = list[float] | None  # None asks for probabilities; a list for a mean, and those quantiles
+# None asks for probabilities; a list for a mean, and those quantiles.
+QuantileLevels = list[float] | None
 
 
 def open_fit(path: str | os.PathLike[str], n_threads: int | None = None) -> _runtime.Fit:
     threads = thread_limit(n_threads)
     try:
-        return _runtime.Fit.load(path, threads)
+        return _runtime.Fit.load(path, threads, model_homes())
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 
@@ -108,8 +110,18 @@ class Predictor:
         """(rows, quantiles), for a regression."""
         return self._answer(X, quantile_levels(quantiles))[:, 1:]
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        self.stored.save(path)
+    def embed(self, X: Any) -> NDArray[np.float32]:
+        """(rows, the network's width): each row's last vector, in the first member."""
+        return self._native.embed(self.features(X))
+
+    def save(self, path: str | os.PathLike[str], *, weights: str = "included") -> None:
+        """With `weights="linked"`, the file holds only the name and hash of the model."""
+        if weights not in ("included", "linked"):
+            raise ValueError(f"weights must be 'included' or 'linked', not {weights!r}")
+        link = None
+        if weights == "linked" and self.stored.context:
+            link = link_name(self.stored.context.model, self.notes.parameters.get("model"))
+        self._native.save(path, link)
 
     # The rest is for pfnrt's own clients, which work on features: see Schema.
 
@@ -138,19 +150,19 @@ class Predictor:
         self.unseen_log.report(unseen)
         return features
 
-    def answers(self, X: Any, levels: Levels = None) -> NDArray[Any]:
+    def answers(self, X: Any, levels: QuantileLevels = None) -> NDArray[Any]:
         """Probabilities; or for a regression the mean, and then the quantiles at `levels`."""
         return self._answer(X, levels or [] if self.is_regression else levels)
 
-    def answers_for(self, features: NDArray[Any], levels: Levels = None) -> NDArray[Any]:
+    def answers_for(self, features: NDArray[Any], levels: QuantileLevels = None) -> NDArray[Any]:
         """As `answers`."""
         return self._native.on_features(features, levels or [] if self.is_regression else levels)
 
     def scores_for(self, features: NDArray[Any]) -> NDArray[np.float32]:
-        """Logits; or the standardised mean, and the quantiles at `_runtime.quantile_levels`."""
+        """Logits; or the standardised mean, and the quantiles at the task's `quantile_levels`."""
         return self._native.scores(features)
 
-    def _answer(self, X: Any, levels: Levels) -> NDArray[Any]:
+    def _answer(self, X: Any, levels: QuantileLevels) -> NDArray[Any]:
         if type(X) is dict and self._keys_are_text:
             found = self._native.on_records((X,), self._names, self._check_record, levels)
         elif type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f":
@@ -204,7 +216,7 @@ class Predictor:
             raise ValueError(f"The table has {frame.shape[1]} columns, but the fit had {width}")
         return self._in_order
 
-    def _on_frame(self, frame: Frame, levels: Levels) -> tuple[NDArray[Any], Any]:
+    def _on_frame(self, frame: Frame, levels: QuantileLevels) -> tuple[NDArray[Any], Any]:
         def read(sources: list[Any], rows: int, notations: Any) -> tuple[NDArray[Any], Any]:
             return self._native.on_sources(sources, rows, notations, levels)
 

@@ -12,8 +12,8 @@ template <class T>
 using Optional = std::optional<Vector<T>>;
 
 std::shared_ptr<Context> fit_context(std::shared_ptr<Model> model, const Schema& schema,
-                                     Doubles features, const Vector<uint32_t>& labels,
-                                     size_t classes, const Options& options, size_t threads,
+                                     Doubles features, const Options& options, size_t threads,
+                                     const Optional<uint32_t>& labels, size_t classes,
                                      const Optional<double>& targets, const Optional<double>& hints,
                                      const Optional<double>& weights,
                                      const Optional<uint32_t>& groups,
@@ -25,8 +25,9 @@ std::shared_ptr<Context> fit_context(std::shared_ptr<Model> model, const Schema&
   return Context::fit(std::move(model), data, options, interruptible_workers(threads));
 }
 
-Task make_regression(double centre, double scale, double lowest, double highest, bool quantiles) {
-  return {Task::Kind::regression, {}, centre, scale, lowest, highest, quantiles};
+Task make_regression(double centre, double scale, double lowest, double highest, bool quantiles,
+                     uint32_t even_quantiles) {
+  return {Task::Kind::regression, {}, centre, scale, lowest, highest, quantiles, even_quantiles};
 }
 
 Fit make_fit(const Schema& schema, const Task& task, std::shared_ptr<Context> context,
@@ -45,13 +46,14 @@ py::array_t<double> background_of(const Fit& fit) {
 
 Fit open_bytes(std::string content) {
   const py::gil_scoped_release released;
-  return Fit::deserialise(Bytes(std::move(content)), interruptible_workers(0));
+  return Fit::deserialise(Bytes(content), interruptible_workers(0));
 }
 
 void bind_pieces(py::module_& module) {
   py::class_<Options>(module, "Options")
-      .def(py::init<size_t, uint64_t, bool, bool, bool>(), "members"_a = 0, "seed"_a = 0,
-           "class_shifts"_a = true, "feature_shifts"_a = true, "alternates"_a = true)
+      .def(py::init<size_t, uint64_t, bool, bool, bool, decltype(Options::settings)>(),
+           "members"_a = 0, "seed"_a = 0, "class_shifts"_a = true, "feature_shifts"_a = true,
+           "alternates"_a = true, "settings"_a = py::dict())
       .def("with_rows",
            [](Options options, size_t rows) {
              options.rows = rows;
@@ -60,8 +62,8 @@ void bind_pieces(py::module_& module) {
       .def_readonly("members", &Options::members)
       .def_readonly("seed", &Options::seed);
   py::class_<Context, std::shared_ptr<Context>>(module, "Context")
-      .def_static("fit", fit_context, "model"_a, "schema"_a, "features"_a, "labels"_a, "classes"_a,
-                  "options"_a, "threads"_a, py::kw_only(), "targets"_a = py::none(),
+      .def_static("fit", fit_context, "model"_a, "schema"_a, "features"_a, "options"_a, "threads"_a,
+                  py::kw_only(), "labels"_a = py::none(), "classes"_a = 0, "targets"_a = py::none(),
                   "hints"_a = py::none(), "weights"_a = py::none(), "groups"_a = py::none(),
                   "slots"_a = py::none())
       .def_property_readonly(
@@ -73,7 +75,8 @@ void bind_pieces(py::module_& module) {
       .def_static("classification",
                   [](std::vector<std::string> classes) { return Task{.classes = classes}; })
       .def_static("regression", make_regression, "centre"_a, "scale"_a, "lowest"_a = -INFINITY,
-                  "highest"_a = INFINITY, "has_quantiles"_a = true)
+                  "highest"_a = INFINITY, "has_quantiles"_a = true, "even_quantiles"_a = 0)
+      .def_property_readonly("quantile_levels", &Task::quantile_levels)
       .def_property_readonly("is_regression", &Task::is_regression)
       .def_property_readonly("width", &Task::width)
       .def_readonly("classes", &Task::classes)
@@ -101,15 +104,13 @@ void bind_fit(py::module_& module) {
            "background"_a, "notes"_a)
       .def_static(
           "load",
-          [](const std::filesystem::path& path, size_t threads) {
-            return Fit::deserialise(read_file(path), interruptible_workers(threads));
+          [](const std::filesystem::path& path, size_t threads,
+             std::vector<std::filesystem::path> folders) {
+            return Fit::load(path, interruptible_workers(threads), std::move(folders));
           },
-          "path"_a, "threads"_a = 0, WithoutGil())
+          "path"_a, "threads"_a = 0, "folders"_a = py::list(), WithoutGil())
       .def(
-          "save",
-          [](const Fit& fit, const std::filesystem::path& path) {
-            replace_file(path, fit.serialise());
-          },
+          "save", [](const Fit& fit, const std::filesystem::path& path) { fit.save(path, {}); },
           WithoutGil())
       .def(py::pickle([](const Fit& fit) { return py::bytes(fit.serialise()); },
                       [](const py::bytes& state) { return open_bytes(state); }))

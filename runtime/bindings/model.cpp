@@ -9,22 +9,16 @@ namespace {
 py::memoryview view_of(const Bytes& bytes) { return py::memoryview::from_memory(bytes.view()); }
 
 std::shared_ptr<Model> load_model(const std::filesystem::path& folder) {
-  auto model = Model::load(folder);
+  const auto model = Model::load(folder);
   recipe_of(*model);
-  return model;
-}
-
-py::dict sizes_of(const Model& model) {
-  const Sizes& s = model.architecture.sizes;
-  return py::dict("inputs"_a = s.inputs, "width"_a = s.width, "layers"_a = s.layers,
-                  "heads"_a = s.heads, "hidden"_a = s.hidden, "outputs"_a = s.outputs);
+  return std::const_pointer_cast<Model>(model);
 }
 
 // Returns each section's offset.
 std::map<std::string, size_t> write_weights(const std::filesystem::path& path,
                                             const NamedContent& sections) {
-  const Sections written(kWeightsFile, Bytes(write_sections(kWeightsFile, sections)));
-  replace_file(path, written.file().view());
+  write_sections(kWeightsFile, sections, [&](const auto& pieces) { replace_file(path, pieces); });
+  const Sections written(kWeightsFile, read_file(path));
   std::map<std::string, size_t> offsets;
   for (const auto& [name, content] : sections)
     offsets[name] = written.at(name).view().data() - written.file().view().data();
@@ -42,8 +36,12 @@ void bind_model(py::module_& module) {
       .def_readonly("takes_scores", &Capabilities::takes_scores)
       .def_readonly("with_trees", &Capabilities::with_trees);
   py::class_<Model, std::shared_ptr<Model>>(module, "Model")
-      .def(py::init(&load_model), "folder"_a, WithoutGil())
-      .def_property_readonly("sizes", sizes_of)
+      .def_static("load", load_model, "folder"_a, WithoutGil())
+      .def_readonly("hash", &Model::hash)
+      .def_property_readonly("architecture",
+                             [](const Model& model) { return model.architecture->name(); })
+      .def_property_readonly("sizes",
+                             [](const Model& model) { return model.architecture->named_sizes(); })
       .def_property_readonly("recipe", &Model::recipe_name)
       .def_property_readonly("capabilities",
                              [](const Model& model) { return recipe_of(model).capabilities; })

@@ -1,6 +1,8 @@
 #include "fit/predictor.h"
 
-#include "engine/native_engine.h"
+#include <pybind11/functional.h>
+#include <pybind11/stl/filesystem.h>
+
 #include "python_engine.h"
 #include "reading.h"
 #include "sources.h"
@@ -143,24 +145,40 @@ py::array_t<float> scores(const Predictor& self, Doubles array) {
   return result;
 }
 
+py::array_t<float> embed(const Predictor& self, Doubles array) {
+  const Fit& fit = self.fit();
+  if (!fit.context) fail("This fit has no network, and so no vectors");
+  const CodedInput input(fit.schema, of_width(array, fit.schema.width()));
+  py::array_t<float> result({input.rows, fit.context->model()->architecture->width()});
+  float* const out = result.mutable_data();
+  {
+    const Unlocked unlocked(self, input);
+    self.embed(input, out);
+  }
+  return result;
+}
+
 // `engine` is a Python engine, or the precision of the native one.
-std::unique_ptr<Predictor> start(std::shared_ptr<Fit> fit, const py::object& engine,
-                                 size_t threads) {
+std::unique_ptr<Predictor> start(std::shared_ptr<Fit> fit, const py::object& engine, size_t threads,
+                                 const Report& report) {
   const bool native = py::isinstance<py::str>(engine);
   const std::string precision = native ? engine.cast<std::string>() : "";
   const auto model = fit->context ? fit->context->model() : nullptr;
   std::shared_ptr<Engine> runner;
-  if (model && !native) runner = std::make_shared<PythonEngine>(engine, model->architecture.sizes);
+  if (model && !native) runner = std::make_shared<PythonEngine>(engine, *model->architecture);
   const py::gil_scoped_release released;
-  if (model && native) runner = std::make_shared<NativeEngine>(model, precision);
-  return std::make_unique<Predictor>(fit, runner, interruptible_workers(threads));
+  if (model && native) runner = native_engine(model, precision);
+  return std::make_unique<Predictor>(
+      fit, runner, interruptible_workers(threads), report ? report : [](double) {});
 }
 
 }  // namespace
 
 void bind_predictor(py::module_& module) {
   py::class_<Predictor>(module, "Predictor")
-      .def(py::init(&start), "fit"_a, "engine"_a, "threads"_a)
+      .def(py::init(&start), "fit"_a, "engine"_a, "threads"_a, "report"_a = py::none())
+      .def("save", &Predictor::save, WithoutGil())
+      .def("embed", embed)
       .def("on_records", on_records)
       .def("on_sources", on_sources)
       .def("on_numbers", on_numbers)

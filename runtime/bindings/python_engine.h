@@ -1,37 +1,48 @@
 // Lets an engine written in Python serve the C++ predictor.
 #pragma once
 
+#include <pybind11/functional.h>
 #include <pybind11/numpy.h>
 
 #include "engine/architecture.h"
-#include "engine/engine.h"
 #include "error.h"
 
 namespace pfnrt {
 
-// `engine` has encode(rows) and query(rows) -> outputs. The rows are views, valid during the call.
+// `engine` has encode(rows, report), query(rows) -> outputs and embed(rows) -> vectors, and may
+// state its bytes_a_value. The rows are views, valid during the call.
 class PythonEngine : public Engine {
  public:
-  PythonEngine(pybind11::object engine, Sizes sizes) : engine_(std::move(engine)), sizes_(sizes) {}
+  PythonEngine(pybind11::object engine, const Architecture& network)
+      : engine_(std::move(engine)),
+        outputs_(network.outputs()),
+        width_(network.width()),
+        bytes_a_value_(
+            pybind11::getattr(engine_, "bytes_a_value", pybind11::int_(4)).cast<double>()) {}
 
   ~PythonEngine() override {
     const pybind11::gil_scoped_acquire gil;
     engine_.release().dec_ref();
   }
 
-  void encode(const float* rows, size_t members, size_t count, const Workers&) override {
+  double bytes_a_value() const override { return bytes_a_value_; }
+
+  void encode(const float* rows, ContextShape shape, const Workers&,
+              const Report& report) override {
     const pybind11::gil_scoped_acquire gil;
-    members_ = members;
-    engine_.attr("encode")(view(rows, count));
+    shape_ = shape;
+    engine_.attr("encode")(view(rows, shape.rows), report);
   }
 
   void query(const float* rows, size_t count, float* outputs, const Workers&) const override {
     const pybind11::gil_scoped_acquire gil;
-    const Array result = engine_.attr("query")(view(rows, count));
-    const size_t expected = members_ * count * sizes_.outputs;
-    if (size_t(result.size()) != expected)
-      fail("The engine returned ", result.size(), " outputs instead of ", expected);
-    std::copy_n(result.data(), expected, outputs);
+    std::copy_n(ask("query", rows, count, outputs_).data(), shape_.members * count * outputs_,
+                outputs);
+  }
+
+  void embed(const float* rows, size_t count, float* vectors, const Workers&) const override {
+    const pybind11::gil_scoped_acquire gil;
+    std::copy_n(ask("embed", rows, count, width_).data(), count * width_, vectors);
   }
 
  private:
@@ -39,12 +50,21 @@ class PythonEngine : public Engine {
 
   // Any base object keeps NumPy from copying.
   Array view(const float* rows, size_t count) const {
-    return Array({members_, count, size_t(sizes_.inputs)}, rows, pybind11::none());
+    return Array({shape_.members, count, shape_.inputs}, rows, pybind11::none());
+  }
+
+  Array ask(const char* method, const float* rows, size_t count, size_t width) const {
+    const Array result = engine_.attr(method)(view(rows, count));
+    const size_t expected = shape_.members * count * width;
+    if (size_t(result.size()) != expected)
+      fail("The engine returned ", result.size(), " outputs instead of ", expected);
+    return result;
   }
 
   pybind11::object engine_;
-  Sizes sizes_;
-  size_t members_ = 0;
+  size_t outputs_, width_;
+  double bytes_a_value_;
+  ContextShape shape_;
 };
 
 }  // namespace pfnrt

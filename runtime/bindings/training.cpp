@@ -10,12 +10,12 @@ namespace {
 // and for the other rows, and the other rows' scores when its outputs are zero.
 py::tuple regression_rows(const Schema& schema, Doubles features,
                           const std::vector<double>& targets) {
-  const Recipe& recipe = kRegressionRecipe;
+  const Recipe& recipe = find_recipe("regression");
   const Table table = as_table(features);
   const size_t n = targets.size();
   if (n == 0 || n > std::min(table.rows, recipe.max_rows) || schema.width() != table.columns)
     fail("The table, its schema and its targets do not match");
-  Sample sample{.classes = 1, .targets = targets};
+  Sample sample{.targets = targets};
   for (size_t j = 0; j < table.columns; ++j) {
     SampleColumn& column = sample.columns.emplace_back(SampleColumn{{schema, j}, {}});
     for (size_t i = 0; i < n; ++i) column.values.push_back(column.reader(table, i));

@@ -3,7 +3,6 @@
 #include <cstdio>
 #include <cstring>
 
-#include "engine/native_engine.h"
 #include "error.h"
 #include "fit/predictor.h"
 #include "pfnrt/pfnrt.h"
@@ -81,8 +80,7 @@ pfnrt_options complete(const pfnrt_options* given_options) {
 pfnrt_classifier* start(Fit fit, const pfnrt_options& options) {
   constexpr const char* kPrecisions[] = {"float32", "float16", "bfloat16", "int8"};
   std::shared_ptr<Engine> engine;
-  if (fit.context)
-    engine = std::make_shared<NativeEngine>(fit.context->model(), kPrecisions[options.precision]);
+  if (fit.context) engine = native_engine(fit.context->model(), kPrecisions[options.precision]);
   const size_t columns = fit.schema.columns().size();
   return new pfnrt_classifier{
       {std::make_shared<const Fit>(std::move(fit)), engine, Workers(options.threads)},
@@ -107,6 +105,21 @@ Schema coded_schema(size_t columns, const uint32_t* category_counts) {
         {std::to_string(j), count ? ColumnKind::category : ColumnKind::number, code_names(count)});
   }
   return Schema(std::move(described));
+}
+
+// The network alone, or the classes' frequencies if no feature varies.
+Fit fit_codes(std::shared_ptr<const Model> model, const TrainingData& data,
+              const pfnrt_options& options) {
+  Fit fit{data.schema, {.classes = code_names(data.classes)}};
+  fit.context = Context::fit(std::move(model), data, {options.members, options.seed},
+                             Workers(options.threads));
+  fit.mix.offsets =
+      fit.context ? std::vector<float>(data.classes) : constant_logits(data.class_totals());
+  for (const uint32_t row : background_rows(data.table.rows, data.table.columns))
+    for (size_t slot = 0; slot < data.table.columns; ++slot)
+      fit.background.push_back(data.table.at(row, slot));
+  fit.settle();
+  return fit;
 }
 
 const Schema& schema_of(const pfnrt_classifier* classifier) {
@@ -247,9 +260,7 @@ pfnrt_status pfnrt_fit(const pfnrt_model* model, const double* table, size_t row
                             {given(table, "table"), rows, columns, ptrdiff_t(columns), 1},
                             {reinterpret_cast<const uint32_t*>(labels), rows},
                             classes};
-    Fit fit = Fit::classify(given(model, "model")->model, data, code_names(classes),
-                            {chosen.members, chosen.seed}, Workers(chosen.threads));
-    *classifier = start(std::move(fit), chosen);
+    *classifier = start(fit_codes(given(model, "model")->model, data, chosen), chosen);
   });
 }
 
@@ -281,10 +292,8 @@ uint64_t pfnrt_unseen_count(const pfnrt_classifier* classifier, size_t column) {
 }
 
 pfnrt_status pfnrt_save(const pfnrt_classifier* classifier, const char* path) {
-  return guarded([&] {
-    replace_file(given_path(path, "path"),
-                 given(classifier, "classifier")->predictor.fit().serialise());
-  });
+  return guarded(
+      [&] { given(classifier, "classifier")->predictor.save(given_path(path, "path")); });
 }
 
 pfnrt_status pfnrt_load(const char* path, const pfnrt_options* options,
@@ -292,7 +301,7 @@ pfnrt_status pfnrt_load(const char* path, const pfnrt_options* options,
   return guarded([&] {
     *given(classifier, "classifier") = nullptr;
     const pfnrt_options chosen = complete(options);
-    Fit fit = Fit::deserialise(read_file(given_path(path, "path")), Workers(chosen.threads));
+    Fit fit = Fit::load(given_path(path, "path"), Workers(chosen.threads));
     *classifier = start(std::move(fit), chosen);
   });
 }

@@ -4,8 +4,8 @@
 #include <random>
 
 #include "check.h"
-#include "engine/native_engine.h"
 #include "fit/predictor.h"
+#include "io/checksums.h"
 
 using namespace pfnrt;
 
@@ -38,9 +38,9 @@ void repair_checksum(std::string& file, Span span) {
 bool runs(std::string file) {
   try {
     const Workers workers(1);
-    const auto fit = std::make_shared<const Fit>(Fit::deserialise(Bytes(std::move(file)), workers));
+    const auto fit = std::make_shared<const Fit>(Fit::deserialise(Bytes(file), workers));
     std::shared_ptr<Engine> engine;
-    if (fit->context) engine = std::make_shared<NativeEngine>(fit->context->model(), "float32");
+    if (fit->context) engine = native_engine(fit->context->model(), "float32");
     const Predictor predictor(fit, engine, workers);
     const size_t columns = fit->schema.columns().size();
     std::vector<float> out(fit->task.width());

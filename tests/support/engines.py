@@ -28,7 +28,7 @@ class RecordingEngine:
     def __init__(self, respond):
         self.respond = respond
 
-    def encode(self, rows):
+    def encode(self, rows, report):
         self.training = rows.copy()
 
     def query(self, rows):

@@ -33,6 +33,9 @@ class Placement:
     precision: str
 
 
+WITHOUT_NETWORK = Placement("native", "cpu", "float32")
+
+
 def candidates(engine: str, device: str, precision: str) -> list[Placement]:
     if engine not in ("auto", *PRECISIONS):
         raise ValueError(f"engine must be auto, {', '.join(PRECISIONS)}; not {engine!r}")
@@ -95,13 +98,16 @@ def build(placement: Placement, model: _runtime.Model, threads: int) -> object:
 def start(
     fit: _runtime.Fit, placements: list[Placement], threads: int
 ) -> tuple[_runtime.Predictor, Placement]:
-    """Runs the fit on the first placement that works. One without a network needs none."""
-    if fit.context is None:
-        return _runtime.Predictor(fit, None, threads), Placement("native", "cpu", "float32")
-    model, reasons = fit.context.model, []
+    """Runs the fit on the first placement that works. One without a network runs on the CPU."""
+    reasons = []
     for placement in placements:
         try:
-            return _runtime.Predictor(fit, build(placement, model, threads), threads), placement
+            if fit.context is None:
+                if placement.device != "cpu":
+                    require_installed(placement)
+                return _runtime.Predictor(fit, None, threads), WITHOUT_NETWORK
+            engine = build(placement, fit.context.model, threads)
+            return _runtime.Predictor(fit, engine, threads), placement
         except Exception as error:
             # GPU libraries fail in many ways: a driver too old, no compiler, no free memory.
             if placement.device == "cpu" and not isinstance(error, UnavailableError | ImportError):

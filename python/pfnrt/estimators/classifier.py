@@ -42,7 +42,13 @@ def _fit_network(
     features, targets = training.features[rows], training.targets[rows]
     schema, options = training.schema.native, training.options
     context = _runtime.Context.fit(
-        training.model, schema, features, targets, task.width, options, training.threads
+        training.model,
+        schema,
+        features,
+        options,
+        training.threads,
+        labels=targets,
+        classes=task.width,
     )
     offsets = np.log(factors if context else factors * np.bincount(targets))
     return training.assemble(task, context, None, _runtime.Mix(1, 0, offsets.tolist()))

@@ -30,8 +30,6 @@ def _fit_context(prepared: Prepared, grown: trees.Grown | None) -> _runtime.Cont
         training.model,
         training.schema.native,
         rows.features,
-        np.zeros(len(rows), np.uint32),
-        1,
         training.options,
         training.threads,
         targets=rows.targets,

@@ -119,7 +119,8 @@ PFNRT_API uint64_t pfnrt_unseen_count(const pfnrt_classifier* classifier, size_t
 /* Writes a .pfn file, which holds training data. On failure an existing file stays whole. */
 PFNRT_API pfnrt_status pfnrt_save(const pfnrt_classifier* classifier, const char* path);
 
-/* Opens a .pfn file, written from C or from Python. */
+/* Opens a .pfn file, written from C or from Python. Linked weights are sought among the models that
+ * are loaded, beside the file, and in the folders that PFNRT_MODELS lists. */
 PFNRT_API pfnrt_status pfnrt_load(const char* path, const pfnrt_options* options,
                                   pfnrt_classifier** classifier);
 

@@ -54,6 +54,15 @@ bool has_two_values(const ColumnReader& read, const Table& table) {
   return false;
 }
 
+// Those that the network sees or, in a regression, whether the target is above its mean.
+std::vector<uint32_t> labels_of(const TrainingData& data, const View& view) {
+  std::vector<uint32_t> labels;
+  for (const uint32_t row : view.rows)
+    labels.push_back(data.labels.empty() ? data.targets[row] > 0
+                                         : view.label_map[data.labels[row]]);
+  return labels;
+}
+
 }  // namespace
 
 std::vector<uint32_t> varying_columns(const TrainingData& data, const Workers& workers) {
@@ -72,9 +81,8 @@ std::vector<uint32_t> varying_columns(const TrainingData& data, const Workers& w
 std::vector<uint32_t> choose_columns(const TrainingData& data, const View& view, size_t limit,
                                      Random& random, const Workers& workers) {
   if (view.columns.size() <= kNarrow) return view.columns;
-  std::vector<uint32_t> labels;
-  for (const uint32_t row : view.rows) labels.push_back(view.groups[data.labels[row]]);
-  const size_t classes = view.group_count();
+  const std::vector<uint32_t> labels = labels_of(data, view);
+  const size_t classes = std::ranges::max(labels) + 1;
   std::vector<double> evidence(data.table.columns);
   workers.for_each(view.columns.size(), [&](size_t j) {
     const ColumnReader read(data.schema, view.columns[j]);

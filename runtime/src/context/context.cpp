@@ -11,10 +11,9 @@
 namespace pfnrt {
 namespace {
 
-// Rows of all members in one query: enough to fill a GPU, and 30 MB at most.
-constexpr size_t kChunkRows = 1 << 16;
+// The inputs and outputs of all members in one query: enough to fill a GPU, in 32 MB.
+constexpr size_t kChunkValues = 1 << 23;
 constexpr size_t kChunkRowsAMember = 2048;
-constexpr size_t kRegressionWidth = 1 + Task::kLevels.size();
 
 float log_sum_exp(std::span<const float> values) {
   const float largest = std::ranges::max(values);
@@ -27,19 +26,20 @@ void check_data(const Recipe& recipe, const TrainingData& data, const Options& o
   check_limits(data.table.rows, data.schema.columns().size(), data.classes);
   if (options.members > kMemberLimit)
     fail("The number of members must be 1 to ", kMemberLimit, ", not ", options.members);
-  if (recipe.capabilities.is_regression == data.targets.empty())
-    fail("The model is for ", recipe.capabilities.is_regression ? "regression" : "classification",
-         " only");
-  if (!recipe.capabilities.is_regression && data.classes < 2)
+  const bool is_regression = recipe.capabilities.is_regression;
+  if (is_regression == data.targets.empty())
+    fail("The model is for ", is_regression ? "regression" : "classification", " only");
+  if (!is_regression && data.classes < 2)
     fail("The training labels hold only ", data.classes, " class; at least 2 are needed");
   const auto suits = [&](const auto& items) {
     return items.empty() || items.size() == data.table.rows;
   };
-  if (data.labels.size() != data.table.rows || data.schema.width() != data.table.columns ||
-      !suits(data.targets) || !suits(data.hints) || !suits(data.weights) || !suits(data.groups) ||
-      !all_below(data.slots, data.schema.width()))
+  if (data.labels.size() + data.targets.size() != data.table.rows ||
+      data.schema.width() != data.table.columns || !suits(data.targets) || !suits(data.hints) ||
+      !suits(data.weights) || !suits(data.groups) || !all_below(data.slots, data.schema.width()))
     fail("A table of ", data.table.rows, " by ", data.table.columns, " came with ",
-         data.labels.size(), " labels and ", data.schema.width(), " column types");
+         data.labels.size() + data.targets.size(), " labels and ", data.schema.width(),
+         " column types");
 }
 
 template <class T>
@@ -51,12 +51,13 @@ std::vector<T> pick(std::span<const T> items, std::span<const uint32_t> rows) {
 }
 
 Sample take_sample(const TrainingData& data, const View& view) {
-  Sample sample{.classes = view.group_count(),
+  Sample sample{.labels = pick(data.labels, view.rows),
+                .classes = view.label_count(),
                 .targets = pick(data.targets, view.rows),
                 .hints = pick(data.hints, view.rows),
                 .weights = pick(data.weights, view.rows),
                 .groups = pick(data.groups, view.rows)};
-  for (const uint32_t row : view.rows) sample.labels.push_back(view.groups[data.labels[row]]);
+  for (uint32_t& label : sample.labels) label = view.label_map[label];
   for (const uint32_t slot : view.columns) {
     SampleColumn& column = sample.columns.emplace_back(SampleColumn{{data.schema, slot}, {}});
     for (const uint32_t row : view.rows) column.values.push_back(column.reader(data.table, row));
@@ -68,9 +69,10 @@ Sample take_sample(const TrainingData& data, const View& view) {
 
 const Recipe& recipe_of(const Model& model) {
   const Recipe& recipe = find_recipe(model.recipe_name());
-  const Sizes& sizes = model.architecture.sizes;
-  require(sizes.inputs == recipe.inputs && sizes.outputs == recipe.outputs,
-          "its sizes do not fit its recipe");
+  const Architecture& network = *model.architecture;
+  require(
+      network.inputs(recipe.max_columns) == recipe.inputs && network.outputs() == recipe.outputs,
+      "its sizes do not fit its recipe");
   return recipe;
 }
 
@@ -89,17 +91,18 @@ Context::Context(std::shared_ptr<const Model> model, const TrainingData& data,
                  const Workers& workers)
     : model_(std::move(model)),
       recipe_(recipe_of(*model_)),
-      width_(recipe_.capabilities.is_regression ? kRegressionWidth : data.classes),
-      rows_(std::min(views[0].rows.size(), recipe_.context_rows)),
+      width_(recipe_.capabilities.is_regression ? regression_width() : data.classes),
+      shape_{0, std::min(views[0].rows.size(), recipe_.context_rows),
+             model_->architecture->inputs(views[0].columns.size())},
       views_(views.size()) {
   std::vector<size_t> first_members;
   for (const View& view : views) {
-    first_members.push_back(members_);
-    members_ += view.members.size();
+    first_members.push_back(shape_.members);
+    shape_.members += view.members.size();
   }
-  check_memory();
-  const size_t stride = rows_ * recipe_.inputs;
-  training_rows_.resize(members_ * stride);
+  check_memory(1);  // the narrowest precision: the engine's is known only later
+  const size_t stride = shape_.rows * shape_.inputs;
+  training_rows_.resize(shape_.members * stride);
   const auto fit_view = [&](size_t v) {
     const Sample sample = take_sample(data, views[v]);
     FittedView& fitted = views_[v];
@@ -126,7 +129,7 @@ void Context::map_labels(const View& view, const Sample& sample,
   std::vector<double> totals(sample.classes), sampled(sample.classes);
   fitted.places.resize(sample.classes);
   for (uint32_t c = 0; c < width_; ++c) {
-    const size_t label = view.groups[c];
+    const size_t label = view.label_map[c];
     fitted.places[label] = totals[label] > 0 ? kPooled : c;
     totals[label] += class_totals[c];
   }
@@ -139,10 +142,10 @@ Context::Context(std::shared_ptr<const Model> model, RecordReader& record, size_
                  size_t width)
     : model_(std::move(model)), recipe_(recipe_of(*model_)), width_(width) {
   for (auto left = record.value<uint64_t>(); left > 0; --left) {
-    FittedView view{record.array<Member>(), record.array<uint32_t>(), record.array<float>(),
+    FittedView view{Member::read_all(record), record.array<uint32_t>(), record.array<float>(),
                     record.array<uint32_t>(), nullptr};
     const size_t scores = view.places.size();
-    require(recipe_.capabilities.is_regression ? scores == kRegressionWidth
+    require(recipe_.capabilities.is_regression ? scores == regression_width()
                                                : scores > 0 && scores <= kMaxClasses,
             "a view has the wrong number of scores");
     require(!view.members.empty() && view.offsets.size() == scores && all_below(view.slots, slots),
@@ -152,21 +155,21 @@ Context::Context(std::shared_ptr<const Model> model, RecordReader& record, size_
     for (const Member& member : view.members)
       require(member.class_shift < kMaxClasses && member.alternate <= 1, "a member is wrong");
     view.recipe = recipe_.read(record, {slots, scores, view.members});
-    members_ += view.members.size();
+    shape_.members += view.members.size();
     views_.push_back(std::move(view));
   }
   count_votes();
   training_rows_ = record.array<float>();
-  rows_ = training_rows_.size() / (members_ * recipe_.inputs);
-  require(rows_ > 0 && training_rows_.size() == members_ * rows_ * recipe_.inputs,
+  shape_.inputs = model_->architecture->inputs(views_[0].slots.size());
+  shape_.rows = training_rows_.size() / (shape_.members * shape_.inputs);
+  require(shape_.rows > 0 && training_rows_.size() == shape_.members * shape_.rows * shape_.inputs,
           "its context's rows are wrong");
-  check_memory();
 }
 
 void Context::write(RecordWriter& record) const {
   record.value<uint64_t>(views_.size());
   for (const FittedView& view : views_) {
-    record.array(view.members);
+    Member::write_all(view.members, record);
     record.array(view.slots);
     record.array(view.offsets);
     record.array(view.places);
@@ -175,13 +178,25 @@ void Context::write(RecordWriter& record) const {
   record.array(training_rows_);
 }
 
-void Context::check_memory() const {
-  const Sizes& sizes = model_->architecture.sizes;
-  const double row_floats = 2.0 * sizes.layers * sizes.width + sizes.inputs;
-  check_bytes(double(members_ * rows_) * row_floats * sizeof(float),
-              "The context of " + std::to_string(members_) + " members with " +
-                  std::to_string(rows_) + " rows",
-              "use fewer members or a smaller model");
+size_t Context::regression_width() const { return 1 + Task::kLevels.size(); }
+
+void Context::check_memory(double bytes_a_value) const {
+  const auto bytes = [&](size_t members, size_t rows) {
+    return model_->architecture->context_values({members, rows, shape_.inputs}) * bytes_a_value +
+           double(members * rows * shape_.inputs) * sizeof(float);
+  };
+  const auto [members, rows, inputs] = shape_;
+  if (bytes(members, rows) <= kMemoryLimit) return;
+  const auto most_members = size_t(kMemoryLimit / bytes(1, rows));
+  const double row_bytes = bytes(members, 1) - bytes(members, 0);
+  const auto most_rows = size_t(std::max(kMemoryLimit - bytes(members, 0), 0.0) / row_bytes);
+  std::string advice = "use at most " + std::to_string(most_members) + " members (n_estimators)";
+  if (most_rows > 0) advice += ", or " + std::to_string(most_rows) + " rows";
+  if (bytes_a_value > 1) advice += ", or a narrower precision such as int8";
+  check_bytes(bytes(members, rows),
+              "The context of " + std::to_string(members) + " members with " +
+                  std::to_string(rows) + " rows",
+              advice.c_str());
 }
 
 void Context::count_votes() {
@@ -193,7 +208,8 @@ void Context::count_votes() {
 }
 
 size_t Context::chunk_rows() const {
-  return std::clamp<size_t>(kChunkRows / members_, 1, kChunkRowsAMember);
+  const size_t row_values = shape_.members * (shape_.inputs + outputs_);
+  return std::clamp<size_t>(kChunkValues / row_values, 1, kChunkRowsAMember);
 }
 
 std::vector<uint32_t> Context::slots() const {
@@ -202,8 +218,11 @@ std::vector<uint32_t> Context::slots() const {
   return all;
 }
 
-void Context::encode(Engine& engine, const Workers& workers) const {
-  engine.encode(training_rows_.data(), members_, rows_, workers);
+void Context::encode(Engine& engine, const Encoding& stored, const Workers& workers,
+                     const Report& report) const {
+  check_memory(engine.bytes_a_value());
+  if (!engine.restore(stored, shape_))
+    engine.encode(training_rows_.data(), shape_, workers, report);
 }
 
 // One row's mean scores. `inputs` and `outputs` point at its place among the first member's `rows`.
@@ -212,39 +231,52 @@ void Context::average(const float* inputs, const float* outputs, size_t rows, fl
   for (const FittedView& view : views_) {
     const size_t count = view.places.size();
     for (const Member& member : view.members) {
-      float scores[std::max(kMaxClasses, kRegressionWidth)];
+      float scores[Task::kMostScores];
       view.recipe->scores(member, inputs, outputs, scores);
       for (size_t i = 0; i < count; ++i) scores[i] += view.offsets[i];
       // Views of different classes are comparable only as log-probabilities.
       const float norm = count < width_ ? log_sum_exp({scores, count}) : 0;
       for (size_t i = 0; i < count; ++i)
         if (view.places[i] != kPooled) out[view.places[i]] += scores[i] - norm;
-      inputs += rows * recipe_.inputs;
-      outputs += rows * recipe_.outputs;
+      inputs += rows * shape_.inputs;
+      outputs += rows * outputs_;
     }
   }
   for (size_t i = 0; i < width_; ++i) out[i] /= votes_[i];
 }
 
-void Context::score(const Engine& engine, const Table& features, const float* hints, float* scores,
-                    const Workers& workers) const {
-  thread_local cpu::Buffer<float> input_memory, output_memory;
-  const size_t rows = features.rows, stride = rows * recipe_.inputs;
-  float* const inputs = input_memory.reserve(members_ * stride);
-  float* const outputs = output_memory.reserve(members_ * rows * recipe_.outputs);
-  workers.for_ranges(rows, cpu::kRowGrain, kRecipeRows, [&](size_t first, size_t count) {
-    float* start = inputs + first * recipe_.inputs;
+// members × rows × inputs, in this thread's memory.
+const float* Context::test_rows(const Table& features, const float* hints,
+                                const Workers& workers) const {
+  thread_local cpu::Buffer<float> memory;
+  const size_t stride = features.rows * shape_.inputs;
+  float* const inputs = memory.reserve(shape_.members * stride);
+  workers.for_ranges(features.rows, cpu::kRowGrain, kRecipeRows, [&](size_t first, size_t count) {
+    float* start = inputs + first * shape_.inputs;
     for (const FittedView& view : views_) {
       view.recipe->test_rows(features.slice(first, count), hints ? hints + first : nullptr,
                              {start, stride, view.members});
       if (&view != &views_.back()) start += view.members.size() * stride;
     }
   });
+  return inputs;
+}
+
+void Context::embed(const Engine& engine, const Table& features, const float* hints, float* vectors,
+                    const Workers& workers) const {
+  engine.embed(test_rows(features, hints, workers), features.rows, vectors, workers);
+}
+
+void Context::score(const Engine& engine, const Table& features, const float* hints, float* scores,
+                    const Workers& workers) const {
+  thread_local cpu::Buffer<float> memory;
+  const size_t rows = features.rows;
+  const float* const inputs = test_rows(features, hints, workers);
+  float* const outputs = memory.reserve(shape_.members * rows * outputs_);
   engine.query(inputs, rows, outputs, workers);
   workers.for_ranges(rows, 64, 1024, [&](size_t first, size_t count) {
     for (size_t i = first; i < first + count; ++i)
-      average(inputs + i * recipe_.inputs, outputs + i * recipe_.outputs, rows,
-              scores + i * width_);
+      average(inputs + i * shape_.inputs, outputs + i * outputs_, rows, scores + i * width_);
   });
 }
 

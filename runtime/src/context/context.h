@@ -27,14 +27,19 @@ class Context {
   const std::shared_ptr<const Model>& model() const { return model_; }
   const Recipe& recipe() const { return recipe_; }
   size_t width() const { return width_; }  // scores a row
-  size_t members() const { return members_; }
+  size_t members() const { return shape_.members; }
   size_t chunk_rows() const;  // the most that `score` takes
   std::vector<uint32_t> slots() const;
 
-  void encode(Engine& engine, const Workers& workers) const;
+  // Gives the engine `stored` instead, if that is in its layout.
+  void encode(Engine& engine, const Encoding& stored, const Workers& workers,
+              const Report& report) const;
 
   // scores: rows × width, the members' mean. `hints` has one for each row, or is null.
   void score(const Engine& engine, const Table& features, const float* hints, float* scores,
+             const Workers& workers) const;
+  // vectors: rows × the architecture's width.
+  void embed(const Engine& engine, const Table& features, const float* hints, float* vectors,
              const Workers& workers) const;
 
  private:
@@ -51,15 +56,18 @@ class Context {
 
   void map_labels(const View& view, const Sample& sample, std::span<const double> class_totals,
                   FittedView& fitted) const;
-  void check_memory() const;
+  size_t regression_width() const;
+  void check_memory(double bytes_a_value) const;
+  const float* test_rows(const Table& features, const float* hints, const Workers& workers) const;
   void count_votes();
   void average(const float* inputs, const float* outputs, size_t rows, float* out) const;
 
   std::shared_ptr<const Model> model_;
   const Recipe& recipe_;
-  size_t width_, members_ = 0, rows_ = 0;
+  size_t outputs_ = model_->architecture->outputs(), width_;
+  ContextShape shape_;
   std::vector<FittedView> views_;
-  std::vector<float> training_rows_;  // members × rows × the recipe's inputs
+  std::vector<float> training_rows_;  // members × rows × inputs
   std::vector<float> votes_;          // how many members give each score
 };
 

@@ -27,10 +27,11 @@ std::vector<std::vector<uint32_t>> class_blocks(size_t classes) {
 // the root of its count, which keeps rare classes; Fit corrects the logits for that.
 class RowDealer {
  public:
-  RowDealer(std::span<const uint32_t> labels, const std::vector<uint32_t>& groups, size_t size,
+  RowDealer(const TrainingData& data, const std::vector<uint32_t>& label_map, size_t size,
             Random& random) {
-    for (uint32_t row = 0; row < labels.size(); ++row) decks_[groups[labels[row]]].push_back(row);
-    if (size < labels.size())
+    for (uint32_t row = 0; row < data.table.rows; ++row)
+      decks_[data.labels.empty() ? 0 : label_map[data.labels[row]]].push_back(row);
+    if (size < data.table.rows)
       for (auto& deck : decks_) shuffle(deck, random);
     const auto fullness = [this](size_t g) {
       const auto count = double(decks_[g].size());
@@ -61,8 +62,7 @@ class RowDealer {
 // Pairs of shifts are drawn without replacement. Each gives a plain member and an alternate one.
 std::vector<Member> draw_members(const Recipe& recipe, const View& view, const Options& options,
                                  size_t count, bool alternate_first, Random& random) {
-  const size_t classes =
-      options.class_shifts && !recipe.capabilities.is_regression ? view.group_count() : 1;
+  const size_t classes = options.class_shifts ? std::max<size_t>(view.label_count(), 1) : 1;
   const size_t features =
       options.feature_shifts && recipe.shifts_features ? view.columns.size() : 1;
   std::vector<uint32_t> pairs(classes * features);
@@ -94,7 +94,7 @@ std::vector<double> TrainingData::class_totals() const {
   return totals;
 }
 
-size_t View::group_count() const { return size_t(std::ranges::max(groups)) + 1; }
+size_t View::label_count() const { return label_map.empty() ? 0 : std::ranges::max(label_map) + 1; }
 
 std::vector<View> plan_views(const Recipe& recipe, const TrainingData& data, const Options& options,
                              const Workers& workers) {
@@ -111,10 +111,10 @@ std::vector<View> plan_views(const Recipe& recipe, const TrainingData& data, con
 
   Random random(options.seed);
   std::vector<View> views;
-  for (const auto& groups : blocks) {
-    const RowDealer dealer(data.labels, groups, rows, random);
+  for (const auto& label_map : blocks) {
+    const RowDealer dealer(data, label_map, rows, random);
     for (size_t round = 0; round < rounds; ++round) {
-      View view{dealer.deal(round), usable, groups, {}};
+      View view{dealer.deal(round), usable, label_map, {}};
       if (data.slots.empty() || usable.size() > recipe.max_columns)
         view.columns = choose_columns(data, view, recipe.max_columns, random, workers);
       const size_t share = (members + view_count - 1 - views.size()) / view_count;

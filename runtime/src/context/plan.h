@@ -6,27 +6,20 @@
 
 namespace pfnrt {
 
-struct Options {
-  size_t members = 0;  // 0: as many as pay with the recipe
-  uint64_t seed = 0;
-  bool class_shifts = true, feature_shifts = true, alternates = true;
-  size_t rows = SIZE_MAX;  // of a view, if fewer than the recipe takes
-};
-
 // All views of a plan have the same number of rows, so that an engine can batch their members.
 struct View {
   std::vector<uint32_t> rows, columns;
-  std::vector<uint32_t> groups;  // for each class, the label that the network sees
+  std::vector<uint32_t> label_map;  // for each class, the label that the network sees
   std::vector<Member> members;
 
-  size_t group_count() const;
+  size_t label_count() const;  // 0 for a regression
 };
 
 struct TrainingData {
   const Schema& schema;
-  Table table;                       // of features
-  std::span<const uint32_t> labels;  // for a regression, up to ten bins of its target
-  size_t classes;
+  Table table;                            // of features
+  std::span<const uint32_t> labels = {};  // a regression has targets instead, and no classes
+  size_t classes = 0;
   // Each is empty, or has one for each row. Sample says what they mean.
   std::span<const double> targets = {}, hints = {}, weights = {};
   std::span<const uint32_t> groups = {};

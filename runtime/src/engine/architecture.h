@@ -1,32 +1,31 @@
-// A network's sizes, and where each of its tensors lies in a weights file.
+// A network's shapes and steps. Each has a folder here, and a line in architecture.cpp.
 #pragma once
 
+#include "cpu/target.h"
+#include "engine/engine.h"
 #include "io/sections.h"
 
 namespace pfnrt {
 
-struct Sizes {
-  uint32_t inputs, width, layers, heads, hidden, outputs;
-};
+class Model;
 
-// A linear map has an (inputs × outputs) weight; a norm has one of `outputs` gains.
-struct Layer {
-  const float* weight;
-  const float* bias;
-  size_t inputs, outputs;
-};
+class Architecture {
+ public:
+  // Its tensors stay in `weights`, which must outlive it.
+  static std::unique_ptr<const Architecture> read(const Sections& weights);
+  virtual ~Architecture() = default;
 
-struct BlockWeights {
-  Layer query, key, value, output, norm1, expand, contract, norm2;
-};
+  virtual std::string_view name() const = 0;
+  virtual std::map<std::string, size_t> named_sizes() const = 0;
 
-struct Architecture {
-  // The layers point into `weights`, which must outlive them.
-  explicit Architecture(const Sections& weights);
+  virtual size_t inputs(size_t columns) const = 0;  // of a row that is made from so many features
+  virtual size_t outputs() const = 0;
+  virtual size_t width() const = 0;  // of a row's last vector
+  virtual double context_values(ContextShape shape) const = 0;
 
-  Sizes sizes;
-  Layer embed, head, readout;
-  std::vector<BlockWeights> blocks;
+  // `model` is the one that holds this.
+  virtual std::unique_ptr<Engine> native_engine(std::shared_ptr<const Model> model,
+                                                cpu::Format precision) const = 0;
 };
 
 }  // namespace pfnrt

@@ -1,19 +1,55 @@
 #include "engine/model.h"
 
+#include "engine/layers.h"
+#include "io/checksums.h"
+
 namespace pfnrt {
+namespace {
 
-Model::Model(Bytes weights, Bytes context, Bytes query)
-    : sections(kWeightsFile, std::move(weights)),
-      context_graph(std::move(context)),
-      query_graph(std::move(query)),
-      architecture(sections) {}
+std::mutex open_models_mutex;
+std::map<uint64_t, std::weak_ptr<const Model>> open_models;
 
-std::shared_ptr<Model> Model::load(const std::filesystem::path& folder) {
+}  // namespace
+
+// Each is detached, or the model would keep alive the whole of the first .pfn file that held it.
+Model::Model(uint64_t weights_hash, const Bytes& weights, const Bytes& context, const Bytes& query)
+    : hash(weights_hash),
+      sections(kWeightsFile, weights.detached()),
+      context_graph(context.detached()),
+      query_graph(query.detached()),
+      architecture(Architecture::read(sections)) {}
+
+std::shared_ptr<const Model> Model::in_use(uint64_t hash) {
+  const std::lock_guard lock(open_models_mutex);
+  const auto found = open_models.find(hash);
+  return found == open_models.end() ? nullptr : found->second.lock();
+}
+
+std::shared_ptr<const Model> Model::open(const Bytes& weights, const Bytes& context_graph,
+                                         const Bytes& query_graph) {
+  const uint64_t hash = xxh64(weights.view());
+  const std::lock_guard lock(open_models_mutex);
+  std::erase_if(open_models, [](const auto& entry) { return entry.second.expired(); });
+  std::shared_ptr<const Model> model = open_models[hash].lock();
+  if (model && model->sections.file().view() == weights.view() &&
+      model->context_graph.view() == context_graph.view() &&
+      model->query_graph.view() == query_graph.view())
+    return model;
+  model.reset(new Model(hash, weights, context_graph, query_graph));
+  open_models[hash] = model;
+  return model;
+}
+
+std::shared_ptr<const Model> Model::load(const std::filesystem::path& folder) {
   const auto graph = [&](const char* name) {
     return std::filesystem::exists(folder / name) ? read_file(folder / name) : Bytes();
   };
-  return std::make_shared<Model>(read_file(folder / "weights.bin"), graph("context.onnx"),
-                                 graph("query.onnx"));
+  return open(read_file(folder / "weights.bin"), graph("context.onnx"), graph("query.onnx"));
+}
+
+std::unique_ptr<Engine> native_engine(std::shared_ptr<const Model> model,
+                                      std::string_view precision) {
+  return model->architecture->native_engine(model, precision_named(precision));
 }
 
 }  // namespace pfnrt

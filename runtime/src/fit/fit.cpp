@@ -1,7 +1,6 @@
 #include "fit/fit.h"
 
 #include <algorithm>
-#include <numeric>
 
 #include "random.h"
 #include "size_limits.h"
@@ -26,20 +25,6 @@ std::vector<float> constant_logits(std::span<const double> class_totals) {
   std::vector<float> logits;
   for (const double total : class_totals) logits.push_back(float(std::log(total)));
   return logits;
-}
-
-Fit Fit::classify(std::shared_ptr<const Model> model, const TrainingData& data,
-                  std::vector<std::string> classes, const Options& options,
-                  const Workers& workers) {
-  Fit fit{data.schema, {.classes = std::move(classes)}};
-  fit.context = Context::fit(std::move(model), data, options, workers);
-  fit.mix.offsets =
-      fit.context ? std::vector<float>(data.classes) : constant_logits(data.class_totals());
-  for (const uint32_t row : background_rows(data.table.rows, data.table.columns))
-    for (size_t slot = 0; slot < data.table.columns; ++slot)
-      fit.background.push_back(data.table.at(row, slot));
-  fit.settle();
-  return fit;
 }
 
 // A checksum catches accidents. This, with the readers' own checks, makes any file safe to run.

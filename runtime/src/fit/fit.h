@@ -7,14 +7,20 @@
 
 namespace pfnrt {
 
-struct Fit {
-  // The network alone, or the classes' frequencies if no feature varies.
-  static Fit classify(std::shared_ptr<const Model> model, const TrainingData& data,
-                      std::vector<std::string> classes, const Options& options,
-                      const Workers& workers);
+// What a file holds of a fit's network.
+struct Storage {
+  std::optional<std::string> link = {};  // the model's name, to store in place of its files
+  Encoding encoding = {};
+};
 
-  // Opens every released version.
-  static Fit deserialise(Bytes file, const Workers& workers);
+struct Fit {
+  // Both open every released version. Linked weights are sought beside the file and in `folders`.
+  static Fit load(const std::filesystem::path& path, const Workers& workers,
+                  std::vector<std::filesystem::path> folders = {});
+  static Fit deserialise(Bytes file, const Workers& workers,
+                         std::span<const std::filesystem::path> folders = {});
+
+  void save(const std::filesystem::path& path, const Storage& storage) const;
   std::string serialise() const;
 
   // The last step of making one: checks that the pieces agree, and leaves the columns that none of
@@ -30,6 +36,7 @@ struct Fit {
   Mix mix = {};
   std::vector<double> background = {};  // typical rows of features, for explaining and compiling
   std::string notes = {};  // belongs to the binding: Python keeps its estimator's settings here
+  Encoding encoding = {};  // of the context, if its file held one
 };
 
 // Which of a table's rows a fit keeps as its background: all, or an even spread of a long one.

@@ -1,59 +1,89 @@
 // The one serialisation of a fit. docs/formats.md describes each section.
 #include "fit/fit.h"
+#include "fit/link.h"
 #include "fit/version1.h"
 
 namespace pfnrt {
 namespace {
 
-std::shared_ptr<const Model> read_model(const Sections& sections) {
-  return std::make_shared<Model>(sections.at("weights.bin"), sections.at("context.onnx"),
-                                 sections.at("query.onnx"));
+std::shared_ptr<const Model> read_model(const Sections& sections,
+                                        std::span<const std::filesystem::path> folders) {
+  if (sections.has("link")) {
+    RecordReader record(sections.at("link").view());
+    return ModelLink::read(record).resolve(folders);
+  }
+  return Model::open(sections.at("weights.bin"), sections.at("context.onnx"),
+                     sections.at("query.onnx"));
+}
+
+void write_fit(const Fit& fit, const Storage& storage, const auto& write) {
+  std::map<std::string, RecordWriter> records;
+  NamedContent sections = {{"notes", fit.notes}};
+  fit.schema.write(records["schema"]);
+  fit.task.write(records["task"]);
+  fit.mix.write(records["mix"]);
+  records["background"].array(fit.background);
+  if (fit.context) {
+    fit.context->write(records["context"]);
+    const Model& model = *fit.context->model();
+    if (storage.link) {
+      ModelLink{*storage.link, model.hash}.write(records["link"]);
+    } else {
+      sections.emplace_back("weights.bin", model.sections.file().view());
+      sections.emplace_back("context.onnx", model.context_graph.view());
+      sections.emplace_back("query.onnx", model.query_graph.view());
+    }
+  }
+  if (!storage.encoding.layout.empty()) {
+    sections.emplace_back("encoding.layout", storage.encoding.layout);
+    sections.emplace_back("encoding", storage.encoding.bytes.view());
+  }
+  if (fit.part) {
+    records["part"].array(fit.part->name());
+    fit.part->write(records["part"]);
+  }
+  for (const auto& [name, record] : records) sections.emplace_back(name, record.bytes());
+  write_sections(kFittedFile, sections, write);
 }
 
 }  // namespace
 
-std::string Fit::serialise() const {
-  RecordWriter schema_record, task_record, mix_record, background_record;
-  schema.write(schema_record);
-  task.write(task_record);
-  mix.write(mix_record);
-  background_record.array(background);
-  NamedContent sections = {{"schema", schema_record.bytes()},
-                           {"task", task_record.bytes()},
-                           {"mix", mix_record.bytes()},
-                           {"background", background_record.bytes()},
-                           {"notes", notes}};
-  RecordWriter context_record, part_record;
-  if (context) {
-    context->write(context_record);
-    const Model& model = *context->model();
-    sections.emplace_back("context", context_record.bytes());
-    sections.emplace_back("weights.bin", model.sections.file().view());
-    sections.emplace_back("context.onnx", model.context_graph.view());
-    sections.emplace_back("query.onnx", model.query_graph.view());
-  }
-  if (part) {
-    part_record.array(part->name());
-    part->write(part_record);
-    sections.emplace_back("part", part_record.bytes());
-  }
-  return write_sections(kFittedFile, sections);
+void Fit::save(const std::filesystem::path& path, const Storage& storage) const {
+  write_fit(*this, storage, [&](const auto& pieces) { replace_file(path, pieces); });
 }
 
-Fit Fit::deserialise(Bytes file, const Workers& workers) {
+std::string Fit::serialise() const {
+  std::string file;
+  write_fit(*this, {}, [&](const auto& pieces) {
+    for (const std::string_view piece : pieces) file += piece;
+  });
+  return file;
+}
+
+Fit Fit::load(const std::filesystem::path& path, const Workers& workers,
+              std::vector<std::filesystem::path> folders) {
+  const Bytes file = read_file(path);
+  folders.insert(folders.begin(), std::filesystem::absolute(path).parent_path());
+  return deserialise(file, workers, folders);
+}
+
+Fit Fit::deserialise(Bytes file, const Workers& workers,
+                     std::span<const std::filesystem::path> folders) {
   const Sections sections(kFittedFile, std::move(file));
-  if (sections.version() == 1) return refit_version1(sections, read_model(sections), workers);
+  if (sections.version() == 1) return refit_version1(sections, read_model(sections, {}), workers);
   RecordReader record;
   const auto open = [&](const char* name) -> RecordReader& {
-    return record = RecordReader(sections.at(name).view());
+    return record = RecordReader(sections.at(name).view(), sections.version());
   };
   Fit fit{Schema(open("schema")), Task::read(open("task"))};
   fit.mix = Mix::read(open("mix"));
   fit.background = open("background").array<double>();
   fit.notes = sections.at("notes").view();
   if (sections.has("context"))
-    fit.context = std::make_shared<Context>(read_model(sections), open("context"),
+    fit.context = std::make_shared<Context>(read_model(sections, folders), open("context"),
                                             fit.schema.width(), fit.task.width());
+  if (sections.has("encoding"))
+    fit.encoding = {std::string(sections.at("encoding.layout").view()), sections.at("encoding")};
   if (sections.has("part")) {
     const std::string name = open("part").text();
     fit.part = read_part(name, record);

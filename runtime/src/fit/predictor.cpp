@@ -9,6 +9,8 @@
 namespace pfnrt {
 namespace {
 
+static_assert(kClassLimit <= Task::kMostScores);
+
 constexpr size_t kChunkCells = 1 << 20;  // 8 MB of features
 constexpr size_t kChunkRows = 1 << 14;
 // Rows are read and scored in blocks that stay in cache. Fewer than a grain are not worth a thread.
@@ -24,9 +26,13 @@ thread_local Workspace workspace;
 }  // namespace
 
 Predictor::Predictor(std::shared_ptr<const Fit> fit, std::shared_ptr<Engine> engine,
-                     Workers workers)
+                     Workers workers, const Report& report)
     : fit_(std::move(fit)), engine_(std::move(engine)), workers_(workers) {
-  if (fit_->context) fit_->context->encode(*engine_, workers_);
+  if (fit_->context) fit_->context->encode(*engine_, fit_->encoding, workers_, report);
+}
+
+void Predictor::save(const std::filesystem::path& path, std::optional<std::string> link) const {
+  fit_->save(path, {std::move(link), engine_ ? engine_->encoding() : Encoding()});
 }
 
 template <class Answer>
@@ -49,7 +55,7 @@ void Predictor::run(const Input& input, const Answer& answer) const {
         fit.part->score(table.slice(first, count), of_part + first * outputs, Workers::serial());
     };
     const auto finish = [&](size_t first, size_t count) {
-      float scores[kClassLimit];
+      float scores[Task::kMostScores];
       for (size_t i = first; i < first + count; ++i) {
         fit.mix.apply(fit.context ? of_network + i * width : nullptr,
                       fit.part && !hints ? of_part + i * width : nullptr, scores);
@@ -71,6 +77,20 @@ void Predictor::run(const Input& input, const Answer& answer) const {
         finish(first, count);
       });
     }
+  }
+}
+
+void Predictor::embed(const Input& input, float* out) const {
+  const Fit& fit = *fit_;
+  const size_t slots = fit.schema.width(), width = fit.context->model()->architecture->width();
+  const size_t chunk = std::clamp<size_t>(kChunkCells / slots, 1, fit.context->chunk_rows());
+  double* const features = workspace.features.reserve(chunk * slots);
+  float* const hints = fit.part_gives_hints() ? workspace.part_scores.reserve(chunk) : nullptr;
+  for (size_t start = 0; start < input.rows; start += chunk) {
+    const Table table{features, std::min(chunk, input.rows - start), slots, ptrdiff_t(slots), 1};
+    input.read(start, table.rows, features);
+    if (hints) fit.part->score(table, hints, workers_);
+    fit.context->embed(*engine_, table, hints, out + start * width, workers_);
   }
 }
 

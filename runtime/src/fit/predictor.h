@@ -10,7 +10,9 @@ namespace pfnrt {
 class Predictor {
  public:
   // Has the engine encode the fit's context. A fit that has none needs no engine.
-  Predictor(std::shared_ptr<const Fit> fit, std::shared_ptr<Engine> engine, Workers workers);
+  Predictor(
+      std::shared_ptr<const Fit> fit, std::shared_ptr<Engine> engine, Workers workers,
+      const Report& report = [](double) {});
 
   const Fit& fit() const { return *fit_; }
 
@@ -18,6 +20,11 @@ class Predictor {
   void probabilities(const Input& input, float* out) const;  // rows × classes
   // rows × (1 + levels): the mean, and then each quantile.
   void regress(const Input& input, std::span<const double> levels, double* out) const;
+  // rows × the width of the network, which the fit must have.
+  void embed(const Input& input, float* out) const;
+
+  // With the engine's encoding of the context, if it offers one. See Storage for `link`.
+  void save(const std::filesystem::path& path, std::optional<std::string> link = {}) const;
 
  private:
   // Calls answer(row, its scores) once for each row, from any thread.

@@ -50,14 +50,14 @@ void validate(const View& view, const StoredTable& table, const Recipe& recipe, 
   require(!view.columns.empty() && view.columns.size() <= recipe.max_columns &&
               all_below(view.columns, table.columns.size()),
           "a view's columns are wrong");
-  require(view.groups.size() == classes && all_below(view.groups, kMaxClasses),
+  require(view.label_map.size() == classes && all_below(view.label_map, kMaxClasses),
           "a view's label map is wrong");
   std::set<uint32_t> seen;
-  for (const uint32_t row : view.rows) seen.insert(view.groups[table.labels[row]]);
-  require(seen.size() == view.group_count(), "a view lacks one of its labels");
+  for (const uint32_t row : view.rows) seen.insert(view.label_map[table.labels[row]]);
+  require(seen.size() == view.label_count(), "a view lacks one of its labels");
   require(!view.members.empty(), "a view has no member");
   for (const Member& member : view.members)
-    require(member.class_shift < view.group_count() && member.feature_shift < view.columns.size() &&
+    require(member.class_shift < view.label_count() && member.feature_shift < view.columns.size() &&
                 member.alternate <= 1,
             "a member is wrong");
 }
@@ -67,7 +67,7 @@ std::vector<View> read_views(RecordReader record, const StoredTable& table, cons
   std::vector<View> views;
   for (auto left = record.value<uint64_t>(); left > 0; --left) {
     View& view = views.emplace_back(View{record.array<uint32_t>(), record.array<uint32_t>(),
-                                         record.array<uint32_t>(), record.array<Member>()});
+                                         record.array<uint32_t>(), Member::read_all(record)});
     require(view.rows.size() == views[0].rows.size(), "its views differ in length");
     validate(view, table, recipe, classes);
     for (uint32_t& column : view.columns) column = table.columns[column];
@@ -93,7 +93,7 @@ Fit refit_version1(const Sections& sections, std::shared_ptr<const Model> model,
               std::ranges::min(totals) > 0 && all_below(stored.labels, classes),
           "its classes are wrong");
   const Recipe& recipe = recipe_of(*model);
-  require(&recipe == &kPaperRecipe || &recipe == &kHeadStartRecipe, "its recipe is wrong");
+  require(recipe.name == "paper" || recipe.name == "head-start", "its recipe is wrong");
 
   fit.background = stored.whole_rows(width);
   const auto views = read_views(open("views"), stored, recipe, classes);

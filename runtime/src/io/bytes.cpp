@@ -1,5 +1,6 @@
 #include "io/bytes.h"
 
+#include <algorithm>
 #include <cerrno>
 #include <cstdio>
 #include <random>
@@ -38,14 +39,15 @@ bool reaches_disk(std::FILE* file) { return fsync(fileno(file)) == 0; }
 
 // A copy rather than a mapping, so that overwriting the file cannot crash a running process.
 Bytes read_file(const fs::path& path) {
-  std::string content(fs::file_size(path), '\0');
-  const File file = open_to_read(path);
-  if (!file || std::fread(content.data(), 1, content.size(), file.get()) != content.size())
-    fail_with_errno("cannot read", path);
-  return Bytes(std::move(content));
+  const size_t size = fs::file_size(path);
+  return Bytes(size, [&](char* data) {
+    const File file = open_to_read(path);
+    if (!file || std::fread(data, 1, size, file.get()) != size)
+      fail_with_errno("cannot read", path);
+  });
 }
 
-void replace_file(const fs::path& path, std::string_view content) {
+void replace_file(const fs::path& path, const std::vector<std::string_view>& pieces) {
   const fs::path target = fs::weakly_canonical(path);        // writes through a symbolic link
   if (fs::exists(target) && !fs::is_regular_file(target)) {  // such as a pipe, or /dev/null
     errno = fs::is_directory(target) ? EISDIR : ENOTSUP;
@@ -58,8 +60,11 @@ void replace_file(const fs::path& path, std::string_view content) {
   try {
     // The file holds training data, so a private one stays private.
     if (fs::is_regular_file(target)) fs::permissions(partial, fs::status(target).permissions());
-    if (std::fwrite(content.data(), 1, content.size(), file.get()) != content.size() ||
-        std::fflush(file.get()) != 0 || !reaches_disk(file.get()))
+    const auto is_written = [&](std::string_view piece) {
+      return piece.empty() || std::fwrite(piece.data(), piece.size(), 1, file.get()) == 1;
+    };
+    if (!std::ranges::all_of(pieces, is_written) || std::fflush(file.get()) != 0 ||
+        !reaches_disk(file.get()))
       fail_with_errno("cannot write", path);
     file.reset();  // Windows neither renames nor removes an open file
     std::error_code failure;

@@ -5,6 +5,9 @@
 #include <memory>
 #include <string>
 #include <string_view>
+#include <vector>
+
+#include "cpu/buffer.h"
 
 namespace pfnrt {
 
@@ -12,8 +15,16 @@ namespace pfnrt {
 class Bytes {
  public:
   Bytes() = default;
-  explicit Bytes(std::string content)
-      : owner_(std::make_shared<const std::string>(std::move(content))), view_(*owner_) {}
+  explicit Bytes(std::string_view content)
+      : Bytes(content.size(), [&](char* data) { content.copy(data, content.size()); }) {}
+
+  // `fill` is given `size` bytes to write, which start on a cache line.
+  Bytes(size_t size, const auto& fill) : whole_size_(size) {
+    const auto memory = std::make_shared<cpu::Buffer<char>>(size);
+    fill(memory->data());
+    view_ = {memory->data(), size};
+    owner_ = memory;
+  }
 
   std::string_view view() const { return view_; }
 
@@ -23,14 +34,18 @@ class Bytes {
     return part;
   }
 
+  // The same content, which keeps no other memory alive.
+  Bytes detached() const { return view_.size() == whole_size_ ? *this : Bytes(view_); }
+
  private:
-  std::shared_ptr<const std::string> owner_;
+  std::shared_ptr<const void> owner_;
   std::string_view view_;
+  size_t whole_size_ = 0;
 };
 
 // Both throw std::filesystem::filesystem_error.
 Bytes read_file(const std::filesystem::path& path);
-// Whatever happens, `path` holds either its old content or all of the new.
-void replace_file(const std::filesystem::path& path, std::string_view content);
+// Whatever happens, `path` holds either its old content or all of the pieces.
+void replace_file(const std::filesystem::path& path, const std::vector<std::string_view>& pieces);
 
 }  // namespace pfnrt

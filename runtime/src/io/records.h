@@ -25,9 +25,13 @@ bool all_below(const Indices& indices, size_t end) {
   return std::ranges::all_of(indices, [end](auto index) { return index < end; });
 }
 
+// No struct is stored as it lies in memory: its layout belongs to the compiler.
+template <class T>
+concept Field = std::is_arithmetic_v<T> || std::is_enum_v<T>;
+
 class RecordWriter {
  public:
-  template <class T>
+  template <Field T>
   void value(T item) {
     bytes_.append(reinterpret_cast<const char*>(&item), sizeof item);
   }
@@ -38,11 +42,17 @@ class RecordWriter {
     if (item) value(*item);
   }
 
-  // For a vector of plain values, or a string.
+  // With no count before them.
   template <class Items>
-  void array(const Items& items) {
+    requires Field<std::ranges::range_value_t<Items>>
+  void values(const Items& items) {
+    bytes_.append(reinterpret_cast<const char*>(std::data(items)),
+                  std::size(items) * sizeof items[0]);
+  }
+
+  void array(const auto& items) {
     value<uint64_t>(items.size());
-    bytes_.append(reinterpret_cast<const char*>(items.data()), items.size() * sizeof items[0]);
+    values(items);
   }
 
   void texts(const std::vector<std::string>& items) {
@@ -59,9 +69,17 @@ class RecordWriter {
 // Never reads, or allocates, beyond what the bytes can hold.
 class RecordReader {
  public:
-  explicit RecordReader(std::string_view bytes = {}) : rest_(bytes) {}
+  explicit RecordReader(std::string_view bytes = {}, uint32_t version = 0)
+      : rest_(bytes), version_(version) {}
 
-  template <class T>
+  uint32_t version() const { return version_; }  // of the file's format
+
+  template <class Items>
+  void values(Items& items) {
+    for (auto& item : items) item = value<std::ranges::range_value_t<Items>>();
+  }
+
+  template <Field T>
   T value() {
     T item;
     std::memcpy(&item, take(1, sizeof item).data(), sizeof item);
@@ -73,7 +91,7 @@ class RecordReader {
     return value<uint8_t>() ? std::optional(value<T>()) : std::nullopt;
   }
 
-  template <class T>
+  template <Field T>
   std::vector<T> array() {
     const std::string_view bytes = take(value<uint64_t>(), sizeof(T));
     std::vector<T> items(bytes.size() / sizeof(T));
@@ -98,6 +116,7 @@ class RecordReader {
   }
 
   std::string_view rest_;
+  uint32_t version_;
 };
 
 }  // namespace pfnrt

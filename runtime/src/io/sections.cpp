@@ -1,76 +1,44 @@
 #include "io/sections.h"
 
-#include <array>
-
+#include "io/checksums.h"
 #include "io/records.h"
 
 namespace pfnrt {
 namespace {
 
-constexpr size_t kAlignment = 64;
-
-struct Header {
-  char magic[8];
-  uint32_t version;
-  uint32_t checksum;  // of everything after it
-  uint64_t size;
-  uint64_t sections;
-};
-constexpr size_t kChecksumStart = offsetof(Header, size);
-
-struct Entry {
-  char name[48];
-  uint64_t offset, size;
-};
+constexpr size_t kAlignment = 64, kNameBytes = 48;
+constexpr size_t kHeaderBytes = 32, kEntryBytes = kNameBytes + 16;
+constexpr size_t kChecksumStart =
+    16;  // it covers all that comes after the magic, version and itself
 
 }  // namespace
 
-// Eight bytes a step.
-uint32_t crc32(std::string_view bytes) {
-  static const auto tables = [] {
-    std::array<std::array<uint32_t, 256>, 8> made{};
-    for (uint32_t byte = 0; byte < 256; ++byte) {
-      uint32_t crc = byte;
-      for (auto& table : made) {
-        for (int bit = 0; bit < 8; ++bit) crc = crc >> 1 ^ (crc & 1 ? 0xedb88320 : 0);
-        table[byte] = crc;
-      }
-    }
-    return made;
-  }();
-  uint32_t crc = ~0u;
-  for (; bytes.size() >= 8; bytes.remove_prefix(8)) {
-    uint64_t word;
-    std::memcpy(&word, bytes.data(), 8);
-    word ^= crc;
-    crc = 0;
-    for (int i = 0; i < 8; ++i) crc ^= tables[7 - i][word >> 8 * i & 0xff];
+void write_sections(FileKind kind, const NamedContent& sections,
+                    const std::function<void(const std::vector<std::string_view>&)>& write) {
+  static constexpr char kZeros[kAlignment] = {};
+  std::vector<std::string_view> body;
+  RecordWriter entries, counts, header;
+  uint64_t size = kHeaderBytes + sections.size() * kEntryBytes;
+  for (const auto& [name, content] : sections) {
+    if (name.size() >= kNameBytes) fail("The section name '", name, "' is too long");
+    const std::string_view padding(kZeros, -size % kAlignment);
+    body.insert(body.end(), {padding, content});
+    entries.values(name);
+    entries.values(std::string_view(kZeros, kNameBytes - name.size()));
+    entries.value<uint64_t>(size + padding.size());
+    entries.value<uint64_t>(content.size());
+    size += padding.size() + content.size();
   }
-  for (const char byte : bytes) crc = crc >> 8 ^ tables[0][(crc ^ uint8_t(byte)) & 0xff];
-  return ~crc;
-}
-
-std::string write_sections(FileKind kind, const NamedContent& sections) {
-  std::string file(sizeof(Header) + sections.size() * sizeof(Entry), '\0');
-  size_t most = file.size();
-  for (const auto& section : sections) most += section.second.size() + kAlignment;
-  file.reserve(most);
-
-  for (size_t i = 0; i < sections.size(); ++i) {
-    const auto& [name, content] = sections[i];
-    file.resize((file.size() + kAlignment - 1) / kAlignment * kAlignment);
-    Entry entry{{}, file.size(), content.size()};
-    if (name.size() >= sizeof entry.name) fail("The section name '", name, "' is too long");
-    name.copy(entry.name, name.size());
-    std::memcpy(file.data() + sizeof(Header) + i * sizeof entry, &entry, sizeof entry);
-    file += content;
-  }
-  Header header{{}, kind.version, 0, file.size(), sections.size()};
-  kind.magic.copy(header.magic, sizeof header.magic);
-  std::memcpy(file.data(), &header, sizeof header);
-  header.checksum = crc32(std::string_view(file).substr(kChecksumStart));
-  std::memcpy(file.data(), &header, sizeof header);
-  return file;
+  counts.value(size);
+  counts.value<uint64_t>(sections.size());
+  body.insert(body.begin(), {counts.bytes(), entries.bytes()});
+  uint32_t checksum = 0;
+  for (const std::string_view piece : body) checksum = crc32(piece, checksum);
+  header.values(kind.magic);
+  header.value(kind.version);
+  header.value(checksum);
+  body.insert(body.begin(), header.bytes());
+  write(body);
 }
 
 Sections::Sections(FileKind kind, Bytes file) : file_(std::move(file)) {
@@ -78,27 +46,28 @@ Sections::Sections(FileKind kind, Bytes file) : file_(std::move(file)) {
   const char* what = kind.description;
   if (!kind.magic.starts_with(bytes.substr(0, kind.magic.size())))
     fail<DamagedFile>("This is not a pfnrt ", what);
-  if (bytes.size() < sizeof(Header))
+  if (bytes.size() < kHeaderBytes)
     fail<DamagedFile>("The ", what, " is cut short: it has only ", bytes.size(), " bytes");
-  RecordReader reader(bytes);
-  const auto header = reader.value<Header>();
-  if (header.version > kind.version)
-    fail<DamagedFile>("The ", what, " has format version ", header.version,
+  RecordReader reader(bytes.substr(kind.magic.size()));
+  version_ = reader.value<uint32_t>();
+  const auto checksum = reader.value<uint32_t>();
+  const auto file_size = reader.value<uint64_t>();
+  if (version_ > kind.version)
+    fail<DamagedFile>("The ", what, " has format version ", version_,
                       ", newer than this release's ", kind.version, ": upgrade pfnrt");
-  if (bytes.size() < header.size)
-    fail<DamagedFile>("The ", what, " is cut short: it has ", bytes.size(), " of its ", header.size,
+  if (bytes.size() < file_size)
+    fail<DamagedFile>("The ", what, " is cut short: it has ", bytes.size(), " of its ", file_size,
                       " bytes");
-  if (header.version == 0 || header.checksum != crc32(bytes.substr(kChecksumStart)))
+  if (version_ == 0 || checksum != crc32(bytes.substr(kChecksumStart)))
     fail<DamagedFile>("The ", what, " was altered or damaged: its checksum does not match");
 
-  version_ = header.version;
-  for (uint64_t i = 0; i < header.sections; ++i) {
-    const auto entry = reader.value<Entry>();
-    require(entry.offset % kAlignment == 0 && entry.offset <= bytes.size() &&
-                entry.size <= bytes.size() - entry.offset,
+  for (auto left = reader.value<uint64_t>(); left > 0; --left) {
+    char name[kNameBytes];
+    reader.values(name);
+    const auto offset = reader.value<uint64_t>(), size = reader.value<uint64_t>();
+    require(offset % kAlignment == 0 && offset <= bytes.size() && size <= bytes.size() - offset,
             "a section lies outside it");
-    const std::string name(entry.name, strnlen(entry.name, sizeof entry.name));
-    sections_[name] = file_.slice(entry.offset, entry.size);
+    sections_[std::string(name, strnlen(name, kNameBytes))] = file_.slice(offset, size);
   }
 }
 

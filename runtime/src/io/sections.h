@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <functional>
 #include <map>
 #include <vector>
 
@@ -14,15 +15,14 @@ struct FileKind {
   const char* description;
   uint32_t version;  // the newest, which is the one written
 };
-constexpr FileKind kWeightsFile{"PFNRT-W\n", "weights file", 1};
-constexpr FileKind kFittedFile{"PFNRT-F\n", "fitted file", 2};
-
-// The same as zlib's.
-uint32_t crc32(std::string_view bytes);
+constexpr FileKind kWeightsFile{"PFNRT-W\n", "weights file", 2};
+constexpr FileKind kFittedFile{"PFNRT-F\n", "fitted file", 3};
 
 using NamedContent = std::vector<std::pair<std::string, std::string_view>>;
 
-std::string write_sections(FileKind kind, const NamedContent& sections);
+// Calls `write` with the file's pieces in order, so that no section is copied.
+void write_sections(FileKind kind, const NamedContent& sections,
+                    const std::function<void(const std::vector<std::string_view>&)>& write);
 
 class Sections {
  public:

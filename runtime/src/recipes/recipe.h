@@ -3,6 +3,7 @@
 // Stored files name their recipe, so a released recipe never changes: a new one gets a new name.
 #pragma once
 
+#include <map>
 #include <memory>
 #include <span>
 #include <string_view>
@@ -14,8 +15,19 @@ namespace pfnrt {
 
 constexpr size_t kMaxClasses = 10;  // that the network tells apart at once
 
+struct Options {
+  size_t members = 0;  // 0: as many as pay with the recipe
+  uint64_t seed = 0;
+  bool class_shifts = true, feature_shifts = true, alternates = true;
+  std::map<std::string, std::string> settings = {};  // the recipe's own
+  size_t rows = SIZE_MAX;                            // of a view, if fewer than the recipe takes
+};
+
 // One variation of the same training data.
 struct Member {
+  static std::vector<Member> read_all(RecordReader& record);
+  static void write_all(std::span<const Member> members, RecordWriter& record);
+
   uint32_t class_shift;
   uint32_t feature_shift;
   uint32_t alternate;  // 1 for the recipe's second transform of the features
@@ -30,7 +42,7 @@ struct SampleColumn {
 struct Sample {
   std::vector<SampleColumn> columns = {};
   std::vector<uint32_t> labels = {};  // each of the classes occurs
-  size_t classes;
+  size_t classes = 0;                 // a regression has neither
   // Each is empty, or has one for each row.
   std::vector<double> targets = {};   // a regression's, standardised
   std::vector<double> hints = {};     // another model's held-out predictions of them
@@ -95,8 +107,6 @@ struct Recipe {
                                        const Workers& workers);
   std::unique_ptr<FittedRecipe> (*read)(RecordReader& record, const StoredView& view);
 };
-
-extern const Recipe kPaperRecipe, kHeadStartRecipe, kTandemRecipe, kRegressionRecipe;
 
 const Recipe& find_recipe(std::string_view name);
 

@@ -2,12 +2,16 @@
 
 #include <algorithm>
 
+#include "task/even_quantiles.h"
+
 namespace pfnrt {
 
 Task Task::read(RecordReader& record) {
-  const Task task{record.value<Kind>(),        record.texts(),         record.value<double>(),
-                  record.value<double>(),      record.value<double>(), record.value<double>(),
-                  record.value<uint8_t>() != 0};
+  Task task{record.value<Kind>(), record.texts()};
+  for (double* field : {&task.centre, &task.scale, &task.lowest, &task.highest})
+    *field = record.value<double>();
+  task.has_quantiles = record.value<uint8_t>() != 0;
+  if (record.version() >= 3) task.even_quantiles = record.value<uint32_t>();
   task.validate();
   return task;
 }
@@ -17,6 +21,7 @@ void Task::write(RecordWriter& record) const {
   record.texts(classes);
   for (const double value : {centre, scale, lowest, highest}) record.value(value);
   record.value<uint8_t>(has_quantiles);
+  record.value(even_quantiles);
 }
 
 void Task::validate() const {
@@ -24,11 +29,20 @@ void Task::validate() const {
   require(is_regression() ? classes.empty() : classes.size() >= 2, "its classes are wrong");
   require(std::isfinite(centre) && std::isfinite(scale) && scale >= 0 && lowest <= highest,
           "its target's scale is wrong");
+  require(even_quantiles < kMostScores, "it has too many quantiles");
 }
 
 size_t Task::width() const {
   if (!is_regression()) return classes.size();
-  return has_quantiles ? 1 + kLevels.size() : 1;
+  if (!has_quantiles) return 1;
+  return 1 + (even_quantiles ? even_quantiles : kLevels.size());
+}
+
+std::vector<double> Task::quantile_levels() const {
+  if (!even_quantiles) return {kLevels.begin(), kLevels.end()};
+  std::vector<double> levels;
+  for (size_t k = 1; k <= even_quantiles; ++k) levels.push_back(double(k) / (even_quantiles + 1));
+  return levels;
 }
 
 void Task::probabilities(const float* scores, float* out) const {
@@ -44,6 +58,11 @@ double Task::to_target(double score) const {
 }
 
 void Task::quantiles(const float* scores, std::span<const double> levels, double* out) const {
+  if (even_quantiles) {
+    for (const double level : levels)
+      *out++ = to_target(even_quantile({scores + 1, even_quantiles}, level));
+    return;
+  }
   std::array<double, kLevels.size()> sorted;
   for (size_t k = 0; k < sorted.size(); ++k)
     sorted[k] = std::isnan(scores[1 + k]) ? 0 : scores[1 + k];

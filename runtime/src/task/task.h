@@ -10,13 +10,15 @@
 namespace pfnrt {
 
 // A classification's scores are one logit for each class. A regression's are the mean and then
-// the quantiles at kLevels, of the standardised target (y - centre) / scale.
+// the quantiles at quantile_levels(), of the standardised target (y - centre) / scale.
 struct Task {
   enum class Kind : uint32_t { classification = 0, regression = 1 };  // the values are stored
 
   static constexpr std::array<double, 19> kLevels = {0.001, 0.005, 0.01, 0.025, 0.05, 0.1, 0.2,
                                                      0.3,   0.4,   0.5,  0.6,   0.7,  0.8, 0.9,
                                                      0.95,  0.975, 0.99, 0.995, 0.999};
+
+  static constexpr size_t kMostScores = 2048;
 
   static Task read(RecordReader& record);
   void write(RecordWriter& record) const;
@@ -27,7 +29,8 @@ struct Task {
 
   void probabilities(const float* scores, float* out) const;
   double mean(const float* scores) const { return to_target(scores[0]); }
-  // They never cross. Levels are between 0 and 1, and those beyond kLevels get the outermost.
+  std::vector<double> quantile_levels() const;
+  // They never cross. Levels are between 0 and 1.
   void quantiles(const float* scores, std::span<const double> levels, double* out) const;
 
   Kind kind = Kind::classification;
@@ -35,6 +38,9 @@ struct Task {
   double centre = 0, scale = 1;
   double lowest = -INFINITY, highest = INFINITY;  // no answer lies outside
   bool has_quantiles = true;
+  // 0: the quantiles are at kLevels, and a level beyond those gets the outermost. Otherwise there
+  // are this many at even steps, sorted, and the tails beyond them are exponential.
+  uint32_t even_quantiles = 0;
 
  private:
   double to_target(double score) const;

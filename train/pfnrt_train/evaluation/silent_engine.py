@@ -10,7 +10,7 @@ class SilentEngine:
     def __init__(self, outputs: int) -> None:
         self.outputs = outputs
 
-    def encode(self, rows: NDArray[np.float32]) -> None:
+    def encode(self, rows: NDArray[np.float32], report: object) -> None:
         pass
 
     def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:

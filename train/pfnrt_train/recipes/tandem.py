@@ -29,7 +29,7 @@ MEMBERS = _runtime.Options(members=2, class_shifts=False)
 class _Recorder:
     """An engine that keeps the rows it is given, as (members, rows, inputs)."""
 
-    def encode(self, rows: NDArray[np.float32]) -> None:
+    def encode(self, rows: NDArray[np.float32], report: object) -> None:
         self.context = rows.copy()
 
     def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:

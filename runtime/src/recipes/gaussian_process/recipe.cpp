@@ -240,20 +240,20 @@ std::unique_ptr<FittedRecipe> read(RecordReader& record, const StoredView& view)
 
 }  // namespace
 
-const Recipe kRegressionRecipe{.name = "regression",
-                               .capabilities = {.is_regression = true,
-                                                .takes_weights = true,
-                                                .takes_groups = true,
-                                                .takes_scores = true,
-                                                .with_trees = true},
-                               .inputs = kInputs,
-                               .outputs = sizeof(Output) / sizeof(float),
-                               .max_rows = 20480,
-                               .max_columns = 512,
-                               .context_rows = kContextRows,
-                               .usual_members = 1,
-                               .shifts_features = false,
-                               .fit = fit,
-                               .read = read};
+extern const Recipe kRegressionRecipe{.name = "regression",
+                                      .capabilities = {.is_regression = true,
+                                                       .takes_weights = true,
+                                                       .takes_groups = true,
+                                                       .takes_scores = true,
+                                                       .with_trees = true},
+                                      .inputs = kInputs,
+                                      .outputs = sizeof(Output) / sizeof(float),
+                                      .max_rows = 20480,
+                                      .max_columns = 512,
+                                      .context_rows = kContextRows,
+                                      .usual_members = 1,
+                                      .shifts_features = false,
+                                      .fit = fit,
+                                      .read = read};
 
 }  // namespace pfnrt

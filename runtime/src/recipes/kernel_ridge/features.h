@@ -1,4 +1,4 @@
-// The head-start recipe's features: numbers, one indicator a category, and one for missing.
+// The kernel ridge recipes' features: numbers, one indicator a category, and one for missing.
 #pragma once
 
 #include <optional>

@@ -1,8 +1,7 @@
 // Rows that carry six experts' scores, and logits that mix those scores through learned gates.
-// pfnrt_train.recipes computes the same for training.
 //
-// The tandem recipe also takes weights and groups, and the network attends to only some of its
-// rows.
+// Two released recipes name it. Under `tandem` it also takes weights and groups, and the network
+// attends to only some of its rows.
 #include <array>
 #include <numeric>
 
@@ -14,7 +13,13 @@ namespace pfnrt {
 namespace {
 
 constexpr size_t kExperts = 6, kDirectFeatures = 24;
-constexpr size_t kTandemAttends = 256;  // one tile of the attention kernel
+
+struct Variant {
+  size_t attended_rows;
+  bool expands_squares;  // see ExpertData
+};
+constexpr Variant kAllRows{SIZE_MAX, false};
+constexpr Variant kFewRows{256, true};  // one tile of the attention kernel
 
 // The first is weighted by relevance, and its slopes give the others their weights.
 constexpr ExpertDesign kDesigns[kExperts] = {
@@ -35,6 +40,19 @@ struct Row {
   float is_training;
   float log_best_error, log_rows, log_features, log_classes, log_variance;
 };
+
+// Calls `visit` with each of a row's floats, in their stored order.
+void for_each_field(auto& row, const auto& visit) {
+  std::ranges::for_each(row.features, visit);
+  std::ranges::for_each(row.label, visit);
+  for (auto& scores : row.scores) std::ranges::for_each(scores, visit);
+  std::ranges::for_each(row.shares, visit);
+  for (auto* by_expert : {&row.errors, &row.strengths, &row.lags})
+    std::ranges::for_each(*by_expert, visit);
+  for (auto* field : {&row.is_training, &row.log_best_error, &row.log_rows, &row.log_features,
+                      &row.log_classes, &row.log_variance})
+    visit(*field);
+}
 
 struct Output {
   float logits[kMaxClasses];
@@ -61,10 +79,12 @@ std::vector<float> fits_of(const Sample& sample, const std::vector<Scores>& scor
   return fits;
 }
 
-class HeadStart : public FittedRecipe {
+class KernelRidge : public FittedRecipe {
  public:
-  HeadStart(const Sample& sample, bool is_tandem, const MemberRows& out, const Workers& workers)
-      : is_tandem_(is_tandem), classes_(sample.classes), features_(find_features(sample, workers)) {
+  KernelRidge(const Sample& sample, Variant variant, const MemberRows& out, const Workers& workers)
+      : expands_squares_(variant.expands_squares),
+        classes_(sample.classes),
+        features_(find_features(sample, workers)) {
     const size_t n = sample.labels.size(), k = features_.size();
     for (const Feature& feature : features_)
       readers_.push_back(sample.columns[feature.column].reader);
@@ -90,15 +110,15 @@ class HeadStart : public FittedRecipe {
     const std::vector<Scores> scores = fit_experts(data, workers);
     describe_table(data, scores);
     const std::vector<uint32_t> attended =
-        choose_attended(sample, fits_of(sample, scores), is_tandem ? kTandemAttends : n);
+        choose_attended(sample, fits_of(sample, scores), variant.attended_rows);
     size_t place = 0;
     for (const uint32_t i : attended)
       write_row(out, place++, {data.forms[kRanked][i], data.forms[kScaled][i]}, scores[i],
                 data.targets[i]);
   }
 
-  HeadStart(RecordReader& record, const StoredView& view, bool is_tandem)
-      : is_tandem_(is_tandem), classes_(view.scores) {
+  KernelRidge(RecordReader& record, const StoredView& view, Variant variant)
+      : expands_squares_(variant.expands_squares), classes_(view.scores) {
     for (auto left = record.value<uint64_t>(); left > 0; --left) {
       readers_.emplace_back(record, view.slots);
       features_.emplace_back(record);
@@ -113,9 +133,9 @@ class HeadStart : public FittedRecipe {
     for (size_t e = 0; e < kExperts; ++e) {
       experts_[e].emplace(kDesigns[e], expert_data(nullptr), record);
     }
-    for (float& share : shares_) share = record.value<float>();
+    record.values(shares_);
     deviation_ = record.value<float>();
-    common_ = record.value<Row>();
+    for_each_field(common_, [&](float& field) { field = record.value<float>(); });
   }
 
   void write(RecordWriter& record) const override {
@@ -128,9 +148,9 @@ class HeadStart : public FittedRecipe {
     record.value(uint32_t(rows_));
     for (const auto& form : forms_) record.array(form);
     for (const auto& expert : experts_) expert->write(record);
-    for (const float share : shares_) record.value(share);
+    record.values(shares_);
     record.value(deviation_);
-    record.value(common_);
+    for_each_field(common_, [&](float field) { record.value(field); });
   }
 
   void test_rows(const Table& table, const float*, const MemberRows& out) const override {
@@ -171,13 +191,8 @@ class HeadStart : public FittedRecipe {
   ExpertData expert_data(const float* targets) const {
     const size_t k = features_.size();
     const cpu::ConstRows ranked{forms_[kRanked].data(), k}, scaled{forms_[kScaled].data(), k};
-    return {cpu::select_target(),
-            {ranked, scaled},
-            {targets, classes_},
-            rows_,
-            k,
-            classes_,
-            is_tandem_};
+    return {cpu::select_target(), {ranked, scaled}, {targets, classes_}, rows_, k, classes_,
+            expands_squares_};
   }
 
   // Both forms of at most kRecipeRows rows, from `cell(row, feature)`.
@@ -273,7 +288,7 @@ class HeadStart : public FittedRecipe {
     }
   }
 
-  bool is_tandem_;
+  bool expands_squares_;
   size_t classes_, rows_ = 0;
   std::vector<float> forms_[2];  // rows × features, by Form
   std::vector<Feature> features_;
@@ -285,42 +300,42 @@ class HeadStart : public FittedRecipe {
   Row common_ = {};      // what every row holds
 };
 
-template <bool kIsTandem>
+template <const Variant& kVariant>
 std::unique_ptr<FittedRecipe> fit(const Sample& sample, const MemberRows& out,
                                   const Workers& workers) {
-  return std::make_unique<HeadStart>(sample, kIsTandem, out, workers);
+  return std::make_unique<KernelRidge>(sample, kVariant, out, workers);
 }
 
-template <bool kIsTandem>
+template <const Variant& kVariant>
 std::unique_ptr<FittedRecipe> read(RecordReader& record, const StoredView& view) {
-  return std::make_unique<HeadStart>(record, view, kIsTandem);
+  return std::make_unique<KernelRidge>(record, view, kVariant);
 }
 
 }  // namespace
 
-const Recipe kHeadStartRecipe{.name = "head-start",
-                              .inputs = kInputs,
-                              .outputs = sizeof(Output) / sizeof(float),
-                              .max_rows = 3072,
-                              .max_columns = 512,
-                              .usual_members = 4,
-                              .shifts_features = false,
-                              .fit = fit<false>,
-                              .read = read<false>};
+extern const Recipe kHeadStartRecipe{.name = "head-start",
+                                     .inputs = kInputs,
+                                     .outputs = sizeof(Output) / sizeof(float),
+                                     .max_rows = 3072,
+                                     .max_columns = 512,
+                                     .usual_members = 4,
+                                     .shifts_features = false,
+                                     .fit = fit<kAllRows>,
+                                     .read = read<kAllRows>};
 
-const Recipe kTandemRecipe{.name = "tandem",
-                           .capabilities = {.takes_weights = true,
-                                            .takes_groups = true,
-                                            .takes_scores = true,
-                                            .with_trees = true},
-                           .inputs = kInputs,
-                           .outputs = sizeof(Output) / sizeof(float),
-                           .max_rows = 3072,
-                           .max_columns = 512,
-                           .context_rows = kTandemAttends,
-                           .usual_members = 1,
-                           .shifts_features = false,
-                           .fit = fit<true>,
-                           .read = read<true>};
+extern const Recipe kTandemRecipe{.name = "tandem",
+                                  .capabilities = {.takes_weights = true,
+                                                   .takes_groups = true,
+                                                   .takes_scores = true,
+                                                   .with_trees = true},
+                                  .inputs = kInputs,
+                                  .outputs = sizeof(Output) / sizeof(float),
+                                  .max_rows = 3072,
+                                  .max_columns = 512,
+                                  .context_rows = kFewRows.attended_rows,
+                                  .usual_members = 1,
+                                  .shifts_features = false,
+                                  .fit = fit<kFewRows>,
+                                  .read = read<kFewRows>};
 
 }  // namespace pfnrt

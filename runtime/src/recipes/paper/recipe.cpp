@@ -196,14 +196,14 @@ std::unique_ptr<FittedRecipe> read_member(RecordReader& record, const StoredView
 
 }  // namespace
 
-const Recipe kPaperRecipe{.name = "paper",
-                          .inputs = kRowWidth,
-                          .outputs = kMaxClasses,
-                          .max_rows = 5000,
-                          .max_columns = kFeatures,
-                          .usual_members = 4,
-                          .shifts_features = true,
-                          .fit = fit,
-                          .read = read_member};
+extern const Recipe kPaperRecipe{.name = "paper",
+                                 .inputs = kRowWidth,
+                                 .outputs = kMaxClasses,
+                                 .max_rows = 5000,
+                                 .max_columns = kFeatures,
+                                 .usual_members = 4,
+                                 .shifts_features = true,
+                                 .fit = fit,
+                                 .read = read_member};
 
 }  // namespace pfnrt

@@ -1,0 +1,12 @@
+// A distribution that is given by many quantiles at even steps, as TabICL reads it.
+#pragma once
+
+#include <span>
+
+namespace pfnrt {
+
+// sorted[k] is the quantile at (k + 1) / (size + 1). Others are interpolated, and those beyond the
+// outermost follow an exponential tail.
+double even_quantile(std::span<const float> sorted, double level);
+
+}  // namespace pfnrt
