@@ -1,15 +1,16 @@
 """Weights, copies of rows, and rows that come from one source."""
 
+import warnings
+
 import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-from sklearn.metrics import adjusted_rand_score, log_loss
+from sklearn.metrics import log_loss
 
-from pfnrt import TabPFNClassifier
+from pfnrt import TabPFNClassifier, TabPFNRegressor
 from pfnrt.fitting.folds import NEVER, deal_folds
-from pfnrt.fitting.rows import distinct_rows
-from tests.support.tables import assert_same, blobs
+from tests.support.tables import assert_same, blobs, rows_of
 
 
 def coin(rows=400):
@@ -51,6 +52,21 @@ def test_weights_within_a_class_move_the_answer_where_they_lie():
     assert heads[X_test[:, 0] < -0.3].mean() == pytest.approx(0.2, abs=0.06)
 
 
+@pytest.mark.parametrize("model", ["tandem", "compact"])
+def test_rows_fade_out_as_their_weight_nears_zero(model):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 5))
+    y = np.sin(2 * X[:, 0]) + X[:, 1] * X[:, 2] > 0
+    doubtful = np.arange(900) >= 300
+    X[:900][doubtful] *= 3
+    told = y[:900] ^ doubtful
+    without = TabPFNClassifier(model).fit(X[:300], y[:300]).predict_proba(X[900:])
+    for weight, most in {1e-6: 1.01, 1e-3: 1.1, 1e-2: 1.25}.items():
+        fitted = TabPFNClassifier(model).fit(X[:900], told, np.where(doubtful, weight, 1))
+        loss = log_loss(y[900:], fitted.predict_proba(X[900:]))
+        assert loss < most * log_loss(y[900:], without)
+
+
 def test_whole_weights_are_copies_in_any_order():
     X, y, X_test, _ = blobs(150, gap=0.6)
     rng = np.random.default_rng(0)
@@ -68,34 +84,44 @@ def test_rows_that_are_alike_by_chance_are_all_evidence():
     assert_same(fitted.predict_proba([[0, 0], [0, 1], [1, 0], [1, 1]])[:, 1], rates.ravel(), 0.07)
 
 
-@pytest.mark.parametrize("told", [False, True])
-def test_seven_rows_a_person_do_no_harm_on_new_people(told):
+def test_seven_rows_a_person_do_no_harm_on_new_people_once_named():
     X, y, person = people(250, 7, seed=0)
     X_new, y_new, _ = people(2000, 1, seed=1)
-    single = TabPFNClassifier().fit(X[::7], y[::7])
-    yearly = TabPFNClassifier().fit(X, y, groups=person.astype(str) if told else None)
+    with warnings.catch_warnings(action="error"):
+        single = TabPFNClassifier().fit(X[::7], y[::7])
+        yearly = TabPFNClassifier().fit(X, y, groups=person.astype(str))
     losses = [log_loss(y_new, fitted.predict_proba(X_new)) for fitted in (single, yearly)]
     assert losses[1] < losses[0] + 0.02
 
 
-def test_twins_are_found_and_strangers_are_left_apart():
-    X, y, person = people(200, 5, seed=0)
-    rows = distinct_rows(X, y.astype(int))
-    assert adjusted_rand_score(person[rows.source], rows.groups) > 0.95
-    X, y, _ = people(1000, 1, seed=0)
-    assert distinct_rows(X, y.astype(int)).groups.max() == 999
+@pytest.mark.parametrize("estimator", [TabPFNClassifier, TabPFNRegressor])
+def test_near_copies_get_one_warning_and_stay_independent(estimator):
+    X, y, _ = people(80, 5, seed=0)
+    with pytest.warns(UserWarning, match="near copies.*groups=") as warned:
+        estimator().fit(X, y)
+    assert len(warned) == 1
+    assert rows_of(X, y).groups.max() == len(y) - 1
 
 
-@given(st.integers(0, 999), st.integers(2, 6), st.integers(1, 80))
+def test_what_independent_events_at_one_place_share_is_learnt():
+    rng = np.random.default_rng(0)
+    place = rng.integers(150, size=3000)
+    X = np.column_stack([rng.normal(size=(150, 3))[place], rng.normal(size=3000)])
+    y = rng.normal(0, 2, 150)[place] + rng.logistic(size=3000) > 0
+    with warnings.catch_warnings(action="error"):
+        assert TabPFNClassifier().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.7
+
+
+@given(st.integers(0, 999), st.integers(2, 6), st.integers(2, 80))
 def test_no_fold_splits_a_group_or_takes_a_whole_class(seed, classes, group_count):
     rng = np.random.default_rng(seed)
     y = np.append(np.arange(classes), rng.geometric(0.7, 100) % classes)
     groups = rng.integers(group_count, size=len(y))
-    rows = distinct_rows(rng.normal(size=(len(y), 2)), y, None, groups)
-    folds = deal_folds(rows, classes, seed)
+    rows = rows_of(rng.normal(size=(len(y), 2)), y, groups)
+    folds = deal_folds(rows, seed)
     assert len({*zip(groups[rows.source], folds, strict=True)}) == len({*groups})
     for fold in {*folds} - {NEVER}:
-        assert len({*rows.targets[folds != fold]}) == classes
+        assert len({*rows.task.targets[folds != fold]}) == classes
 
 
 @pytest.mark.parametrize(

@@ -15,9 +15,8 @@ from pfnrt import TabPFNClassifier, _runtime, progress
 from pfnrt.fitting.binning import find_binnings
 from pfnrt.fitting.forest import to_forest
 from pfnrt.fitting.mixing import find_shares
-from pfnrt.fitting.rows import distinct_rows
 from pfnrt.tables.schema import Column, Kind, Schema
-from tests.support.tables import assert_same, blobs, customers
+from tests.support.tables import assert_same, blobs, customers, rows_of
 
 
 def auc(X, y, train):
@@ -38,7 +37,7 @@ def test_the_runtime_walks_trees_as_xgboost_does(classes):
         table[:, 0] = np.digitize(table[:, 0], [-1, 0, 0.5, 1])
         table[::7, 0] = table[::5, 1] = np.nan
     levels = np.array([5, 0, 0, 0, 0, 0])
-    binnings = find_binnings(distinct_rows(X, y), np.arange(6), levels, classes)
+    binnings = find_binnings(rows_of(X, y), np.arange(6), levels)
     binned, binned_test = (np.column_stack([b.apply(t) for b in binnings]) for t in (X, X_test))
     settings = {"objective": "binary:logistic", "base_score": 0.5}
     if classes > 2:
@@ -59,7 +58,7 @@ def test_the_shares_are_those_that_made_the_labels(true_share):
     rng = np.random.default_rng(0)
     network, trees = 2 * rng.normal(size=(2, 5000, 3))
     mixed = (1 - true_share) * network + true_share * trees
-    held = distinct_rows(np.arange(5000.0)[:, None], (mixed + rng.gumbel(size=(5000, 3))).argmax(1))
+    held = rows_of(np.arange(5000.0)[:, None], (mixed + rng.gumbel(size=(5000, 3))).argmax(1))
     shares = find_shares(network[held.source], trees[held.source], np.zeros(3), held, 5000)
     assert shares.trees == pytest.approx(true_share, abs=0.03 if true_share == 0.5 else 0)
 

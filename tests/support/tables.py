@@ -31,3 +31,13 @@ def customers(rows=160, seed=0):
 
 def assert_same(actual, expected, tolerance=1e-5):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
+
+
+def rows_of(X, y, groups=None):
+    """As the steps of a fit take a classifier's table."""
+    from pfnrt.fitting.rows import distinct_rows
+    from pfnrt.fitting.tasks import Classification
+
+    classes = np.arange(y.max() + 1)
+    task = Classification(y.astype(int), [*map(str, classes)], np.ones(len(classes)))
+    return distinct_rows(X, task, np.ones(len(y)), groups)

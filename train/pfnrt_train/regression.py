@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pfnrt import _runtime
-from pfnrt.estimators.targets import bounds
+from pfnrt.fitting.bounds import bounds
 from pfnrt.tables.schema import Column, Kind, Schema
 from pfnrt_export.row_attention.network import Network
 from pfnrt_train.prior import continuous

@@ -5,13 +5,16 @@ from scipy.stats import rankdata
 
 from pfnrt.analysis.dataset import Dataset
 from pfnrt.analysis.subjects import Floats, Indices
-from pfnrt.fitting.rows import distinct_rows
+from pfnrt.estimators.labels import class_names
+from pfnrt.fitting import near_copies
+from pfnrt.fitting.rows import Rows, distinct_rows
+from pfnrt.fitting.tasks import Classification, Regression, Task
 from pfnrt.tables.identifiers import is_named_as_id
 from pfnrt.tables.matching import listing
 from pfnrt.tables.schema import Kind
 
 FEWEST_ROWS, MOST_ROWS, MOST_CLASSES = 30, 10_000, 16
-MANY_REPEATED = 0.1  # of the rows
+MANY_COPIES = 0.2  # of the rows
 FEWEST_IDS, MOST_ROWS_AN_ID = 30, 200
 # For a column to look like ids: bounds on the median rows a value, and their targets' correlation.
 IF_NAMED_AS_ID, IF_NOT = (1, 50, 0.05), (3, 15, 0.15)
@@ -54,23 +57,22 @@ def explained_share(column: Floats, outcomes: Floats, is_ordered: bool) -> float
     return float(1 - least / total) if total else 0.0
 
 
-def _repeats(data: Dataset) -> tuple[float, Indices]:
-    """The share of rows that have a copy or a twin, and one row of each such set."""
-    rows = distinct_rows(data.codes[:, data.measured], data.targets, fingerprints=_texts(data))
-    is_repeated = (np.bincount(rows.groups) > 1)[rows.groups] | rows.copied
-    firsts = rows.source[np.unique(rows.groups, return_index=True)[1]]
-    if not is_repeated.any():
-        return 0.0, firsts
-    return float(1 - np.sum(~is_repeated) / len(data.targets)), firsts
+def _independent_rows(data: Dataset) -> Rows:
+    """Copies are merged, as in a fit."""
+    task: Task = Regression(data.targets)
+    if not data.is_regression:
+        task = Classification(data.targets, class_names(data.classes), np.ones(len(data.classes)))
+    weights = np.ones(len(data.targets))
+    return distinct_rows(data.codes[:, data.measured], task, weights, fingerprints=_texts(data))
 
 
-def _texts(data: Dataset) -> Floats | None:
+def _texts(data: Dataset) -> list[Floats]:
     """A number that differs between rows whose free text differs."""
     texts = [j for j, column in enumerate(data.schema.columns) if column.kind == Kind.TEXT]
     if not texts:
-        return None
+        return []
     places = np.column_stack([data.frame.column(j).factorise()[1] for j in texts])
-    return np.unique(places, axis=0, return_inverse=True)[1].astype(np.float64)
+    return [np.unique(places, axis=0, return_inverse=True)[1].astype(np.float64)]
 
 
 def _likeness_within(ids: Indices, outcomes: Floats, is_ordered: bool) -> float:
@@ -124,17 +126,22 @@ def _comes_in_runs(data: Dataset) -> bool:
     return fading(_outcomes(data, rows)) > least and max(map(of_column, data.measured)) > least
 
 
-def _repetition(data: Dataset, share_repeated: float) -> str | None:
+def _repetition(data: Dataset, rows: Rows) -> str | None:
     if name := _repeated_id(data):
         return (
             f"Rows look repeated: each value of {name!r} has a few, with like targets. The scores "
             "are for values that training has seen. For new ones, name that column with --group, "
             "or groups= in Python"
         )
-    if share_repeated >= MANY_REPEATED:
+    if near_copies.has_near_copies(rows, data.schema.level_counts[data.measured]):
         return (
-            f"Rows look repeated: {share_repeated:.0%} have a copy or a near twin, as when a "
-            f"person has several. The scores may be too good for new people or things: {USE_GROUPS}"
+            "Rows look repeated: most have near copies with like targets, as when a person has "
+            f"several. The scores may be too good for new people or things: {USE_GROUPS}"
+        )
+    if (copied := 1 - len(rows) / len(data.targets)) >= MANY_COPIES:
+        return (
+            f"Rows look repeated: {copied:.0%} are copies of another, which chance does not "
+            f"explain. The scores may be too good: drop the copies, or {USE_GROUPS}"
         )
     if _comes_in_runs(data):
         return (
@@ -166,8 +173,9 @@ def find_cautions(data: Dataset) -> list[str]:
     if data.groups is not None:
         independent = np.unique(data.groups, return_index=True)[1]
     elif len(data.targets) >= FEWEST_ROWS and data.measured:
-        share_repeated, independent = _repeats(data)
-        if data.times is None and (caution := _repetition(data, share_repeated)):
+        rows = _independent_rows(data)
+        independent = rows.source[np.unique(rows.groups, return_index=True)[1]]
+        if data.times is None and (caution := _repetition(data, rows)):
             cautions.append(caution)
     if names := _giveaways(data, independent):
         subject = "Column" if len(names) == 1 else "Each of the columns"

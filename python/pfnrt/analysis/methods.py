@@ -17,7 +17,7 @@ from pfnrt.analysis.subjects import Floats, Indices
 from pfnrt.compiler import compilation
 from pfnrt.compiler.plan import default_budget
 from pfnrt.compiler.tables import RealTable
-from pfnrt.estimators.base import RELEASED_RECIPES, TabPFNEstimator
+from pfnrt.estimators.base import TabPFNEstimator
 from pfnrt.models import open_model
 from pfnrt.predictor import Predictor
 
@@ -86,7 +86,7 @@ class Candidate:
 
     def _takes_groups(self) -> bool:
         if isinstance(self.last, TabPFNEstimator):
-            return open_model(self.last.model).recipe not in RELEASED_RECIPES
+            return open_model(self.last.model).capabilities.takes_groups
         return bool(has_fit_parameter(self.last, "groups"))
 
     def fit(self, rows: Indices) -> Fitted:

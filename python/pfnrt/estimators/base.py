@@ -1,7 +1,7 @@
 """The parameters, fitting steps and storage that the classifier and the regressor share."""
 
 import os
-from typing import Any, Self
+from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,16 +11,17 @@ from sklearn.utils.validation import check_is_fitted
 
 from pfnrt import _runtime, engines
 from pfnrt.estimators.layout import Layout, naming_of
-from pfnrt.estimators.training import Training, group_codes
+from pfnrt.estimators.training import group_codes
+from pfnrt.models import open_model
 from pfnrt.notes import Notes
 from pfnrt.parameters import positive, thread_limit
 from pfnrt.predictor import Predictor, start
 from pfnrt.tables.frames import Frame, is_record
-from pfnrt.tables.inference import infer_schema
-from pfnrt.tables.reading import training_features
 from pfnrt.tables.unseen import check_policy
 
-RELEASED_RECIPES = ("paper", "head-start")  # they take no words or groups
+if TYPE_CHECKING:
+    from pfnrt.fitting.request import Request
+    from pfnrt.fitting.tasks import Task
 
 
 class TabPFNEstimator(BaseEstimator):
@@ -50,10 +51,18 @@ class TabPFNEstimator(BaseEstimator):
         self.random_state = random_state
         self.on_unseen = on_unseen
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Writes a self-contained .pfn file, for `Predictor` and `load`. It holds training data."""
+    def save(self, path: str | os.PathLike[str], *, weights: str = "included") -> None:
+        """Writes a .pfn file, for `Predictor` and `load`. It holds training data.
+
+        With `weights="linked"` it holds only the name and hash of the model.
+        """
         check_is_fitted(self)
-        self.predictor_.save(path)
+        self.predictor_.save(path, weights=weights)
+
+    def embed(self, X: Any) -> NDArray[np.float32]:
+        """(rows, the network's width): each row's last vector in the network."""
+        table = self._checked(X)
+        return self.predictor_.embed(table)
 
     def adopt(self, fit: _runtime.Fit, may_fall_back: bool = False) -> Self:
         """Sets every fitted attribute, from `fit` alone. If it fails, none has changed.
@@ -64,6 +73,7 @@ class TabPFNEstimator(BaseEstimator):
         self.engine_, self.device_ = predictor.placement.engine, predictor.placement.device
         self._layout = Layout(predictor.schema, predictor.notes.names)
         self._layout.publish(self)
+        self.shares_ = predictor.notes.extra.get("shares", {"network": 1.0, "trees": 0.0})
         return self
 
     def _options(self, members: int, seed: int) -> _runtime.Options:
@@ -72,34 +82,35 @@ class TabPFNEstimator(BaseEstimator):
     def _stored_parameters(self) -> dict[str, Any]:
         return dict(self.get_params())
 
-    def _prepare(
+    def _request(
         self,
-        model: _runtime.Model,
         frame: Frame,
-        targets: NDArray[Any],
-        weights: NDArray[np.float64] | None,
+        task: "Task",
+        weights: NDArray[np.float64],
         groups: Any,
         class_type: str = "int64",
-    ) -> Training:
-        """Checks the parameters, drops rows of no weight, and reads the table."""
+    ) -> "Request":
+        """Checks the parameters."""
+        from pfnrt.fitting.request import Request
+
+        model = open_model(self.model)
+        if model.capabilities.is_regression != task.native.is_regression:
+            kind = "Regressor" if model.capabilities.is_regression else "Classifier"
+            does = "predicts numbers" if model.capabilities.is_regression else "classifies"
+            raise ValueError(f"The model '{self.model}' {does}: use it with TabPFN{kind}")
         engines.candidates(self.engine, self.device, self.precision)
         check_policy(self.on_unseen)
         members = 0 if self.n_estimators is None else positive("n_estimators", self.n_estimators)
-        options = self._options(members, check_random_state(self.random_state).randint(2**31))
-        threads = thread_limit(self.n_threads)
-        if len(targets) != frame.shape[0]:
-            raise ValueError(f"X has {frame.shape[0]} rows, but y has {len(targets)} labels")
-        codes = group_codes(groups, len(targets))
-        if weights is not None and not weights.all():
-            rows = np.flatnonzero(weights)
-            frame, targets, weights = frame.take(rows), targets[rows], weights[rows]
-            codes = None if codes is None else group_codes(codes[rows], len(rows))
-        reads_words = model.recipe not in RELEASED_RECIPES
-        schema = infer_schema(frame, self.categorical_features, reads_words)
-        notes = Notes(self._stored_parameters(), class_type, naming_of(frame))
-        features = training_features(schema, frame)
-        return Training(
-            frame, schema, features, targets, weights, codes, model, options, threads, notes
+        return Request(
+            frame,
+            task,
+            weights,
+            group_codes(groups, frame.shape[0]),
+            model,
+            self._options(members, check_random_state(self.random_state).randint(2**31)),
+            thread_limit(self.n_threads),
+            self.categorical_features,
+            Notes(self._stored_parameters(), class_type, naming_of(frame)),
         )
 
     def _checked(self, X: Any) -> Any:

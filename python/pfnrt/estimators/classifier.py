@@ -10,48 +10,11 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 
 from pfnrt import _runtime
-from pfnrt.estimators.base import RELEASED_RECIPES, TabPFNEstimator
+from pfnrt.estimators.base import TabPFNEstimator
 from pfnrt.estimators.labels import class_names
-from pfnrt.estimators.training import Training, checked_weights, labelled_frame
-from pfnrt.models import open_model
+from pfnrt.estimators.training import labelled_frame, row_weights
 
 SMALLEST_FACTOR = 1e-30  # a class of weight zero still needs a finite logit
-
-
-def _repeated_rows(training: Training) -> NDArray[np.intp] | slice:
-    """Each row as often as its weight says, to the nearest row and at most ten times on average."""
-    weights = training.weights
-    if weights is None:
-        return slice(None)
-    rows = np.clip(weights.sum(), len(weights), 10 * len(weights))
-    counts = np.diff(np.round(np.cumsum(weights * (rows / weights.sum()))), prepend=0)
-    firsts = np.unique(training.targets, return_index=True)[1]
-    counts[firsts] = np.maximum(counts[firsts], 1)  # no class may vanish
-    return np.repeat(np.arange(len(weights)), counts.astype(int))
-
-
-def _fit_network(
-    training: Training, task: _runtime.Task, factors: NDArray[np.float64]
-) -> _runtime.Fit:
-    """The network alone. `factors` weigh the classes."""
-    if training.groups is not None:
-        raise ValueError(
-            f"A model of the {training.model.recipe} recipe takes no groups: use the default model"
-        )
-    rows = _repeated_rows(training)
-    features, targets = training.features[rows], training.targets[rows]
-    schema, options = training.schema.native, training.options
-    context = _runtime.Context.fit(
-        training.model,
-        schema,
-        features,
-        options,
-        training.threads,
-        labels=targets,
-        classes=task.width,
-    )
-    offsets = np.log(factors if context else factors * np.bincount(targets))
-    return training.assemble(task, context, None, _runtime.Mix(1, 0, offsets.tolist()))
 
 
 class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
@@ -102,21 +65,20 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """`groups` names, for each row, the person or thing that it is one record of."""
+        from pfnrt.fitting import driver, tasks  # opening a fit needs none of it
+
         frame, classes, codes = labelled_frame(X, y)
-        weights = checked_weights(sample_weight, frame.shape[0])
-        if weights is not None:
-            classes, codes = _weighed_classes(classes, codes, weights)
-        model = open_model(self.model)
-        training = self._prepare(model, frame, codes, weights, groups, classes.dtype.str)
-        task = _runtime.Task.classification(class_names(classes))
-        self.adopt(self._fit_model(training, task, self._class_factors(classes, training)))
+        weights = row_weights(sample_weight, frame.shape[0])
+        classes, codes = _weighed_classes(classes, codes, weights)
+        factors = self._class_factors(classes, np.bincount(codes, weights))
+        task = tasks.Classification(codes, class_names(classes), factors)
+        self.adopt(driver.fit(self._request(frame, task, weights, groups, classes.dtype.str)))
         self.classes_ = classes
         return self
 
     def adopt(self, fit: _runtime.Fit, may_fall_back: bool = False) -> Self:
         super().adopt(fit, may_fall_back)
         self.classes_ = self.predictor_.labels
-        self.shares_ = self.predictor_.notes.extra.get("shares", {"network": 1.0, "trees": 0.0})
         return self
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
@@ -129,18 +91,8 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 
-    def _fit_model(
-        self, training: Training, task: _runtime.Task, factors: NDArray[np.float64]
-    ) -> _runtime.Fit:
-        if training.model.recipe in RELEASED_RECIPES:
-            return _fit_network(training, task, factors)
-        from pfnrt.fitting.classification import fit_parts  # opening a fit needs none of it
-
-        return fit_parts(training, task).assemble(factors)
-
-    def _class_factors(self, classes: NDArray[Any], training: Training) -> NDArray[np.float64]:
+    def _class_factors(self, classes: NDArray[Any], totals: NDArray[Any]) -> NDArray[np.float64]:
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":
-            totals = np.bincount(training.targets, training.weights)
             return totals.mean() / totals
         if self.class_weight is None:
             return np.ones(len(classes))
@@ -166,4 +118,4 @@ def _weighed_classes(
     kept = np.bincount(codes, weights) > 0
     if kept.sum() < 2:
         raise ValueError(f"Only one class, {classes[kept].tolist()}, has weight; two are needed")
-    return classes[kept], (np.cumsum(kept) - 1)[codes]
+    return classes[kept], np.maximum(np.cumsum(kept) - 1, 0)[codes]

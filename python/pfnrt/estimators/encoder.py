@@ -72,8 +72,8 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         self.layout_ = Layout(schema, naming_of(frame))
         self.layout_.publish(self)
         codes = self._zero_unused(training_features(schema, sample))
-        self.categories_ = np.flatnonzero(schema.levels > 0)
-        self.numbers_ = np.flatnonzero(schema.levels == 0)
+        self.categories_ = np.flatnonzero(schema.level_counts > 0)
+        self.numbers_ = np.flatnonzero(schema.level_counts == 0)
 
         numbers = codes[:, self.numbers_]
         known = np.abs(numbers) < LARGEST

@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Iterable
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -11,12 +10,8 @@ from sklearn.base import RegressorMixin
 
 from pfnrt import _runtime
 from pfnrt.estimators.base import TabPFNEstimator
-from pfnrt.estimators.targets import checked_targets, standardise, warn_of_strays
-from pfnrt.estimators.training import checked_weights, training_frame
-from pfnrt.fitting.regression import fit_regression
-from pfnrt.models import open_model
-
-RECIPE = "regression"
+from pfnrt.estimators.targets import checked_targets, warn_of_strays
+from pfnrt.estimators.training import check_target_rows, row_weights, training_frame
 
 
 class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
@@ -53,15 +48,14 @@ class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """`groups` names, for each row, the person or thing that it is one record of."""
+        from pfnrt.fitting import driver, tasks  # opening a fit needs none of it
+
         frame, targets = training_frame(X), checked_targets(y)
-        weights = checked_weights(sample_weight, frame.shape[0])
-        model = open_model(self.model)
-        if model.recipe != RECIPE:
-            raise ValueError(f"The model '{self.model}' classifies: use it with TabPFNClassifier")
-        training = self._prepare(model, frame, targets, weights, groups)
+        check_target_rows(frame, targets)
+        weights = row_weights(sample_weight, frame.shape[0])
+        request = self._request(frame, tasks.Regression(targets), weights, groups)
         warn_of_strays(targets, weights)
-        task, standardised = standardise(training.targets, training.weights)
-        return self.adopt(fit_regression(replace(training, targets=standardised), task))
+        return self.adopt(driver.fit(request))
 
     def predict(self, X: Any) -> NDArray[np.float64]:
         """Each row's expected value."""

@@ -1,4 +1,4 @@
-"""A regression's targets as numbers, and the task that standardises them."""
+"""A regression's targets as numbers."""
 
 import decimal
 import numbers
@@ -14,10 +14,8 @@ from pfnrt.tables.cells import is_missing
 
 Floats = NDArray[np.float64]
 
-PILE_SHARE = 0.03
-FEW_ROWS = 16  # fewer say nothing of the target's kind
-STRAY_RANGES = 30
-CROWDED = 0.01
+FEW_VALUES = 16  # fewer say nothing of the target's range
+STRAY_RANGES, MOST_STRAYS = 30, 0.03
 
 
 def _number(cell: Any, row: int) -> float:
@@ -53,50 +51,20 @@ def checked_targets(y: Any) -> Floats:
     return np.asarray(targets)
 
 
-def warn_of_strays(targets: Floats, weights: Floats | None) -> None:
+def warn_of_strays(targets: Floats, weights: Floats) -> None:
     """A few values far from all others, such as a code for "unknown", swamp a squared error."""
-    counted = np.ones(len(targets), bool) if weights is None else weights > 0
+    counted = weights > 0
     values = np.unique(targets[counted])
-    if len(values) < FEW_ROWS:
+    if len(values) < FEW_VALUES:
         return
     outer = 1 + len(values) // 100
     low, high = float(values[outer]), float(values[-1 - outer])
     reach = STRAY_RANGES * (high - low)
     strays = np.flatnonzero(counted & ((targets < low - reach) | (targets > high + reach)))
-    if 0 < len(strays) <= 1 + PILE_SHARE * counted.sum():
+    if 0 < len(strays) <= 1 + MOST_STRAYS * counted.sum():
         warnings.warn(
             f"y is {targets[strays[0]]:g} in row {strays[0]} (counting from 0), but mostly between "
             f"{low:g} and {high:g}. Rows so far out ({len(strays)} here) blur every prediction: "
             "leave them out if they are mistakes, or else predict a logarithm",
             stacklevel=3,
         )
-
-
-def _crowds_its_floor(values: Floats, shares: Floats) -> bool:
-    """Amounts that span orders of magnitude have a pile in all but name. `values` ascend."""
-    quartile, high = values[np.searchsorted(shares.cumsum(), [0.25, 0.95])]
-    return len(values) >= FEW_ROWS and quartile - values[0] < CROWDED * (high - values[0])
-
-
-def bounds(targets: Floats, weights: Floats) -> tuple[float, float]:
-    """An end of the range bounds the answers if rows pile up on it, as on a count's zero."""
-    values, places = np.unique(targets, return_inverse=True)
-    shares = np.bincount(places, weights) / weights.sum()
-    is_yes_or_no = len(values) == 2 and len(targets) >= FEW_ROWS
-    is_pile = (shares >= max(PILE_SHARE, 2.5 * shares.min())) | is_yes_or_no
-    has_floor = is_pile[0] or _crowds_its_floor(values, shares)
-    has_ceiling = is_pile[-1] or _crowds_its_floor(-values[::-1], shares[::-1])
-    return values[0] if has_floor else -np.inf, values[-1] if has_ceiling else np.inf
-
-
-def standardise(targets: Floats, weights: Floats | None) -> tuple[_runtime.Task, Floats]:
-    """The task, and the targets at zero mean and unit variance. A constant has the scale 0."""
-    if targets.min() == targets.max():
-        return _runtime.Task.regression(targets[0], 0), np.zeros_like(targets)
-    weights = np.ones_like(targets) if weights is None else weights / weights.max()
-    unit = np.exp2(np.floor(np.log2(np.abs(targets).max())))  # so that no square overflows
-    values = targets / unit
-    centre = np.average(values, weights=weights)
-    scale = np.sqrt(np.average(np.square(values - centre), weights=weights))
-    task = _runtime.Task.regression(centre * unit, scale * unit, *bounds(targets, weights))
-    return task, (values - centre) / scale

@@ -1,7 +1,6 @@
-"""A training table, checked and read, as the ways of fitting take it."""
+"""Checks the arguments of `fit`."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,40 +8,8 @@ from numpy.typing import NDArray
 
 from pfnrt import _runtime
 from pfnrt.estimators.labels import encode_labels
-from pfnrt.notes import Notes
 from pfnrt.tables.frames import Frame, as_frame
-from pfnrt.tables.schema import Schema
 from pfnrt.tables.sources import from_numpy
-
-
-@dataclass(frozen=True)
-class Training:
-    """Rows of weight zero are already gone."""
-
-    frame: Frame
-    schema: Schema
-    features: NDArray[np.float64]  # (rows, the schema's width)
-    targets: NDArray[Any]  # class codes, or a regression's numbers
-    weights: NDArray[np.float64] | None
-    groups: NDArray[np.intp] | None  # codes from 0
-    model: _runtime.Model
-    options: _runtime.Options
-    threads: int  # 0 for the default
-    notes: Notes
-
-    def assemble(
-        self,
-        task: _runtime.Task,
-        context: _runtime.Context | None,
-        part: _runtime.Part | None,
-        mix: _runtime.Mix,
-        **extra: Any,
-    ) -> _runtime.Fit:
-        """`features` must be as the schema reads them at predict. `extra` goes into the notes."""
-        background = self.features[_runtime.background_rows(*self.features.shape)]
-        left_out = {column.name: column.reason for column in self.schema.columns if column.reason}
-        notes = replace(self.notes, left_out=left_out, extra=extra).to_json()
-        return _runtime.Fit(self.schema.native, task, context, part, mix, background, notes)
 
 
 def training_frame(X: Any) -> Frame:
@@ -65,12 +32,16 @@ def training_frame(X: Any) -> Frame:
     return frame
 
 
+def check_target_rows(frame: Frame, targets: NDArray[Any]) -> None:
+    if len(targets) != frame.shape[0]:
+        raise ValueError(f"X has {frame.shape[0]} rows, but y has {len(targets)} labels")
+
+
 def labelled_frame(X: Any, y: Any) -> tuple[Frame, NDArray[Any], NDArray[np.intp]]:
     """The frame, the sorted classes, and each row's place among them."""
     frame = training_frame(X)
     classes, codes = encode_labels(y)
-    if len(codes) != frame.shape[0]:
-        raise ValueError(f"X has {frame.shape[0]} rows, but y has {len(codes)} labels")
+    check_target_rows(frame, codes)
     return frame, classes, codes
 
 
@@ -98,6 +69,11 @@ def checked_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None
     if not weights.any():
         raise ValueError("Every sample_weight is zero: at least one weight must be above zero")
     return weights
+
+
+def row_weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
+    weights = checked_weights(sample_weight, rows)
+    return np.ones(rows) if weights is None else weights
 
 
 def group_codes(groups: Any, rows: int) -> NDArray[np.intp] | None:

@@ -1,1 +1,1 @@
-"""How the default model is fitted: a network and boosted trees, weighed by held-out rows."""
+"""How a table becomes a Fit. `driver.fit` lists the steps."""

@@ -8,13 +8,11 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import NDArray
 
-from pfnrt.fitting.rows import Floats, Indices, Rows, outcomes
+from pfnrt.fitting import settings
+from pfnrt.fitting.rows import Rows
+from pfnrt.fitting.tasks import Floats, Indices
 
 FIRST_BIN, LAST_BIN = 1, 254  # a gap's byte is below or above them all, as a split directs
-# Off centre, so that a round number between two training values is not on the cut.
-CUT_POSITION = 0.4871
-MANY_LEVELS = 16
-SAMPLED_ROWS = 200_000
 
 
 @dataclass(frozen=True)
@@ -36,10 +34,10 @@ def _number_cuts(values: Floats) -> Floats:
     distinct = np.nan_to_num(distinct)
     below = np.arange(len(distinct) - 1)
     if len(distinct) > LAST_BIN:
-        # A common value takes no more than a few bins' share, which leaves more for the others.
-        mass = np.minimum(counts, 4 * counts.sum() // LAST_BIN).cumsum()
+        mass = np.minimum(counts, settings.MOST_BINS_A_VALUE * counts.sum() // LAST_BIN).cumsum()
         below = np.flatnonzero(np.diff((mass - 1) * LAST_BIN // mass[-1]))
-    return distinct[below] * (1 - CUT_POSITION) + distinct[below + 1] * CUT_POSITION
+    position = settings.CUT_POSITION
+    return distinct[below] * (1 - position) + distinct[below + 1] * position
 
 
 def _category_bins(codes: Floats, count: int, values: Floats) -> list[Indices]:
@@ -48,26 +46,26 @@ def _category_bins(codes: Floats, count: int, values: Floats) -> list[Indices]:
     codes, values = codes[known].astype(int), values[known] - values.mean(axis=0)
     sizes = np.bincount(codes, minlength=count)
     orders = [np.arange(count)]
-    if count > MANY_LEVELS:  # an order fitted to so many would leak: they have held-out scores
-        pass
+    if count > settings.MANY_LEVELS:
+        pass  # an order fitted to so many would leak: they have held-out scores
     elif values.shape[1] == 1:
-        means = np.bincount(codes, values[:, 0], count) / (sizes + 10)
+        means = np.bincount(codes, values[:, 0], count) / (sizes + settings.ORDER_PRIOR_ROWS)
         orders.append(means.argsort(kind="stable").argsort())
     else:
         orders += [(np.arange(count) == level).astype(int) for level in np.flatnonzero(sizes)]
     return [order * LAST_BIN // max(count, LAST_BIN) for order in orders]
 
 
-def find_binnings(rows: Rows, slots: Indices, levels: Indices, classes: int) -> list[Binning]:
+def find_binnings(rows: Rows, slots: Indices, level_counts: Indices) -> list[Binning]:
     """One for a number, and several for a category."""
-    sample = rows.take(np.arange(0, len(rows), len(rows) // SAMPLED_ROWS + 1))
-    values = outcomes(sample, classes)
+    sample = rows.sample(settings.BINNED_ROWS)
+    values = sample.task.outcomes()
     binnings = []
     for slot in slots:
         column = sample.features[:, slot]
-        if levels[slot] > 2:
-            cuts = np.arange(levels[slot] - 1) + 0.5
-            orders = _category_bins(column, levels[slot], values)
+        if level_counts[slot] > 2:
+            cuts = np.arange(level_counts[slot] - 1) + 0.5
+            orders = _category_bins(column, level_counts[slot], values)
         else:
             cuts = _number_cuts(column)
             orders = [np.arange(len(cuts) + 1)]

@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from pfnrt import _runtime
 from pfnrt.fitting.binning import LAST_BIN, Binning
-from pfnrt.fitting.rows import Floats
+from pfnrt.fitting.tasks import Floats
 
 GAP_LEFT, GAP_RIGHT = 0, LAST_BIN + 1
 
@@ -53,3 +53,7 @@ def to_forest(models: list[Any], binnings: list[Binning], base: Floats) -> _runt
         node_cuts=np.clip(np.ceil(trees["split_conditions"]) - 1, 0, LAST_BIN),
         leaves=trees["split_conditions"][is_leaf] / len(models),
     )
+
+
+def constant_forest(output: float) -> _runtime.Part:
+    return _runtime.make_forest([], np.array([output]), *[np.empty(0)] * 6)

@@ -1,4 +1,4 @@
-"""Weighs the network's logits against the trees', by rows that neither has seen."""
+"""Joins a classifier's parts: weighs their logits, by rows that neither has seen."""
 
 from dataclasses import dataclass
 
@@ -6,13 +6,13 @@ import numpy as np
 from scipy.optimize import minimize
 from scipy.special import softmax
 
-from pfnrt.fitting.rows import Floats, Rows
-from pfnrt.fitting.trees import mean_loss
-
-# What is believed before any row is seen, and how firmly: a few rows should move little.
-SHARE_SPREAD, SHARPNESS_SPREAD = 0.12, 0.05
-USUAL_TREE_SHARES = {150: 0.03, 400: 0.2, 2000: 0.35, 5000: 0.75}  # by the table's rows
-LEAST_SHARE = 0.08  # a part with less is not worth running
+from pfnrt import _runtime
+from pfnrt.fitting import settings
+from pfnrt.fitting.network import Network
+from pfnrt.fitting.parts import Parts
+from pfnrt.fitting.rows import Rows
+from pfnrt.fitting.tasks import Floats
+from pfnrt.fitting.trees import Trees
 
 
 @dataclass(frozen=True)
@@ -22,31 +22,72 @@ class Shares:
     trees: float
     sharpness: float = 1.0
 
-    @property
-    def network(self) -> float:
-        return 1 - self.trees
+
+def _log_prior(rows: Rows) -> Floats:
+    return np.log(np.bincount(rows.task.targets) / len(rows))
 
 
 def find_shares(network: Floats, trees: Floats, prior: Floats, held: Rows, rows: int) -> Shares:
     """`network` and `trees` are the logits of the `held` rows, among a table's `rows`."""
-    usual = np.interp(rows, list(USUAL_TREE_SHARES), list(USUAL_TREE_SHARES.values()))
-    total = held.weights.sum()
+    by_rows = settings.USUAL_TREE_SHARES
+    usual = [np.interp(rows, list(by_rows), list(by_rows.values())), 1]
+    spreads = np.array([settings.SHARE_SPREAD, settings.SHARPNESS_SPREAD])
 
     def loss_and_slopes(point: Floats) -> tuple[float, Floats]:
         share, sharpness = point
         mixed = network + share * (trees - network) - prior
         logits = prior + sharpness * mixed
         errors = softmax(logits, axis=1)
-        errors[np.arange(len(held)), held.targets] -= 1
+        errors[np.arange(len(held)), held.task.targets] -= 1
         errors *= held.weights[:, None]
         slopes = np.array([sharpness * (errors * (trees - network)).sum(), (errors * mixed).sum()])
-        spreads = np.array([SHARE_SPREAD, SHARPNESS_SPREAD])
-        surprise = (point - [usual, 1]) / spreads
-        loss = total * mean_loss(logits, held.targets, held.weights) + surprise @ surprise / 2
+        surprise = (point - usual) / spreads
+        loss = held.weights.sum() * held.task.loss(logits, held.weights) + surprise @ surprise / 2
         return loss, slopes + surprise / spreads
 
-    start, bounds = [usual, 1], [(0, 1), (0.5, 1.5)]
-    share, sharpness = minimize(loss_and_slopes, start, jac=True, bounds=bounds).x
-    if min(share, 1 - share) < LEAST_SHARE:
+    bounds = [(0, 1), settings.SHARPNESS_RANGE]
+    share, sharpness = minimize(loss_and_slopes, usual, jac=True, bounds=bounds).x
+    if min(share, 1 - share) < settings.LEAST_SHARE:
         share = round(share)
     return Shares(float(share), float(sharpness))
+
+
+def _try_network(
+    network: Network, rows: Rows, trees: Trees
+) -> tuple[Shares, _runtime.Context | None]:
+    """The shares, from as many folds as are cheap; and a context that could be the final one."""
+    fold_rows = len(rows) * (1 - 1 / settings.FOLDS)
+    work = network.views * min(fold_rows, settings.TRIAL_ROWS) ** 3
+    held, logits = [], []
+    for fold in range(int(np.clip(settings.TRIAL_WORK // work, 1, trees.folds.max() + 1))):
+        context = network.fit(rows.take(trees.folds != fold), settings.TRIAL_ROWS)
+        held.append(np.flatnonzero(trees.folds == fold)[: settings.MOST_TRIAL_HELD_OUT])
+        logits.append(network.scores(context, rows.features[held[-1]]))
+    scored, prior = np.concatenate(held), _log_prior(rows)
+    of_trees = trees.held_out[scored]
+    shares = find_shares(np.vstack(logits), of_trees, prior, rows.take(scored), len(rows))
+    return shares, context if fold_rows > settings.TRIAL_ROWS else None
+
+
+def join_by_shares(network: Network, rows: Rows, trees: Trees | None, factors: Floats) -> Parts:
+    """What the shares leave goes to the prior. A class's factor moves its logit alone."""
+    request, context = network.request, None
+    if trees is None:
+        shares = Shares(trees=0.0)
+    elif request.tree_share is None:
+        shares, context = _try_network(network, rows, trees)
+    else:
+        shares = Shares(request.tree_share)
+    if shares.trees == 1:
+        context = None
+    elif shares.trees < 0.5 or context is None:
+        most_rows = settings.FULL_ROWS if request.model.capabilities.with_trees else None
+        context = network.fit(rows, most_rows)
+
+    network_share = 1 - shares.trees if context else 0.0
+    of_network, of_trees = shares.sharpness * network_share, shares.sharpness * shares.trees
+    prior, tilt = _log_prior(rows), np.log(factors)
+    offsets = tilt + (1 - of_network - of_trees) * prior
+    forest = trees.forest if trees and of_trees else None
+    shown = {"network": network_share, "trees": shares.trees}
+    return Parts(context, forest, of_network, of_trees, offsets, prior + tilt, shown)

@@ -1,51 +1,63 @@
-"""Fits the classifying network's contexts to some of a prepared table's rows."""
+"""Fits the network's contexts to some of a table's rows."""
 
 from dataclasses import dataclass
 
 import numpy as np
 
 from pfnrt import _runtime
-from pfnrt.fitting.preparation import Prepared
-from pfnrt.fitting.rows import Floats, Rows
-
-NETWORK_CLASSES = 10  # that one view tells apart
+from pfnrt.fitting import settings
+from pfnrt.fitting.request import Request
+from pfnrt.fitting.rows import Rows
+from pfnrt.fitting.tasks import Floats, Indices
+from pfnrt.tables.schema import Schema
 
 
 @dataclass(frozen=True)
 class Network:
-    prepared: Prepared
-    task: _runtime.Task
+    request: Request
+    schema: Schema
+    slots: Indices | None  # None leaves the choice to the runtime, as in a fit from C
 
     @property
     def views(self) -> int:
         """With more classes than the network has, one label of each view pools the rest."""
-        classes = self.task.width
-        return 1 if classes <= NETWORK_CLASSES else -(-classes // (NETWORK_CLASSES - 1))
+        classes = self.request.task.strata.max() + 1
+        most = self.request.model.capabilities.classes
+        return 1 if classes <= max(most, 1) else int(-(-classes // (most - 1)))
 
-    def fit(self, rows: Rows, most_rows: int) -> _runtime.Context | None:
-        """A view costs the cube of its rows, and many views share the work of three."""
-        training, slots = self.prepared.training, self.prepared.network_slots
-        if not len(slots):
+    def fit(
+        self, rows: Rows, most_rows: int | None = None, hints: Floats | None = None
+    ) -> _runtime.Context | None:
+        """None if no slot varies. A view costs the cube of its rows."""
+        request, options = self.request, self.request.options
+        if self.slots is not None and not len(self.slots):
             return None
-        view_rows = round(most_rows / max(self.views / 3, 1) ** (1 / 3))
+        if most_rows:
+            crowding = max(self.views / settings.FULL_VIEWS, 1)
+            options = options.with_rows(round(most_rows / crowding ** (1 / 3)))
+        capabilities = request.model.capabilities
         return _runtime.Context.fit(
-            training.model,
-            training.schema.native,
+            request.model,
+            self.schema.native,
             rows.features,
-            training.options.with_rows(view_rows),
-            training.threads,
-            labels=rows.targets,
-            classes=self.task.width,
-            weights=rows.weights,
-            groups=rows.groups,
-            slots=slots,
+            options,
+            request.threads,
+            **rows.task.for_context(),
+            hints=hints,
+            weights=rows.weights if capabilities.takes_weights else None,
+            groups=rows.groups if capabilities.takes_groups else None,
+            slots=self.slots,
         )
 
-    def alone(self, context: _runtime.Context | None) -> _runtime.Fit:
-        schema, mix = self.prepared.training.schema, _runtime.Mix(1, 0, [0.0] * self.task.width)
-        return _runtime.Fit(schema.native, self.task, context, None, mix, np.empty(0), "")
-
-    def logits(self, context: _runtime.Context | None, features: Floats) -> Floats:
-        threads = self.prepared.training.threads
-        predictor = _runtime.Predictor(self.alone(context), "float32", threads)
+    def scores(
+        self,
+        context: _runtime.Context | None,
+        features: Floats,
+        hinting: _runtime.Part | None = None,
+        engine: object = "float32",
+    ) -> Floats:
+        task = self.request.task.native
+        mix = _runtime.Mix(1, 0, [0.0] * task.width)
+        alone = _runtime.Fit(self.schema.native, task, context, hinting, mix, np.empty(0), "")
+        predictor = _runtime.Predictor(alone, engine, self.request.threads)
         return predictor.scores(features).astype(float)

@@ -1,36 +1,48 @@
 """The training rows in one canonical form, which their order and their copies do not change."""
 
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pfnrt.fitting.twins import chance_of_repeat, find_twins
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.int64]
-
-MOST_COPIES = 50_000  # chance repeats beyond these stay weights
-LIKELY_REPEAT = 0.02
-CROWD = 10  # a row with so many times the copies of others like it is a common state, not one case
-FEW_KINDS = 32  # a table with no more different rows than these repeats them by nature
+from pfnrt.fitting import settings
+from pfnrt.fitting.tasks import Floats, Indices, Task
 
 
 @dataclass(frozen=True)
 class Rows:
     features: Floats  # rows × slots
-    targets: NDArray[Any]  # class codes, or floats for a regression
+    task: Task
     weights: Floats  # positive
-    groups: Indices  # 0 .. groups - 1; the rows of a group are not independent evidence
-    source: Indices  # each row's place in the table that was given
-    copied: NDArray[np.bool_]  # whether it stands for several of that table's rows
+    groups: Indices  # from 0; the rows of a group are not independent evidence
+    source: Indices  # each row's place in the table that was read
 
     def __len__(self) -> int:
-        return len(self.targets)
+        return len(self.weights)
 
     def take(self, chosen: NDArray[Any]) -> Self:
         return replace(self, **{name: values[chosen] for name, values in vars(self).items()})
+
+    def sample(self, most: int) -> Self:
+        return self.take(np.arange(0, len(self), len(self) // most + 1))
+
+    def redundancy(self) -> float:
+        """How many rows are worth one independent row: the design effect of the groups."""
+        if self.groups.max() + 1 == len(self):
+            return 1.0
+        values = self.task.outcomes()
+        values -= values.mean(axis=0)
+        of_groups = sum(np.square(np.bincount(self.groups, column)).sum() for column in values.T)
+        effect = of_groups / max(np.square(values).sum(), 1e-12)
+        return float(np.clip(effect, 1, settings.MOST_REDUNDANCY))
+
+
+def mid_ranks(column: Floats) -> tuple[Floats, Indices, Indices]:
+    """From 0 to 1, with gaps last; and each row's place among the distinct values, and theirs."""
+    _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
+    return (counts.cumsum() - counts / 2)[codes] / len(column), codes, counts
 
 
 def _absorb(keys: NDArray[np.uint64], values: NDArray[Any]) -> NDArray[np.uint64]:
@@ -41,80 +53,64 @@ def _absorb(keys: NDArray[np.uint64], values: NDArray[Any]) -> NDArray[np.uint64
     return keys ^ keys >> np.uint64(29)
 
 
+def _chance_of_repeat(columns: Iterable[Floats]) -> Floats:
+    """For distinct rows: how many would equal each one if the columns were shuffled apart."""
+    chance = np.ones(1)
+    for column in columns:
+        _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
+        is_continuous = len(counts) > settings.CONTINUOUS_VALUES
+        chance = chance * (counts[codes] - is_continuous) / len(column)
+    return chance * len(chance)
+
+
 def _independent_copies(counts: Floats, by_chance: NDArray[np.bool_]) -> Indices:
-    shrink = min(1.0, MOST_COPIES / max(counts[by_chance].sum(), 1))
+    shrink = min(1.0, settings.MOST_COPIES / max(counts[by_chance].sum(), 1))
     return np.where(by_chance, np.ceil(counts * shrink), 1).astype(np.int64)
 
 
-def _is_crowd(counts: Floats, targets: NDArray[Any]) -> NDArray[np.bool_]:
+def _is_crowd(counts: Floats, strata: Indices) -> NDArray[np.bool_]:
     """Such as the customers who never did anything. Oversampling a class makes no crowd."""
-    strata = np.zeros(len(targets), int) if targets.dtype.kind == "f" else targets
     usual = np.exp(np.bincount(strata, np.log(counts)) / np.maximum(np.bincount(strata), 1))
-    return np.asarray(counts >= CROWD * usual[strata])
+    return np.asarray(counts >= settings.CROWD * usual[strata])
 
 
 def distinct_rows(
     features: Floats,
-    targets: NDArray[Any],
-    weights: Floats | None = None,
-    groups: NDArray[Any] | None = None,
-    levels: Indices | None = None,
-    fingerprints: Floats | None = None,
+    task: Task,
+    weights: Floats,
+    groups: Indices | None = None,
+    fingerprints: Sequence[Floats] = (),
 ) -> Rows:
-    """Merges copies of a row into its weight, and finds the groups if none are given.
+    """Merges copies of a row into its weight. Whole weights count as copies.
 
-    Whole weights count as copies. Rows that the columns' few values make alike by chance are
-    independent evidence, and stay apart. `levels` counts each slot's categories, and
+    Rows that the columns' few values make alike by chance are independent evidence, and stay apart.
     `fingerprints` tell rows apart by what is not in `features`.
     """
-    weights = np.ones(len(targets)) if weights is None else np.asarray(weights, np.float64)
-    kept = np.flatnonzero(weights > 0)
-    keys = np.zeros(len(kept), np.uint64)
-    for values in (*features.T, *(v for v in (fingerprints, groups) if v is not None)):
-        keys = _absorb(keys, values[kept])
-    _, first, merged = np.unique(_absorb(keys, targets[kept]), True, True)
-    source, totals = kept[first], np.bincount(merged, weights[kept]).astype(float)
+    if groups is not None and groups.min() == groups.max():
+        groups = None
+    columns = [*features.T, *fingerprints]
+    keys = np.zeros(len(weights), np.uint64)
+    for values in columns if groups is None else [*columns, groups]:
+        keys = _absorb(keys, values)
+    _, source, merged = np.unique(_absorb(keys, task.targets), True, True)
+    totals = np.bincount(merged, weights).astype(float)
     counts = totals if (totals == totals.round()).all() else np.bincount(merged).astype(float)
 
     # A kind is a distinct row of features, whatever its target.
-    _, examples, kinds = np.unique(keys[first], True, True)
-    by_chance = np.full(len(examples), len(examples) <= FEW_KINDS)
+    _, examples, kinds = np.unique(keys[source], True, True)
+    by_chance = np.full(len(examples), len(examples) <= settings.FEW_KINDS)
     if counts.sum() > len(examples):
-        extra = [] if fingerprints is None else [fingerprints]
-        columns = (values[source[examples]] for values in (*features.T, *extra))
-        by_chance |= chance_of_repeat(columns) >= LIKELY_REPEAT
-        by_chance[kinds[_is_crowd(counts, targets[source])]] = True
+        chances = _chance_of_repeat(values[source[examples]] for values in columns)
+        by_chance |= chances >= settings.LIKELY_REPEAT
+        by_chance[kinds[_is_crowd(counts, task.strata[source])]] = True
     copies = _independent_copies(counts, by_chance[kinds])
     kept = np.repeat(np.arange(len(copies)), copies)
     source, kinds, weights = source[kept], kinds[kept], (totals / copies)[kept]
-    copied = (np.bincount(merged) > copies)[kept]
-    features, targets = features[source], targets[source]
 
-    if groups is not None:
-        groups = groups[source]
-    elif by_chance.mean() > 0.5 or (groups := find_twins(features, targets, levels)) is None:
+    if groups is None:
         groups = np.where(by_chance[kinds], len(examples) + np.arange(len(kinds)), kinds)
+    else:
+        groups = groups[source]
     # Numbered by first row, so that the names of the groups do not matter.
     _, starts, codes = np.unique(groups, True, True)
-    return Rows(features, targets, weights, starts.argsort().argsort()[codes], source, copied)
-
-
-def outcomes(rows: Rows, classes: int) -> Floats:
-    """What is averaged to score a set of rows: the target, or indicators of the classes.
-
-    Two classes need one indicator, and of very many only the commonest 16 get one.
-    """
-    if classes == 0:
-        return rows.targets[:, None].astype(float)
-    commonest = np.argsort(-np.bincount(rows.targets), kind="stable")[:16]
-    return (rows.targets[:, None] == ([1] if classes == 2 else np.sort(commonest))).astype(float)
-
-
-def redundancy(rows: Rows, classes: int) -> float:
-    """How many rows are worth one independent row: the design effect of the groups."""
-    if rows.groups.max() + 1 == len(rows):
-        return 1.0
-    values = outcomes(rows, classes)
-    values -= values.mean(axis=0)
-    of_groups = sum(np.square(np.bincount(rows.groups, column)).sum() for column in values.T)
-    return float(np.clip(of_groups / max(np.square(values).sum(), 1e-12), 1, 8))
+    return Rows(features[source], task[source], weights, starts.argsort().argsort()[codes], source)

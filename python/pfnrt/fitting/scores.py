@@ -11,24 +11,20 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
-from pfnrt.fitting.binning import MANY_LEVELS
-from pfnrt.fitting.rows import Floats, Indices
-
-ROWS_A_TERM = 50  # so few terms fit next to nothing of a row's own noise
-MOST_EXPLAINING, PARTS = 30, 8
-MOST_CONTRASTS, MOST_SLOPES, CLEAR_EVIDENCE = 64, 4, 3.0
+from pfnrt.fitting import settings
+from pfnrt.fitting.rows import mid_ranks
+from pfnrt.fitting.tasks import Floats, Indices
 
 
 def _parts(column: Floats, is_category: bool) -> Indices:
     """A category's levels, or eighths of a number's rows. Gaps are a part of their own."""
-    _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
-    if is_category or len(counts) <= PARTS:
+    (ranks, codes, counts), parts = mid_ranks(column), settings.EXPLAINING_PARTS
+    if is_category or len(counts) <= parts:
         return codes
-    eighths = ((counts.cumsum() - counts) * PARTS // len(column))[codes]
-    return np.where(np.isnan(column), PARTS, eighths)
+    return np.where(np.isnan(column), parts, ranks * parts).astype(np.int64)
 
 
-def unexplained(values: Floats, features: Floats, levels: Indices) -> Floats:
+def unexplained(values: Floats, features: Floats, level_counts: Indices) -> Floats:
     """The centred `values`, less a sum of steps in the plain columns that say most about them.
 
     A school's score is then what it adds to its pupils' own marks, which is far less noisy.
@@ -39,22 +35,23 @@ def unexplained(values: Floats, features: Floats, levels: Indices) -> Floats:
         return np.column_stack([np.bincount(parts, column) / sizes for column in of.T])[parts]
 
     def parts_of(slot: np.intp) -> Indices:
-        return _parts(features[:, slot], levels[slot] > 0)
+        return _parts(features[:, slot], level_counts[slot] > 0)
 
-    plain = np.flatnonzero(levels <= MANY_LEVELS)
+    plain = np.flatnonzero(level_counts <= settings.MANY_LEVELS)
     strengths = np.array([np.square(steps(parts_of(slot), values)).sum() for slot in plain])
-    count = min(MOST_EXPLAINING, len(values) // (ROWS_A_TERM * PARTS))
+    rows_a_slot = settings.ROWS_A_TERM * settings.EXPLAINING_PARTS
+    count = min(settings.MOST_EXPLAINING, len(values) // rows_a_slot)
     for slot in plain[np.argsort(-strengths, kind="stable")[:count]]:
         values = values - steps(parts_of(slot), values)
     return values
 
 
-def _contrasts(features: Floats, levels: Indices) -> Iterator[Floats]:
+def _contrasts(features: Floats, level_counts: Indices) -> Iterator[Floats]:
     """Centred ways to halve the rows: by a level of a small category, or near a number's middle."""
-    for slot in np.flatnonzero(levels <= 4):
+    for slot in np.flatnonzero(level_counts <= settings.CONTRASTED_LEVELS):
         column = features[:, slot]
-        if levels[slot] > 2:
-            halves = [column == level for level in range(levels[slot])]
+        if level_counts[slot] > 2:
+            halves = [column == level for level in range(level_counts[slot])]
         else:
             halves = [column > np.mean(np.quantile(np.nan_to_num(column), [0.1, 0.5, 0.9]))]
         yield from (half - half.mean() for half in halves)
@@ -70,18 +67,18 @@ def _evidence_of_slopes(owners: Indices, values: Floats, contrast: Floats) -> fl
     return float(excess.sum() / np.sqrt(2 * by_chance @ by_chance + 1e-12))
 
 
-def slopes(codes: Floats, values: Floats, features: Floats, levels: Indices) -> list[Floats]:
+def slopes(codes: Floats, values: Floats, features: Floats, level_counts: Indices) -> list[Floats]:
     """`values` times each contrast whose effect plainly differs from level to level.
 
     A level's mean of one says, for instance, how much more that customer minds a high price.
     """
     known = ~np.isnan(codes)
     owners, found = codes[known].astype(int), []
-    for contrast in islice(_contrasts(features, levels), MOST_CONTRASTS):
+    for contrast in islice(_contrasts(features, level_counts), settings.MOST_CONTRASTS):
         evidence = _evidence_of_slopes(owners, values[known], contrast[known])
-        if evidence > CLEAR_EVIDENCE:
+        if evidence > settings.CLEAR_EVIDENCE:
             found.append((evidence, values * contrast))
-            found = sorted(found, key=lambda pair: -pair[0])[:MOST_SLOPES]
+            found = sorted(found, key=lambda pair: -pair[0])[: settings.MOST_SLOPES]
     return [product - product.mean() for _, product in found]
 
 
@@ -93,7 +90,7 @@ def _prior_rows(codes: Indices, values: Floats, weights: Floats) -> float:
     explained = (sums**2 / sizes).sum()
     within = (weights @ values**2 - explained) / max(len(codes) - len(sizes), 1)
     between = (explained - len(sizes) * within) / sizes.sum()
-    return float(np.clip(within / max(between, 1e-12), 1, 100))
+    return float(np.clip(within / max(between, 1e-12), *settings.PRIOR_ROWS))
 
 
 def level_scores(
@@ -117,8 +114,10 @@ def _word_ridge(texts: Any, values: Floats, weights: Floats) -> Floats:
     targets = np.sqrt(weights) * values
     sizes = np.maximum(weighted.power(2).sum(axis=0), 1e-12)
     evidence = (weighted.T @ targets) ** 2 / (sizes * max(np.mean(targets**2), 1e-12))
-    freedom = np.sqrt(np.minimum(0.2 + evidence, 100)) / 2
-    return freedom * lsqr(weighted @ sparse.diags_array(freedom), targets, 1.0, iter_lim=30)[0]
+    granted, most = settings.WORD_EVIDENCE
+    freedom = np.sqrt(np.minimum(granted + evidence, most)) / 2
+    freed = weighted @ sparse.diags_array(freedom)
+    return freedom * lsqr(freed, targets, 1.0, iter_lim=settings.WORD_STEPS)[0]
 
 
 def word_scores(

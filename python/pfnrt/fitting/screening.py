@@ -3,14 +3,11 @@
 import numpy as np
 from scipy.special import chdtrc
 
-from pfnrt.fitting.rows import Floats, Indices, Rows, outcomes, redundancy
-
-NARROW = 32  # slots: so few are all kept
-WIDE = 100  # up to here, slots are dropped only if most are plainly noise
-FEWEST_KEPT = 8
-FALSE_SHARE = 0.5  # of the slots kept, the share that may be noise
-SPARSE = 0.05  # where so few slots tell, each one of noise among them costs more
-SAMPLED_ROWS, PAIRED_SLOTS, PARTS = 10_000, 512, 4
+from pfnrt.fitting import settings
+from pfnrt.fitting.derived import is_order
+from pfnrt.fitting.rows import Rows, mid_ranks
+from pfnrt.fitting.tasks import Floats, Indices
+from pfnrt.tables.schema import Derivation, Schema
 
 
 def _independence(codes: Indices, values: Floats) -> float:
@@ -23,14 +20,14 @@ def _independence(codes: Indices, values: Floats) -> float:
 
 def _alone(column: Floats, is_category: bool, values: Floats) -> tuple[float, Floats]:
     """A slot's p-value, by a trend and by its quarters or levels; and its standardised ranks."""
-    _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
-    places = (counts.cumsum() - counts / 2)[codes] / len(column)
+    places, codes, counts = mid_ranks(column)
     ranks = (places - 0.5) / max(places.std(), 1e-12)
     if is_category or len(counts) <= 2:
         return _independence(codes, values), ranks
     trend = chdtrc(values.shape[1], np.square(ranks @ values).sum() / len(ranks))
-    parts = np.where(np.isnan(column), PARTS, places * PARTS).astype(int)
-    return min(1.25 * trend, 5 * _independence(parts, values), 1.0), ranks
+    parts = np.where(np.isnan(column), 1, places) * settings.SCREENED_PARTS
+    by_parts = _independence(parts.astype(int), values)
+    return min(settings.TREND_COST * trend, settings.PARTS_COST * by_parts, 1.0), ranks
 
 
 def _in_pairs(ranks: Floats, values: Floats) -> Floats:
@@ -46,30 +43,51 @@ def _in_pairs(ranks: Floats, values: Floats) -> Floats:
 def _discoveries(ascending: Floats, false_share: float) -> int:
     """How many of the smallest p-values to keep, by Benjamini and Hochberg's rule."""
     passed = ascending <= false_share * np.arange(1, len(ascending) + 1) / len(ascending)
-    return max(int(np.flatnonzero(passed).max(initial=0)) + 1, FEWEST_KEPT)
+    return max(int(np.flatnonzero(passed).max(initial=0)) + 1, settings.FEWEST_KEPT)
 
 
-def choose_slots(rows: Rows, slots: Indices, levels: Indices, classes: int, most: int) -> Indices:
+def _choose(rows: Rows, slots: Indices, level_counts: Indices, most: int) -> Indices:
     """At most `most` of `slots`, in order."""
-    if len(slots) <= NARROW:
+    if len(slots) <= settings.NARROW:
         return slots
-    sample = rows.take(np.arange(0, len(rows), len(rows) // SAMPLED_ROWS + 1))
-    values = outcomes(sample, classes)
+    sample = rows.sample(settings.SCREENED_ROWS)
+    values = sample.task.outcomes()
     values = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-12)
-    values /= np.sqrt(redundancy(sample, classes))
+    values /= np.sqrt(sample.redundancy())
 
     def test(slot: int) -> tuple[float, Floats]:
-        return _alone(sample.features[:, slot], levels[slot] > 0, values)
+        return _alone(sample.features[:, slot], level_counts[slot] > 0, values)
 
     chances = np.array([test(slot)[0] for slot in slots])
-    paired = np.argsort(chances, kind="stable")[:PAIRED_SLOTS]
+    paired = np.argsort(chances, kind="stable")[: settings.PAIRED_SLOTS]
     ranks = np.column_stack([test(slot)[1] for slot in slots[paired]])
-    chances[paired] = np.minimum(chances[paired], 10 * _in_pairs(ranks, values[:, :4]))
+    in_pairs = _in_pairs(ranks, values[:, : settings.PAIRED_OUTCOMES])
+    chances[paired] = np.minimum(chances[paired], settings.PAIR_COST * in_pairs)
 
     order = np.argsort(chances, kind="stable")
-    count = _discoveries(chances[order], FALSE_SHARE)
-    if len(slots) > WIDE and count < SPARSE * len(slots):
-        count = _discoveries(chances[order], FALSE_SHARE / 2)
-    if len(slots) <= WIDE and count > len(slots) / 4:
+    count = _discoveries(chances[order], settings.FALSE_SHARE)
+    if len(slots) > settings.WIDE and count < settings.SPARSE * len(slots):
+        count = _discoveries(chances[order], settings.FALSE_SHARE / 2)
+    if len(slots) <= settings.WIDE and count > len(slots) / 4:
         return slots
     return np.sort(slots[order[: min(count, most)]])
+
+
+def _suits_network(schema: Schema) -> list[bool]:
+    """A category comes as indicators or as scores. Side by side, they would give targets away."""
+    has_indicators = schema.level_counts[: len(schema.columns)] <= settings.MOST_INDICATORS
+    derived = [
+        slot.kind != Derivation.LEVEL_SCORE or is_order(slot) or not has_indicators[slot.column]
+        for slot in schema.derived
+    ]
+    return [*has_indicators, *derived]
+
+
+def screen(rows: Rows, schema: Schema) -> tuple[Indices, Indices]:
+    """The network's slots, and the trees'."""
+    varies = np.fmin.reduce(rows.features, axis=0) < np.fmax.reduce(rows.features, axis=0)
+    varies &= np.isin(schema.owners, schema.used)
+    for_trees, for_network = np.flatnonzero(varies), np.flatnonzero(varies & _suits_network(schema))
+    if len(for_trees) > settings.UNSCREENED_TREE_SLOTS:
+        for_trees = _choose(rows, for_trees, schema.level_counts, settings.TREE_SLOTS)
+    return _choose(rows, for_network, schema.level_counts, settings.NETWORK_SLOTS), for_trees

@@ -7,30 +7,28 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.special import log_softmax
 
+from pfnrt import _runtime
+from pfnrt.fitting import settings
 from pfnrt.fitting.binning import Binning, find_binnings
-from pfnrt.fitting.folds import NEVER
+from pfnrt.fitting.folds import NEVER, deal_folds
 from pfnrt.fitting.forest import to_forest
-from pfnrt.fitting.rows import Floats, Indices, Rows
-
-STRIDE = 10  # rounds between looks at the held-out loss
-SHORT_ROWS, HUGE_ROWS = 2000, 150_000
-# Trees deepen if a stride after the first few still takes this share off the held-out loss.
-SETTLING_ROUNDS, STEEP_GAIN, DEEP = 50, 0.006, 8
+from pfnrt.fitting.rows import Rows
+from pfnrt.fitting.tasks import Floats, Indices
 
 
 @dataclass(frozen=True)
-class Grown:
+class Trees:
     forest: Any  # a Part: the mean of the folds' models
+    folds: Indices  # each row's
     held_out: Floats  # rows × outputs, each by the model that did not see it; else NaN
     gains: Floats  # each slot's share of what the splits gained
 
 
-def _settings(rows: int, columns: int, classes: int) -> tuple[dict[str, Any], int]:
+def _parameters(rows: int, columns: int, classes: int) -> tuple[dict[str, Any], int]:
     """XGBoost's parameters, and the most rounds. A short table's trees must be quick."""
-    is_short, is_huge = rows < SHORT_ROWS, rows >= HUGE_ROWS
-    settings = {
+    is_short, is_huge = rows < settings.SHORT_ROWS, rows >= settings.HUGE_ROWS
+    parameters = {
         "objective": "reg:squarederror",
         "base_score": 0.0,
         "eta": 0.2 if is_huge else 0.1,
@@ -43,36 +41,20 @@ def _settings(rows: int, columns: int, classes: int) -> tuple[dict[str, Any], in
         "seed_per_iteration": True,  # or a fold's draws depend on which thread it shares
     }
     if classes == 2:
-        settings |= {"objective": "binary:logistic", "base_score": 0.5}
-        settings |= {"min_child_weight": 0.3, "reg_lambda": 2.0}
+        parameters |= {"objective": "binary:logistic", "base_score": 0.5}
+        parameters |= {"min_child_weight": 0.3, "reg_lambda": 2.0}
     if classes > 2:
-        settings |= {"objective": "multi:softprob", "num_class": classes, "eta": 0.3}
-        settings |= {"min_child_weight": 1 / classes, "reg_lambda": 2.0, "max_delta_step": 3.0}
+        parameters |= {"objective": "multi:softprob", "num_class": classes, "eta": 0.3}
+        parameters |= {"min_child_weight": 1 / classes, "reg_lambda": 2.0, "max_delta_step": 3.0}
     rounds = 100 if is_short else 150 if is_huge else 300
-    return settings, max(rounds // max(classes // 3, 1), 3 * STRIDE)
-
-
-def _constant(rows: Rows, classes: int) -> Floats:
-    """The best outputs that ignore the features. Of two classes, the first's logit stays 0."""
-    if classes == 0:
-        return np.array([np.average(rows.targets, weights=rows.weights)])
-    logits = np.log(np.bincount(rows.targets, rows.weights, classes))
-    return logits - logits[0]
-
-
-def mean_loss(outputs: Floats, targets: NDArray[Any], weights: Floats) -> float:
-    """Squared error for one output, and log loss for more."""
-    if outputs.shape[1] == 1:
-        return float(np.average(np.square(outputs[:, 0] - targets), weights=weights))
-    chosen = log_softmax(outputs, axis=1)[np.arange(len(targets)), targets]
-    return -float(np.average(chosen, weights=weights))
+    return parameters, max(rounds // max(classes // 3, 1), 3 * settings.STRIDE)
 
 
 class _Fold:
     """A booster of the rows outside one fold."""
 
     def __init__(
-        self, rows: Rows, binned: Any, held: Any, base: Floats, settings: dict[str, Any]
+        self, rows: Rows, binned: Any, held: Any, base: Floats, parameters: dict[str, Any]
     ) -> None:
         import xgboost
 
@@ -81,21 +63,21 @@ class _Fold:
             weights = rows.weights[chosen] / rows.weights.mean()
             return kind(
                 binned[chosen],
-                rows.targets[chosen],
+                rows.task.targets[chosen],
                 weight=weights,
                 base_margin=start,
-                nthread=settings["nthread"],
+                nthread=parameters["nthread"],
                 **options,
             )
 
         self.held = held
-        self.training = matrix(xgboost.QuantileDMatrix, ~held, max_bin=settings["max_bin"])
+        self.training = matrix(xgboost.QuantileDMatrix, ~held, max_bin=parameters["max_bin"])
         self.validation = matrix(xgboost.DMatrix, held)
-        self.booster = xgboost.Booster(settings, [self.training, self.validation])
+        self.booster = xgboost.Booster(parameters, [self.training, self.validation])
 
     def advance(self, first_round: int) -> NDArray[np.float32]:
         """Adds a stride of rounds, and returns the held-out rows' outputs."""
-        for number in range(first_round, first_round + STRIDE):
+        for number in range(first_round, first_round + settings.STRIDE):
             self.booster.update(self.training, number)
         margins = self.booster.predict(self.validation, output_margin=True)
         return margins.reshape(len(margins), -1)
@@ -109,31 +91,34 @@ def _slot_gains(models: list[Any], binnings: list[Binning], width: int) -> Float
     return gains / max(gains.sum(), 1e-30)
 
 
-def grow(
+def grow_trees(
     rows: Rows,
-    levels: Indices,
-    folds: Indices,
-    classes: int,
+    level_counts: Indices,
+    slots: Indices,
     seed: int,
     threads: int,
-    slots: Indices | None = None,
-    report: Callable[[float], None] = lambda share: None,
-) -> Grown:
-    """Needs a fold and a slot. `classes` is 0 for a regression, whose targets are standardised.
+    report: Callable[[float], None],
+) -> Trees | None:
+    """None for a table that is too short for trees, or that has no slot or fold for them.
 
-    `levels` counts each slot's categories, `slots` are those to use, and `report` is told what
-    share of the work is done.
+    `report` is told what share of the work is done.
     """
+    folds, threads = deal_folds(rows, seed), _runtime.usable_threads(threads)
+    if len(rows) < settings.FEWEST_TREE_ROWS or not len(slots) or folds.max() == NEVER:
+        return None
+    if np.ptp(rows.task.targets) == 0:
+        return None
+    classes = len(rows.task.native.classes)
     width = rows.features.shape[1]
-    binnings = find_binnings(rows, np.arange(width) if slots is None else slots, levels, classes)
+    binnings = find_binnings(rows, slots, level_counts)
     binned = np.empty((len(rows), len(binnings)), np.float32)
     for column, binning in enumerate(binnings):
         binned[:, column] = binning.apply(rows.features)
-    settings, most_rounds = _settings(*binned.shape, classes)
-    count, base = folds.max() + 1, _constant(rows, classes)
-    settings["nthread"] = threads if count == 1 else 1
+    parameters, most_rounds = _parameters(*binned.shape, classes)
+    count, base = folds.max() + 1, rows.task.constant(rows.weights)
+    parameters["nthread"] = threads if count == 1 else 1
     fitting = [
-        _Fold(rows, binned, folds == fold, base, settings | {"seed": seed + fold})
+        _Fold(rows, binned, folds == fold, base, parameters | {"seed": seed + fold})
         for fold in range(count)
     ]
 
@@ -143,20 +128,20 @@ def grow(
     best_loss, best_rounds, best_outputs, rounds = np.inf, 0, outputs, 0
     with ThreadPoolExecutor(min(threads, count)) as pool:
         for_each: Any = pool.map if min(threads, count) > 1 else map
-        while rounds < min(most_rounds, 1.2 * best_rounds + STRIDE + 1):
+        while rounds < min(most_rounds, 1.2 * best_rounds + settings.STRIDE + 1):
             found = for_each(_Fold.advance, fitting, [rounds] * count)
             for fold, margins in zip(fitting, found, strict=True):
                 outputs[fold.held, -margins.shape[1] :] = margins
-            rounds += STRIDE
-            loss = mean_loss(outputs[scored], rows.targets[scored], rows.weights[scored])
-            is_steep = loss < best_loss * (1 - STEEP_GAIN)
+            rounds += settings.STRIDE
+            loss = rows.task[scored].loss(outputs[scored], rows.weights[scored])
+            is_steep = loss < best_loss * (1 - settings.STEEP_GAIN)
             if (
                 is_steep
-                and rounds >= min(SETTLING_ROUNDS, most_rounds / 4)
-                and len(rows) >= SHORT_ROWS
+                and rounds >= min(settings.SETTLING_ROUNDS, most_rounds / 4)
+                and len(rows) >= settings.SHORT_ROWS
             ):
                 for fold in fitting:
-                    fold.booster.set_param({"max_depth": DEEP})
+                    fold.booster.set_param({"max_depth": settings.DEEP})
             if loss < best_loss * 0.9998 - 1e-4:
                 best_loss, best_rounds, best_outputs = loss, rounds, outputs.copy()
             report(rounds / most_rounds)
@@ -164,4 +149,4 @@ def grow(
     kept_rounds = min(rounds, round(best_rounds * (1.2 if count > 1 else 1)))
     models = [fold.booster[:kept_rounds] for fold in fitting]
     forest = to_forest(models, binnings, base)
-    return Grown(forest, best_outputs, _slot_gains(models, binnings, width))
+    return Trees(forest, folds, best_outputs, _slot_gains(models, binnings, width))

@@ -6,56 +6,47 @@ python -m pfnrt_train.evaluation.ablation FOLDER all|small|long SPLITS
 import sys
 from collections.abc import Iterator
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 
 from pfnrt import TabPFNClassifier, _runtime
 from pfnrt.analysis.metrics import measure
-from pfnrt.estimators.training import Training
-from pfnrt.fitting.classification import FULL_ROWS, fit_parts
-from pfnrt.fitting.mixing import Shares
-from pfnrt.tables.frames import as_frame
-from pfnrt.tables.reading import read_features
+from pfnrt.fitting.request import Request
+from pfnrt.models import open_model
 from pfnrt_train.evaluation import comparison
 from pfnrt_train.evaluation.datasets import Dataset
 from pfnrt_train.evaluation.silent_engine import SilentEngine
 
+# Each variant's share for the trees, and whether its network is left out.
+VARIANTS = {
+    "regressions alone": (0.0, True),
+    "network alone": (0.0, False),
+    "trees alone": (1.0, False),
+    "both": (None, False),
+}
+
 
 class Ablated(TabPFNClassifier):
-    """Keeps the parts of its fit, so that they can be put together in other ways."""
+    tree_share: float | None = None
 
-    def _fit_model(
-        self, training: Training, task: _runtime.Task, factors: NDArray[np.float64]
-    ) -> _runtime.Fit:
-        self.parts = fit_parts(training, task)
-        return self.parts.assemble(factors)
-
-    def variants(self) -> Iterator[tuple[str, _runtime.Predictor]]:
-        parts, factors = self.parts, np.ones(len(self.classes_))
-        prepared = parts.network.prepared
-        led = parts.shares.network > 0.5
-        context = parts.context if led else parts.network.fit(prepared.rows, FULL_ROWS)
-        network = replace(parts, context=context, shares=Shares(trees=0)).assemble(factors)
-        trees = replace(parts, shares=Shares(trees=1)).assemble(factors)
-        silent = SilentEngine(prepared.training.model.sizes["outputs"])
-        yield "regressions alone", _runtime.Predictor(network, silent, 1)
-        yield "network alone", _runtime.Predictor(network, "float32", 1)
-        yield "trees alone", _runtime.Predictor(trees if parts.grown else network, "float32", 1)
-        yield "both", _runtime.Predictor(parts.assemble(factors), "float32", 1)
+    def _request(self, *arguments: Any, **options: Any) -> Request:
+        return replace(super()._request(*arguments, **options), tree_share=self.tree_share)
 
 
 def ablate(dataset: Dataset, seed: int) -> Iterator[dict[str, object]]:
     """One result for each variant. A table too short for trees counts the network's as theirs."""
     train, test = dataset.split(seed)
-    fitted = Ablated(n_threads=1, on_unseen="ignore")
-    fitted.fit(dataset.features.iloc[train], dataset.labels[train])
-    schema = fitted.parts.network.prepared.training.schema
-    features, _ = read_features(schema, as_frame(dataset.features.iloc[test]))
-    for name, predictor in fitted.variants():
+    model = Ablated(n_threads=1, on_unseen="ignore")
+    silent = SilentEngine(open_model(model.model).sizes["outputs"])
+    for name, (tree_share, is_silent) in VARIANTS.items():
+        model.tree_share = tree_share
+        served = model.fit(dataset.features.iloc[train], dataset.labels[train]).predictor_
+        predictor = _runtime.Predictor(served.stored, silent if is_silent else "float32", 1)
+        features = served.features(dataset.features.iloc[test])
         probabilities = np.zeros((len(test), dataset.classes))
-        probabilities[:, fitted.classes_] = predictor.on_features(features, None)
+        probabilities[:, model.classes_] = predictor.on_features(features, None)
         scores = measure(dataset.labels[test], probabilities)
         yield {"method": name, "table": dataset.name, "split": seed, **scores}
 

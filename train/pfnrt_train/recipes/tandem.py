@@ -12,11 +12,14 @@ from numpy.typing import NDArray
 from torch import Tensor
 
 from pfnrt import _runtime
-from pfnrt.estimators.training import Training
-from pfnrt.fitting import preparation
+from pfnrt.fitting.derived import add_derived
 from pfnrt.fitting.network import Network
+from pfnrt.fitting.request import Request, Table
+from pfnrt.fitting.rows import distinct_rows
+from pfnrt.fitting.screening import screen
+from pfnrt.fitting.tasks import Classification
+from pfnrt.fitting.weights import evened
 from pfnrt.models import open_model
-from pfnrt.notes import Notes
 from pfnrt.tables.frames import as_frame
 from pfnrt.tables.schema import Column, Kind, Schema
 from pfnrt_train.prior import MAX_CLASSES, Tables
@@ -55,18 +58,18 @@ def _record(tables: Tables, index: int) -> _Recorder | None:
     if classes < 2:
         return None
     schema = _schema(values, tables.categorical[index, 0].tolist())
-    known, model = values[:n], open_model("tandem")
-    training = Training(
-        as_frame(known), schema, known, labels, None, groups, model, MEMBERS, 1, Notes()
+    task = Classification(labels, [str(label) for label in range(classes)], np.ones(classes))
+    request = Request(
+        as_frame(values[:n]), task, np.ones(n), groups, open_model("tandem"), MEMBERS, 1
     )
-    prepared = preparation.prepare(training, labels, classes)
-    network = Network(prepared, _runtime.Task.classification([str(c) for c in range(classes)]))
-    context = network.fit(prepared.rows, n)
+    rows, _ = evened(distinct_rows(values[:n], task, request.weights, groups))
+    table, rows = add_derived(Table(schema, values[:n]), rows, MEMBERS.seed)
+    network = Network(request, table.schema, screen(rows, table.schema)[0])
+    context = network.fit(rows, n)
     if context is None:
         return None
     recorder = _Recorder()
-    features = prepared.training.schema.native.derive(values[n:])
-    _runtime.Predictor(network.alone(context), recorder, 1).scores(features)
+    network.scores(context, table.schema.native.derive(values[n:]), engine=recorder)
     return recorder
 
 

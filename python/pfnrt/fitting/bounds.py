@@ -1,0 +1,27 @@
+"""The ends of a target's range that bound a regression's answers."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+Floats = NDArray[np.float64]
+
+PILE_SHARE = 0.03
+FEW_ROWS = 16  # fewer say nothing of the target's kind
+CROWDED = 0.01
+
+
+def _crowds_its_floor(values: Floats, shares: Floats) -> bool:
+    """Amounts that span orders of magnitude have a pile in all but name. `values` ascend."""
+    quartile, high = values[np.searchsorted(shares.cumsum(), [0.25, 0.95])]
+    return len(values) >= FEW_ROWS and quartile - values[0] < CROWDED * (high - values[0])
+
+
+def bounds(targets: Floats, weights: Floats) -> tuple[float, float]:
+    """An end of the range bounds the answers if rows pile up on it, as on a count's zero."""
+    values, places = np.unique(targets, return_inverse=True)
+    shares = np.bincount(places, weights) / weights.sum()
+    is_yes_or_no = len(values) == 2 and len(targets) >= FEW_ROWS
+    is_pile = (shares >= max(PILE_SHARE, 2.5 * shares.min())) | is_yes_or_no
+    has_floor = is_pile[0] or _crowds_its_floor(values, shares)
+    has_ceiling = is_pile[-1] or _crowds_its_floor(-values[::-1], shares[::-1])
+    return values[0] if has_floor else -np.inf, values[-1] if has_ceiling else np.inf

@@ -1,0 +1,69 @@
+"""The settings of a fit, in the order of its steps. They were chosen on the corpus."""
+
+# Weights, against the mean of their class
+LIGHTEST_WHOLE = 0.05  # lighter rows are thinned out, and those that stay take up their weight
+LIGHTEST, HEAVIEST = 1e-3, 50  # kernel ridge works in float32
+MOST_REPEATS = 10  # of the mean row, for a recipe that takes no weights
+MOST_REDUNDANCY = 8  # rows of one group that count as one
+
+# Copies
+MOST_COPIES = 50_000  # chance repeats beyond these stay weights
+LIKELY_REPEAT = 0.02
+CONTINUOUS_VALUES = 128  # past these, a value that one row has will not come again
+CROWD = 10  # a row with so many times the copies of others like it is a common state, not one case
+FEW_KINDS = 32  # a table with no more different rows than these repeats them by nature
+
+# Derived slots
+MANY_LEVELS = 16  # a category of more gets scores
+MOST_SCORED_CLASSES = 16
+# With more folds, a row's target shows in how its score differs from its level's usual one.
+SCORE_FOLDS = 5
+ROWS_A_TERM = 50  # so few terms fit next to nothing of a row's own noise
+MOST_EXPLAINING, EXPLAINING_PARTS = 30, 8
+MOST_CONTRASTS, CONTRASTED_LEVELS, MOST_SLOPES, CLEAR_EVIDENCE = 64, 4, 4, 3.0
+PRIOR_ROWS = (1, 100)  # bounds on what a level's prior is worth
+MOST_WORDS, WORD_STEPS = 30_000, 30
+WORD_EVIDENCE = (0.2, 100)  # what any word is granted, and the most that one can have
+
+# Screening
+NETWORK_SLOTS, TREE_SLOTS, UNSCREENED_TREE_SLOTS = 512, 2000, 128
+MOST_INDICATORS = 64  # a category of more levels reaches the network by its scores alone
+NARROW = 32  # slots: so few are all kept
+WIDE = 100  # up to here, slots are dropped only if most are plainly noise
+FEWEST_KEPT = 8
+FALSE_SHARE = 0.5  # of the slots kept, the share that may be noise
+SPARSE = 0.05  # where so few slots tell, each one of noise among them costs more
+SCREENED_ROWS, PAIRED_SLOTS, PAIRED_OUTCOMES, SCREENED_PARTS = 10_000, 512, 4, 4
+TREND_COST, PARTS_COST, PAIR_COST = 1.25, 5, 10  # each test's p-value is multiplied so
+
+# Folds
+FOLDS, ROWS_A_RANGE = 4, 4  # a regression deals each fold so many rows of one range of its target
+# Past this many rows × trees a round, or trees a round, one part in LONG_PARTS is the only fold.
+LONG_WORK, MANY_TREES, LONG_PARTS, MOST_HELD_OUT = 60_000, 30, 8, 40_000
+
+# Trees
+FEWEST_TREE_ROWS = 60
+BINNED_ROWS = 200_000
+CUT_POSITION = 0.4871  # off centre, so that a round number between two values is not on the cut
+MOST_BINS_A_VALUE = 4  # the share of a common value, which leaves more for the others
+ORDER_PRIOR_ROWS = 10  # that shrink a level's mean before the levels are put in order
+STRIDE = 10  # rounds between looks at the held-out loss
+SHORT_ROWS, HUGE_ROWS = 2000, 150_000
+# Trees deepen if a stride after the first few still takes this share off the held-out loss.
+SETTLING_ROUNDS, STEEP_GAIN, DEEP = 50, 0.006, 8
+LEAST_RELATIVE_GAIN, LEAST_GAIN = 2e-4, 1e-4
+PATIENCE = 1.2  # times the best round. Also kept, since a mean of models overfits later than one
+
+# The network beside trees. A context costs the cube of its rows, and where the trees lead, a
+# shorter one adds nearly as much.
+TRIAL_ROWS, FULL_ROWS, TRIAL_WORK, MOST_TRIAL_HELD_OUT = 1536, 2560, 640**3, 8000
+FULL_VIEWS = 3  # more views share the work of these
+
+# Shares: what is believed before any row is seen, and how firmly. A few rows should move little.
+USUAL_TREE_SHARES = {150: 0.03, 400: 0.2, 2000: 0.35, 5000: 0.75}  # by the table's rows
+SHARE_SPREAD, SHARPNESS_SPREAD, SHARPNESS_RANGE = 0.12, 0.05, (0.5, 1.5)
+LEAST_SHARE = 0.08  # a part with less is not worth running
+PROBED_ROWS, PROBED_HINT = 24, 0.5  # that show a regression's shares; in deviations of the target
+
+COMMON_NEW_LEVELS = 0.02  # the share of rows with a level of their own that makes gaps usual
+LONG_CELLS = 100_000  # a table that gets a progress bar

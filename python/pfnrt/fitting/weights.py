@@ -1,0 +1,62 @@
+"""Brings the rows' weights into the range that every part of a fit can honour."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from pfnrt.fitting import settings
+from pfnrt.fitting.rows import Rows
+from pfnrt.fitting.tasks import Floats, Indices, Task
+
+
+def _whole_counts(amounts: Floats) -> Indices:
+    """Rounds the running total, so that the counts add up over any stretch of rows."""
+    return np.diff(np.round(np.cumsum(amounts)), prepend=0).astype(np.int64)
+
+
+def _lightest_whole(weights: Floats) -> float:
+    """The weight that is LIGHTEST_WHOLE of the mean, once the rows below it are thinned to it."""
+    ascending = np.sort(weights)
+    below, others = ascending.cumsum() - ascending, np.arange(len(weights), 0, -1)
+    floors = (settings.LIGHTEST_WHOLE * ascending.sum() - below) / others
+    return float(floors[np.argmax(floors <= ascending)])
+
+
+def thinned(task: Task, weights: Floats) -> Floats:
+    """Gives the weight of many light rows to a few of them, and the others none.
+
+    Ranks, bins, screening and attention count rows, not weights. So a row must fade out of the
+    table as its weight nears zero. Each class keeps its total, to within one light row.
+    """
+    weights = weights.copy()
+    for stratum in np.unique(task.strata[weights < settings.LIGHTEST_WHOLE * weights.max()]):
+        rows = np.flatnonzero((task.strata == stratum) & (weights > 0))
+        floor = _lightest_whole(weights[rows])
+        light = rows[weights[rows] < floor]
+        light = light[np.argsort(task.targets[light], kind="stable")]
+        weights[light] = floor * _whole_counts(weights[light] / floor)
+    return weights
+
+
+def evened(rows: Rows) -> tuple[Rows, Floats]:
+    """Weights that add up to the number of independent rows, with no class heavier than another.
+
+    Also returns what was taken out of each class's weights to make it so.
+    """
+    strata = rows.task.strata
+    means = np.bincount(strata, rows.weights) / np.bincount(strata)
+    weights = np.clip(rows.weights / means[strata], settings.LIGHTEST, settings.HEAVIEST)
+    weights *= (np.bincount(strata) / np.bincount(strata, weights))[strata]
+    return replace(rows, weights=weights / rows.redundancy()), means
+
+
+def repeated_rows(features: Floats, task: Task, weights: Floats) -> Rows:
+    """Each row as often as its weight says, to the nearest row, in the table's own order."""
+    total = np.clip(weights.sum(), len(weights), settings.MOST_REPEATS * len(weights))
+    counts = _whole_counts(weights * (total / weights.sum()))
+    firsts = np.unique(task.strata, return_index=True)[1]
+    counts[firsts] = np.maximum(counts[firsts], 1)  # no class may vanish
+    source = np.repeat(np.arange(len(weights)), counts)
+    if (counts != 1).any():
+        features, task = features[source], task[source]
+    return Rows(features, task, np.ones(len(source)), np.arange(len(source)), source)
