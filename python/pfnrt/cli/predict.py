@@ -19,6 +19,9 @@ def fit(
     train: opt.TableFile,
     target: opt.Target,
     output: Annotated[Path, Option("--output", "-o", help="The .pfn file to write.")],
+    link_weights: Annotated[
+        bool, Option("--link-weights", help="Store only the model's name and hash.")
+    ] = False,
     *,
     files: opt.FileOptions,
     fitting: opt.Fitting,
@@ -27,7 +30,8 @@ def fit(
     """Fit on a table and save the result. The file holds training rows."""
     fits.check_files(output, train)
     table = fits.read_with_target(train, target, files, fitting, running)
-    fits.fit_table(table, fitting, running).save(output)
+    predictor = fits.fit_table(table, fitting, running)
+    predictor.save(output, weights="linked" if link_weights else "included")
     echo(f"Wrote {output}", err=True)
 
 
