@@ -14,9 +14,10 @@ from pfnrt.fitting import settings
 from pfnrt.fitting.rows import Rows, mid_ranks
 from pfnrt.fitting.tasks import Floats, Indices
 
-FEWEST_ROWS, MOST_ROWS, PROBES = 100, 50_000, 48
+FEWEST_ROWS, MOST_ROWS, PROBES = 100, 20_000, 48
 SEARCHED_COLUMNS, STEADY_COLUMNS, FEWEST_STEADY = 32, 12, 3
 LOOSEST, TIGHTEST = 0.6, 0.02  # a steady column's distance between copies, in its deviations
+STRETCH = 8  # keeps a product of ranks within float32
 MOST_COPIES = 24  # of one row
 STRANGERS = 16  # the neighbours after a row's copies, which show how dense the table is there
 CLEAR_GAP = 10  # a smooth density gives gaps of about 1
@@ -31,11 +32,15 @@ MESSAGE = (
 
 def _likeliest_copies(ranks: Floats, ties: Floats, probes: Indices) -> Indices:
     """The row that spans the smallest box with each probe: a close column outweighs a far one."""
-    volumes = np.ones((len(probes), len(ranks)))
-    for column, tie in zip(ranks.T, ties, strict=True):
-        volumes *= np.abs(column - column[probes, None]) + tie
-    volumes[np.arange(len(probes)), probes] = np.inf
-    return volumes.argmin(axis=1)
+    columns, margins = np.ascontiguousarray(ranks.T, np.float32), np.float32(ties[:, None])
+
+    def likeliest(probe: int) -> np.intp:
+        sides = np.abs(columns - columns[:, [probe]]) + margins
+        volumes = (STRETCH * sides).prod(axis=0)
+        volumes[probe] = np.inf
+        return volumes.argmin()
+
+    return np.array([likeliest(probe) for probe in probes])
 
 
 def _steady_points(ranks: Floats, probes: Indices, partners: Indices) -> Floats:
@@ -74,9 +79,9 @@ def has_near_copies(rows: Rows, level_counts: Indices) -> bool:
 
     distances = cdist(points[probes], points)
     distances[probes, probes] = np.inf
-    nearest = np.argpartition(distances, np.arange(MOST_COPIES + STRANGERS))
-    nearest = nearest[:, : MOST_COPIES + STRANGERS]
-    gaps = _gaps(np.take_along_axis(distances, nearest, 1))
+    nearest = np.argpartition(distances, MOST_COPIES + STRANGERS)[:, : MOST_COPIES + STRANGERS]
+    distances = np.take_along_axis(distances, nearest, 1)
+    nearest, gaps = np.take_along_axis(nearest, distances.argsort(), 1), _gaps(np.sort(distances))
     copied = np.flatnonzero(gaps.max(axis=1) > CLEAR_GAP)
     if len(copied) < COPIED_SHARE * PROBES:
         return False

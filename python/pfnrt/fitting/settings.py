@@ -1,5 +1,8 @@
 """The settings of a fit, in the order of its steps. They were chosen on the corpus."""
 
+from math import inf
+from typing import NamedTuple
+
 # Weights, against the mean of their class
 LIGHTEST_WHOLE = 0.05  # lighter rows are thinned out, and those that stay take up their weight
 LIGHTEST, HEAVIEST = 1e-3, 50  # kernel ridge works in float32
@@ -48,9 +51,33 @@ CUT_POSITION = 0.4871  # off centre, so that a round number between two values i
 MOST_BINS_A_VALUE = 4  # the share of a common value, which leaves more for the others
 ORDER_PRIOR_ROWS = 10  # that shrink a level's mean before the levels are put in order
 STRIDE = 10  # rounds between looks at the held-out loss
-SHORT_ROWS, HUGE_ROWS = 2000, 150_000
+
+
+class TreeSize(NamedTuple):
+    below_rows: float
+    depth: int
+    leaves: int  # also once it has deepened
+    rate: float
+    rounds: int
+    row_share: float  # that a round learns from
+
+
+TREE_SIZES = (
+    TreeSize(2000, depth=4, leaves=16, rate=0.1, rounds=100, row_share=0.65),
+    TreeSize(150_000, depth=5, leaves=56, rate=0.1, rounds=300, row_share=0.8),
+    TreeSize(inf, depth=7, leaves=128, rate=0.2, rounds=150, row_share=0.8),
+)
+COLUMNS_A_NODE, COLUMN_SHARES = 4.5, (0.3, 0.6)
+# Each leaf scans every bin. All columns together get this many times the root of the rows.
+BINS_A_ROOT, BINS_A_COLUMN = 24, (24, 256)
+TREES_A_FULL_ROUND, FEWEST_ROUNDS = 3, 30  # many classes get fewer rounds
+SQUARED_LOSS = {"objective": "l2", "min_sum_hessian_in_leaf": 4.0, "lambda_l2": 10.0}
+BINARY_LOSS = {"objective": "binary", "min_sum_hessian_in_leaf": 0.3, "lambda_l2": 2.0}
+# For a curvature of 2p(1 − p), whatever the number of classes.
+SOFTMAX_RATE, SOFTMAX_PENALTY, SOFTMAX_STEP = 0.3, 2.0, 3.0
+STALLED, MOST_STALLS = 1.5, 3  # a round on many threads has stalled at so many times one thread's
 # Trees deepen if a stride after the first few still takes this share off the held-out loss.
-SETTLING_ROUNDS, STEEP_GAIN, DEEP = 50, 0.006, 8
+SETTLING_ROUNDS, SETTLING_SHARE, STEEP_GAIN, DEEP = 50, 0.25, 0.006, 8
 LEAST_RELATIVE_GAIN, LEAST_GAIN = 2e-4, 1e-4
 PATIENCE = 1.2  # times the best round. Also kept, since a mean of models overfits later than one
 

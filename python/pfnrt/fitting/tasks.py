@@ -61,6 +61,21 @@ class Classification:
         chosen = log_softmax(outputs, axis=1)[np.arange(len(outputs)), self.targets]
         return -float(np.average(chosen, weights=weights))
 
+    def objective(self) -> dict[str, Any]:
+        """The trees' loss, as LightGBM's parameters."""
+        classes = len(self.names)
+        if classes == 2:
+            return settings.BINARY_LOSS
+        curvature = classes / (classes - 1) / 2  # LightGBM's, against that of the settings
+        return {
+            "objective": "multiclass",
+            "num_class": classes,
+            "learning_rate": settings.SOFTMAX_RATE * curvature,
+            "lambda_l2": settings.SOFTMAX_PENALTY * curvature,
+            "min_sum_hessian_in_leaf": curvature / classes,
+            "max_delta_step": settings.SOFTMAX_STEP / curvature,
+        }
+
     def for_context(self) -> dict[str, Any]:
         return {"labels": self.targets, "classes": len(self.names)}
 
@@ -107,6 +122,9 @@ class Regression:
 
     def loss(self, outputs: Floats, weights: Floats) -> float:
         return float(np.average(np.square(outputs[:, 0] - self.targets), weights=weights))
+
+    def objective(self) -> dict[str, Any]:
+        return settings.SQUARED_LOSS
 
     def for_context(self) -> dict[str, Any]:
         return {"targets": self.targets}

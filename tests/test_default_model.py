@@ -2,16 +2,18 @@
 
 import io
 import pickle
+import sys
 
+import lightgbm
 import numpy as np
 import pandas as pd
 import pytest
-import xgboost
 from rich.console import Console
 from sklearn.metrics import roc_auc_score
 
 import pfnrt
 from pfnrt import TabPFNClassifier, _runtime, progress
+from pfnrt.fitting import settings
 from pfnrt.fitting.binning import find_binnings
 from pfnrt.fitting.forest import to_forest
 from pfnrt.fitting.mixing import find_shares
@@ -31,7 +33,7 @@ def chequers(rows, seed=0):
 
 
 @pytest.mark.parametrize("classes", [2, 5])
-def test_the_runtime_walks_trees_as_xgboost_does(classes):
+def test_the_runtime_walks_trees_as_lightgbm_does(classes):
     X, y, X_test, _ = blobs(400, 6, classes, gap=0.7)
     for table in (X, X_test):
         table[:, 0] = np.digitize(table[:, 0], [-1, 0, 0.5, 1])
@@ -39,17 +41,18 @@ def test_the_runtime_walks_trees_as_xgboost_does(classes):
     levels = np.array([5, 0, 0, 0, 0, 0])
     binnings = find_binnings(rows_of(X, y), np.arange(6), levels)
     binned, binned_test = (np.column_stack([b.apply(t) for b in binnings]) for t in (X, X_test))
-    settings = {"objective": "binary:logistic", "base_score": 0.5}
+    asked = {"objective": "binary", "min_data_in_leaf": 3, "num_threads": 1, "verbose": -1}
     if classes > 2:
-        settings = {"objective": "multi:softprob", "num_class": classes, "base_score": 0}
-    booster = xgboost.train(settings | {"nthread": 1}, xgboost.DMatrix(binned, y), 19)
+        asked |= {"objective": "multiclass", "num_class": classes}
+    booster = lightgbm.train(asked, lightgbm.Dataset(binned, y), 19)
 
-    forest = to_forest([booster], binnings, np.zeros(classes))
+    text, trees = booster.model_to_string(), booster.num_model_per_iteration()
+    forest = to_forest([text], binnings, np.zeros(classes), trees)
     schema = Schema([Column(str(j), Kind.NUMBER) for j in range(6)]).native
     task = _runtime.Task.classification([str(c) for c in range(classes)])
     fit = _runtime.Fit(schema, task, None, forest, _runtime.Mix(0, 1, [0] * classes), [], "")
     ours = _runtime.Predictor(fit, "float32", 0).on_features(X_test, None)
-    theirs = booster.predict(xgboost.DMatrix(binned_test)).reshape(len(X_test), -1)
+    theirs = booster.predict(binned_test).reshape(len(X_test), -1)
     assert_same(ours[:, -theirs.shape[1] :], theirs)
 
 
@@ -85,10 +88,25 @@ def test_both_parts_survive_a_file_and_a_pickle(tmp_path):
         assert_same(restored.predict_proba(X), fitted.predict_proba(X), 0)
 
 
-def test_threads_and_the_batch_change_nothing():
+@pytest.mark.parametrize("long_work", [0, settings.LONG_WORK])
+def test_threads_and_the_batch_change_nothing(long_work, monkeypatch, capfd):
+    monkeypatch.setattr(settings, "LONG_WORK", long_work)
     X, y = customers(300)
     one, many = (TabPFNClassifier(n_threads=threads).fit(X, y) for threads in (1, 2))
     assert_same(many.predict_proba(X[17:18]), one.predict_proba(X)[17:18])
+    assert capfd.readouterr() == ("", "")
+
+
+def test_a_missing_openmp_library_is_named(monkeypatch):
+    class Unloadable:
+        def find_spec(self, name, *_):
+            if name == "lightgbm":
+                raise OSError("libgomp.so.1: cannot open shared object file")
+
+    monkeypatch.delitem(sys.modules, "lightgbm")
+    monkeypatch.setattr(sys, "meta_path", [Unloadable(), *sys.meta_path])
+    with pytest.raises(ImportError, match="apt install libgomp1"):
+        TabPFNClassifier().fit(*customers(300))
 
 
 def test_rows_beyond_a_context_count_and_show_a_bar(monkeypatch):
