@@ -27,6 +27,7 @@ lint: .venv/.tools
 	ruff check .
 	ruff format --check .
 	mypy
+	lint-imports --no-cache
 	clang-format --dry-run --Werror $(C_SOURCES)
 
 library: .venv/.builders

@@ -67,7 +67,7 @@ def flops_a_row(classifier):
 @pytest.mark.parametrize("name", ["CatBoost", "pfnrt"])
 @pytest.mark.parametrize("rows", [SHORT, LONG])
 def test_fit(measure, name, rows):
-    TabPFNClassifier().fit(X[:100], y[:100])  # the first fit imports XGBoost
+    TabPFNClassifier().fit(X[:100], y[:100])  # the first fit imports LightGBM
     measure(f"{TABLE}, {rows:,} rows: fit", name, lambda: fitted(name, rows), 1, warm=False)
 
 

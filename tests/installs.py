@@ -4,6 +4,7 @@ import os
 import re
 import subprocess
 import sys
+import zlib
 from pathlib import Path
 from urllib.parse import quote
 
@@ -134,6 +135,28 @@ def test_the_manuals_examples_run_from_the_wheel(wheel, python, tmp_path):
     for snippet in snippets("docs/dask.md", "python"):
         output_of(python, "-c", snippet, folder=tmp_path)
     assert list((tmp_path / "scored").glob("*.parquet"))
+
+
+def test_installing_and_removing_it_changes_no_other_package(wheel, tmp_path):
+    python = install("xgboost", tmp_path, "--no-deps")  # its NCCL takes 300 MB
+    add(python, "lightgbm", "transformers")
+
+    def contents():
+        [packages] = python.parents[1].glob("lib/*/site-packages")
+        names = ("xgboost", "lightgbm", "transformers", "tokenizers", "huggingface_hub")
+        paths = [path for name in names for path in packages.glob(f"{name}*/**/*")]
+        kept = [path for path in paths if path.is_file() and path.suffix != ".pyc"]
+        return {path: zlib.crc32(path.read_bytes()) for path in kept}
+
+    before, versions = contents(), set(installed(python).splitlines())
+    assert any(path.name == "libxgboost.so" for path in before)
+    add(python, f"{wheel}[auto]")
+    assert classifies_wine(python)
+    assert versions <= set(installed(python).splitlines())
+    assert contents() == before
+    output_of(python, "-m", "pip", "uninstall", "--yes", "pfnrt", folder=tmp_path)
+    assert contents() == before
+    output_of(python, "-c", "import lightgbm, transformers, xgboost", folder=tmp_path)
 
 
 def test_a_git_url_works_with_the_cpu_extra(tmp_path, monkeypatch):

@@ -37,7 +37,7 @@ def test_a_folder_is_scored_once_and_then_read_from_the_cache(run, tmp_path, mon
     assert next(datasets.read_folder(folder)).categorical == ["plan", "visits", "active"]
     first = run("score", folder, "--splits", 1, "-o", tmp_path / "all.csv")
     results = pd.read_csv(tmp_path / "all.csv")
-    assert list(results.method) == ["tandem", "logistic", "forest", "catboost", "xgboost"]
+    assert list(results.method) == ["tandem", "logistic", "forest", "catboost", "lightgbm"]
     assert results.auc.min() > 0.7
     monkeypatch.delattr(protocol, "_run")
     assert run("score", folder, "--splits", 1).out == first.out
@@ -61,5 +61,5 @@ def test_other_weights_or_other_steps_of_fitting_miss_the_cache(tmp_path, monkey
     copy = shutil.copytree(package, tmp_path / "pfnrt", ignore=shutil.ignore_patterns("*.so*"))
     monkeypatch.setattr(pfnrt, "__file__", str(copy / "__init__.py"))
     assert key("tandem") == bundled
-    (copy / "tandem/trees.py").write_text("STRIDE = 5\n")
+    (copy / "fitting/trees.py").write_text("STRIDE = 5\n")
     assert key("tandem") != bundled

@@ -1,40 +1,13 @@
 """A compiled runtime for TabPFN and other prior-data fitted networks."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from pfnrt._runtime import version as __version__
 from pfnrt.c_library import get_include, get_library
 from pfnrt.predictor import Predictor
 from pfnrt.renamed import forward_old_names
 from pfnrt.threadpools import follow_threadpoolctl
-
-if TYPE_CHECKING:
-    from pfnrt.analysis.evaluation import evaluate
-    from pfnrt.analysis.explanation import explain
-    from pfnrt.automl.classifier import AutoClassifier
-    from pfnrt.automl.recommender import recommend
-    from pfnrt.cluster import predict_dask
-    from pfnrt.compiler.compilation import compile
-    from pfnrt.estimators.classifier import TabPFNClassifier
-    from pfnrt.estimators.regressor import TabPFNRegressor
-    from pfnrt.loading import load
-
-__all__ = [
-    "AutoClassifier",
-    "Predictor",
-    "TabPFNClassifier",
-    "TabPFNRegressor",
-    "__version__",
-    "compile",
-    "evaluate",
-    "explain",
-    "get_include",
-    "get_library",
-    "load",
-    "predict_dask",
-    "recommend",
-]
 
 # These import far more than a prediction needs, so they load on first use.
 _LATER = {
@@ -48,6 +21,7 @@ _LATER = {
     "predict_dask": "cluster",
     "compile": "compiler.compilation",
 }
+__all__ = ["Predictor", "__version__", "get_include", "get_library", *_LATER]
 
 
 def __getattr__(name: str) -> Any:

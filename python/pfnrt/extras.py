@@ -10,7 +10,7 @@ EXTRAS = {
     "report": ("matplotlib",),
     "gpu": ("torch", "triton"),
     "export": ("torch", "onnx", "onnxscript"),
-    "score": ("pandas", "catboost", "xgboost"),
+    "score": ("pandas", "catboost"),
 }
 
 

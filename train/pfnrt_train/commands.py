@@ -1,4 +1,4 @@
-"""The commands that make and judge models. Each imports its heavy packages only when it runs."""
+"""`pfnrt train` and `pfnrt score`. Each imports its heavy packages only when it runs."""
 
 from dataclasses import replace
 from pathlib import Path
@@ -8,22 +8,9 @@ from typer import Argument, Option, echo
 
 from pfnrt.extras import require_extra
 from pfnrt.models import cache_folder, open_model
+from pfnrt_export.command import Folder, export
 
-USUAL_BASELINES = "logistic,forest,catboost,xgboost"
-Folder = Annotated[Path, Option("--output", "-o", help="The model folder to write.")]
-
-
-def export(
-    checkpoint: Annotated[Path, Argument(help="The published checkpoint, or one of pfnrt train.")],
-    output: Folder,
-) -> None:
-    """Convert a checkpoint into a model folder: two ONNX graphs and their weights."""
-    require_extra("export", "pfnrt export")
-    from pfnrt_export.checkpoints import read_checkpoint
-    from pfnrt_export.folder import write_folder
-
-    write_folder(read_checkpoint(checkpoint), output)
-    echo(f"Wrote {output}", err=True)
+USUAL_BASELINES = "logistic,forest,catboost,lightgbm"
 
 
 def train(

@@ -1,6 +1,6 @@
 """Sentence embeddings from all-MiniLM-L6-v2, through ONNX Runtime."""
 
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
@@ -50,14 +50,21 @@ def open_text_model(folder: TextModel) -> tuple[Any, Any]:
         raise ValueError(
             f"The text model '{folder}' must hold {REPOSITORY}'s {' and '.join(FILES)}"
         )
-    return Tokenizer.from_file(str(paths[0])).compile(), open_session(paths[1])
+    tokenizer: Any = Tokenizer.from_file(str(paths[0]))
+    if hasattr(tokenizer, "compile"):  # from version 1, which transformers does not take
+        encode = partial(tokenizer.compile().encode, padding=None, truncation=None)
+    else:
+        tokenizer.no_padding()
+        tokenizer.no_truncation()
+        encode = tokenizer.encode
+    return encode, open_session(paths[1])
 
 
 def embed(text: str, folder: TextModel = None) -> NDArray[np.float32]:
     """The mean of the tokens' vectors, at unit length. Only the text's start is read."""
-    tokenizer, session = open_text_model(folder)
+    encode, session = open_text_model(folder)
     start = text[:MOST_CHARACTERS].encode(errors="ignore").decode()  # without lone surrogates
-    tokens = np.array(tokenizer.encode(start, padding=None, truncation=None).ids)
+    tokens = np.array(encode(start).ids)
     ids = np.append(tokens[:-1][: MOST_TOKENS - 1], tokens[-1])[None].astype(np.int64)
     inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": 0 * ids}
     mean = session.run(None, inputs)[0][0].mean(axis=0)

@@ -3,12 +3,13 @@
 import os
 import sys
 import warnings
+from importlib.metadata import distribution
 from typing import Annotated
 
 import typer
 
 from pfnrt import __version__
-from pfnrt.cli import auto, compile, evaluate, explain, info, offline, predict
+from pfnrt.cli import auto, compile, evaluate, explain, info, predict
 from pfnrt.cli.options import with_option_groups
 
 app = typer.Typer(
@@ -25,11 +26,11 @@ for command in (
     explain.explain,
     auto.auto,
     info.info,
-    offline.export,
-    offline.train,
-    offline.score,
 ):
     app.command()(with_option_groups(command))
+# The packages that export and train stand above this one, and register their own commands.
+for point in distribution("pfnrt").entry_points.select(group="pfnrt.commands"):
+    app.command(point.name)(point.load())
 
 
 def _print_version(asked: bool) -> None:

@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any
 
 import pandas as pd
+from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
 from sklearn.impute import SimpleImputer
@@ -45,12 +46,17 @@ def catboost(dataset: Dataset, threads: int) -> Any:
     return make_pipeline(FunctionTransformer(category_codes), booster)
 
 
+def lightgbm(dataset: Dataset, threads: int) -> Any:
+    return _with_one_hot(LGBMClassifier(n_jobs=threads, verbose=-1))
+
+
 def xgboost(dataset: Dataset, threads: int) -> Any:
+    """No extra installs it: its two distributions overwrite each other."""
     from xgboost import XGBClassifier
 
     return _with_one_hot(XGBClassifier(n_jobs=threads))
 
 
 BASELINES: dict[str, Callable[[Dataset, int], Any]] = {
-    method.__name__: method for method in (logistic, forest, catboost, xgboost)
+    method.__name__: method for method in (logistic, forest, catboost, lightgbm, xgboost)
 }

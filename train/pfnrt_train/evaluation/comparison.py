@@ -5,8 +5,8 @@ import itertools
 from collections.abc import Sequence
 from pathlib import Path
 
+import lightgbm
 import pandas as pd
-import xgboost
 from rich.console import Console
 from rich.progress import track
 
@@ -48,7 +48,7 @@ def _code_digest() -> bytes:
     for pattern in ("estimators/*.py", "tables/*.py", "fitting/*.py"):
         for path in sorted(package.glob(pattern)):
             digest.update(path.read_bytes())
-    digest.update(xgboost.__version__.encode())
+    digest.update(lightgbm.__version__.encode())
     return digest.digest()
 
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from torch import Tensor
 
 from pfnrt_train.prior import Tables
-from pfnrt_train.recipes import head_start, paper, tandem
+from pfnrt_train.recipes import head_start, paper, recorded
 
 
 @dataclass(frozen=True)
@@ -21,5 +21,5 @@ class Recipe:
 RECIPES = {
     "paper": Recipe(paper.INPUTS, paper.OUTPUTS, paper.prepare),
     "head-start": Recipe(head_start.INPUTS, head_start.OUTPUTS, head_start.prepare),
-    "tandem": Recipe(head_start.INPUTS, head_start.OUTPUTS, tandem.prepare),
+    "tandem": Recipe(head_start.INPUTS, head_start.OUTPUTS, recorded.prepare),
 }

@@ -1,4 +1,4 @@
-// Boosted trees, as a part of a fit. pfnrt.tandem.trees grows them.
+// Boosted trees, as a part of a fit. pfnrt.fitting.trees grows them.
 #pragma once
 
 #include "fit/part.h"

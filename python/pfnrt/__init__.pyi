@@ -1,0 +1,28 @@
+from pfnrt._runtime import version as __version__
+from pfnrt.analysis.evaluation import evaluate
+from pfnrt.analysis.explanation import explain
+from pfnrt.automl.classifier import AutoClassifier
+from pfnrt.automl.recommender import recommend
+from pfnrt.c_library import get_include, get_library
+from pfnrt.cluster import predict_dask
+from pfnrt.compiler.compilation import compile
+from pfnrt.estimators.classifier import TabPFNClassifier
+from pfnrt.estimators.regressor import TabPFNRegressor
+from pfnrt.loading import load
+from pfnrt.predictor import Predictor
+
+__all__ = [
+    "AutoClassifier",
+    "Predictor",
+    "TabPFNClassifier",
+    "TabPFNRegressor",
+    "__version__",
+    "compile",
+    "evaluate",
+    "explain",
+    "get_include",
+    "get_library",
+    "load",
+    "predict_dask",
+    "recommend",
+]
