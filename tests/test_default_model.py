@@ -3,6 +3,7 @@
 import io
 import pickle
 import sys
+import time
 
 import lightgbm
 import numpy as np
@@ -95,6 +96,23 @@ def test_threads_and_the_batch_change_nothing(long_work, monkeypatch, capfd):
     one, many = (TabPFNClassifier(n_threads=threads).fit(X, y) for threads in (1, 2))
     assert_same(many.predict_proba(X[17:18]), one.predict_proba(X)[17:18])
     assert capfd.readouterr() == ("", "")
+
+
+def test_threads_that_stall_give_way_to_one(monkeypatch):
+    monkeypatch.setattr(settings, "LONG_WORK", 0)
+    X, y = chequers(1000)
+    expected = TabPFNClassifier(n_threads=1).fit(X, y).predict_proba(X)
+    update, threads = lightgbm.Booster.update, []
+
+    def slow_if_shared(booster):
+        threads.append(booster.params["num_threads"])
+        time.sleep(0.2 * (threads[-1] > 1))
+        update(booster)
+
+    monkeypatch.setattr(lightgbm.Booster, "update", slow_if_shared)
+    monkeypatch.setattr(_runtime, "usable_threads", lambda _: 2)
+    assert_same(TabPFNClassifier().fit(X, y).predict_proba(X), expected)
+    assert threads.count(2) == 1
 
 
 def test_a_missing_openmp_library_is_named(monkeypatch):

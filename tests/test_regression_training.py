@@ -7,7 +7,7 @@ import torch
 from scipy import stats
 
 from pfnrt import TabPFNRegressor, _runtime
-from pfnrt.cli.offline import export
+from pfnrt_export.command import export
 from pfnrt_train import regression, run
 from pfnrt_train.evaluation.regression import log_likelihood
 from pfnrt_train.prior import REFINEMENTS, continuous

@@ -1,7 +1,7 @@
 """One LightGBM model, grown a few rounds at a time."""
 
-from time import thread_time
-from timeit import timeit
+from collections.abc import Callable
+from time import perf_counter, thread_time
 from typing import Any
 
 import numpy as np
@@ -36,6 +36,16 @@ def _library() -> Any:
     return lightgbm
 
 
+def _timed_round(model: Any, clock: Callable[[], float]) -> float:
+    began = clock()
+    model.update()
+    return clock() - began
+
+
+class StallError(Exception):
+    """Threads meet at every leaf. If one loses its core, they are far slower than one alone."""
+
+
 class Booster:
     """Learns from the rows that are not `held`, starting from the outputs `base`."""
 
@@ -56,45 +66,29 @@ class Booster:
             init_score=np.repeat(start, np.count_nonzero(~held)),
             params=parameters,
         )
+        self._serial_seconds, self._threads = np.inf, parameters["num_threads"]
+        if self._threads > 1:
+            serial = lightgbm.Booster(parameters | {"num_threads": 1}, learnt)
+            serial.update()  # the first round also touches its memory
+            self._serial_seconds = _timed_round(serial, thread_time) or np.inf
+        self._spare_seconds = settings.SPARE_ROUNDS * self._serial_seconds
         self.model = lightgbm.Booster(parameters, learnt)
         self.held, self._held_bins = held, binned[held]
         self.outputs = np.tile(base, (len(self._held_bins), 1))  # of the held rows
-        changing = ("max_depth", "num_leaves", "num_threads", "verbose")
-        self._changing: dict[str, Any] = {name: parameters[name] for name in changing}
-        self._serial_seconds, self._stalls = 0.0, 0
-
-    def deepen(self) -> None:
-        self._change(max_depth=settings.DEEP)
-        self._serial_seconds = 0.0
-
-    def _change(self, **parameters: int) -> None:
-        """LightGBM cuts `num_leaves` down unless told it again, and keeps `verbose` by thread."""
-        self._changing |= parameters
-        self.model.reset_parameter(self._changing)
+        self.depth, self._leaves = parameters["max_depth"], parameters["num_leaves"]
 
     def advance(self, rounds: int) -> None:
-        self._change()
-        first = self.model.current_iteration()
+        # LightGBM cuts `num_leaves` down unless told it again, and keeps `verbose` by thread.
+        shape = {"max_depth": self.depth, "num_leaves": self._leaves, "verbose": -1}
+        first = self.model.reset_parameter(shape).current_iteration()
         for _ in range(rounds):
-            self._grow_round()
-        threads = self._changing["num_threads"]
-        added = self.model.predict(self._held_bins, first, raw_score=True, num_threads=threads)
-        added = added.reshape(len(self.outputs), -1)
+            seconds = _timed_round(self.model, perf_counter)
+            gained = settings.STALLED * self._serial_seconds - seconds
+            most = settings.SPARE_ROUNDS * self._serial_seconds
+            self._spare_seconds = min(self._spare_seconds + gained, most)
+            if self._spare_seconds < 0:
+                raise StallError
+        added = self.model.predict(
+            self._held_bins, first, raw_score=True, num_threads=self._threads
+        ).reshape(len(self.outputs), -1)
         self.outputs[:, -added.shape[1] :] += added
-
-    def _grow_round(self) -> None:
-        """Threads meet at every leaf. If one has lost its core, that is far slower than one alone.
-
-        So a round is timed on one thread, and a few slower rounds end the sharing.
-        """
-        threads = self._changing["num_threads"]
-        if threads == 1:
-            self.model.update()
-        elif not self._serial_seconds:
-            self._change(num_threads=1)
-            self._serial_seconds = timeit(self.model.update, timer=thread_time, number=1)
-            self._change(num_threads=threads)
-        elif timeit(self.model.update, number=1) > settings.STALLED * self._serial_seconds:
-            self._stalls += 1
-            if self._stalls == settings.MOST_STALLS:
-                self._change(num_threads=1)

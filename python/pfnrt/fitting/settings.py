@@ -75,7 +75,8 @@ SQUARED_LOSS = {"objective": "l2", "min_sum_hessian_in_leaf": 4.0, "lambda_l2": 
 BINARY_LOSS = {"objective": "binary", "min_sum_hessian_in_leaf": 0.3, "lambda_l2": 2.0}
 # For a curvature of 2p(1 − p), whatever the number of classes.
 SOFTMAX_RATE, SOFTMAX_PENALTY, SOFTMAX_STEP = 0.3, 2.0, 3.0
-STALLED, MOST_STALLS = 1.5, 3  # a round on many threads has stalled at so many times one thread's
+# Threads have stalled once they fall so many rounds behind one thread at 1 / STALLED of its speed.
+STALLED, SPARE_ROUNDS = 2, 10
 # Trees deepen if a stride after the first few still takes this share off the held-out loss.
 SETTLING_ROUNDS, SETTLING_SHARE, STEEP_GAIN, DEEP = 50, 0.25, 0.006, 8
 LEAST_RELATIVE_GAIN, LEAST_GAIN = 2e-4, 1e-4

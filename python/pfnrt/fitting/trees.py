@@ -10,7 +10,7 @@ import numpy as np
 from pfnrt import _runtime
 from pfnrt.fitting import settings
 from pfnrt.fitting.binning import find_binnings
-from pfnrt.fitting.boosting import Booster
+from pfnrt.fitting.boosting import Booster, StallError
 from pfnrt.fitting.folds import NEVER, deal_folds
 from pfnrt.fitting.forest import to_forest
 from pfnrt.fitting.rows import Rows
@@ -64,7 +64,7 @@ def _boost(
             if may_deepen and rounds >= settled and loss < best_loss * (1 - settings.STEEP_GAIN):
                 may_deepen = False
                 for booster in boosters:
-                    booster.deepen()
+                    booster.depth = settings.DEEP
             if loss < best_loss * (1 - settings.LEAST_RELATIVE_GAIN) - settings.LEAST_GAIN:
                 best_loss, best_rounds, best_outputs[held] = loss, rounds, outputs
             report(rounds / most_rounds)
@@ -85,15 +85,20 @@ def grow_trees(
     for column, binning in enumerate(binnings):
         binned[:, column] = binning.apply(rows.features)
     parameters, most_rounds = _plan(rows, len(binnings))
-    # Threads share one model by columns, which gives the same sums on any number of them.
-    by_columns = {"num_threads": threads, "force_col_wise": True}
-    parameters |= by_columns if count == 1 else {"num_threads": 1, "force_row_wise": True}
+    parameters["force_col_wise" if count == 1 else "force_row_wise"] = True
     base = rows.task.constant(rows.weights)
-    boosters = [
-        Booster(rows, binned, folds == fold, base, parameters | {"seed": (seed + fold) % 2**31})
-        for fold in range(count)
-    ]
-    rounds, held_out = _boost(boosters, rows, most_rounds, min(threads, count), report)
+
+    def boosters_on(each: int) -> list[Booster]:
+        """Threads share a model by columns, which gives the same trees on any number of them."""
+        own = [{"seed": (seed + fold) % 2**31, "num_threads": each} for fold in range(count)]
+        return [Booster(rows, binned, folds == k, base, parameters | own[k]) for k in range(count)]
+
+    try:
+        boosters = boosters_on(threads if count == 1 else 1)
+        rounds, held_out = _boost(boosters, rows, most_rounds, min(threads, count), report)
+    except StallError:
+        boosters = boosters_on(1)
+        rounds, held_out = _boost(boosters, rows, most_rounds, 1, report)
 
     models = [booster.model.model_to_string(rounds) for booster in boosters]
     forest = to_forest(models, binnings, base, rows.task.trees_a_round)
