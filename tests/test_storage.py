@@ -8,7 +8,7 @@ import zlib
 import pytest
 
 from pfnrt import TabPFNClassifier, engines, load
-from pfnrt.models import COMPACT
+from pfnrt.models import model_folder
 from tests.support.tables import assert_same, blobs, customers
 
 
@@ -21,7 +21,7 @@ def saved(tmp_path):
 @pytest.mark.parametrize("engine", ["native", "onnxruntime"])
 def test_a_saved_fit_needs_nothing_else(tmp_path, engine):
     X, y = customers()
-    folder = shutil.copytree(COMPACT, tmp_path / "model")
+    folder = shutil.copytree(model_folder("compact"), tmp_path / "model")
     fitted = TabPFNClassifier(folder, 3, engine=engine, categorical_features=["visits"]).fit(X, y)
     fitted.save(tmp_path / "churn.pfn")
     shutil.rmtree(folder)
@@ -78,14 +78,14 @@ def test_a_damaged_fitted_file_says_how(saved, damage, message):
 
 @pytest.mark.parametrize(("damage", "message"), DAMAGE)
 def test_a_damaged_model_says_how(tmp_path, damage, message):
-    weights = shutil.copytree(COMPACT, tmp_path / "model") / "weights.bin"
+    weights = shutil.copytree(model_folder("compact"), tmp_path / "model") / "weights.bin"
     weights.write_bytes(damage(weights.read_bytes()))
     with pytest.raises(ValueError, match=f"weights.bin.*{message}"):
         TabPFNClassifier(weights.parent).fit(*blobs()[:2])
 
 
 def test_a_damaged_graph_is_a_value_error(tmp_path):
-    folder = shutil.copytree(COMPACT, tmp_path / "model")
+    folder = shutil.copytree(model_folder("compact"), tmp_path / "model")
     (folder / "query.onnx").write_bytes(b"not a graph")
     with pytest.raises(ValueError, match="graphs"):
         TabPFNClassifier(folder, engine="onnxruntime").fit(*blobs()[:2])

@@ -12,7 +12,6 @@ from platformdirs import user_cache_path
 from pfnrt import _runtime
 
 WEIGHTS = Path(__file__).parent / "weights"
-COMPACT = WEIGHTS / "compact"
 
 
 def cache_folder() -> Path:

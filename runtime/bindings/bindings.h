@@ -45,6 +45,5 @@ void bind_fit(py::module_& module);
 void bind_forest(py::module_& module);
 void bind_predictor(py::module_& module);
 void bind_student(py::module_& module);
-void bind_training(py::module_& module);
 
 }  // namespace pfnrt::python

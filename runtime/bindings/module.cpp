@@ -57,7 +57,6 @@ PYBIND11_MODULE(_runtime, module) {
   bind_forest(module);
   bind_predictor(module);
   bind_student(module);
-  bind_training(module);
   module.attr("version") = PFNRT_VERSION;
   module.def("usable_threads", [](size_t wanted) { return Workers(wanted).threads(); });
   module.def("instruction_set", [] { return cpu::select_target().name; });

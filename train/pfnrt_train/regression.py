@@ -5,15 +5,22 @@ from dataclasses import dataclass, fields, replace
 
 import numpy as np
 import torch
+from numpy.typing import NDArray
 from torch import Tensor
 
 from pfnrt import _runtime
+from pfnrt.fitting import network as fitting
 from pfnrt.fitting.bounds import bounds
-from pfnrt.tables.schema import Column, Kind, Schema
+from pfnrt.fitting.request import Request
+from pfnrt.fitting.rows import Rows
+from pfnrt.fitting.tasks import Regression
+from pfnrt.models import open_model
+from pfnrt.tables.frames import as_frame
 from pfnrt_export.row_attention.network import Network
 from pfnrt_train.prior import continuous
-from pfnrt_train.prior.columns import MAX_LEVELS
 from pfnrt_train.prior.sampler import Sampler, upload
+from pfnrt_train.recipes.statistics import varies
+from pfnrt_train.recording import RecordingEngine, schema_of
 
 RECIPE = "regression"
 MIN_TRAINING_ROWS, LENGTHS = 16, 8
@@ -26,8 +33,8 @@ MEDIAN = len(LEVELS) // 2
 
 @dataclass(frozen=True)
 class Table:
-    schema: _runtime.Schema
     values: Tensor
+    categorical: Tensor
     targets: Tensor
 
 
@@ -47,23 +54,15 @@ class Batch:
         return Batch(*(upload(getattr(self, field.name), device) for field in fields(self)))
 
 
-def _schema(categorical: Tensor) -> _runtime.Schema:
-    levels = [str(level) for level in range(MAX_LEVELS)]
-    columns = [
-        Column(str(j), Kind.CATEGORY, levels) if has_levels else Column(str(j), Kind.NUMBER)
-        for j, has_levels in enumerate(categorical.tolist())
-    ]
-    return Schema(columns).native
-
-
 def draw_table(rng: np.random.Generator, prior: Collection[str], n: int) -> Table:
-    """One whose first n targets vary. They set the mean to 0 and the deviation to 1."""
+    """One whose first n rows and targets vary. Those set the mean to 0 and the deviation to 1."""
     while True:
         draw = Sampler(rng, 1, torch.device("cpu"))
         values, categorical, targets = (x[0] for x in continuous.sample(draw, prior, n + TEST_ROWS))
         targets = targets.double()
-        if (deviation := targets[:n].std(correction=0)) > 0.01 * targets.std():
-            return Table(_schema(categorical), values, (targets - targets[:n].mean()) / deviation)
+        deviation = targets[:n].std(correction=0)
+        if deviation > 0.01 * targets.std() and varies(values[None, :n]).any():
+            return Table(values, categorical, (targets - targets[:n].mean()) / deviation)
 
 
 def _sides(targets: Tensor, n: int) -> Tensor:
@@ -71,12 +70,21 @@ def _sides(targets: Tensor, n: int) -> Tensor:
     return (targets[n:] == highest).float() - (targets[n:] == lowest).float()
 
 
+def _record(table: Table, n: int) -> tuple[NDArray[np.float32], ...]:
+    """The network's context and test rows, and those rows' scores when its outputs are zero."""
+    values, model = table.values.double().numpy(), open_model("tandem-regression")
+    task, options = Regression(table.targets[:n].numpy()), _runtime.Options(alternates=False)
+    request = Request(as_frame(values[:n]), task, np.ones(n), None, model, options, threads=1)
+    network = fitting.Network(request, schema_of(values, table.categorical.tolist()), None)
+    context = network.fit(Rows(values[:n], task, request.weights, np.arange(n), np.arange(n)))
+    engine = RecordingEngine(model.sizes["outputs"])
+    start = network.scores(context, values[n:], engine=engine)
+    return engine.context[0], engine.test[0], start.astype(np.float32)
+
+
 def prepare(tables: list[Table], n: int) -> Batch:
     """Runs the recipe on tables whose first n rows train."""
-    prepared = [
-        _runtime.regression_rows(table.schema, table.values.numpy(), table.targets[:n].numpy())
-        for table in tables
-    ]
+    prepared = [_record(table, n) for table in tables]
     context, rows, start = (torch.from_numpy(np.stack(x)) for x in zip(*prepared, strict=True))
     tested = torch.stack([table.targets[n:] for table in tables]).float()
     errors = (tested - start[:, :, 0]).abs() + 0.25 * _spread(rows).squeeze(2)

@@ -22,13 +22,12 @@ from pfnrt.notes import Notes
 from pfnrt.tables.frames import Frame, as_frame
 from pfnrt.tables.inference import infer_schema
 from pfnrt.tables.reading import training_features
-from pfnrt.tables.schema import Derivation, Derived, Kind, Schema
+from pfnrt.tables.schema import CYCLES, Derived, Kind, Schema
 
 # Guesses, as the true speed must not change the file.
 SECONDS_A_ROW, AUTOML_SECONDS_A_ROW, SECONDS_A_CELL = 25e-6, 120e-6, 0.5e-6
 SMALLEST_PROBABILITY = 1e-7
 SAMPLED_ROWS = 1000
-DATE_PARTS = (Derivation.HOUR, Derivation.WEEKDAY, Derivation.SEASON)
 
 
 def _check_estimator(estimator: Any) -> None:
@@ -103,7 +102,7 @@ def _regressing(estimator: Any, sample: Any) -> Scorer:
 
 def _with_date_parts(schema: Schema) -> Schema:
     dates = [j for j, column in enumerate(schema.columns) if column.kind == Kind.DATE]
-    parts = [Derived(part, j) for j in dates for part in DATE_PARTS]
+    parts = [Derived(part, j) for j in dates for part in CYCLES]
     return replace(schema, derived=[*schema.derived, *parts])
 
 

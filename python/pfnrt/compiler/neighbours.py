@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pfnrt.fitting.rows import mid_ranks
+
 LEAF_ROWS = 1024
 LEVEL_AXES = 16  # categories of more levels share axes
 GAP_PLACE = -0.2  # on the scale of ranks, which run from 0 to 1
@@ -12,9 +14,8 @@ def _axes(values: NDArray[np.float64], is_category: bool) -> NDArray[np.float32]
     """Two random rows are about as far apart in a number as in a category."""
     if is_category:
         return (values[:, None] % LEVEL_AXES == np.arange(LEVEL_AXES)).astype(np.float32)
-    ordered = np.sort(values[~np.isnan(values)])
-    doubled_ranks = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, "right")
-    ranks = np.where(np.isnan(values), GAP_PLACE, doubled_ranks / max(2 * len(ordered), 1))
+    ranks, known = np.full(len(values), GAP_PLACE), ~np.isnan(values)
+    ranks[known] = mid_ranks(values[known])[0]
     return (ranks[:, None] * np.sqrt(12)).astype(np.float32)
 
 

@@ -12,12 +12,11 @@ from pfnrt.estimators.layout import Layout, naming_of
 from pfnrt.tables.frames import Frame, as_frame
 from pfnrt.tables.inference import infer_schema
 from pfnrt.tables.reading import read_features, training_features
-from pfnrt.tables.schema import Derivation, Derived, Kind
+from pfnrt.tables.schema import CYCLES, Derived, Kind
 from pfnrt.tables.unseen import Sighting
 
 MOST_LEVELS = 40  # of one column that get an indicator
 MOST_INDICATORS = 1000  # in all, unless the columns alone are more
-CYCLES = (Derivation.HOUR, Derivation.WEEKDAY, Derivation.SEASON)
 LARGEST = 1e30  # trees work in float32
 
 

@@ -66,7 +66,8 @@ class Booster:
             init_score=np.repeat(start, np.count_nonzero(~held)),
             params=parameters,
         )
-        self._serial_seconds, self._threads = np.inf, parameters["num_threads"]
+        self._threads: int = parameters["num_threads"]
+        self._serial_seconds = np.inf
         if self._threads > 1:
             serial = lightgbm.Booster(parameters | {"num_threads": 1}, learnt)
             serial.update()  # the first round also touches its memory

@@ -13,11 +13,7 @@ from pfnrt.fitting.rows import Rows
 from pfnrt.fitting.scores import level_scores, slopes, unexplained, word_scores
 from pfnrt.fitting.tasks import Floats, Indices
 from pfnrt.tables.inference import left_out
-from pfnrt.tables.schema import Derivation, Derived, Kind, Schema
-
-DAY = 86_400.0
-# A cycle shorter than half of the dates' span says something that their order does not.
-CYCLES = {Derivation.HOUR: DAY, Derivation.WEEKDAY: 7 * DAY, Derivation.SEASON: 365 * DAY}
+from pfnrt.tables.schema import CYCLES, Derivation, Derived, Kind, Schema
 
 
 def _common_words(words: Words, rows: Rows) -> Words:
@@ -34,6 +30,7 @@ class _Slot:
 
 
 def _cycle_slots(table: Table, rows: Rows, j: int) -> Iterator[_Slot]:
+    """A cycle that the dates go through more than once says something that their order does not."""
     dates = table.features[:, [j]]
     span = np.nanmax(dates) - np.nanmin(dates)
     for kind, period in CYCLES.items():

@@ -32,6 +32,11 @@ class Derivation(IntEnum):
     WORD_SCORE = 5
 
 
+DAY = 86_400.0
+# A date's cycles, and the period of each in seconds.
+CYCLES = {Derivation.HOUR: DAY, Derivation.WEEKDAY: 7 * DAY, Derivation.SEASON: 365 * DAY}
+
+
 @dataclass(frozen=True)
 class Column:
     name: str

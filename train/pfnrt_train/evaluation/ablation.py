@@ -17,7 +17,7 @@ from pfnrt.fitting.request import Request
 from pfnrt.models import open_model
 from pfnrt_train.evaluation import comparison
 from pfnrt_train.evaluation.datasets import Dataset
-from pfnrt_train.evaluation.silent_engine import SilentEngine
+from pfnrt_train.recording import RecordingEngine
 
 # Each variant's share for the trees, and whether its network is left out.
 VARIANTS = {
@@ -39,7 +39,7 @@ def ablate(dataset: Dataset, seed: int) -> Iterator[dict[str, object]]:
     """One result for each variant. A table too short for trees counts the network's as theirs."""
     train, test = dataset.split(seed)
     model = Ablated(n_threads=1, on_unseen="ignore")
-    silent = SilentEngine(open_model(model.model).sizes["outputs"])
+    silent = RecordingEngine(open_model(model.model).sizes["outputs"])
     for name, (tree_share, is_silent) in VARIANTS.items():
         model.tree_share = tree_share
         served = model.fit(dataset.features.iloc[train], dataset.labels[train]).predictor_

@@ -19,7 +19,7 @@ from pfnrt import TabPFNRegressor, _runtime
 from pfnrt.models import open_model
 from pfnrt_train.evaluation.baselines import category_codes
 from pfnrt_train.evaluation.datasets import Dataset
-from pfnrt_train.evaluation.silent_engine import SilentEngine
+from pfnrt_train.recording import RecordingEngine
 
 Floats = NDArray[np.float64]
 Split = tuple[NDArray[np.int64], NDArray[np.int64]]
@@ -65,7 +65,7 @@ def _run_model(model: str, dataset: Dataset, split: Split, threads: int) -> dict
     predictor = regressor.fit(dataset.features.iloc[train], dataset.targets[train]).predictor_
     scores = {"fit_cpu": time.process_time() - start}
     features, targets = predictor.features(dataset.features.iloc[test]), dataset.targets[test]
-    engine = SilentEngine(open_model(model).sizes["outputs"])
+    engine = RecordingEngine(open_model(model).sizes["outputs"])
     silent = _runtime.Predictor(predictor.stored, engine, threads)
     for suffix, answer in (("", predictor.answers_for), ("_without_network", silent.on_features)):
         answers = answer(features, QUANTILES)

@@ -8,7 +8,6 @@ from collections.abc import Callable
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
 
 from pfnrt import _runtime
@@ -21,35 +20,15 @@ from pfnrt.fitting.tasks import Classification
 from pfnrt.fitting.weights import evened
 from pfnrt.models import open_model
 from pfnrt.tables.frames import as_frame
-from pfnrt.tables.schema import Column, Kind, Schema
 from pfnrt_train.prior import MAX_CLASSES, Tables
 from pfnrt_train.recipes import head_start
+from pfnrt_train.recording import RecordingEngine, schema_of
 
 # One member of each transform, with the classes in their own order.
 MEMBERS = _runtime.Options(members=2, class_shifts=False)
 
 
-class _Recorder:
-    """An engine that keeps the rows it is given, as (members, rows, inputs)."""
-
-    def encode(self, rows: NDArray[np.float32], report: object) -> None:
-        self.context = rows.copy()
-
-    def query(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
-        self.test = rows.copy()
-        return np.zeros((*rows.shape[:2], head_start.OUTPUTS), np.float32)
-
-
-def _schema(values: NDArray[np.float64], categorical: list[bool]) -> Schema:
-    columns = []
-    for j, has_levels in enumerate(categorical):
-        count = int(np.nan_to_num(values[:, j]).max()) + 1 if has_levels else 0
-        kind = Kind.CATEGORY if has_levels else Kind.NUMBER
-        columns.append(Column(str(j), kind, [str(level) for level in range(count)]))
-    return Schema(columns)
-
-
-def _record(tables: Tables, index: int) -> _Recorder | None:
+def _record(tables: Tables, index: int) -> RecordingEngine | None:
     """None for a table with nothing to learn from."""
     n, values = tables.training_rows, tables.values[index].double().cpu().numpy()
     labels = tables.labels[index, :n].cpu().numpy()
@@ -57,7 +36,7 @@ def _record(tables: Tables, index: int) -> _Recorder | None:
     classes = int(labels.max()) + 1
     if classes < 2:
         return None
-    schema = _schema(values, tables.categorical[index, 0].tolist())
+    schema = schema_of(values, tables.categorical[index, 0].tolist())
     task = Classification(labels, [str(label) for label in range(classes)], np.ones(classes))
     request = Request(
         as_frame(values[:n]), task, np.ones(n), groups, open_model("tandem"), MEMBERS, 1
@@ -68,7 +47,7 @@ def _record(tables: Tables, index: int) -> _Recorder | None:
     context = network.fit(rows, n)
     if context is None:
         return None
-    recorder = _Recorder()
+    recorder = RecordingEngine(head_start.OUTPUTS)
     network.scores(context, table.schema.native.derive(values[n:]), engine=recorder)
     return recorder
 
