@@ -5,6 +5,7 @@ import warnings
 from dataclasses import dataclass
 from importlib.util import find_spec
 
+import numpy as np
 import pytest
 from hypothesis import settings
 
@@ -52,10 +53,29 @@ def paper_model(checkpoint, tmp_path_factory):
     return folder
 
 
-@pytest.fixture(params=["compact", "paper"])
+@pytest.fixture(params=["tandem", "compact", "paper"])
 def model(request):
-    """One model of each recipe."""
-    return "compact" if request.param == "compact" else request.getfixturevalue("paper_model")
+    """One classifier of each recipe."""
+    return request.getfixturevalue("paper_model") if request.param == "paper" else request.param
+
+
+@pytest.fixture(scope="session", params=["tandem", "tandem-regression", "compact", "paper"])
+def answering(request):
+    """From a table of classes and an estimator's arguments, to a function that answers for rows.
+
+    The regressor learns the classes' numbers, and its mean and quantiles are in their spread.
+    """
+    from pfnrt import TabPFNClassifier, TabPFNRegressor
+
+    model = request.getfixturevalue("paper_model") if request.param == "paper" else request.param
+
+    def answering(X, y, **arguments):
+        if model != "tandem-regression":
+            return TabPFNClassifier(model, **arguments).fit(X, y).predict_proba
+        fitted = TabPFNRegressor(model, **arguments).fit(X, y / y.std())
+        return lambda rows: np.c_[fitted.predict(rows), fitted.predict_quantiles(rows, [0.1, 0.9])]
+
+    return answering
 
 
 @dataclass

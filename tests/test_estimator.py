@@ -54,11 +54,10 @@ def test_a_failed_fit_keeps_the_earlier_one():
     assert_same(classifier.predict_proba(X_test), before, 0)
 
 
-def test_engines_agree(model):
+def test_engines_agree(answering):
     X, y, X_test, _ = blobs(300)
     native, onnx = (
-        TabPFNClassifier(model, engine=engine, device="cpu").fit(X, y).predict_proba(X_test)
-        for engine in ("native", "onnxruntime")
+        answering(X, y, engine=engine, device="cpu")(X_test) for engine in ("native", "onnxruntime")
     )
     assert_same(native, onnx)
 
@@ -66,11 +65,10 @@ def test_engines_agree(model):
 @pytest.mark.parametrize(
     ("precision", "tolerance"), [("float16", 0.003), ("bfloat16", 0.02), ("int8", 0.06)]
 )
-def test_narrow_types_stay_close_to_float32(model, precision, tolerance):
+def test_narrow_types_stay_close_to_float32(answering, precision, tolerance):
     X, y, X_test, _ = blobs(300, gap=0.6)
     exact, narrow = (
-        TabPFNClassifier(model, device="cpu", precision=name).fit(X, y).predict_proba(X_test)
-        for name in ("float32", precision)
+        answering(X, y, device="cpu", precision=name)(X_test) for name in ("float32", precision)
     )
     assert 0 < np.abs(exact - narrow).max() < tolerance
 

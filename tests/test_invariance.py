@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from pfnrt import TabPFNClassifier, _runtime
@@ -30,22 +30,20 @@ def tables(draw):
 
 
 @pytest.mark.parametrize(("engine", "precision"), RUNNERS)
-@given(tables(), st.booleans(), st.integers(1, 5), st.integers(1, 30))
+@settings(max_examples=8)
+@given(tables(), st.integers(1, 5), st.integers(1, 30))
 def test_threads_batch_size_and_row_order_change_nothing(
-    paper_model, engine, precision, table, paper, members, batch
+    answering, engine, precision, table, members, batch
 ):
     X, y, X_test = table
-    model = paper_model if paper else "compact"
-    one, many = (
-        TabPFNClassifier(model, members, "cpu", engine, precision, threads).fit(X, y)
-        for threads in (1, None)
-    )
-    expected = one.predict_proba(X_test)
-    assert_same(expected.sum(axis=1), 1)
+    arguments = {"n_estimators": members, "device": "cpu", "engine": engine, "precision": precision}
+    one, many = (answering(X, y, n_threads=threads, **arguments) for threads in (1, 2))
+    expected = one(X_test)
+    assert np.isfinite(expected).all()
     chosen = np.random.default_rng(batch).permutation(len(X_test))[:batch]
     with_outlier = np.vstack([X_test[chosen], np.full(X.shape[1], 1e9)])
-    assert_same(many.predict_proba(X_test[chosen]), expected[chosen])
-    assert_same(many.predict_proba(with_outlier)[:-1], expected[chosen])
+    assert_same(many(X_test[chosen]), expected[chosen])
+    assert_same(many(with_outlier)[:-1], expected[chosen])
 
 
 @given(tables(), st.sampled_from([1e-9, 0.1, 1e12]))

@@ -26,6 +26,7 @@ def mixed_table(rows, features, classes):
 
 
 @pytest.mark.parametrize("shape", [(40, 0, 2), (97, 8, 3), (300, 40, 10)])
+@pytest.mark.parametrize("model", ["compact", "paper"], indirect=True)  # which have torch twins
 def test_training_and_inference_compute_the_same_rows_and_logits(model, shape):
     X, y = mixed_table(*shape)
     n, classes = len(y), shape[2]

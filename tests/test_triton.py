@@ -103,19 +103,26 @@ def test_add_norm_and_bias_gelu(dtype, rows, width):
 
 @pytest.mark.usefixtures("quick_interpreter")
 @pytest.mark.parametrize(("precision", "tolerance"), [("float32", 1e-5), ("float16", 5e-3)])
-def test_buckets_and_chunks_agree_with_the_native_engine(model, precision, tolerance, monkeypatch):
+def test_buckets_and_chunks_agree_with_the_native_engine(
+    answering, precision, tolerance, monkeypatch
+):
     monkeypatch.setattr(triton_engine, "MAX_CHUNK_ROWS", 70)
     for module in (triton_engine, triton_weights):
         monkeypatch.setattr(module, "MOST_ROWS_WITHOUT_CUBLAS", 32)
     X, y, X_test, _ = blobs(50, gap=0.6)
-    expected = TabPFNClassifier(model, 2, engine="native").fit(X, y).predict_proba(X_test)
-    fitted = TabPFNClassifier(model, 2, DEVICE, "triton", precision).fit(X, y)
-    assert (fitted.engine_, fitted.device_) == ("triton", DEVICE)
+    expected = answering(X, y, n_estimators=2, engine="native")(X_test)
+    answer = answering(X, y, n_estimators=2, device=DEVICE, engine="triton", precision=precision)
     batches = [slice(50), slice(1), slice(4), slice(5, 7), slice(9, 12), slice(20, 30)]
     with ThreadPoolExecutor(3) as pool:
-        results = pool.map(lambda rows: fitted.predict_proba(X_test[rows]), batches)
+        results = pool.map(lambda rows: answer(X_test[rows]), batches)
         for rows, result in zip(batches, results, strict=True):
             assert_same(result, expected[rows], tolerance)
+
+
+@pytest.mark.usefixtures("quick_interpreter")
+def test_a_fit_says_where_it_runs():
+    fitted = TabPFNClassifier("compact", 1, DEVICE, "triton").fit(*blobs(20)[:2])
+    assert (fitted.engine_, fitted.device_) == ("triton", DEVICE)
 
 
 @pytest.mark.usefixtures("quick_interpreter")

@@ -35,8 +35,14 @@ add_executable(cells_fuzz_test cells_fuzz_test.cpp)
 target_link_libraries(cells_fuzz_test PRIVATE pfnrt_runtime)
 add_test(NAME cells_fuzz COMMAND cells_fuzz_test 10000 1)
 
-add_executable(released_api_test released_api_test.c)
-target_link_libraries(released_api_test PRIVATE pfnrt)
-add_test(NAME released_api COMMAND released_api_test
-  ${PROJECT_SOURCE_DIR}/python/pfnrt/weights/compact
-  ${PROJECT_SOURCE_DIR}/tests/fixtures/v1/head-start.pfn)
+set(fixtures ${PROJECT_SOURCE_DIR}/tests/fixtures)
+foreach(release 1 2)
+  set(program released_api_${release}_test)
+  add_executable(${program} released_api_test.c)
+  target_include_directories(${program} PRIVATE ${fixtures}/v${release})
+  target_compile_definitions(${program} PRIVATE RELEASE=${release})
+  target_link_libraries(${program} PRIVATE pfnrt)
+  add_test(NAME released_api_${release} COMMAND ${program}
+    ${PROJECT_SOURCE_DIR}/python/pfnrt/weights/compact
+    ${fixtures}/v1/head-start.pfn ${fixtures}/v2/compiled-regressor.pfn)
+endforeach()

@@ -1,10 +1,10 @@
-/* A program built on the first release's header, run against today's library.
- * Arguments: that release's model folder and fitted file. */
+/* A program built on an earlier release's header, run against today's library.
+ * Arguments: a model folder, the first release's fitted file, and the second's regressor. */
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "../fixtures/v1/pfnrt.h"
+#include "pfnrt.h"
 
 static void check(int holds, const char* what) {
   if (holds) return;
@@ -16,7 +16,7 @@ int main(int count, char** arguments) {
   /* On the heap, so that a sanitizer sees any read past the older, shorter struct. */
   const pfnrt_options defaults = PFNRT_DEFAULT_OPTIONS;
   pfnrt_options* options = malloc(sizeof defaults);
-  check(count == 3 && options, "arguments");
+  check(count == 4 && options, "arguments");
   *options = defaults;
 
   /* The first row of table.csv, and what that release predicted for it. */
@@ -28,6 +28,18 @@ int main(int count, char** arguments) {
   check(pfnrt_predict(classifier, row, 1, 5, out, 2) == PFNRT_OK, "predict");
   check(fabs(out[0] - 0.953135) < 1e-4, "the released probability");
   pfnrt_classifier_free(classifier);
+
+#if RELEASE >= 2
+  const char* cells[] = {"754.25", "pro", "2", "2023-03-07", "True"};
+  const double level = 0.9;
+  double answers[2];
+  check(pfnrt_load(arguments[3], options, &classifier) == PFNRT_OK, "load the regressor");
+  check(pfnrt_regress_text(classifier, cells, 1, 5, &level, 1, answers, 2) == PFNRT_OK, "regress");
+  check(fabs(answers[0] - 81.171885) < 1e-2, "the released mean");
+  check(fabs(answers[1] - 82.369457) < 1e-2, "the released quantile");
+  check(pfnrt_unseen_count(classifier, 1) == 0, "no unseen level");
+  pfnrt_classifier_free(classifier);
+#endif
 
   const double table[] = {1, 2, 3, 7, 8, 9};
   const int32_t labels[] = {0, 0, 0, 1, 1, 1};

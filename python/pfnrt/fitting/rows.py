@@ -48,6 +48,8 @@ def mid_ranks(column: Floats) -> tuple[Floats, Indices, Indices]:
 def _absorb(keys: NDArray[np.uint64], values: NDArray[Any]) -> NDArray[np.uint64]:
     """Hashes the values' ranks into the keys, so that a column's unit does not matter."""
     ranks = np.unique(values, return_inverse=True)[1].astype(np.uint64)
+    if not ranks.any():  # a constant column must change nothing
+        return keys
     keys = (keys + ranks + np.uint64(1)) * np.uint64(0x9E3779B97F4A7C15)
     keys = (keys ^ keys >> np.uint64(31)) * np.uint64(0xBF58476D1CE4E5B9)
     return keys ^ keys >> np.uint64(29)
