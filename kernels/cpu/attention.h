@@ -11,6 +11,7 @@ class Attention {
  public:
   Attention(const Target& target, Format format, size_t keys, size_t head_size);
 
+  size_t head_size() const { return head_size_; }
   size_t cache_bytes() const { return cache_bytes_; }
 
   void pack(ConstRows keys, ConstRows values, std::byte* cache) const;

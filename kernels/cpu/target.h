@@ -23,6 +23,8 @@ constexpr size_t kColumnGrain = 32;
 // Every target's tile height divides this.
 constexpr size_t kRowGrain = 12;
 
+constexpr float kLog2e = 1.44269504f;
+
 // Element (k, column) lies at data[k * depth_stride + column * column_stride].
 struct Source {
   const float* data;
@@ -54,6 +56,29 @@ struct SoftmaxState {
   float largest, total;
 };
 
+// The shape of an attention with narrow heads.
+struct Heads {
+  size_t count, size, keys;
+};
+
+// See NarrowAttention::attend.
+struct HeadsQuery {
+  Heads heads;
+  const float* queries;
+  size_t query_stride, count;
+  const std::byte* packed;
+  SoftmaxState* states;  // or null
+  float* out;
+  size_t out_stride;
+};
+
+struct HeadKernels {
+  size_t (*packed_bytes)(const Heads& heads);
+  void (*pack)(const Heads& heads, const float* keys, const float* values, size_t stride,
+               std::byte* packed);
+  void (*attend)(const HeadsQuery& query, float* scratch);
+};
+
 // A point between two neighbouring rows of a table: (1 - next) · row + next · the row after it.
 struct Blend {
   unsigned row;
@@ -63,8 +88,15 @@ struct Blend {
 struct Target {
   const char* name;
   MatrixKernels formats[kFormats];
+  HeadKernels heads_float32, heads_float16;
   float (*dot)(const float* a, const float* b, size_t size);  // a multiple of kColumnGrain
-  void (*layer_norm)(float* row, size_t width, const float* gain, const float* bias);
+  // `out` may be `row`.
+  void (*layer_norm)(const float* row, size_t width, const float* gain, const float* bias,
+                     float* out);
+  // Turns each pair of neighbours (a, b) into (a, b) · cosines + (b, a) · sines. `width` is even.
+  void (*rotate_pairs)(float* row, size_t width, const float* cosines, const float* sines);
+  // row *= scales · (1 + tanh(gates))
+  void (*apply_gates)(float* row, size_t width, const float* scales, const float* gates);
   // Turns one tile of scores into weights, and rescales what earlier tiles added to `mixed`.
   // `scores` must have room up to the next multiple of kColumnGrain.
   void (*softmax_tile)(float* scores, size_t keys, SoftmaxState& state, float* mixed, size_t size);

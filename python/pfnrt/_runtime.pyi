@@ -22,6 +22,8 @@ class Capabilities:
     takes_groups: bool
     takes_scores: bool
     with_trees: bool
+    follows_package: bool
+    even_quantiles: int
 
 class Model:
     capabilities: Capabilities

@@ -34,6 +34,8 @@ void bind_model(py::module_& module) {
       .def_readonly("takes_weights", &Capabilities::takes_weights)
       .def_readonly("takes_groups", &Capabilities::takes_groups)
       .def_readonly("takes_scores", &Capabilities::takes_scores)
+      .def_readonly("follows_package", &Capabilities::follows_package)
+      .def_readonly("even_quantiles", &Capabilities::even_quantiles)
       .def_readonly("with_trees", &Capabilities::with_trees);
   py::class_<Model, std::shared_ptr<Model>>(module, "Model")
       .def_static("load", load_model, "folder"_a, WithoutGil())

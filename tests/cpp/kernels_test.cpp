@@ -6,6 +6,7 @@
 #include "check.h"
 #include "cpu/attention.h"
 #include "cpu/dispatch.h"
+#include "cpu/narrow_attention.h"
 #include "cpu/ridge.h"
 
 using namespace pfnrt::cpu;
@@ -91,10 +92,56 @@ void test_attention(const Target& target, Format format, size_t count, size_t n,
   }
 }
 
+// The keys come in `parts` caches of equal size.
+void test_narrow_attention(const Target& target, Format format, size_t count, Heads heads,
+                           size_t parts, float sharpness) {
+  const size_t width = heads.count * heads.size, n = parts * heads.keys;
+  const Floats queries = noise(count * width, sharpness / std::sqrt(float(heads.size)));
+  const Floats pairs = noise(n * 2 * width);
+  const NarrowAttention attention(target, format, heads);
+  const Buffer<std::byte> cache(attention.cache_bytes());
+  std::vector states(count * heads.count, NarrowAttention::kNoKeys);
+  Floats out(count * width, parts > 1 ? 0 : NAN), alone(width);
+  for (size_t part = 0; part < parts; ++part) {
+    attention.pack({&pairs[part * heads.keys * 2 * width], 2 * width}, cache.data());
+    attention.attend({queries.data(), width}, count, cache.data(), {out.data(), width},
+                     parts > 1 ? states.data() : nullptr);
+  }
+  for (size_t at = 0; at < count * width; at += heads.size) {
+    const size_t channel = at % width;
+    std::vector<double> weights(n);
+    for (size_t i = 0; i < n; ++i)
+      for (size_t c = 0; c < heads.size; ++c)
+        weights[i] += queries[at + c] * pairs[i * 2 * width + channel + c];
+    const double largest = std::ranges::max(weights);
+    double total = 0;
+    for (double& weight : weights) total += weight = std::exp2(weight - largest);
+    for (size_t c = 0; c < heads.size; ++c) {
+      double expected = 0;
+      for (size_t i = 0; i < n; ++i)
+        expected += weights[i] / total * pairs[(2 * i + 1) * width + channel + c];
+      CHECK(std::abs(out[at + c] - expected) <= tolerance_of(format) * sharpness);
+    }
+  }
+  attention.attend({queries.data(), width}, 1, cache.data(), {alone.data(), width});
+  CHECK(parts > 1 || std::equal(alone.begin(), alone.end(), out.begin()));
+}
+
+void test_rotation_and_gates(const Target& target, size_t width) {
+  const Floats before = noise(width), a = noise(width), b = noise(width, 10);
+  Floats rotated = before, gated = before;
+  target.rotate_pairs(rotated.data(), width, a.data(), b.data());
+  target.apply_gates(gated.data(), width, a.data(), b.data());
+  for (size_t i = 0; i < width; ++i) {
+    CHECK(std::abs(rotated[i] - (before[i] * a[i] + before[i ^ 1] * b[i])) < 1e-5);
+    CHECK(std::abs(gated[i] - before[i] * a[i] * (1 + std::tanh(double(b[i])))) < 1e-5);
+  }
+}
+
 void test_layer_norm(const Target& target, size_t width) {
   const Floats before = noise(width, 3), gain = noise(width), bias = noise(width);
   Floats row = before;
-  target.layer_norm(row.data(), width, gain.data(), bias.data());
+  target.layer_norm(row.data(), width, gain.data(), bias.data(), row.data());
   double mean = 0, variance = 0;
   for (const float value : before) mean += value / double(width);
   for (const float value : before) variance += std::pow(value - mean, 2) / double(width);
@@ -188,6 +235,14 @@ void test_target(const Target& target) {
     test_attention(target, format, 2, 511, 128, 1);
   }
   test_attention(target, Format::float32, 5, 600, 32, 100);
+  for (const Format format : {Format::float32, Format::float16}) {
+    test_narrow_attention(target, format, 1, {1, 1, 1}, 1, 1);
+    test_narrow_attention(target, format, 19, {3, 16, 24}, 1, 1);
+    test_narrow_attention(target, format, 7, {2, 6, 33}, 3, 1);
+    test_narrow_attention(target, format, 13, {2, 40, 128}, 2, 1);
+  }
+  test_narrow_attention(target, Format::float32, 5, {2, 16, 70}, 4, 100);
+  for (const size_t width : {2, 38, 128}) test_rotation_and_gates(target, width);
   for (const size_t width : {1, 7, 96, 513}) test_layer_norm(target, width);
   for (const size_t grains : {1, 3, 16}) test_dot(target, grains * kColumnGrain);
   for (const size_t grains : {1, 2, 3}) test_blends(target, grains * kColumnGrain);

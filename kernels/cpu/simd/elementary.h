@@ -19,8 +19,6 @@ PFNRT_INLINE void polynomial(const float (&coefficients)[kTerms], const Floats (
   PFNRT_EACH(v, N) result[v] = result[v] * x[v] + coefficients[term + 1];
 }
 
-constexpr float kLog2e = 1.44269504f;
-
 // 2^x for x <= 0, with a relative error of 2e-7. It stops at 2^-80, well clear of slow denormals.
 template <size_t N>
 PFNRT_INLINE void exp2(Floats (&x)[N]) {

@@ -31,11 +31,43 @@ float dot(const float* a, const float* b, size_t size) {
   return sum_of(even + odd);
 }
 
-void layer_norm(float* __restrict row, size_t width, const float* gain, const float* bias) {
+void layer_norm(const float* row, size_t width, const float* gain, const float* bias, float* out) {
   const float mean = sum_along(row, width, [](auto x) { return x; }) / float(width);
   const float squares = sum_along(row, width, [mean](auto x) { return (x - mean) * (x - mean); });
   const float scale = 1 / __builtin_sqrtf(squares / float(width) + kLayerNormEpsilon);
-  for (size_t i = 0; i < width; ++i) row[i] = (row[i] - mean) * scale * gain[i] + bias[i];
+  size_t i = 0;
+  for (; i + kLanes <= width; i += kLanes)
+    store(out + i,
+          (load<Floats>(row + i) - mean) * scale * load<Floats>(gain + i) + load<Floats>(bias + i));
+  for (; i < width; ++i) out[i] = (row[i] - mean) * scale * gain[i] + bias[i];
+}
+
+void rotate_pairs(float* row, size_t width, const float* cosines, const float* sines) {
+  size_t i = 0;
+  for (; i + kLanes <= width; i += kLanes) {
+    const auto x = load<Floats>(row + i);
+    store(row + i, x * load<Floats>(cosines + i) + exchanged<1>(x) * load<Floats>(sines + i));
+  }
+  for (; i < width; i += 2) {
+    const float a = row[i], b = row[i + 1];
+    row[i] = a * cosines[i] + b * sines[i];
+    row[i + 1] = b * cosines[i + 1] + a * sines[i + 1];
+  }
+}
+
+// With e = exp(-2|g|), 1 + tanh(g) is 2 / (1 + e) for a positive g, and e times that otherwise.
+PFNRT_INLINE Floats one_plus_tanh(Floats gate) {
+  Floats e[] = {magnitude(gate) * (-2 * kLog2e)};
+  exp2(e);
+  return (gate > 0 ? splat(2) : 2 * e[0]) / (1 + e[0]);
+}
+
+void apply_gates(float* row, size_t width, const float* scales, const float* gates) {
+  size_t i = 0;
+  for (; i + kLanes <= width; i += kLanes)
+    store(row + i, load<Floats>(row + i) * load<Floats>(scales + i) *
+                       one_plus_tanh(load<Floats>(gates + i)));
+  for (; i < width; ++i) row[i] *= scales[i] * one_plus_tanh(splat(gates[i]))[0];
 }
 
 void softmax_tile(float* scores, size_t keys, SoftmaxState& state, float* mixed, size_t size) {

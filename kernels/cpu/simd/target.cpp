@@ -3,6 +3,7 @@
 #include "cpu/simd/int8_format.h"
 #include "cpu/simd/lookup.h"
 #include "cpu/simd/matmul.h"
+#include "cpu/simd/narrow_attention.h"
 #include "cpu/simd/rowwise.h"
 
 namespace pfnrt::cpu {
@@ -10,6 +11,9 @@ namespace {
 
 template <class F>
 constexpr MatrixKernels kKernels = {packed_bytes<F>, scratch_bytes<F>, pack<F>, multiply<F>};
+
+template <class F>
+constexpr HeadKernels kHeadKernels = {heads_bytes<F>, pack_heads<F>, attend_heads<F>};
 
 static_assert(kColumnGrain % kPanel == 0 && kRowGrain % kTileRows == 0);
 
@@ -19,8 +23,12 @@ extern const Target PFNRT_TARGET = {
     PFNRT_TARGET_NAME,
     {kKernels<Float32>, kKernels<Float16>, kKernels<Bfloat16>, kKernels<Int8>,
      kKernels<SquaredDistance>, kKernels<AbsoluteDistance>},
+    kHeadKernels<Float32>,
+    kHeadKernels<Float16>,
     dot,
     layer_norm,
+    rotate_pairs,
+    apply_gates,
     softmax_tile,
     blend_rows,
     spread_rows,

@@ -73,16 +73,22 @@ PFNRT_INLINE Floats splat(float value) { return value - Floats{}; }
 
 PFNRT_INLINE Floats magnitude(Floats x) { return Floats(Ints(x) & 0x7fffffff); }
 
+// Each lane changes places with the one kDistance away.
+template <size_t kDistance>
+PFNRT_INLINE Floats exchanged(Floats x) {
+  Floats partner;
+#pragma GCC unroll 16
+  for (size_t lane = 0; lane < kLanes; ++lane) partner[lane] = x[lane ^ kDistance];
+  return partner;
+}
+
 // Combines the lanes in log2(kLanes) steps.
 template <size_t kSpan = kLanes / 2, class Combine>
 PFNRT_INLINE float fold(Floats x, Combine combine) {
   if constexpr (kSpan == 0) {
     return x[0];
   } else {
-    Floats partner;
-#pragma GCC unroll 16
-    for (size_t lane = 0; lane < kLanes; ++lane) partner[lane] = x[lane ^ kSpan];
-    return fold<kSpan / 2>(combine(x, partner), combine);
+    return fold<kSpan / 2>(combine(x, exchanged<kSpan>(x)), combine);
   }
 }
 

@@ -9,7 +9,6 @@
 namespace pfnrt {
 namespace {
 
-constexpr size_t kNarrow = 100;
 constexpr size_t kFewestKept = 8;
 
 // Wilson and Hilferty's map from a chi-squared statistic to a standard normal one.
@@ -79,8 +78,7 @@ std::vector<uint32_t> varying_columns(const TrainingData& data, const Workers& w
 }
 
 std::vector<uint32_t> choose_columns(const TrainingData& data, const View& view, size_t limit,
-                                     Random& random, const Workers& workers) {
-  if (view.columns.size() <= kNarrow) return view.columns;
+                                     size_t wanted, Random& random, const Workers& workers) {
   const std::vector<uint32_t> labels = labels_of(data, view);
   const size_t classes = std::ranges::max(labels) + 1;
   std::vector<double> evidence(data.table.columns);
@@ -105,7 +103,8 @@ std::vector<uint32_t> choose_columns(const TrainingData& data, const View& view,
   const double chance = std::sqrt(2 * std::log(double(columns.size())));
   const auto clear =
       size_t(std::ranges::count_if(columns, [&](uint32_t j) { return evidence[j] > chance; }));
-  columns.resize(std::clamp(clear + clear * clear / 8, kFewestKept, columns.size()));
+  const size_t deserving = std::clamp(clear + clear * clear / 8, kFewestKept, columns.size());
+  columns.resize(wanted == 0 || (wanted == limit && deserving > limit) ? deserving : wanted);
   if (columns.size() > limit) {
     shuffle(columns, random, limit / 2);  // every view has the best, and its own draw of the rest
     columns.resize(limit);

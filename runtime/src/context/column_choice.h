@@ -9,9 +9,9 @@ namespace pfnrt {
 // Those with two different training values, less the ignored ones.
 std::vector<uint32_t> varying_columns(const TrainingData& data, const Workers& workers);
 
-// Up to 100 of the view's columns stay as they are. Of more, it keeps at most `limit`, going by
-// each one's evidence of a link to the labels.
+// At most `limit` of the view's columns, going by each one's evidence of a link to the labels.
+// Unless `wanted` is 0, exactly that many.
 std::vector<uint32_t> choose_columns(const TrainingData& data, const View& view, size_t limit,
-                                     Random& random, const Workers& workers);
+                                     size_t wanted, Random& random, const Workers& workers);
 
 }  // namespace pfnrt

@@ -67,28 +67,36 @@ Sample take_sample(const TrainingData& data, const View& view) {
 
 }  // namespace
 
-const Recipe& recipe_of(const Model& model) {
-  const Recipe& recipe = find_recipe(model.recipe_name());
+Recipe recipe_of(const Model& model) {
+  Recipe recipe = find_recipe(model.recipe_name());
   const Architecture& network = *model.architecture;
-  require(
-      network.inputs(recipe.max_columns) == recipe.inputs && network.outputs() == recipe.outputs,
-      "its sizes do not fit its recipe");
+  Capabilities& capabilities = recipe.capabilities;
+  const size_t outputs = network.outputs();
+  bool fits = network.inputs(0) == recipe.inputs && outputs == recipe.outputs;
+  if (recipe.outputs == 0 && capabilities.is_regression) {
+    capabilities.even_quantiles = uint32_t(outputs);
+    fits = outputs < Task::kMostScores;
+  } else if (recipe.outputs == 0) {
+    capabilities.classes = outputs;
+    fits = outputs >= 2 && outputs <= kMaxClasses;
+  }
+  require(fits && network.name() == recipe.architecture, "its sizes do not fit its recipe");
   return recipe;
 }
 
 std::shared_ptr<Context> Context::fit(std::shared_ptr<const Model> model, const TrainingData& data,
                                       const Options& options, const Workers& workers) {
-  const Recipe& recipe = recipe_of(*model);
+  const Recipe recipe = recipe_of(*model);
   check_data(recipe, data, options);
   const std::vector<double> totals = data.class_totals();
   const std::vector<View> views = plan_views(recipe, data, options, workers);
   if (views.empty()) return nullptr;
-  return std::make_shared<Context>(std::move(model), data, views, totals, workers);
+  return std::make_shared<Context>(std::move(model), data, views, totals, options, workers);
 }
 
 Context::Context(std::shared_ptr<const Model> model, const TrainingData& data,
                  std::span<const View> views, std::span<const double> class_totals,
-                 const Workers& workers)
+                 const Options& options, const Workers& workers)
     : model_(std::move(model)),
       recipe_(recipe_of(*model_)),
       width_(recipe_.capabilities.is_regression ? regression_width() : data.classes),
@@ -104,7 +112,9 @@ Context::Context(std::shared_ptr<const Model> model, const TrainingData& data,
   const size_t stride = shape_.rows * shape_.inputs;
   training_rows_.resize(shape_.members * stride);
   const auto fit_view = [&](size_t v) {
-    const Sample sample = take_sample(data, views[v]);
+    Sample sample = take_sample(data, views[v]);
+    sample.options = &options;
+    sample.outputs = outputs_;
     FittedView& fitted = views_[v];
     fitted.members = views[v].members;
     fitted.slots = views[v].columns;
@@ -154,13 +164,16 @@ Context::Context(std::shared_ptr<const Model> model, RecordReader& record, size_
       require(place < width_ || place == kPooled, "a view's label map is wrong");
     for (const Member& member : view.members)
       require(member.class_shift < kMaxClasses && member.alternate <= 1, "a member is wrong");
-    view.recipe = recipe_.read(record, {slots, scores, view.members});
+    view.recipe = recipe_.read(record, {slots, scores, view.members, view.slots.size(), outputs_});
+    const size_t inputs = model_->architecture->inputs(view.slots.size());
+    require(!view.slots.empty() && (views_.empty() || inputs == shape_.inputs),
+            "a view's columns are wrong");
+    shape_.inputs = inputs;
     shape_.members += view.members.size();
     views_.push_back(std::move(view));
   }
   count_votes();
   training_rows_ = record.array<float>();
-  shape_.inputs = model_->architecture->inputs(views_[0].slots.size());
   shape_.rows = training_rows_.size() / (shape_.members * shape_.inputs);
   require(shape_.rows > 0 && training_rows_.size() == shape_.members * shape_.rows * shape_.inputs,
           "its context's rows are wrong");
@@ -178,7 +191,10 @@ void Context::write(RecordWriter& record) const {
   record.array(training_rows_);
 }
 
-size_t Context::regression_width() const { return 1 + Task::kLevels.size(); }
+size_t Context::regression_width() const {
+  return Task{.kind = Task::Kind::regression, .even_quantiles = recipe_.capabilities.even_quantiles}
+      .width();
+}
 
 void Context::check_memory(double bytes_a_value) const {
   const auto bytes = [&](size_t members, size_t rows) {
@@ -227,6 +243,7 @@ void Context::encode(Engine& engine, const Encoding& stored, const Workers& work
 
 // One row's mean scores. `inputs` and `outputs` point at its place among the first member's `rows`.
 void Context::average(const float* inputs, const float* outputs, size_t rows, float* out) const {
+  const bool by_probability = views_[0].recipe->averages_probabilities();
   std::fill_n(out, width_, 0.0f);
   for (const FittedView& view : views_) {
     const size_t count = view.places.size();
@@ -235,14 +252,16 @@ void Context::average(const float* inputs, const float* outputs, size_t rows, fl
       view.recipe->scores(member, inputs, outputs, scores);
       for (size_t i = 0; i < count; ++i) scores[i] += view.offsets[i];
       // Views of different classes are comparable only as log-probabilities.
-      const float norm = count < width_ ? log_sum_exp({scores, count}) : 0;
+      const float norm = count < width_ || by_probability ? log_sum_exp({scores, count}) : 0;
       for (size_t i = 0; i < count; ++i)
-        if (view.places[i] != kPooled) out[view.places[i]] += scores[i] - norm;
+        if (view.places[i] != kPooled)
+          out[view.places[i]] += by_probability ? std::exp(scores[i] - norm) : scores[i] - norm;
       inputs += rows * shape_.inputs;
       outputs += rows * outputs_;
     }
   }
   for (size_t i = 0; i < width_; ++i) out[i] /= votes_[i];
+  for (size_t i = 0; by_probability && i < width_; ++i) out[i] = std::log(std::max(out[i], 1e-37f));
 }
 
 // members × rows × inputs, in this thread's memory.

@@ -7,8 +7,9 @@
 
 namespace pfnrt {
 
-// Throws DamagedFile if it is unknown, or if the network's sizes are not the recipe's.
-const Recipe& recipe_of(const Model& model);
+// With the capabilities that follow from the model's sizes. Throws DamagedFile if it is unknown, or
+// if the network does not suit it.
+Recipe recipe_of(const Model& model);
 
 class Context {
  public:
@@ -18,7 +19,7 @@ class Context {
 
   // `class_totals` weigh each class in the whole table, of which `data` may be a sample.
   Context(std::shared_ptr<const Model> model, const TrainingData& data, std::span<const View> views,
-          std::span<const double> class_totals, const Workers& workers);
+          std::span<const double> class_totals, const Options& options, const Workers& workers);
 
   // `slots` is the schema's width, and `width` the task's.
   Context(std::shared_ptr<const Model> model, RecordReader& record, size_t slots, size_t width);
@@ -63,7 +64,7 @@ class Context {
   void average(const float* inputs, const float* outputs, size_t rows, float* out) const;
 
   std::shared_ptr<const Model> model_;
-  const Recipe& recipe_;
+  const Recipe recipe_;
   size_t outputs_ = model_->architecture->outputs(), width_;
   ContextShape shape_;
   std::vector<FittedView> views_;

@@ -11,9 +11,9 @@ namespace {
 
 using cpu::divide_up;
 
-// Past the network's ten classes, each block of up to nine faces one label for all the rest.
-std::vector<std::vector<uint32_t>> class_blocks(size_t classes) {
-  const size_t count = classes <= kMaxClasses ? 1 : divide_up(classes, kMaxClasses - 1);
+// Past the `most` labels that the network has, each block of classes faces one label for the rest.
+std::vector<std::vector<uint32_t>> class_blocks(size_t classes, size_t most) {
+  const size_t count = classes <= most ? 1 : divide_up(classes, most - 1);
   std::vector<std::vector<uint32_t>> blocks(count, std::vector<uint32_t>(classes));
   for (size_t block = 0; block < count; ++block) {
     const size_t rest = divide_up(classes - block, count);
@@ -60,8 +60,8 @@ class RowDealer {
 };
 
 // Pairs of shifts are drawn without replacement. Each gives a plain member and an alternate one.
-std::vector<Member> draw_members(const Recipe& recipe, const View& view, const Options& options,
-                                 size_t count, bool alternate_first, Random& random) {
+std::vector<Member> draw_shifts(const Recipe& recipe, const View& view, const Options& options,
+                                size_t count, bool alternate_first, Random& random) {
   const size_t classes = options.class_shifts ? std::max<size_t>(view.label_count(), 1) : 1;
   const size_t features =
       options.feature_shifts && recipe.shifts_features ? view.columns.size() : 1;
@@ -100,7 +100,7 @@ std::vector<View> plan_views(const Recipe& recipe, const TrainingData& data, con
                              const Workers& workers) {
   const std::vector<uint32_t> usable = varying_columns(data, workers);
   if (usable.empty()) return {};
-  const auto blocks = class_blocks(data.classes);
+  const auto blocks = class_blocks(data.classes, recipe.capabilities.classes);
   const size_t members = options.members ? options.members : recipe.usual_members;
   const size_t rows =
       std::min({data.table.rows, recipe.max_rows, std::max(options.rows, kMaxClasses)});
@@ -115,11 +115,17 @@ std::vector<View> plan_views(const Recipe& recipe, const TrainingData& data, con
     const RowDealer dealer(data, label_map, rows, random);
     for (size_t round = 0; round < rounds; ++round) {
       View view{dealer.deal(round), usable, label_map, {}};
-      if (data.slots.empty() || usable.size() > recipe.max_columns)
-        view.columns = choose_columns(data, view, recipe.max_columns, random, workers);
-      const size_t share = (members + view_count - 1 - views.size()) / view_count;
-      view.members =
-          draw_members(recipe, view, options, std::max<size_t>(share, 1), round % 2, random);
+      if (usable.size() > (data.slots.empty() ? recipe.unscreened_columns : recipe.max_columns)) {
+        // Where a row's inputs follow its columns, all views need the same number.
+        const size_t wanted = recipe.inputs == 0 && !views.empty() ? views[0].columns.size() : 0;
+        view.columns = choose_columns(data, view, recipe.max_columns, wanted, random, workers);
+      }
+      const size_t share =
+          std::max<size_t>((members + view_count - 1 - views.size()) / view_count, 1);
+      view.members = recipe.draw_members
+                         ? recipe.draw_members(
+                               {view.columns.size(), view.label_count(), share, round, options})
+                         : draw_shifts(recipe, view, options, share, round % 2, random);
       views.push_back(std::move(view));
     }
   }

@@ -34,13 +34,16 @@ void Linear::apply(cpu::ConstRows rows, size_t count, cpu::Rows out, cpu::Finish
   });
 }
 
+constexpr std::string_view kPrecisions[] = {"float32", "float16", "bfloat16", "int8"};  // by Format
+
 cpu::Format precision_named(std::string_view name) {
-  if (name == "float32") return cpu::Format::float32;
-  if (name == "float16") return cpu::Format::float16;
-  if (name == "bfloat16") return cpu::Format::bfloat16;
-  if (name == "int8") return cpu::Format::int8;
-  fail("precision must be float32, float16, bfloat16 or int8, not '", name, "'");
+  const auto* const found = std::ranges::find(kPrecisions, name);
+  if (found == std::end(kPrecisions))
+    fail("precision must be float32, float16, bfloat16 or int8, not '", name, "'");
+  return cpu::Format(found - kPrecisions);
 }
+
+std::string_view precision_name(cpu::Format precision) { return kPrecisions[size_t(precision)]; }
 
 double bytes_a_value(cpu::Format precision) {
   return precision == cpu::Format::float32 ? 4 : precision == cpu::Format::int8 ? 1 : 2;

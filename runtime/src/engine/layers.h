@@ -41,6 +41,7 @@ class Linear {
 
 // float32, float16, bfloat16 or int8.
 cpu::Format precision_named(std::string_view name);
+std::string_view precision_name(cpu::Format precision);
 double bytes_a_value(cpu::Format precision);
 
 inline cpu::Rows rows_in(cpu::Buffer<float>& memory, size_t count, size_t width) {

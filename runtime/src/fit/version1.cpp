@@ -101,7 +101,8 @@ Fit refit_version1(const Sections& sections, std::shared_ptr<const Model> model,
   if (!views.empty()) {
     const Table table{fit.background.data(), stored.labels.size(), width, ptrdiff_t(width), 1};
     const TrainingData data{fit.schema, table, stored.labels, classes};
-    fit.context = std::make_shared<Context>(std::move(model), data, views, totals, workers);
+    fit.context =
+        std::make_shared<Context>(std::move(model), data, views, totals, Options(), workers);
   }
   fit.settle();
   return fit;

@@ -28,9 +28,18 @@ struct Member {
   static std::vector<Member> read_all(RecordReader& record);
   static void write_all(std::span<const Member> members, RecordWriter& record);
 
-  uint32_t class_shift;
-  uint32_t feature_shift;
-  uint32_t alternate;  // 1 for the recipe's second transform of the features
+  uint32_t class_shift = 0;
+  uint32_t feature_shift = 0;
+  uint32_t alternate = 0;  // 1 for the recipe's second transform of the features
+  // In place of the shifts, if the recipe draws its own members: the column at each of the
+  // network's places, and the label that it sees for each class.
+  std::vector<uint32_t> column_order = {}, class_order = {};
+};
+
+// For one view. `round` counts the views that have other rows or columns.
+struct MemberRequest {
+  size_t columns, classes, count, round;
+  const Options& options;
 };
 
 struct SampleColumn {
@@ -48,6 +57,8 @@ struct Sample {
   std::vector<double> hints = {};     // another model's held-out predictions of them
   std::vector<double> weights = {};   // how many rows each stands for
   std::vector<uint32_t> groups = {};  // rows of one group must not vouch for each other
+  const Options* options = nullptr;
+  size_t outputs = 0;  // the network's
 };
 
 // What a stored recipe must agree with.
@@ -55,6 +66,7 @@ struct StoredView {
   size_t slots;   // the schema's width
   size_t scores;  // for each row: the sample's classes, or a regression's mean and quantiles
   std::span<const Member> members;
+  size_t columns, outputs;  // of the view, and of the network
 };
 
 // Network rows for several members: member i's start at data + i * member_stride.
@@ -80,6 +92,9 @@ class FittedRecipe {
   // From one test row's inputs and outputs, its scores: see StoredView.
   virtual void scores(const Member& member, const float* inputs, const float* outputs,
                       float* out) const = 0;
+
+  // Whether members are averaged by their probabilities, and not by their scores.
+  virtual bool averages_probabilities() const { return false; }
 };
 constexpr size_t kRecipeRows = 48;
 
@@ -92,16 +107,23 @@ struct Capabilities {
   // Derived slots: scores for words and for categories of many levels, and the cycles of dates.
   bool takes_scores = false;
   bool with_trees = false;  // boosted trees join it, by a share or as its hints
+  // It answers as its authors' package does, so it takes the user's seed as it is, and nothing may
+  // bound or adjust its answers.
+  bool follows_package = false;
+  uint32_t even_quantiles = 0;  // see Task
 };
 
 struct Recipe {
   std::string_view name;
+  std::string_view architecture = "row_attention";
   Capabilities capabilities = {};
-  size_t inputs, outputs;
-  size_t max_rows, max_columns;    // of a sample
-  size_t context_rows = SIZE_MAX;  // the most of a sample's rows that the network attends to
+  size_t inputs, outputs;           // both 0 if they follow the table and the model
+  size_t max_rows, max_columns;     // of a sample
+  size_t unscreened_columns = 100;  // of more, only those with a link to the target are used
+  size_t context_rows = SIZE_MAX;   // the most of a sample's rows that the network attends to
   size_t usual_members;
   bool shifts_features;
+  std::vector<Member> (*draw_members)(const MemberRequest& request) = nullptr;  // or shifts
   // Also writes the members' training rows.
   std::unique_ptr<FittedRecipe> (*fit)(const Sample& sample, const MemberRows& out,
                                        const Workers& workers);

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <cmath>
 #include <cstdint>
 #include <span>
 #include <vector>
@@ -13,6 +14,10 @@ namespace pfnrt {
 // Of the finite values. Neither overflows, whatever their size.
 struct Moments {
   explicit Moments(std::span<const double> values);
+
+  double population_deviation() const {
+    return count ? deviation * std::sqrt(double(count - 1) / double(count)) : 0;
+  }
 
   size_t count = 0;
   double mean = 0;

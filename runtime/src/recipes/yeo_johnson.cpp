@@ -53,7 +53,7 @@ double yeo_johnson(double value, double lambda) {
   return s * growth_at(s, lambda).ratio;
 }
 
-double fit_yeo_johnson(std::span<const double> values) {
+double fit_yeo_johnson(std::span<const double> values, LambdaBounds bounds) {
   std::vector<double> logs;
   double largest = 0;
   for (const double value : values) {
@@ -63,8 +63,8 @@ double fit_yeo_johnson(std::span<const double> values) {
   }
   if (largest < 1e-12) return 1;
   const double range = std::log1p(20 * largest);
-  const double lowest = std::max(2 - 36.390 / range, -35.697 / range);
-  const double highest = std::min(2 + 35.697 / range, 36.390 / range);
+  const double lowest = std::max(2 - bounds.highest / range, bounds.lowest / range);
+  const double highest = std::min(2 - bounds.lowest / range, bounds.highest / range);
 
   // Walk uphill from the identity until the slope changes sign, then close in by the Illinois rule.
   double a = 1, slope_a = likelihood_slope(logs, a);

@@ -7,8 +7,14 @@ namespace pfnrt {
 
 double yeo_johnson(double value, double lambda);
 
-// The lambda of greatest likelihood, within the bounds that SciPy sets for float32 data: the
-// published model's users get those, and one real column in twenty reaches them. NaN is left out.
-double fit_yeo_johnson(std::span<const double> values);
+// SciPy keeps lambda · log1p(20 · the largest size) within these, by the data's type. One real
+// column in twenty reaches those of float32.
+struct LambdaBounds {
+  double lowest, highest;
+};
+constexpr LambdaBounds kFloat32Lambdas{-35.697, 36.390}, kFloat64Lambdas{-336.176, 336.870};
+
+// The lambda of greatest likelihood. NaN is left out.
+double fit_yeo_johnson(std::span<const double> values, LambdaBounds bounds);
 
 }  // namespace pfnrt

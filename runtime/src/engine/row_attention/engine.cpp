@@ -1,13 +1,13 @@
 // The network on our SIMD kernels.
 //
-// Rows go through the layers in blocks that stay in cache, one block a thread. When a query has too
-// few rows for that, all members form one block, which reads each weight once, and the threads
+// Rows go through the layers in ranges that stay in cache, one range a thread. When a query has too
+// few rows for that, all members form one range, which reads each weight once, and the threads
 // share each operation instead.
 #include <algorithm>
 #include <cmath>
 
-#include "cpu/attention.h"
 #include "cpu/dispatch.h"
+#include "engine/attention.h"
 #include "engine/model.h"
 #include "engine/row_attention/network.h"
 
@@ -18,7 +18,7 @@ using cpu::ConstRows;
 using cpu::Finish;
 using cpu::Rows;
 
-constexpr size_t kBlockRows = 8 * cpu::kRowGrain;
+constexpr size_t kRangeRows = 8 * cpu::kRowGrain;
 constexpr size_t kFewRows = 2 * cpu::kRowGrain;
 
 struct PackedBlock {
@@ -44,11 +44,6 @@ struct PackedNetwork {
 
   Linear embed, head, readout;
   std::vector<PackedBlock> blocks;
-};
-
-// Rows `first` to `first + count` of a batch in which each member has `member_rows`.
-struct Block {
-  size_t first, count, member_rows;
 };
 
 struct Activations {
@@ -83,12 +78,12 @@ class NativeEngine : public Engine {
     for (size_t member = 0; member < members_; ++member) {
       const ConstRows inputs{rows + member * count * sizes_.inputs, sizes_.inputs};
       for (size_t layer = 0; layer < sizes_.layers; ++layer) {
-        workers.for_ranges(count, cpu::kRowGrain, kBlockRows, [&](size_t first, size_t size) {
+        workers.for_ranges(count, cpu::kRowGrain, kRangeRows, [&](size_t first, size_t size) {
           if (layer == 0) {
             weights_->embed.apply(inputs.from(first), size, tokens.from(first));
           } else {
-            const Block block{member * count + first, size, count};
-            run_layer(layer - 1, block, tokens.from(first), Workers::serial());
+            const Range range{member * count + first, size, count};
+            run_layer(layer - 1, range, tokens.from(first), Workers::serial());
           }
           weights_->blocks[layer].key.apply(tokens.from(first), size, keys.from(first));
           weights_->blocks[layer].value.apply(tokens.from(first), size, values.from(first));
@@ -104,22 +99,22 @@ class NativeEngine : public Engine {
 
   void query(const float* rows, size_t count, float* outputs,
              const Workers& workers) const override {
-    const auto answer = [&](Block block, const Workers& sharing) {
-      const Rows tokens = run_layers(block, rows, sharing);
-      const Rows hidden = rows_in(activations.hidden, kBlockRows, sizes_.hidden);
-      weights_->head.apply(tokens, block.count, hidden, Finish::gelu, sharing);
-      weights_->readout.apply(hidden, block.count, Rows{outputs, sizes_.outputs}.from(block.first));
+    const auto answer = [&](Range range, const Workers& sharing) {
+      const Rows tokens = run_layers(range, rows, sharing);
+      const Rows hidden = rows_in(activations.hidden, kRangeRows, sizes_.hidden);
+      weights_->head.apply(tokens, range.count, hidden, Finish::gelu, sharing);
+      weights_->readout.apply(hidden, range.count, Rows{outputs, sizes_.outputs}.from(range.first));
     };
     const size_t total = members_ * count;
     if (total <= kFewRows) return answer({0, total, count}, workers);
-    workers.for_ranges(total, cpu::kRowGrain, kBlockRows, [&](size_t first, size_t size) {
+    workers.for_ranges(total, cpu::kRowGrain, kRangeRows, [&](size_t first, size_t size) {
       answer({first, size, count}, Workers::serial());
     });
   }
 
   void embed(const float* rows, size_t count, float* vectors,
              const Workers& workers) const override {
-    workers.for_ranges(count, cpu::kRowGrain, kBlockRows, [&](size_t first, size_t size) {
+    workers.for_ranges(count, cpu::kRowGrain, kRangeRows, [&](size_t first, size_t size) {
       const Rows tokens = run_layers({first, size, count}, rows, Workers::serial());
       for (size_t r = 0; r < size; ++r)
         std::copy_n(tokens[r], sizes_.width, vectors + (first + r) * sizes_.width);
@@ -132,44 +127,30 @@ class NativeEngine : public Engine {
     return context_.data() + index * attention_->cache_bytes();
   }
 
-  void attend(size_t layer, Block block, ConstRows queries, Rows mixed,
-              const Workers& workers) const {
-    const size_t end = block.first + block.count, first_member = block.first / block.member_rows;
-    const size_t tasks = (cpu::divide_up(end, block.member_rows) - first_member) * sizes_.heads;
-    const bool shared = tasks * attention_->cache_bytes() >= kSharedBytes;
-    (shared ? workers : Workers::serial()).for_each(tasks, [&](size_t task) {
-      const size_t member = first_member + task / sizes_.heads, head = task % sizes_.heads;
-      const size_t from = std::max(block.first, member * block.member_rows);
-      const size_t to = std::min(end, (member + 1) * block.member_rows);
-      const size_t row = from - block.first, column = head * (sizes_.width / sizes_.heads);
-      attention_->attend(queries.from(row, column), to - from, cache(member, layer, head),
-                         mixed.from(row, column));
-    });
-  }
-
-  void run_layer(size_t layer, Block block, Rows tokens, const Workers& workers) const {
+  void run_layer(size_t layer, Range range, Rows tokens, const Workers& workers) const {
     const PackedBlock& weights = weights_->blocks[layer];
-    const Rows queries = rows_in(activations.queries, kBlockRows, sizes_.width);
-    const Rows mixed = rows_in(activations.mixed, kBlockRows, sizes_.width);
-    const Rows hidden = rows_in(activations.hidden, kBlockRows, sizes_.hidden);
+    const Rows queries = rows_in(activations.queries, kRangeRows, sizes_.width);
+    const Rows mixed = rows_in(activations.mixed, kRangeRows, sizes_.width);
+    const Rows hidden = rows_in(activations.hidden, kRangeRows, sizes_.hidden);
     const auto normalise = [&](const Layer& norm) {
-      for (size_t r = 0; r < block.count; ++r)
-        target_.layer_norm(tokens[r], sizes_.width, norm.weight, norm.bias);
+      for (size_t r = 0; r < range.count; ++r)
+        target_.layer_norm(tokens[r], sizes_.width, norm.weight, norm.bias, tokens[r]);
     };
-    weights.query.apply(tokens, block.count, queries, Finish::store, workers);
-    attend(layer, block, queries, mixed, workers);
-    weights.output.apply(mixed, block.count, tokens, Finish::accumulate, workers);
+    weights.query.apply(tokens, range.count, queries, Finish::store, workers);
+    attend_by_member(*attention_, sizes_.heads, range, queries, mixed, workers,
+                     [&](size_t member, size_t head) { return cache(member, layer, head); });
+    weights.output.apply(mixed, range.count, tokens, Finish::accumulate, workers);
     normalise(weights.norm1);
-    weights.expand.apply(tokens, block.count, hidden, Finish::gelu, workers);
-    weights.contract.apply(hidden, block.count, tokens, Finish::accumulate, workers);
+    weights.expand.apply(tokens, range.count, hidden, Finish::gelu, workers);
+    weights.contract.apply(hidden, range.count, tokens, Finish::accumulate, workers);
     normalise(weights.norm2);
   }
 
-  // Returns the block's last tokens, in this thread's memory.
-  Rows run_layers(Block block, const float* rows, const Workers& workers) const {
-    const Rows tokens = rows_in(activations.tokens, kBlockRows, sizes_.width);
-    weights_->embed.apply(ConstRows{rows, sizes_.inputs}.from(block.first), block.count, tokens);
-    for (size_t layer = 0; layer < sizes_.layers; ++layer) run_layer(layer, block, tokens, workers);
+  // Returns the range's last tokens, in this thread's memory.
+  Rows run_layers(Range range, const float* rows, const Workers& workers) const {
+    const Rows tokens = rows_in(activations.tokens, kRangeRows, sizes_.width);
+    weights_->embed.apply(ConstRows{rows, sizes_.inputs}.from(range.first), range.count, tokens);
+    for (size_t layer = 0; layer < sizes_.layers; ++layer) run_layer(layer, range, tokens, workers);
     return tokens;
   }
 

@@ -1,0 +1,82 @@
+#include "engine/column_row/row_stage.h"
+
+#include <cmath>
+
+namespace pfnrt::column_row {
+namespace {
+
+struct RowMemory {
+  cpu::Buffer<float> queries, keys_and_values, mixed, summaries;
+  cpu::Buffer<std::byte> cache;
+};
+thread_local RowMemory row_memory;
+
+}  // namespace
+
+RowStage::RowStage(const PackedNetwork& weights, size_t cells)
+    : weights_(weights),
+      width_(weights.network.sizes.cell_width),
+      summaries_(weights.network.sizes.summaries),
+      tokens_(summaries_ + cells),
+      attention_(
+          weights.packing.target, cpu::Format::float32,
+          {weights.network.sizes.row_heads, width_ / weights.network.sizes.row_heads, tokens_}) {
+  const size_t head_size = width_ / weights.network.sizes.row_heads;
+  for (size_t position = 0; position < tokens_; ++position) {
+    for (size_t c = 0; c < width_; ++c) {
+      const float angle = float(position) * weights.network.frequencies[c % head_size / 2];
+      cosines_.push_back(std::cos(angle));
+      sines_.push_back(c % 2 ? std::sin(angle) : -std::sin(angle));
+    }
+  }
+}
+
+void RowStage::run_block(const Block& block, ConstRows tokens, size_t rows, Rows askers,
+                         size_t asking) const {
+  const Rows pairs = rows_in(row_memory.keys_and_values, rows * tokens_, 2 * width_);
+  const Rows queries = rows_in(row_memory.queries, rows * asking, width_);
+  const Rows mixed = rows_in(row_memory.mixed, rows * asking, width_);
+  std::byte* const cache = row_memory.cache.reserve(attention_.cache_bytes());
+  Rows normed = block.norm1(tokens, rows * tokens_);
+  block.key_value.apply(normed, rows * tokens_, pairs);
+  if (asking < tokens_) normed = block.norm1(askers, rows * asking);
+  block.query.apply(normed, rows * asking, queries);
+
+  const auto rotate = [&](Rows of_row, size_t count) {
+    for (size_t at = 0; at < count; ++at)
+      weights_.packing.target.rotate_pairs(of_row[at], width_, &cosines_[at * width_],
+                                           &sines_[at * width_]);
+  };
+  for (size_t row = 0; row < rows; ++row) {
+    rotate(pairs.from(row * tokens_), tokens_);
+    rotate(queries.from(row * asking), asking);
+    attention_.pack(pairs.from(row * tokens_), cache);
+    attention_.attend(queries.from(row * asking), asking, cache, mixed.from(row * asking));
+  }
+  block.finish(mixed, rows * asking, askers);
+}
+
+void RowStage::summarise(Rows tokens, size_t rows, Rows vectors, const Workers& workers) const {
+  const Network& network = weights_.network;
+  workers.for_ranges(
+      rows, 1, cpu::divide_up(kTileTokens, tokens_), [&](size_t first, size_t count) {
+        const Rows part = tokens.from(first * tokens_);
+        const auto summary = [&](size_t i) {
+          return part[i / summaries_ * tokens_ + i % summaries_];
+        };
+        for (size_t i = 0; i < count * summaries_; ++i)
+          std::copy_n(network.summaries + i % summaries_ * width_, width_, summary(i));
+        for (size_t b = 0; b + 1 < weights_.row_blocks.size(); ++b)
+          run_block(weights_.row_blocks[b], part, count, part, tokens_);
+
+        // Nothing reads the cells after the last block, so only the summaries go through it.
+        const Rows last = rows_in(row_memory.summaries, count * summaries_, width_);
+        for (size_t i = 0; i < count * summaries_; ++i) std::copy_n(summary(i), width_, last[i]);
+        run_block(weights_.row_blocks.back(), part, count, last, summaries_);
+        const Norm norm(network.row_norm, weights_.packing.target);
+        for (size_t row = 0; row < count; ++row)
+          norm.apply(last.from(row * summaries_), summaries_, {vectors[first + row], width_});
+      });
+}
+
+}  // namespace pfnrt::column_row
