@@ -76,6 +76,11 @@ class TabPFNEstimator(BaseEstimator):
         self.shares_ = predictor.notes.extra.get("shares", {"network": 1.0, "trees": 0.0})
         return self
 
+    def _seed(self, model: _runtime.Model) -> int:
+        drawn = int(check_random_state(self.random_state).randint(2**31))
+        is_given = model.capabilities.follows_package and isinstance(self.random_state, int)
+        return self.random_state if is_given else drawn
+
     def _options(self, members: int, seed: int) -> _runtime.Options:
         return _runtime.Options(members, seed)
 
@@ -107,7 +112,7 @@ class TabPFNEstimator(BaseEstimator):
             weights,
             group_codes(groups, frame.shape[0]),
             model,
-            self._options(members, check_random_state(self.random_state).randint(2**31)),
+            self._options(members, self._seed(model)),
             thread_limit(self.n_threads),
             self.categorical_features,
             Notes(self._stored_parameters(), class_type, naming_of(frame)),

@@ -31,7 +31,7 @@ def fit(request: Request) -> _runtime.Fit:
 
     # 1. Rows of next to no weight leave, before anything is learnt from them.
     request = request.reweighted(thinned(request.task, request.weights))
-    task = request.task.standardised(request.weights, even_quantiles=0)
+    task = request.task.standardised(request.weights, capabilities.even_quantiles)
     request = replace(request, task=task)
 
     # 2. Cells become numbers.
