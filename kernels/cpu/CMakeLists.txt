@@ -26,6 +26,11 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
       FLAGS ${avx512} -mavx512vnni)
     pfnrt_add_isa(pfnrt_kernels avx512_bf16 DEFINES PFNRT_AVX512 PFNRT_VNNI PFNRT_BF16
       FLAGS ${avx512} -mavx512vnni -mavx512bf16)
+    if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
+      target_compile_definitions(pfnrt_kernels PRIVATE PFNRT_WITH_AMX)
+      pfnrt_add_isa(pfnrt_kernels amx DEFINES PFNRT_AVX512 PFNRT_VNNI PFNRT_BF16 PFNRT_AMX
+        FLAGS ${avx512} -mavx512vnni -mavx512bf16 -mamx-tile -mamx-int8 -mamx-bf16)
+    endif()
   endif()
 elseif(CMAKE_SYSTEM_PROCESSOR MATCHES "aarch64|arm64|ARM64")
   # GCC's first scheduling pass loads a tile's twelve rows early, and then spills its sums. The level is

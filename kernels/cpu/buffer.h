@@ -1,10 +1,25 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 #include <memory>
 #include <new>
 
+#if defined(__linux__)
+#include <sys/mman.h>
+#endif
+
 namespace pfnrt::cpu {
+
+// A context of hundreds of megabytes would otherwise spend as long on page faults as on being read.
+inline void ask_for_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
+#if defined(__linux__)
+  constexpr std::size_t kPage = 2 << 20, kFewestPages = 8;
+  if (bytes < kFewestPages * kPage) return;
+  const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(memory) % kPage;
+  madvise(static_cast<char*>(memory) + skipped, (bytes - skipped) / kPage * kPage, MADV_HUGEPAGE);
+#endif
+}
 
 // Uninitialised, cache-line aligned memory that only grows, so that warm calls allocate nothing.
 template <class T>
@@ -18,6 +33,7 @@ class Buffer {
     if (count > capacity_ || !data_) {
       data_.reset(static_cast<T*>(::operator new(count * sizeof(T), kAlignment)));
       capacity_ = count;
+      ask_for_huge_pages(data_.get(), count * sizeof(T));
     }
     return data_.get();
   }

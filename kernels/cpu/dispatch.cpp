@@ -6,13 +6,17 @@
 
 #if defined(__x86_64__)
 #include <cpuid.h>
+#if defined(PFNRT_WITH_AMX)
+#include <sys/syscall.h>
+#include <unistd.h>
+#endif
 #elif defined(__aarch64__) && defined(__linux__)
 #include <sys/auxv.h>
 #endif
 
 namespace pfnrt::cpu {
 
-extern const Target baseline, avx2, avx512, avx512_vnni, avx512_bf16, neon, neon_dot;
+extern const Target baseline, avx2, avx512, avx512_vnni, avx512_bf16, amx, neon, neon_dot;
 
 namespace {
 
@@ -46,6 +50,11 @@ std::vector<const Target*> x86_targets() {
     return {&avx2};
   if (!has_all(extended.c, bit_AVX512VNNI)) return {&avx512, &avx2};
   if (!has_all(Leaf(7, 1).a, kBfloat16)) return {&avx512_vnni, &avx512, &avx2};
+#if defined(PFNRT_WITH_AMX)
+  constexpr unsigned kTileRegisters = 3 << 17, kAmxFormats = 1 << 22 | 1 << 24 | 1 << 25;
+  if (has_all(saved_registers(), kTileRegisters) && has_all(extended.d, kAmxFormats))
+    return {&amx, &avx512_bf16, &avx512_vnni, &avx512, &avx2};
+#endif
   return {&avx512_bf16, &avx512_vnni, &avx512, &avx2};
 #else
   return {&avx2};
@@ -70,6 +79,15 @@ std::vector<const Target*> detect() {
 }
 
 }  // namespace
+
+#if defined(PFNRT_WITH_AMX)
+// Not at start-up: the permission makes the process's signal frames larger.
+bool may_use_amx() {
+  constexpr int kRequestPermission = 0x1023, kTileData = 18;
+  static const bool granted = syscall(SYS_arch_prctl, kRequestPermission, kTileData) == 0;
+  return granted;
+}
+#endif
 
 const std::vector<const Target*>& runnable_targets() {
   static const std::vector<const Target*> targets = detect();

@@ -85,6 +85,9 @@ struct Blend {
   float next;
 };
 
+// Asks the operating system, on the first call, to let this process use AMX's tiles.
+bool may_use_amx();
+
 struct Target {
   const char* name;
   MatrixKernels formats[kFormats];

@@ -17,3 +17,6 @@
   BY_HALVES(_mm256_cvtepu16_epi32, _mm512_inserti64x4, _mm512_castsi256_si512, halves)
 #define _mm512_maskz_cvtph_ps(mask, halves) \
   BY_HALVES(simde_mm256_cvtph_ps, _mm512_insertf32x8, _mm512_castps256_ps512, halves)
+#undef _mm512_maskz_cvtepi32_epi8
+#define _mm512_maskz_cvtepi32_epi8(mask, words) \
+  __builtin_convertvector(Ints(words), char __attribute__((vector_size(16))))

@@ -220,8 +220,9 @@ void test_weighted_ridge_of_groups(const Target& target, size_t n) {
 }
 
 void test_target(const Target& target) {
-  constexpr size_t kShapes[][3] = {{1, 1, 1},     {2, 3, 65},  {3, 33, 31},  {5, 7, 129},
-                                   {13, 130, 33}, {23, 5, 17}, {10, 32, 64}, {7, 2, 10}};
+  constexpr size_t kShapes[][3] = {{1, 1, 1},    {2, 3, 65},    {3, 33, 31},
+                                   {5, 7, 129},  {13, 130, 33}, {23, 5, 17},
+                                   {10, 32, 64}, {7, 2, 10},    {50, 200, 70}};
   for (const auto& [count, depth, columns] : kShapes) {
     for (const Format format : {Format::float32, Format::float16, Format::bfloat16, Format::int8})
       for (const Finish finish : {Finish::store, Finish::accumulate, Finish::gelu})

@@ -86,6 +86,9 @@ struct Bfloat16 : WidenedBfloat16 {
   static constexpr bool kConvertsRows = true;
 
   static Input convert(float value) { return narrow(value); }
+  PFNRT_INLINE static Halves convert_vector(Floats x) {
+    return __builtin_convertvector((Bits(x) + 0x7fff + (Bits(x) >> 16 & 1)) >> 16, Halves);
+  }
   PFNRT_INLINE static Ints weights(const Weight* from) { return load<Ints>(from); }
   PFNRT_INLINE static Ints input(const Input* from) { return Ints{} + load<int32_t>(from); }
   PFNRT_INLINE static Sum step(Sum sum, Ints a, Ints w) {

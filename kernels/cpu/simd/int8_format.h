@@ -30,6 +30,10 @@ struct Quantised {
 
 #if defined(PFNRT_VNNI)
 struct Int8 : Quantised<uint8_t, 4, 128> {
+  // The rounded value is in each float's lowest byte.
+  PFNRT_INLINE static auto convert_vector(Floats scaled) {
+    return _mm512_maskz_cvtepi32_epi8(0xffff, __m512i(scaled + (kRounder + kOffset)));
+  }
   PFNRT_INLINE static Sum step(Sum sum, Ints a, Ints w) {
     return Ints(_mm512_dpbusd_epi32(__m512i(sum), __m512i(a), __m512i(w)));
   }

@@ -18,28 +18,43 @@ struct Tile {
   const std::byte* panel;
   size_t panel_bytes;
   size_t groups;
-  const std::byte* upcoming;  // memory to prefetch, eight bytes a step
+  const std::byte* upcoming;  // memory to prefetch, 16 bytes a step
   const float* bias;
   bool accumulate;
   float* out;
   size_t out_stride;
 };
 
+// What turns one vector of a tile's sums into floats.
 template <class F>
-PFNRT_INLINE Floats to_floats(typename F::Sum sum, const Tile& tile, size_t row, size_t vector) {
-  if constexpr (F::kScaled) {
-    const std::byte* steps = tile.panel + vector / 2 * tile.panel_bytes + vector % 2 * sizeof sum;
-    if constexpr (F::kOffset != 0) sum -= load<Ints>(steps + kPanel * sizeof(float));
-    const auto row_step = load<float>(tile.rows + (row + 1) * tile.row_bytes - sizeof(float));
-    return __builtin_convertvector(sum, Floats) * (load<Floats>(steps) * row_step);
-  } else {
-    return sum;
+struct PanelScales {
+  PFNRT_INLINE PanelScales(const Tile& tile, size_t vector) {
+    if constexpr (F::kScaled) {
+      const std::byte* header =
+          tile.panel + vector / 2 * tile.panel_bytes + vector % 2 * sizeof steps;
+      steps = load<Floats>(header);
+      offsets = load<Ints>(header + kPanel * sizeof(float));
+    }
   }
-}
+
+  PFNRT_INLINE Floats apply(typename F::Sum sum, const Tile& tile, size_t row) const {
+    if constexpr (F::kScaled) {
+      if constexpr (F::kOffset != 0) sum -= offsets;
+      const auto row_step = load<float>(tile.rows + (row + 1) * tile.row_bytes - sizeof(float));
+      return __builtin_convertvector(sum, Floats) * (steps * row_step);
+    } else {
+      return sum;
+    }
+  }
+
+  Floats steps = {};
+  Ints offsets = {};
+};
 
 // Up to this many rows, a tile waits for memory. The hardware's prefetcher stops at every page.
 constexpr size_t kStreamingRows = 4;
 constexpr size_t kBytesAhead = 4096;
+constexpr size_t kStepsTogether = 4;
 
 // Asks for what a later step will read, once a cache line.
 template <class F, size_t kPanels>
@@ -57,8 +72,7 @@ template <class F, size_t kRows, size_t kPanels>
   const Tile tile = given;  // a copy, which stores to `out` cannot alias
   typename F::Sum sums[kRows][kVectors] = {};
 
-  for (size_t group = 0; group < tile.groups; ++group) {
-    if constexpr (kRows == kTileRows) __builtin_prefetch(tile.upcoming + group * 8, 0, 2);
+  const auto step = [&](size_t group) __attribute__((always_inline)) {
     decltype(F::weights(nullptr)) weights[kVectors];
 #pragma GCC unroll 8
     for (size_t v = 0; v < kVectors; ++v) {
@@ -75,16 +89,25 @@ template <class F, size_t kRows, size_t kPanels>
 #pragma GCC unroll 8
       for (size_t v = 0; v < kVectors; ++v) sums[r][v] = F::step(sums[r][v], input, weights[v]);
     }
+  };
+  size_t group = 0;
+  // Twelve rows have more addresses than x86 has registers, and a longer step recalls them less
+  // often.
+  for (; kRows == kTileRows && group + kStepsTogether <= tile.groups; group += kStepsTogether) {
+    __builtin_prefetch(tile.upcoming + group * 16, 0, 2);
+    PFNRT_EACH(i, kStepsTogether) step(group + i);
   }
+  for (; group < tile.groups; ++group) step(group);
 
-#pragma GCC unroll 12
-  for (size_t r = 0; r < kRows; ++r) {
 #pragma GCC unroll 8
-    for (size_t v = 0; v < kVectors; ++v) {
+  for (size_t v = 0; v < kVectors; ++v) {
+    // Always added, so that every tile shape fuses it with int8's scale in the same way.
+    const Floats bias = tile.bias ? load<Floats>(tile.bias + v * kLanes) : Floats{};
+    const PanelScales<F> scales(tile, v);
+#pragma GCC unroll 12
+    for (size_t r = 0; r < kRows; ++r) {
       float* out = tile.out + r * tile.out_stride + v * kLanes;
-      // Always added, so that every tile shape fuses it with int8's scale in the same way.
-      const Floats bias = tile.bias ? load<Floats>(tile.bias + v * kLanes) : Floats{};
-      Floats result = to_floats<F>(sums[r][v], tile, r, v) + bias;
+      Floats result = scales.apply(sums[r][v], tile, r) + bias;
       if (tile.accumulate) result += load<Floats>(out);
       store(out, result);
     }
@@ -133,24 +156,29 @@ void finish_edge(Tile tile, size_t rows, size_t columns, Finish finish) {
   for (size_t r = 0; r < rows; ++r) std::memcpy(out + r * stride, padded[r], bytes);
 }
 
+// Converts the rows into `scratch`, if the format needs that.
 template <class F>
-void multiply(const Product& product, std::byte* scratch) {
-  const auto* rows = reinterpret_cast<const std::byte*>(product.rows);
-  Tile tile;
+Tile first_tile(const Product& product, std::byte* scratch) {
+  Tile tile = {};
+  tile.rows = reinterpret_cast<const std::byte*>(product.rows);
   tile.row_bytes = product.row_stride * sizeof(float);
   if constexpr (F::kConvertsRows) {
-    rows = scratch;
+    tile.rows = scratch;
     tile.row_bytes = converted_row_bytes<F>(product.depth);
-    for (size_t r = 0; r < product.count; ++r)
-      convert_row<F>(product.rows + r * product.row_stride, product.depth,
-                     scratch + r * tile.row_bytes);
+    convert_rows<F>(product, scratch);
   }
   tile.panel = product.packed;
   tile.panel_bytes = panel_bytes<F>(product.depth);
   tile.groups = round_up(product.depth, F::kGroup) / F::kGroup;
   tile.accumulate = product.finish == Finish::accumulate;
   tile.out_stride = product.out_stride;
+  return tile;
+}
 
+template <class F>
+void multiply(const Product& product, std::byte* scratch) {
+  Tile tile = first_tile<F>(product, scratch);
+  const std::byte* const rows = tile.rows;
   for (size_t column = 0; column < product.columns;) {
     const size_t left = product.columns - column;
     size_t panels = product.count == 1 ? 4 : product.count == 2 ? 2 : 1;
@@ -162,8 +190,8 @@ void multiply(const Product& product, std::byte* scratch) {
       tile.rows = rows + r * tile.row_bytes;
       tile.out = product.out + r * product.out_stride + column;
       tile.upcoming = tile.panel + fetched;
-      if (left > kPanel && fetched + 16 * tile.groups <= 2 * tile.panel_bytes)
-        fetched += 8 * tile.groups;
+      if (left > kPanel && fetched + 32 * tile.groups <= 2 * tile.panel_bytes)
+        fetched += 16 * tile.groups;
       const size_t count = smaller(kTileRows, product.count - r);
       if (left < kPanel) {
         finish_edge<F>(tile, count, left, product.finish);

@@ -6,11 +6,22 @@
 #include "cpu/simd/narrow_attention.h"
 #include "cpu/simd/rowwise.h"
 
+#if defined(PFNRT_AMX)
+#include "cpu/simd/amx.h"
+#endif
+
 namespace pfnrt::cpu {
 namespace {
 
 template <class F>
 constexpr MatrixKernels kKernels = {packed_bytes<F>, scratch_bytes<F>, pack<F>, multiply<F>};
+
+#if defined(PFNRT_AMX)
+template <class F>
+  requires F::kConvertsRows
+constexpr MatrixKernels kKernels<F> = {packed_bytes<F>, scratch_bytes<F>, pack<F>,
+                                       multiply_on_amx<F>};
+#endif
 
 template <class F>
 constexpr HeadKernels kHeadKernels = {heads_bytes<F>, pack_heads<F>, attend_heads<F>};
