@@ -1,5 +1,7 @@
 """Prints every group of benchmarks as ratios to its first entry, the peer."""
 
+import subprocess
+import sys
 from collections import defaultdict
 
 import numpy as np
@@ -39,6 +41,18 @@ def measure(benchmark, request):
         return result
 
     return measure
+
+
+@pytest.fixture
+def measure_process(measure):
+    """Runs a job of bench/process.py, and notes its peak memory."""
+
+    def measure_process(group, name, *arguments, rounds=1):
+        command, peaks = [sys.executable, "-m", "bench.process", *map(str, arguments)], []
+        run = lambda: peaks.append(subprocess.check_output(command, text=True).strip())  # noqa: E731
+        measure(group, name, run, rounds, warm=False, note=lambda _: peaks[-1])
+
+    return measure_process
 
 
 @pytest.fixture(scope="session")

@@ -5,7 +5,7 @@ import re
 import sys
 from pathlib import Path
 
-from bench.workloads import RandomModel, contender, table
+from bench.workloads import RandomModel, contender, tabicl_contender, table
 
 
 def print_peak():
@@ -19,10 +19,15 @@ def classify(name, base_path, folder, rows):
     contender(name, RandomModel(Path(base_path), folder), 4).fit(X, y).predict_proba(X_test)
 
 
+def classify_with_tabicl(name, checkpoint, members, rows, test_rows):
+    X, y, X_test = table(int(rows), 20, int(test_rows))
+    tabicl_contender(name, checkpoint, int(members)).fit(X, y).predict_proba(X_test)
+
+
 if __name__ == "__main__":
     atexit.register(print_peak)
-    if sys.argv.pop(1) == "classify":
-        classify(*sys.argv[1:])
+    if job := {"classify": classify, "tabicl": classify_with_tabicl}.get(sys.argv.pop(1)):
+        job(*sys.argv[1:])
     else:
         from pfnrt.cli import main
 

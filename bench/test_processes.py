@@ -1,23 +1,10 @@
 """Start-up, peak memory and growth, each in a fresh process."""
 
-import subprocess
-import sys
-
 import pytest
 
 from bench.workloads import write_table
 
 CONTENDERS = ["reference", "torch", "onnxruntime", "native"]
-
-
-@pytest.fixture
-def measure_process(measure):
-    def measure_process(group, name, *arguments, rounds=1):
-        command, peaks = [sys.executable, "-m", "bench.process", *map(str, arguments)], []
-        run = lambda: peaks.append(subprocess.check_output(command, text=True).strip())  # noqa: E731
-        measure(group, name, run, rounds, warm=False, note=lambda _: peaks[-1])
-
-    return measure_process
 
 
 @pytest.mark.parametrize("name", [*CONTENDERS, "native, compact", "onnxruntime, compact"])

@@ -7,6 +7,15 @@ import numpy as np
 from sklearn.datasets import make_classification
 
 MODELS = Path(__file__).parents[1] / ".benchmarks" / "models"
+LIMITS = {}  # test_limits.py fills it
+UNITS = {"matrix rate": "GFLOP/s", "bandwidth": "GB/s"}
+
+
+def share_of_limit(limit, name, rate):
+    """The peers do other work than ours, so they have none."""
+    if name.startswith(("reference", "tabicl")) or limit not in LIMITS:
+        return ""
+    return f"{rate / 1e9:.0f} {UNITS[limit]}, {rate / LIMITS[limit]:.0%} of the {limit}"
 
 
 def table(rows, features, test_rows=1000):
@@ -128,3 +137,14 @@ def contender(name, model, members):
     from pfnrt import TabPFNClassifier
 
     return TabPFNClassifier(model.folder, members, "cpu", *name.split())
+
+
+def tabicl_contender(name, checkpoint, members=8):
+    """`name` is tabicl, which gets its cache, or an engine with or without a precision."""
+    if name.startswith("tabicl"):
+        from tabicl import TabICLClassifier
+
+        return TabICLClassifier(members, model_path=checkpoint, kv_cache=True, device="cpu")
+    from pfnrt import TabPFNClassifier
+
+    return TabPFNClassifier(Path(checkpoint).with_suffix(""), members, "cpu", *name.split())

@@ -163,6 +163,7 @@ class Fit:
     task: Task
     context: Context | None
     part: Part | None
+    encoded_precision: str  # empty unless its file held the encoded context
     mix: Mix
     background: NDArray[np.float64]  # (rows, the schema's width)
     notes: str

@@ -120,6 +120,8 @@ void bind_fit(py::module_& module) {
           "context", [](const Fit& fit) { return std::const_pointer_cast<Context>(fit.context); })
       .def_property_readonly("part",
                              [](const Fit& fit) { return std::const_pointer_cast<Part>(fit.part); })
+      .def_property_readonly("encoded_precision",
+                             [](const Fit& fit) { return fit.encoding.precision; })
       .def_readonly("mix", &Fit::mix)
       .def_property_readonly("background", background_of)
       .def_readonly("notes", &Fit::notes);

@@ -3,10 +3,11 @@
 import logging
 import os
 import re
-from dataclasses import dataclass
+from dataclasses import dataclass, field, replace
 
 from pfnrt import _runtime
 from pfnrt.engines.cuda import cuda_devices, has_cuda_build
+from pfnrt.engines.estimates import encoding_report
 from pfnrt.extras import require_extra
 
 log = logging.getLogger("pfnrt")
@@ -31,6 +32,7 @@ class Placement:
     engine: str
     device: str
     precision: str
+    any_precision: bool = field(default=False, compare=False)  # the user asked for "auto"
 
 
 WITHOUT_NETWORK = Placement("native", "cpu", "float32")
@@ -52,7 +54,7 @@ def candidates(engine: str, device: str, precision: str) -> list[Placement]:
         chosen = natural if precision == "auto" else precision
         where = kind if device == "auto" else str(device)
         if engine in ("auto", name) and where.startswith(kind) and chosen in PRECISIONS[name]:
-            found.append(Placement(name, where, chosen))
+            found.append(Placement(name, where, chosen, precision == "auto"))
     if not found:
         raise ValueError(
             f"engine={engine!r}, device={device!r} and precision={precision!r} do not go together: "
@@ -106,8 +108,11 @@ def start(
                 if placement.device != "cpu":
                     require_installed(placement)
                 return _runtime.Predictor(fit, None, threads), WITHOUT_NETWORK
+            if placement.engine == "native" and placement.any_precision and fit.encoded_precision:
+                placement = replace(placement, precision=fit.encoded_precision)
             engine = build(placement, fit.context.model, threads)
-            return _runtime.Predictor(fit, engine, threads), placement
+            with encoding_report() as report:
+                return _runtime.Predictor(fit, engine, threads, report), placement
         except Exception as error:
             # GPU libraries fail in many ways: a driver too old, no compiler, no free memory.
             if placement.device == "cpu" and not isinstance(error, UnavailableError | ImportError):

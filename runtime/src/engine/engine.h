@@ -16,9 +16,9 @@ struct ContextShape {
 // Is told the share of a long job that is done. It may throw, to abandon the job.
 using Report = std::function<void(double)>;
 
-// A context as one engine holds it in memory. `layout` names all that the bytes depend on.
+// A context as one engine holds it in memory. `layout` names all else that the bytes depend on.
 struct Encoding {
-  std::string layout = {};
+  std::string layout = {}, precision = {};
   Bytes bytes = {};
 };
 

@@ -35,7 +35,8 @@ void write_fit(const Fit& fit, const Storage& storage, const auto& write) {
     }
   }
   if (!storage.encoding.layout.empty()) {
-    sections.emplace_back("encoding.layout", storage.encoding.layout);
+    records["encoding.layout"].array(storage.encoding.layout);
+    records["encoding.layout"].array(storage.encoding.precision);
     sections.emplace_back("encoding", storage.encoding.bytes.view());
   }
   if (fit.part) {
@@ -83,7 +84,7 @@ Fit Fit::deserialise(Bytes file, const Workers& workers,
     fit.context = std::make_shared<Context>(read_model(sections, folders), open("context"),
                                             fit.schema.width(), fit.task.width());
   if (sections.has("encoding"))
-    fit.encoding = {std::string(sections.at("encoding.layout").view()), sections.at("encoding")};
+    fit.encoding = {open("encoding.layout").text(), record.text(), sections.at("encoding")};
   if (sections.has("part")) {
     const std::string name = open("part").text();
     fit.part = read_part(name, record);

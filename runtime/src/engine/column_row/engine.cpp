@@ -73,10 +73,13 @@ class NativeEngine : public Engine {
     });
   }
 
-  Encoding encoding() const override { return {layout(), context_}; }
+  Encoding encoding() const override {
+    return {layout(), std::string(precision_name(packing_.precision)), context_};
+  }
 
   bool restore(const Encoding& stored, ContextShape shape) override {
-    if (stored.layout != layout()) return false;
+    if (stored.layout != layout() || stored.precision != precision_name(packing_.precision))
+      return false;
     shape_ = shape;
     stages_.emplace(*weights_, shape);
     require(stored.bytes.view().size() == stages_->context_bytes(), "its encoded context is wrong");
@@ -107,10 +110,7 @@ class NativeEngine : public Engine {
 
  private:
   // The number is that of the order of the bytes, and must rise whenever a kernel changes that.
-  std::string layout() const {
-    return std::string("1 ") + packing_.target.name + " " +
-           std::string(precision_name(packing_.precision));
-  }
+  std::string layout() const { return std::string("1 ") + packing_.target.name; }
 
   // A wide table's ranges are shorter, so that their cells take a few megabytes.
   size_t range_rows() const {
