@@ -1,23 +1,27 @@
-"""What exporting needs of each architecture, by the name that a weights file gives it."""
+"""Each architecture's folder, by the name that a weights file gives it.
 
-from collections.abc import Callable
-from typing import Any, NamedTuple
+A folder's network.py has Network and Sizes. Its checkpoints.py has `convert`, which gives None for
+another's checkpoint, and its graphs.py has `write_graphs`, given each tensor's offset in the file.
+"""
 
-from onnx import ModelProto
+from types import ModuleType
+from typing import NamedTuple
 
-from pfnrt_export.row_attention import checkpoints, graphs, network
-from pfnrt_export.tensors import Checkpoint
+from pfnrt_export.column_row import checkpoints as column_row_checkpoints
+from pfnrt_export.column_row import graphs as column_row_graphs
+from pfnrt_export.column_row import network as column_row
+from pfnrt_export.row_attention import checkpoints as row_attention_checkpoints
+from pfnrt_export.row_attention import graphs as row_attention_graphs
+from pfnrt_export.row_attention import network as row_attention
 
 
 class Architecture(NamedTuple):
-    network: Any  # the torch module's class
-    sizes: Any  # its dataclass of sizes, in the file's order
-    convert: Callable[[Any, str], Checkpoint | None]  # None for another architecture's checkpoint
-    graphs: Callable[[Any, dict[str, int]], dict[str, ModelProto]]  # given each tensor's offset
+    network: ModuleType
+    checkpoints: ModuleType
+    graphs: ModuleType
 
 
 ARCHITECTURES = {
-    "row_attention": Architecture(
-        network.Network, network.Sizes, checkpoints.convert, graphs.trace_graphs
-    ),
+    "row_attention": Architecture(row_attention, row_attention_checkpoints, row_attention_graphs),
+    "column_row": Architecture(column_row, column_row_checkpoints, column_row_graphs),
 }

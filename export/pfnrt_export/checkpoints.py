@@ -56,8 +56,9 @@ def read_checkpoint(path: Path) -> Checkpoint:
         digest = hashlib.file_digest(file, "sha256").hexdigest()
     try:
         saved = _unpickle(path)
+        source = f"checkpoint {path.name}, SHA-256 {digest}"
         for architecture in ARCHITECTURES.values():
-            if found := architecture.convert(saved, f"checkpoint {path.name}, SHA-256 {digest}"):
+            if found := architecture.checkpoints.convert(saved, source):
                 return found
         raise ValueError("it has neither a published layout nor that of pfnrt train")
     except Exception as error:  # a damaged pickle can raise nearly anything

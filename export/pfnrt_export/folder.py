@@ -37,7 +37,7 @@ def write_folder(checkpoint: Checkpoint, folder: Path) -> None:
         staging = Path(temporary)
         offsets = write_weights(checkpoint, staging)
         _runtime.Model.load(staging)  # refuses sizes that do not fit the recipe
-        graphs = ARCHITECTURES[network.architecture].graphs(network, offsets)
+        graphs = ARCHITECTURES[network.architecture].graphs.write_graphs(network, offsets)
         for name, graph in graphs.items():
             (staging / name).write_bytes(graph.SerializeToString())
         verify_graphs(staging, network)
@@ -46,10 +46,10 @@ def write_folder(checkpoint: Checkpoint, folder: Path) -> None:
 
 
 def read_network(model: _runtime.Model) -> Any:
-    kind = ARCHITECTURES[getattr(model, "architecture", "row_attention")]
-    sizes = kind.sizes(*(model.sizes[field.name] for field in fields(kind.sizes)))
+    kind = ARCHITECTURES[model.architecture].network
+    sizes = kind.Sizes(*(model.sizes[field.name] for field in fields(kind.Sizes)))
     with torch.device("meta"):
-        network = kind.network(sizes)
+        network = kind.Network(sizes)
     for name, view in stored_tensors(network.to_empty(device="cpu")).items():
         view.copy_(torch.tensor(read_tensor(model, name)).view(view.shape))
     return network.eval()

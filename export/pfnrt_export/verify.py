@@ -27,9 +27,29 @@ class MultiHeadAttention(OpRun):
         return (attend(torch.tensor(queries), keys, values, num_heads).numpy(),)
 
 
+class RotaryEmbedding(OpRun):
+    op_domain = "com.microsoft"
+
+    def _run(
+        self, tokens: Floats, _first: Floats, cos: Floats, sin: Floats, **_defaults: int
+    ) -> tuple[Floats]:
+        cos, sin = (part[: tokens.shape[1], None] for part in (cos, sin))
+        low, high = np.split(tokens.reshape(*tokens.shape[:2], -1, 2 * cos.shape[2]), 2, 3)
+        turned = np.concatenate([low * cos - high * sin, high * cos + low * sin], 3)
+        return (turned.reshape(tokens.shape),)
+
+
+class Gelu(OpRun):
+    """The evaluator's own calls Python for each number."""
+
+    def _run(self, values: Floats, approximate: str) -> tuple[Floats]:
+        return (torch.nn.functional.gelu(torch.tensor(values), approximate=approximate).numpy(),)
+
+
 def verify_graphs(folder: Path, network: torch.nn.Module) -> None:
+    own_operators = [MultiHeadAttention, RotaryEmbedding, Gelu]
     context, query = (
-        ReferenceEvaluator(onnx.load(folder / name), new_ops=[MultiHeadAttention])
+        ReferenceEvaluator(onnx.load(folder / name), new_ops=own_operators)
         for name in ("context.onnx", "query.onnx")
     )
     inputs = query.proto_.graph.input[0].type.tensor_type.shape.dim[2].dim_value or ANY_WIDTH

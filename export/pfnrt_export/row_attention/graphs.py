@@ -97,7 +97,7 @@ def _point_into_weights(model: onnx.ModelProto, offsets: dict[str, int]) -> None
         part.ClearField("metadata_props")
 
 
-def trace_graphs(network: Network, offsets: dict[str, int]) -> dict[str, onnx.ModelProto]:
+def write_graphs(network: Network, offsets: dict[str, int]) -> dict[str, onnx.ModelProto]:
     """`offsets` gives each tensor's place in the weights file."""
     stored, sizes = _as_stored(network), network.sizes
     members, n, m = Dim("members"), Dim("n"), Dim("m")

@@ -13,12 +13,13 @@ from numpy.typing import NDArray
 
 from pfnrt import _runtime
 from pfnrt.engines import UnavailableError
+from pfnrt.engines.column_row import onnx_shapes as column_row
 from pfnrt.engines.row_attention import onnx_shapes as row_attention
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, when the library loads
 import onnxruntime
 
-ARCHITECTURES = {"row_attention": row_attention}
+ARCHITECTURES = {"row_attention": row_attention, "column_row": column_row}
 # By kind of device, and over all members: how many training rows one query attends to, how many go
 # through the context graph at once, and how many attention scores a query may hold. The context
 # graph's peak is about three times its outputs, and on a CPU the scores should stay in cache.
@@ -82,7 +83,7 @@ class OnnxEngine:
         self._model, self._sizes = model, model.sizes
         self._wanted_threads = threads
         self._sessions = self._open(_runtime.usable_threads(threads))
-        self._shapes = ARCHITECTURES[getattr(model, "architecture", "row_attention")]
+        self._shapes = ARCHITECTURES[model.architecture]
 
     def _open(self, threads: int) -> _Sessions:
         return _sessions(self._model, self._kind, self._index, threads, os.getpid())

@@ -28,7 +28,7 @@ Step = Callable[[Tensor], Tensor]  # from rows on the device
 
 @lru_cache(maxsize=2)
 def _network(weights: Weights) -> Any:
-    return ARCHITECTURES[getattr(weights.model, "architecture", "row_attention")](weights)
+    return ARCHITECTURES[weights.model.architecture](weights)
 
 
 def _capture(run: Callable[[], Tensor], device: torch.device) -> Callable[[], Tensor]:
