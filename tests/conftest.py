@@ -30,9 +30,19 @@ def quick_interpreter(monkeypatch):
     if TRITON_DEVICE == "cpu" and find_spec("triton"):
         from pfnrt_kernels.tiles import Tile
 
-        for name, size in {"MANY_ROWS": 128, "COLUMNS": 256, "DEPTH": 128}.items():
-            monkeypatch.setattr(f"pfnrt_kernels.linear.{name}", size)
-        monkeypatch.setattr("pfnrt_kernels.attention.choose_tile", lambda *_: Tile(64, 128, 4, 1))
+        sizes = {
+            "linear.MANY_ROWS": 128,
+            "linear.COLUMNS": 256,
+            "linear.DEPTH": 128,
+            "cell_attention.PAIRS": 512,
+            "query_gate.ROWS": 1024,
+            "residual_norm.BLOCK_ELEMENTS": 1 << 16,
+            "attention.choose_tile": lambda *_: Tile(64, 128, 4, 1),
+            "finish_cells.choose_cell_tile": lambda *_: Tile(1024, 256, 4, 1),
+            "inducing_attention.choose_cell_tile": lambda *_: Tile(64, 64, 4, 1),
+        }
+        for name, size in sizes.items():
+            monkeypatch.setattr(f"pfnrt_kernels.{name}", size)
 
 
 @pytest.fixture(scope="session")

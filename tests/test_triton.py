@@ -27,11 +27,12 @@ from pfnrt_kernels.device import Device
 from pfnrt_kernels.linear import linear
 from pfnrt_kernels.merge import merge
 from pfnrt_kernels.tiles import Tile, choose_tile
-from tests.support.compile_triton import SHARED_BYTES
+from tests.support.compile_triton import MODULES, SHARED_BYTES
 
 TOLERANCES = {torch.float32: 2e-5, torch.float16: 4e-3}
 if DEVICE == "cuda":  # the interpreter's bfloat16 products are wrong
     TOLERANCES[torch.bfloat16] = 3e-2
+WITHOUT_PRODUCTS = ("add_norm", "bias_gelu", "merge", "residual_norm")
 every_type = pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
 
 
@@ -173,11 +174,11 @@ def test_every_configuration_compiles_for_real_devices():
     reports = json.loads(
         subprocess.check_output(command, env=os.environ | {"TRITON_INTERPRET": "0"})
     )
-    assert len({report["kernel"] for report in reports}) == 5
+    assert len({report["kernel"] for report in reports}) == len(MODULES)
     assert {report["capability"] for report in reports} == set(SHARED_BYTES)
     for report in reports:
         assert report["shared"] <= SHARED_BYTES[report["capability"]], report
-        if report["kernel"] not in ("attention_kernel", "linear_kernel"):
+        if report["kernel"].removesuffix("_kernel") in WITHOUT_PRODUCTS:
             continue
         on_tensor_cores = report["type"] != "fp32" and report["capability"] >= 80
         assert report["tensor_cores"] == on_tensor_cores, report

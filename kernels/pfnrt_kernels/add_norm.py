@@ -8,6 +8,22 @@ EPSILON = tl.constexpr(1e-5)
 BLOCK_ELEMENTS = 2048
 
 
+@triton.jit
+def normalised(
+    values: tl.tensor,
+    columns: tl.tensor,
+    gain_at: tl.tensor,
+    bias_at: tl.tensor,
+    WIDTH: tl.constexpr,
+) -> tl.tensor:
+    """LayerNorm of float32 rows that are padded with zeros, as the result is."""
+    centred = tl.where(columns < WIDTH, values - tl.sum(values, 1, keep_dims=True) / WIDTH, 0.0)
+    variance = tl.sum(centred * centred, 1, keep_dims=True) / WIDTH
+    gain = tl.load(gain_at + columns, columns < WIDTH, 0.0)
+    bias = tl.load(bias_at + columns, columns < WIDTH, 0.0)
+    return centred * tl.rsqrt(variance + EPSILON) * gain + bias
+
+
 @triton.jit(do_not_specialize=["count"])
 def add_norm_kernel(
     tokens_at: tl.tensor,
@@ -25,11 +41,7 @@ def add_norm_kernel(
     offsets = rows * WIDTH + columns
     values = tl.load(tokens_at + offsets, inside, 0.0).to(tl.float32)
     values += tl.load(update_at + offsets, inside, 0.0).to(tl.float32)
-    centred = tl.where(inside, values - tl.sum(values, 1, keep_dims=True) / WIDTH, 0.0)
-    variance = tl.sum(centred * centred, 1, keep_dims=True) / WIDTH
-    gain = tl.load(gain_at + columns, columns < WIDTH, 0.0)
-    bias = tl.load(bias_at + columns, columns < WIDTH, 0.0)
-    tl.store(tokens_at + offsets, centred * tl.rsqrt(variance + EPSILON) * gain + bias, inside)
+    tl.store(tokens_at + offsets, normalised(values, columns, gain_at, bias_at, WIDTH), inside)
 
 
 def add_norm_(tokens: Tensor, update: Tensor, gain: Tensor, bias: Tensor) -> None:

@@ -11,13 +11,13 @@ from torch import Tensor
 
 from pfnrt_kernels.device import describe
 from pfnrt_kernels.merge import merge
-from pfnrt_kernels.tiles import choose_tile
+from pfnrt_kernels.tiles import choose_tile, padded
 
 LOG2_E = 1.4426950408889634
 
 
 @triton.jit
-def _absorb_tile(
+def absorb_tile(
     queries: tl.tensor,
     keys_at: tl.tensor,
     values_at: tl.tensor,
@@ -91,13 +91,13 @@ def attention_kernel(
     whole_end = first + (end - first) // KEYS * KEYS
     for start in range(first, whole_end, KEYS):
         tile = start * key_row_stride + offsets
-        largest, total, mixed = _absorb_tile(
+        largest, total, mixed = absorb_tile(
             queries, keys_at + tile, values_at + tile, in_head, places < KEYS, scale,
             largest, total, mixed, False,
         )  # fmt: skip
     if whole_end < end:
         last = whole_end * key_row_stride + offsets
-        largest, total, mixed = _absorb_tile(
+        largest, total, mixed = absorb_tile(
             queries, keys_at + last, values_at + last, in_head, whole_end + places < end, scale,
             largest, total, mixed, True,
         )  # fmt: skip
@@ -115,7 +115,7 @@ def attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tens
     """
     (members, m, width), n = queries.shape, keys.shape[1]
     head = width // heads
-    padded_head, device = max(16, triton.next_power_of_2(head)), describe(queries.device)
+    padded_head, device = padded(head), describe(queries.device)
     tile = choose_tile(m, padded_head, queries.element_size(), device)
     row_tiles = triton.cdiv(m, tile.rows)
     wanted = max(1, 2 * device.multiprocessors // (row_tiles * members * heads))

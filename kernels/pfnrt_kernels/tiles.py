@@ -1,11 +1,23 @@
-"""Attention's tile sizes. They come from this table, so that no first call waits for a search."""
+"""Tile sizes. They come from these tables, so that no first call waits for a search."""
 
 from dataclasses import dataclass
+
+import triton
 
 from pfnrt_kernels.device import Device
 
 FEW_ROWS = 16  # the smallest tile that tl.dot takes
 LARGEST_HEAD = 128
+WIDEST_CELL = 256
+
+
+def padded(size: int) -> int:
+    return max(FEW_ROWS, triton.next_power_of_2(size))
+
+
+def _on_tensor_cores(element_bytes: int, device: Device) -> bool:
+    """True float32 has none. Before sm_80 Triton uses none, and widens the operands."""
+    return element_bytes == 2 and device.capability >= 80
 
 
 @dataclass(frozen=True)
@@ -36,8 +48,7 @@ def choose_tile(rows: int, head: int, element_bytes: int, device: Device) -> Til
     """`head` is a head's padded size."""
     if head > LARGEST_HEAD:
         raise ValueError(f"The attention kernel takes heads of up to {LARGEST_HEAD} channels")
-    # True float32 has no tensor cores. Before sm_80 Triton uses none, and widens the operands.
-    on_tensor_cores = element_bytes == 2 and device.capability >= 80
+    on_tensor_cores = _on_tensor_cores(element_bytes, device)
     for tile in _fastest_first(rows, head, on_tensor_cores):
         if tile.shared_bytes(head, 2 if on_tensor_cores else 4) <= device.shared_bytes:
             return tile
@@ -45,3 +56,12 @@ def choose_tile(rows: int, head: int, element_bytes: int, device: Device) -> Til
         f"Attention over heads of {head} channels needs more than this GPU's "
         f"{device.shared_bytes >> 10} KB of shared memory"
     )
+
+
+def choose_cell_tile(rows: int, width: int, element_bytes: int, device: Device) -> Tile:
+    """For kernels that hold whole cells in registers. `keys` is also the step through a weight."""
+    if width > WIDEST_CELL:
+        raise ValueError(f"The cells' kernels take cells of up to {WIDEST_CELL} channels")
+    if not _on_tensor_cores(element_bytes, device):
+        return Tile(FEW_ROWS, 16, 4, 1)
+    return Tile(FEW_ROWS if rows <= 4 * FEW_ROWS or width > WIDEST_CELL // 2 else 64, 32, 4, 2)

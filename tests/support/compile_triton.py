@@ -11,9 +11,32 @@ import triton
 from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
-from pfnrt_kernels import add_norm, attention, bias_gelu, linear, merge
+from pfnrt_kernels import (
+    add_norm,
+    attention,
+    bias_gelu,
+    cell_attention,
+    finish_cells,
+    inducing_attention,
+    linear,
+    merge,
+    query_gate,
+    residual_norm,
+)
 from pfnrt_kernels.device import Device
 
+MODULES = (
+    add_norm,
+    attention,
+    bias_gelu,
+    linear,
+    merge,
+    cell_attention,
+    finish_cells,
+    inducing_attention,
+    query_gate,
+    residual_norm,
+)
 TYPES = {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
 # By capability, from the table of technical specifications in CUDA's programming guide.
 SHARED_BYTES = {75: 64 << 10, 80: 163 << 10, 86: 99 << 10, 89: 99 << 10, 90: 227 << 10}
@@ -90,27 +113,57 @@ def launch_rowwise(width, dtype):
     tokens, gain = torch.empty(1, width, dtype=dtype), torch.empty(width)
     add_norm.add_norm_(tokens, tokens, gain, gain)
     bias_gelu.bias_gelu_(tokens, tokens[0])
+    update = None if dtype == torch.float32 else tokens
+    residual_norm.residual_norm(tokens.float(), gain, gain, dtype, update)
+
+
+def launch_for_cells(dtype, width=128, heads=8, inducing=128, rows=100):
+    """By default, of TabICLv2's published size."""
+    cells, gain = torch.empty(1, rows, width), torch.empty(width)
+    norm, (square, expand, contract) = (
+        (gain, gain),
+        (
+            (torch.empty(shape, dtype=dtype), gain.to(dtype))
+            for shape in ((width, width), (width, 2 * width), (2 * width, width))
+        ),
+    )
+    cache = torch.empty(1, inducing, 2 * width, dtype=dtype)
+    mixed = inducing_attention.inducing_attention(cells, norm, square, cache, heads)
+    finish_cells.finish_cells_(cells, mixed, square, norm, expand, contract)
+    projected, turns = mixed.new_empty(1, 24, 3 * width), torch.empty(24, 2, width // heads)
+    cell_attention.cell_attention(projected, turns, min(rows, 24))
+
+
+def launch_gate(dtype, head):
+    first, queries = torch.empty(head, 64, dtype=dtype), torch.empty(8 * head, dtype=dtype)
+    query_gate.query_gate_(queries, queries.float(), (first, first), (first, first))
 
 
 def compile_for(capability, kernels):
     reports = {}
     for module, kernel in kernels.items():
         setattr(module, kernel.__name__, Compiler(kernel, capability, reports))
-    attention.describe = lambda _: Device(capability, 132, SHARED_BYTES[capability])
+        module.describe = lambda _: Device(capability, 132, SHARED_BYTES[capability])
     launch_largest_tiles(torch.float16)
     if capability == min(SHARED_BYTES):
         launch_largest_tiles(torch.float32)
         launch_attention(96, 3, torch.float16, rows=1, split=True)
         launch_rowwise(512, torch.float16)
+        launch_for_cells(torch.float32)
+        launch_gate(torch.float32, 64)
+    if capability == 86:  # of those with tensor cores, it has the least shared memory
+        launch_for_cells(torch.float16)
     if capability == max(SHARED_BYTES):
         launch_the_rest()
+        launch_for_cells(torch.float16)
+        launch_for_cells(torch.bfloat16, width=24, heads=3, inducing=5, rows=1)
+        launch_gate(torch.float16, 16)
     return list(reports.values())
 
 
 if __name__ == "__main__":
     kernels = {
-        module: getattr(module, f"{module.__name__.split('.')[1]}_kernel")
-        for module in (add_norm, attention, bias_gelu, linear, merge)
+        module: getattr(module, f"{module.__name__.split('.')[1]}_kernel") for module in MODULES
     }
     reports = [report for name in sys.argv[1:] for report in compile_for(int(name), kernels)]
     json.dump(reports, sys.stdout)

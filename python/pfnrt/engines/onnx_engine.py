@@ -101,7 +101,7 @@ class OnnxEngine:
             address = value.data_ptr() + first * math.prod(shape) * np.float32().itemsize
             bind(name, self._kind, self._index, np.float32, (members, *shape), address)
 
-    def encode(self, rows: Floats, report: Callable[[float], None] = lambda share: None) -> None:
+    def encode(self, rows: Floats, report: Callable[[float], None]) -> None:
         """The context is allocated here, on the device, where it then stays."""
         session = self._current_sessions().context
         members, n, inputs = rows.shape

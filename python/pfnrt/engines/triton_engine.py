@@ -13,11 +13,15 @@ from torch import Tensor
 
 from pfnrt import _runtime
 from pfnrt.engines import UnavailableError
+from pfnrt.engines.column_row import triton_network as column_row
 from pfnrt.engines.row_attention import triton_network as row_attention
 from pfnrt.engines.triton_weights import MOST_ROWS_WITHOUT_CUBLAS, Weights
 from pfnrt_kernels.device import Device, describe
 
-ARCHITECTURES: dict[str, Any] = {"row_attention": row_attention.TritonNetwork}
+ARCHITECTURES: dict[str, Any] = {
+    "row_attention": row_attention.TritonNetwork,
+    "column_row": column_row.TritonNetwork,
+}
 BUCKETS = (1, 4, 16, 64)  # small batches are padded to these, where launches cost more than work
 MAX_CHUNK_ROWS = 1 << 17
 OLDEST_CAPABILITY = {"float32": 75, "float16": 75, "bfloat16": 80}
@@ -79,6 +83,7 @@ class TritonEngine:
         if device == "cpu" and precision == "bfloat16":
             raise UnavailableError("Triton's interpreter computes wrong bfloat16 products")
         self._device = torch.device("cuda:0" if device == "cuda" else device)
+        self.bytes_a_value = getattr(torch, precision).itemsize
         self._buckets: dict[int, _Bucket] = {}
         with self._session():
             require_capable(describe(self._device), precision)
@@ -108,9 +113,7 @@ class TritonEngine:
     def _upload(self, rows: NDArray[np.float32]) -> Tensor:
         return torch.from_numpy(rows).to(self._device)
 
-    def encode(
-        self, rows: NDArray[np.float32], report: Callable[[float], None] = lambda share: None
-    ) -> None:
+    def encode(self, rows: NDArray[np.float32], report: Callable[[float], None]) -> None:
         members, n, inputs = rows.shape
 
         def report_group(first: int, count: int, share: float) -> None:
@@ -126,7 +129,7 @@ class TritonEngine:
                 group = slice(first, first + size)
                 part = self._upload(rows[group])
                 progress = partial(report_group, first, len(part))
-                self._network.encode(part, self._context[:, group], self._chunk_rows, progress)
+                self._network.encode(part, self._context, group, self._chunk_rows, progress)
 
     def _in_chunks(self, step: Step, rows: NDArray[np.float32]) -> NDArray[np.float32]:
         size = max(1, self._chunk_rows // len(rows))

@@ -1,6 +1,7 @@
 """A model's tensors on the device. Large 16-bit products go to cuBLAS, and the rest to Triton."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import torch
 from torch import Tensor
@@ -13,8 +14,7 @@ from pfnrt_kernels.linear import linear
 MOST_ROWS_WITHOUT_CUBLAS = 2048  # over all members
 
 
-@dataclass(frozen=True)
-class Linear:
+class Linear(NamedTuple):
     weight: Tensor  # (inputs, outputs)
     bias: Tensor
 

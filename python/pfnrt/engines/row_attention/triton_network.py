@@ -59,9 +59,14 @@ class TritonNetwork:
         return torch.empty(shape, dtype=self.dtype, device=self.device)
 
     def encode(
-        self, rows: Tensor, context: Tensor, tile_rows: int, report: Callable[[float], None]
+        self,
+        rows: Tensor,
+        context: Tensor,
+        members: slice,
+        tile_rows: int,
+        report: Callable[[float], None],
     ) -> None:
-        tokens = self.first(rows).to(self.dtype)
+        tokens, context = self.first(rows).to(self.dtype), context[:, members]
         for block, cache in zip(self.blocks[:-1], context, strict=False):
             projected = block.projection(tokens)
             cache.copy_(projected[:, :, self.width :])
