@@ -1,4 +1,4 @@
-"""The Triton kernels beside torch's, and the GPU engines beside the reference.
+"""The Triton kernels beside torch's, and the GPU engines beside the references.
 
 PFNRT_REHEARSE=1 runs the same code without a GPU, at tiny sizes. Its times mean nothing.
 """
@@ -6,6 +6,7 @@ PFNRT_REHEARSE=1 runs the same code without a GPU, at tiny sizes. Its times mean
 import os
 
 import pytest
+import tabicl
 import torch
 from sklearn.datasets import load_breast_cancer
 from sklearn.metrics import roc_auc_score
@@ -13,15 +14,17 @@ from torch.nn import functional
 from torch.profiler import ProfilerActivity, profile
 
 from bench.workloads import Reference, random_model, table
-from pfnrt import TabPFNClassifier
+from pfnrt import TabPFNClassifier, compat
 from pfnrt_export.row_attention.network import split_heads
 from tests.support.engines import TRITON_DEVICE as DEVICE
 from tests.support.engines import skip_unless_usable
+from tests.support.tabicl_checkpoints import SMALL, TRAINED_CLASSIFIER, convert, write_checkpoint
 
 ON_GPU = DEVICE == "cuda"
 if not ON_GPU and not os.environ.get("PFNRT_REHEARSE"):
     pytest.skip("no GPU was found", allow_module_level=True)
 ROWS, MEMBERS, ROUNDS, BATCHES = (1000, 32, 100, (1, 64, 4096)) if ON_GPU else (20, 2, 1, (1, 70))
+TABICL_MEMBERS, TABICL_COLUMNS = (8, slice(20)) if ON_GPU else (1, slice(2))
 
 X, y, X_test = table(ROWS, 60, 4096)
 
@@ -109,12 +112,55 @@ def test_predict(measure, large, model, name, batch):
     measure(f"{model}, 1 member: {batch} rows", name, run, ROUNDS, note=describe(run, batch))
 
 
-def test_float16_keeps_the_auc():
+@pytest.fixture(scope="module")
+def tabicl_files(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("tabicl")
+    checkpoint = write_checkpoint(folder / "random.ckpt", **{} if ON_GPU else SMALL)
+    return checkpoint, convert(checkpoint, folder / "model")
+
+
+def build_tabicl(name, files):
+    """The package has its cache, and like Triton works in 16 bits."""
+    checkpoint, folder = files
+    shared = {"n_estimators": TABICL_MEMBERS, "device": DEVICE}
+    if name == "tabicl":
+        if ON_GPU and not torch.cuda.is_available():
+            pytest.skip("tabicl needs torch's CUDA build")
+        return tabicl.TabICLClassifier(model_path=checkpoint, kv_cache=True, use_amp=True, **shared)
+    skip_unless_usable(name, DEVICE)
+    return compat.TabICLClassifier(model_path=folder, engine=name, **shared)
+
+
+@pytest.mark.parametrize("name", ["tabicl", "onnxruntime", "triton"])
+def test_tabicl_fit_and_predict(measure, tabicl_files, name):
+    classifier = build_tabicl(name, tabicl_files)
+
+    def run():
+        return classifier.fit(X[:, TABICL_COLUMNS], y).predict_proba(X_test[:ROWS, TABICL_COLUMNS])
+
+    group = f"TabICLv2, {TABICL_MEMBERS} members: fit and predict"
+    measure(group, name, run, 1 + ROUNDS // 10, note=describe(run, ROWS))
+
+
+@pytest.mark.parametrize("batch", BATCHES)
+@pytest.mark.parametrize("name", ["tabicl", "onnxruntime", "triton"])
+def test_tabicl_predict(measure, tabicl_files, name, batch):
+    fitted = build_tabicl(name, tabicl_files).fit(X[:, TABICL_COLUMNS], y)
+
+    def run():
+        return fitted.predict_proba(X_test[:batch, TABICL_COLUMNS])
+
+    group = f"TabICLv2, {TABICL_MEMBERS} members: {batch} rows"
+    measure(group, name, run, 1 + ROUNDS // 5, note=describe(run, batch))
+
+
+@pytest.mark.parametrize("model", ["compact", TRAINED_CLASSIFIER], ids=["compact", "tabicl"])
+def test_float16_keeps_the_auc(model):
     skip_unless_usable("triton", DEVICE)
     features, labels = (part[:: 1 if ON_GPU else 5] for part in load_breast_cancer(return_X_y=True))
-    areas = []
+    features, areas = features[:, : None if ON_GPU else 3], []
     for precision in ("float32", "float16"):
-        classifier = TabPFNClassifier("compact", 1, DEVICE, "triton", precision)
+        classifier = TabPFNClassifier(model, 1, DEVICE, "triton", precision)
         scores = classifier.fit(features[::2], labels[::2]).predict_proba(features[1::2])
         areas.append(roc_auc_score(labels[1::2], scores[:, 1]))
     assert abs(areas[0] - areas[1]) < 0.001

@@ -32,7 +32,7 @@ def quick_interpreter(monkeypatch):
 
         sizes = {
             "linear.MANY_ROWS": 128,
-            "linear.COLUMNS": 256,
+            "linear.COLUMNS": 512,
             "linear.DEPTH": 128,
             "cell_attention.PAIRS": 512,
             "query_gate.ROWS": 1024,
@@ -61,6 +61,23 @@ def paper_model(checkpoint, tmp_path_factory):
     folder = tmp_path_factory.mktemp("paper")
     write_folder(read_checkpoint(checkpoint), folder)
     return folder
+
+
+@pytest.fixture(scope="session")
+def tabicl_cache(tmp_path_factory):
+    """A cache in which our small trained networks have the names of TabICLv2's."""
+    from tests.support.tabicl_checkpoints import TRAINED_CLASSIFIER, TRAINED_REGRESSOR, convert
+
+    cache = tmp_path_factory.mktemp("tabicl")
+    convert(TRAINED_CLASSIFIER, cache / "tabicl-v2")
+    convert(TRAINED_REGRESSOR, cache / "tabicl-v2-regression")
+    return cache
+
+
+@pytest.fixture
+def small_tabicl(tabicl_cache, monkeypatch):
+    """model="tabicl-v2" is then a small network, and downloads nothing."""
+    monkeypatch.setenv("PFNRT_CACHE", str(tabicl_cache))
 
 
 @pytest.fixture(params=["tandem", "compact", "paper"])

@@ -16,6 +16,7 @@ from pfnrt import TabPFNClassifier
 from pfnrt_export.row_attention.network import attend
 from tests.support.engines import TRITON_DEVICE as DEVICE
 from tests.support.engines import skip_unless_usable
+from tests.support.kernels import assert_close, every_type, noise
 from tests.support.tables import assert_same, blobs
 
 pytest.importorskip("triton")
@@ -29,25 +30,12 @@ from pfnrt_kernels.merge import merge
 from pfnrt_kernels.tiles import Tile, choose_tile
 from tests.support.compile_triton import MODULES, SHARED_BYTES
 
-TOLERANCES = {torch.float32: 2e-5, torch.float16: 4e-3}
-if DEVICE == "cuda":  # the interpreter's bfloat16 products are wrong
-    TOLERANCES[torch.bfloat16] = 3e-2
 WITHOUT_PRODUCTS = ("add_norm", "bias_gelu", "merge", "residual_norm")
-every_type = pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
 
 
 @pytest.fixture(autouse=True)
 def usable():
     skip_unless_usable("triton", DEVICE)
-
-
-def noise(*shape, dtype=torch.float32):
-    return torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape))).to(DEVICE, dtype)
-
-
-def assert_close(actual, expected, slack=0):
-    tolerance = TOLERANCES[actual.dtype] + slack
-    torch.testing.assert_close(actual.double(), expected, rtol=tolerance, atol=tolerance)
 
 
 @every_type

@@ -10,6 +10,7 @@ EXTRAS = {
     "report": ("matplotlib",),
     "gpu": ("torch", "triton"),
     "export": ("torch", "onnx", "onnxscript"),
+    "tabicl": ("torch", "onnx", "onnxscript", "huggingface_hub"),
     "score": ("pandas", "catboost"),
 }
 

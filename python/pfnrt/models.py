@@ -1,4 +1,4 @@
-"""Finds a model by name or folder, and shares it between fits."""
+"""Finds a model by name, folder or checkpoint, and shares it between fits."""
 
 import os
 from functools import lru_cache
@@ -18,19 +18,28 @@ def cache_folder() -> Path:
     return Path(os.environ.get("PFNRT_CACHE") or user_cache_path("pfnrt"))
 
 
-def model_folder(model: str | os.PathLike[str]) -> Path:
+def model_folder(model: str | os.PathLike[str], regression: bool = False) -> Path:
+    """A checkpoint is converted on first use. "tabicl-v2" is the network for the task."""
     if model in ("tandem", "tandem-regression", "compact"):
         return WEIGHTS / model
-    if model == "tabpfn-v1":
+    if model in ("tabpfn-v1", "tabicl-v2", "tabicl-v2-regression"):
         from pfnrt import published
 
-        return published.ensure_exported(cache_folder())
-    if not isinstance(model, str | os.PathLike) or not (Path(model) / "weights.bin").is_file():
-        raise ValueError(
-            f"model must be 'tandem', 'compact', 'tabpfn-v1' or a folder with a weights.bin, "
-            f"not '{model}'"
-        )
-    return Path(model)
+        if model == "tabpfn-v1":
+            return published.ensure_tabpfn(cache_folder())
+        name = "tabicl-v2-regression" if regression else str(model)
+        return published.ensure_tabicl(cache_folder(), published.TABICL_FILES[name])
+    if isinstance(model, str | os.PathLike):
+        if (Path(model) / "weights.bin").is_file():
+            return Path(model)
+        if Path(model).is_file():
+            from pfnrt import published
+
+            return published.ensure_converted(cache_folder(), Path(model))
+    raise ValueError(
+        "model must be 'tandem', 'compact', 'tabicl-v2', 'tabpfn-v1', a checkpoint or a folder "
+        f"with a weights.bin, not '{model}'"
+    )
 
 
 @lru_cache(maxsize=2)
@@ -41,9 +50,9 @@ def _load(folder: Path, _stamps: tuple[tuple[int, int], ...]) -> _runtime.Model:
         raise ValueError(f"{folder / 'weights.bin'}: {error}") from None
 
 
-def open_model(model: str | os.PathLike[str]) -> _runtime.Model:
+def open_model(model: str | os.PathLike[str], regression: bool = False) -> _runtime.Model:
     """The files are read again only when they have changed."""
-    folder = model_folder(model).absolute()
+    folder = model_folder(model, regression).absolute()
     files = [path.stat() for path in (folder / "weights.bin", *sorted(folder.glob("*.onnx")))]
     return _load(folder, tuple((file.st_ctime_ns, file.st_size) for file in files))
 

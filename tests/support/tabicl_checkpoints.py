@@ -4,6 +4,9 @@ from pathlib import Path
 
 import torch
 
+from pfnrt_export.checkpoints import read_checkpoint
+from pfnrt_export.folder import write_folder
+
 FIXTURES = Path(__file__).parents[1] / "fixtures" / "tabicl"
 TRAINED_CLASSIFIER, TRAINED_REGRESSOR = FIXTURES / "classifier.ckpt", FIXTURES / "regressor.ckpt"
 # No two sizes are alike, so that a mix-up shows.
@@ -46,3 +49,9 @@ def random_network(**config):
 def write_checkpoint(path, **config):
     torch.save({"config": config, "state_dict": random_network(**config).state_dict()}, path)
     return path
+
+
+def convert(checkpoint, folder):
+    """In this process, which is quicker than a first use."""
+    write_folder(read_checkpoint(checkpoint), folder)
+    return folder

@@ -8,7 +8,7 @@ from typing import Any
 import narwhals.stable.v2 as nw
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import clone
+from sklearn.base import clone, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
@@ -86,7 +86,7 @@ class Candidate:
 
     def _takes_groups(self) -> bool:
         if isinstance(self.last, TabPFNEstimator):
-            return open_model(self.last.model).capabilities.takes_groups
+            return open_model(self.last.model, is_regressor(self.last)).capabilities.takes_groups
         return bool(has_fit_parameter(self.last, "groups"))
 
     def fit(self, rows: Indices) -> Fitted:

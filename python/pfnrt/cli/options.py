@@ -61,7 +61,7 @@ class Fitting:
         str | None, _text(FITTING, "A column that says which rows are of one person or thing.")
     ] = None
     model: Annotated[
-        str | None, _text(FITTING, "tandem (default), compact, tabpfn-v1 or a folder.")
+        str | None, _text(FITTING, "tandem (default), compact, tabicl-v2, tabpfn-v1 or a path.")
     ] = None
     n_estimators: Annotated[
         int | None, Option(min=1, help="Default: as many as pay.", rich_help_panel=FITTING)

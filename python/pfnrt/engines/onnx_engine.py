@@ -4,8 +4,9 @@ import math
 import os
 import sys
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import redirect_stdout
-from functools import lru_cache
+from functools import lru_cache, partial
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -26,7 +27,9 @@ ARCHITECTURES = {"row_attention": row_attention, "column_row": column_row}
 GROUP_ROWS = {"cpu": 1 << 12, "cuda": 1 << 16}
 CONTEXT_ROWS = {"cpu": 1 << 10, "cuda": 1 << 16}
 QUERY_SCORES = {"cpu": 1 << 21, "cuda": 1 << 27}
+TILE_CELLS = {"cpu": 1 << 12, "cuda": 1 << 18}  # for graphs that work in tiles
 SMALLEST_CHUNK = 32
+REPORT_SECONDS = 0.25
 Floats = NDArray[np.float32]
 
 
@@ -51,6 +54,19 @@ def _session(
         return onnxruntime.InferenceSession(bytes(graph), options, [provider], enable_fallback=0)
     except Exception as error:  # its exceptions share no other base
         raise ValueError(f"ONNX Runtime cannot load the model's graphs: {error}") from error
+
+
+def _run_interruptibly(session: Any, binding: Any, report: Callable[[], None]) -> None:
+    """A long context takes minutes in one run, and only a thread that waits can see Ctrl-C."""
+    options = onnxruntime.RunOptions()
+    with ThreadPoolExecutor(1) as pool:
+        run = pool.submit(session.run_with_iobinding, binding, options)
+        try:
+            while wait([run], REPORT_SECONDS).not_done:
+                report()
+            run.result()
+        finally:
+            options.terminate = True
 
 
 class _Sessions(NamedTuple):
@@ -95,6 +111,14 @@ class OnnxEngine:
             self._sessions = sessions = self._open(threads)
         return sessions
 
+    def _new_binding(self, session: Any) -> Any:
+        binding = session.io_binding()
+        if session.get_overridable_initializers():
+            tile_cells = np.array([TILE_CELLS[self._kind]], np.int64)
+            value = onnxruntime.OrtValue.ortvalue_from_numpy(tile_cells)
+            binding.bind_ortvalue_input("tile_cells", value)
+        return binding
+
     def _bind_context(self, bind: Callable[..., None], first: int, members: int) -> None:
         """Binds some members' part of the context in place, with bind_input or bind_output."""
         for name, shape, value in self._context:
@@ -115,10 +139,10 @@ class OnnxEngine:
         self._smallest_group = max(1, GROUP_ROWS[self._kind] // n)
         step = max(1, CONTEXT_ROWS[self._kind] // n)
         for first in range(0, members, step):
-            part, binding = rows[first : first + step], session.io_binding()
+            part, binding = rows[first : first + step], self._new_binding(session)
             binding.bind_cpu_input("rows", part)
             self._bind_context(binding.bind_output, first, len(part))
-            session.run_with_iobinding(binding)
+            _run_interruptibly(session, binding, partial(report, first / members))
             report((first + len(part)) / members)
 
     def _run(self, rows: Floats, output: str, width: int) -> Floats:
@@ -129,7 +153,7 @@ class OnnxEngine:
         chunk_rows = max(SMALLEST_CHUNK, rows_at_once // group)
         results = np.empty((members, m, width), np.float32)
         for member in range(0, members, group):
-            binding = session.io_binding()  # one a call, so that callers share nothing
+            binding = self._new_binding(session)  # one a call, so that callers share nothing
             self._bind_context(binding.bind_input, member, min(group, members - member))
             for first in range(0, m, chunk_rows):
                 part = (slice(member, member + group), slice(first, first + chunk_rows))

@@ -98,7 +98,7 @@ class TabPFNEstimator(BaseEstimator):
         """Checks the parameters."""
         from pfnrt.fitting.request import Request
 
-        model = open_model(self.model)
+        model = open_model(self.model, task.native.is_regression)
         if model.capabilities.is_regression != task.native.is_regression:
             kind = "Regressor" if model.capabilities.is_regression else "Classifier"
             does = "predicts numbers" if model.capabilities.is_regression else "classifies"

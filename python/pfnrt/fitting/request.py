@@ -27,6 +27,7 @@ class Request:
     categorical_features: Any = None
     notes: Notes = field(default_factory=Notes)
     tree_share: float | None = None  # a classifier's, for ablations; else held-out rows decide
+    schema: Schema | None = None  # else it is inferred
 
     def reweighted(self, weights: Floats) -> Self:
         """Without the rows whose new weight is zero."""
@@ -71,7 +72,7 @@ def _read_words(source: _runtime.Source) -> Words:
 
 def read_table(request: Request) -> Table:
     frame, reads_words = request.frame, request.model.capabilities.takes_scores
-    schema = infer_schema(frame, request.categorical_features, reads_words)
+    schema = request.schema or infer_schema(frame, request.categorical_features, reads_words)
     texts = [j for j, column in enumerate(schema.columns) if column.kind == Kind.TEXT]
     features = training_features(schema, frame)
     return Table(schema, features, {j: _read_words(frame.column(j)) for j in texts})

@@ -1,4 +1,4 @@
-"""The `tabpfn` 0.1 package's classifier, on this runtime: its users change one import."""
+"""The `tabpfn` 0.1 package's classifier."""
 
 import os
 from pathlib import Path
@@ -11,15 +11,9 @@ from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
 from pfnrt import _runtime, published
+from pfnrt.compat.arguments import refuse
 from pfnrt.estimators import classifier
 from pfnrt.models import cache_folder, forget_models
-
-__all__ = ["TabPFNClassifier"]
-
-
-def _refuse(condition: bool, argument: str, reason: str) -> None:
-    if condition:
-        raise ValueError(f"{argument} is not supported: {reason}")
 
 
 class VariedClassifier(classifier.TabPFNClassifier):
@@ -77,15 +71,15 @@ class TabPFNClassifier(ClassifierMixin, BaseEstimator):
 
     def _model(self) -> str | os.PathLike[str]:
         if self.base_path is None:
-            _refuse(bool(self.model_string), "model_string without base_path", "no file is named")
+            refuse(bool(self.model_string), "model_string without base_path", "no file is named")
             return self.model
         name = published.FILE_NAME.replace("checkpoint", f"checkpoint{self.model_string}")
         checkpoint = Path(self.base_path) / "models_diff" / name
-        return published.export_once(checkpoint, cache_folder() / published.blob_id(checkpoint))
+        return published.ensure_converted(cache_folder(), checkpoint)
 
     def fit(self, X: Any, y: Any, overwrite_warning: bool = False) -> Self:
-        _refuse(not self.no_grad, "no_grad=False", "the runtime computes no gradients")
-        _refuse(not self.only_inference, "only_inference=False", "the runtime does not train")
+        refuse(not self.no_grad, "no_grad=False", "the runtime computes no gradients")
+        refuse(not self.only_inference, "only_inference=False", "the runtime does not train")
         inner = VariedClassifier(
             self._model(), self.N_ensemble_configurations, str(self.device), random_state=self.seed
         )
@@ -101,7 +95,7 @@ class TabPFNClassifier(ClassifierMixin, BaseEstimator):
         self, X: Any, normalize_with_test: bool = False, return_logits: bool = False
     ) -> NDArray[np.float32]:
         check_is_fitted(self)
-        _refuse(
+        refuse(
             normalize_with_test,
             "normalize_with_test=True",
             "the training rows are encoded once, at fit, so test rows cannot change them",

@@ -1,0 +1,290 @@
+"""The two estimators of `tabicl` 2.2. docs/tabicl.md says what becomes of each argument."""
+
+import os
+import pickle
+import secrets
+from collections.abc import Sequence
+from numbers import Integral
+from pathlib import Path
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
+from sklearn.utils import Tags
+from sklearn.utils.validation import check_is_fitted
+
+from pfnrt import _runtime, published
+from pfnrt.compat import tabicl_fitting
+from pfnrt.compat.arguments import refuse
+from pfnrt.estimators.labels import encode_labels
+from pfnrt.models import cache_folder, open_model
+from pfnrt.parameters import positive, quantile_levels
+
+PathLike = str | os.PathLike[str]
+NORMS = ("none", "power")
+ORDERS = ("latin", "shift", "random", "none")
+OUTPUT_TYPES = ("mean", "median", "variance", "quantiles", "raw_quantiles")
+DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
+
+
+def _one_of(argument: str, value: Any, choices: Sequence[Any]) -> Any:
+    if value not in choices:
+        raise ValueError(f"{argument} must be one of {list(choices)}, not {value!r}")
+    return value
+
+
+class _TabICLEstimator(BaseEstimator):
+    """The constructor has the regressor's arguments, which the classifier has too."""
+
+    def __init__(
+        self,
+        n_estimators: int = 8,
+        norm_methods: str | list[str] | None = None,
+        feat_shuffle_method: str = "latin",
+        outlier_threshold: float = 4.0,
+        batch_size: int | None = 8,
+        kv_cache: bool | str = False,
+        model_path: PathLike | None = None,
+        allow_auto_download: bool = True,
+        checkpoint_version: str = published.TABICL_FILES["tabicl-v2-regression"],
+        device: Any = None,
+        use_amp: bool | str = "auto",
+        use_fa3: bool | str = "auto",
+        offload_mode: str | bool = "auto",
+        disk_offload_dir: str | None = None,
+        random_state: int | None = 42,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        inference_config: Any = None,
+        *,
+        engine: str = "auto",
+        precision: str = "auto",
+    ) -> None:
+        self.n_estimators = n_estimators
+        self.norm_methods = norm_methods
+        self.feat_shuffle_method = feat_shuffle_method
+        self.outlier_threshold = outlier_threshold
+        self.batch_size = batch_size
+        self.kv_cache = kv_cache
+        self.model_path = model_path
+        self.allow_auto_download = allow_auto_download
+        self.checkpoint_version = checkpoint_version
+        self.device = device
+        self.use_amp = use_amp
+        self.use_fa3 = use_fa3
+        self.offload_mode = offload_mode
+        self.disk_offload_dir = disk_offload_dir
+        self.random_state = random_state
+        self.n_jobs = n_jobs
+        self.verbose = verbose
+        self.inference_config = inference_config
+        self.engine = engine
+        self.precision = precision
+
+    def _model(self) -> Path:
+        version, cache = self.checkpoint_version, cache_folder()
+        if self.model_path is None:
+            return published.ensure_tabicl(cache, version, self.allow_auto_download)
+        path = Path(self.model_path)
+        if not path.exists():
+            if not self.allow_auto_download:
+                raise ValueError(f"There is no checkpoint at {path}, and downloads are not allowed")
+            published.copy_tabicl(version, path)
+        return path
+
+    def _settings(self) -> dict[str, str]:
+        norms = self.norm_methods or NORMS
+        norms = [norms] if isinstance(norms, str) else norms
+        for norm in norms:
+            refuse(norm not in NORMS, f"norm_methods with {norm!r}", f"the runtime has {NORMS}")
+        return {
+            "transforms": ",".join(norms),
+            "column_orders": _one_of("feat_shuffle_method", self.feat_shuffle_method, ORDERS),
+            "outlier_threshold": str(float(self.outlier_threshold)),
+        }
+
+    def _options(self) -> _runtime.Options:
+        seed = secrets.randbits(32) if self.random_state is None else self.random_state
+        is_seed = isinstance(seed, Integral) and abs(seed) < 2**64
+        refuse(not is_seed, f"random_state={seed!r}", "it must be None or an integer of 64 bits")
+        members = positive("n_estimators", self.n_estimators)
+        # Python's generator, which draws the package's members, takes no notice of the sign.
+        return _runtime.Options(members, abs(int(seed)), settings=self._settings())
+
+    def _threads(self) -> int | None:
+        if self.n_jobs is None or self.n_jobs == -1:
+            return None
+        if self.n_jobs < 0:
+            return max(1, (os.cpu_count() or 1) + 1 + self.n_jobs)
+        return positive("n_jobs", self.n_jobs)
+
+    def _precision(self) -> str:
+        """Unless 16 bits are asked for or ruled out, a GPU has them and a CPU does not."""
+        if self.precision != "auto" or self.use_amp == "auto":
+            return self.precision
+        return "float16" if self.use_amp else "float32"
+
+    def _check_placement(self) -> None:
+        _one_of("kv_cache", self.kv_cache, (False, None, True, "kv", "repr"))
+        refuse(
+            self.offload_mode not in ("auto", "gpu", False),
+            f"offload_mode={self.offload_mode!r}",
+            "the runtime works in tiles, and has no large outputs to move off the device",
+        )
+        refuse(
+            bool(self.inference_config),
+            "inference_config",
+            "it tunes the package's own batching; set device, precision and n_jobs instead",
+        )
+
+    def _fit(self, kind: type[tabicl_fitting.LikeTabICL], X: Any, y: Any, model: Path) -> Any:
+        device = "auto" if self.device is None else str(self.device)
+        run = (device, self.engine, self._precision(), self._threads())
+        fitted = kind(str(model), self.n_estimators, *run, on_unseen="ignore")
+        self.estimator_: Any = fitted.fit_like_tabicl(X, y, self._options())
+        self.n_samples_in_, self.n_features_in_ = len(y), fitted.n_features_in_
+        vars(self).pop("feature_names_in_", None)
+        if hasattr(fitted, "feature_names_in_"):
+            self.feature_names_in_ = fitted.feature_names_in_
+        return fitted
+
+    def _checked_model(self) -> Path:
+        """Arguments are refused before anything is downloaded."""
+        self._check_placement()
+        self._options()
+        return self._model()
+
+    def save(
+        self,
+        path: PathLike,
+        save_model_weights: bool = False,
+        save_training_data: bool = True,
+        save_kv_cache: bool = True,
+    ) -> None:
+        """Writes a pickle, which always holds the weights. `estimator_.save` writes a .pfn file."""
+        check_is_fitted(self)
+        refuse(not save_training_data, "save_training_data=False", "a fit holds its training rows")
+        Path(path).parent.mkdir(parents=True, exist_ok=True)
+        Path(path).write_bytes(pickle.dumps(self))
+
+    @classmethod
+    def load(cls, path: PathLike, device: Any = None) -> Self:
+        """A pickle can run code: open only those that you trust."""
+        loaded: Self = pickle.loads(Path(path).read_bytes())
+        if device is not None:
+            loaded.device = device
+            inner = loaded.estimator_
+            inner.set_params(device=str(device)).adopt(inner.predictor_.stored)
+        return loaded
+
+    def __sklearn_tags__(self) -> Tags:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.allow_nan = tags.input_tags.sparse = True
+        return tags
+
+
+class TabICLClassifier(ClassifierMixin, _TabICLEstimator):
+    """Takes the arguments of `tabicl.TabICLClassifier`, and pfnrt's `engine` and `precision`.
+
+    Once fitted, `estimator_` is pfnrt's own classifier, to save, serve or compile.
+    """
+
+    def __init__(
+        self,
+        n_estimators: int = 8,
+        norm_methods: str | list[str] | None = None,
+        feat_shuffle_method: str = "latin",
+        class_shuffle_method: str = "shift",
+        outlier_threshold: float = 4.0,
+        softmax_temperature: float = 0.9,
+        average_logits: bool = True,
+        support_many_classes: bool = True,
+        batch_size: int | None = 8,
+        kv_cache: bool | str = False,
+        model_path: PathLike | None = None,
+        allow_auto_download: bool = True,
+        checkpoint_version: str = published.TABICL_FILES["tabicl-v2"],
+        device: Any = None,
+        use_amp: bool | str = "auto",
+        use_fa3: bool | str = "auto",
+        offload_mode: str | bool = "auto",
+        disk_offload_dir: str | None = None,
+        random_state: int | None = 42,
+        n_jobs: int | None = None,
+        verbose: bool = False,
+        inference_config: Any = None,
+        *,
+        engine: str = "auto",
+        precision: str = "auto",
+    ) -> None:
+        super().__init__(
+            n_estimators, norm_methods, feat_shuffle_method, outlier_threshold, batch_size,
+            kv_cache, model_path, allow_auto_download, checkpoint_version, device, use_amp, use_fa3,
+            offload_mode, disk_offload_dir, random_state, n_jobs, verbose, inference_config,
+            engine=engine, precision=precision,
+        )  # fmt: skip
+        self.class_shuffle_method = class_shuffle_method
+        self.softmax_temperature = softmax_temperature
+        self.average_logits = average_logits
+        self.support_many_classes = support_many_classes
+
+    def _settings(self) -> dict[str, str]:
+        return super()._settings() | {
+            "class_orders": _one_of("class_shuffle_method", self.class_shuffle_method, ORDERS),
+            "temperature": str(float(self.softmax_temperature)),
+            "average": "logits" if self.average_logits else "probabilities",
+        }
+
+    def fit(self, X: Any, y: Any) -> Self:
+        model = self._checked_model()
+        if not self.support_many_classes:
+            classes, most = len(encode_labels(y)[0]), open_model(model).capabilities.classes
+            if classes > most:
+                raise ValueError(
+                    f"y has {classes} classes and the network {most}: set support_many_classes=True"
+                )
+        self.classes_ = self._fit(tabicl_fitting.Classifier, X, y, model).classes_
+        self.n_classes_ = len(self.classes_)
+        return self
+
+    def predict_proba(self, X: Any) -> NDArray[np.float32]:
+        check_is_fitted(self)
+        return self.estimator_.predict_proba(X)
+
+    def predict(self, X: Any) -> NDArray[Any]:
+        check_is_fitted(self)
+        return self.estimator_.predict(X)
+
+
+class TabICLRegressor(RegressorMixin, _TabICLEstimator):
+    """Takes the arguments of `tabicl.TabICLRegressor`, and pfnrt's `engine` and `precision`.
+
+    Once fitted, `estimator_` is pfnrt's own regressor, to save, serve or compile.
+    """
+
+    def fit(self, X: Any, y: Any) -> Self:
+        self._fit(tabicl_fitting.Regressor, X, y, self._checked_model())
+        return self
+
+    def predict(
+        self, X: Any, output_type: str | Sequence[str] = "mean", alphas: Any = None
+    ) -> NDArray[np.float64] | dict[str, NDArray[np.float64]]:
+        """An array for one output type, and a dict for several. The network runs once."""
+        check_is_fitted(self)
+        wanted = [output_type] if isinstance(output_type, str) else list(output_type)
+        predictor = self.estimator_.predictor_
+        own_levels = predictor.stored.task.quantile_levels
+        asked = quantile_levels(DECILES if alphas is None else alphas)
+        levels = dict(zip(OUTPUT_TYPES, ([], [0.5], own_levels, asked, own_levels), strict=True))
+        chosen = [levels[_one_of("output_type", name, OUTPUT_TYPES)] for name in wanted]
+        answers = self.estimator_.answers(X, [level for part in chosen for level in part])
+        parts = np.split(answers[:, 1:], np.cumsum([len(part) for part in chosen])[:-1], axis=1)
+        results = dict(zip(wanted, parts, strict=True))
+        if "mean" in results:
+            results["mean"] = answers[:, 0]
+        if "median" in results:
+            results["median"] = results["median"][:, 0]
+        if "variance" in results:
+            results["variance"] = results["variance"].var(axis=1, ddof=1)
+        return results[wanted[0]] if len(wanted) == 1 else results

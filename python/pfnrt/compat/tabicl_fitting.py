@@ -1,0 +1,69 @@
+"""pfnrt's estimators, made to read a table and to draw members as `tabicl` does."""
+
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any, Self
+
+import narwhals as nw
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt import _runtime
+from pfnrt.estimators.base import TabPFNEstimator
+from pfnrt.estimators.classifier import TabPFNClassifier
+from pfnrt.estimators.regressor import TabPFNRegressor
+from pfnrt.estimators.training import training_frame
+from pfnrt.tables.cells import category_name
+from pfnrt.tables.frames import Frame
+from pfnrt.tables.schema import Column, Kind, Schema
+
+if TYPE_CHECKING:
+    from pfnrt.fitting.request import Request
+
+
+def _sorted_categories(source: _runtime.Source) -> list[str]:
+    """By value, so that the text "10" comes before "9". A blank is a gap."""
+    cells: list[Any] = [cell for cell in source.factorise()[0] if cell is not None]
+    cells.sort(key=lambda cell: (isinstance(cell, str), isinstance(cell, tuple), cell))
+    return list(dict.fromkeys(name for name in map(category_name, cells) if name))
+
+
+def _schema_by_types(X: Any, frame: Frame) -> Schema:
+    """Only a column's type decides its kind, and none is left out."""
+    table = nw.from_native(X, eager_only=True, pass_through=True)
+    is_frame = isinstance(table, nw.DataFrame)
+    types = table.schema.dtypes() if is_frame else [nw.Float64()] * frame.shape[1]
+    columns = []
+    for j, name in enumerate(map(str, frame.names or range(frame.shape[1]))):
+        if types[j] in (nw.Date, nw.Datetime):
+            columns.append(Column(name, Kind.DATE))
+        elif types[j].is_numeric() or types[j].is_temporal():
+            columns.append(Column(name, Kind.NUMBER))
+        elif categories := _sorted_categories(frame.column(j)):
+            columns.append(Column(name, Kind.CATEGORY, categories))
+        else:
+            columns.append(Column(name, Kind.IGNORED, reason="it has no values"))
+    return Schema(columns)
+
+
+class LikeTabICL(TabPFNEstimator):
+    _chosen: dict[str, Any] | None = None  # parts of the request, during `fit_like_tabicl`
+
+    def fit_like_tabicl(self, X: Any, y: Any, options: _runtime.Options) -> Self:
+        self._chosen = {"options": options, "schema": _schema_by_types(X, training_frame(X))}
+        try:
+            return self.fit(X, y)
+        finally:
+            del self._chosen
+
+    def _request(self, *arguments: Any, **keywords: Any) -> "Request":
+        return replace(super()._request(*arguments, **keywords), **self._chosen or {})
+
+
+class Classifier(LikeTabICL, TabPFNClassifier):
+    pass
+
+
+class Regressor(LikeTabICL, TabPFNRegressor):
+    def answers(self, X: Any, levels: list[float]) -> NDArray[np.float64]:
+        """Each row's mean, and then its quantiles."""
+        return self.predictor_.answers(self._checked(X), levels)

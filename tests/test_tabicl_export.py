@@ -1,0 +1,96 @@
+"""Converting TabICL's checkpoints, and the ONNX graphs that come of them."""
+
+import time
+
+import numpy as np
+import pytest
+import torch
+
+from pfnrt.engines import onnx_engine
+from pfnrt.models import open_model
+from pfnrt_export.checkpoints import read_checkpoint
+from pfnrt_export.folder import read_network
+from pfnrt_export.verify import verify_graphs
+from tests.support.tabicl_checkpoints import SMALL, TRAINED_CLASSIFIER, random_network
+from tests.support.tables import assert_same
+
+
+def labelled_rows(members, n, columns):
+    rows = np.random.default_rng(n).standard_normal((members, n, columns + 1), np.float32)
+    rows[:, :, -1] = np.arange(n) % 3
+    return rows
+
+
+@pytest.mark.parametrize(
+    "change",
+    [
+        {"activation": "relu"},
+        {"norm_first": False},
+        {"max_classes": 1},
+        {"max_classes": 11},
+        {"icl_ssmax": "other"},
+        {"col_feature_group": "full"},
+        {"col_affine": True},
+        {"ff_factor": 1.5},
+        {"icl_num_blocks": 0},
+        {"col_nhead": 5},
+        {"row_nhead": 8},
+        {"a_later_switch": True},
+    ],
+    ids=str,
+)
+def test_a_config_that_is_not_supported_is_refused_by_name(tmp_path, change):
+    torch.save({"config": SMALL | change, "state_dict": {}}, tmp_path / "odd.ckpt")
+    ((name, value),) = change.items()
+    with pytest.raises(ValueError, match=f"odd.ckpt .* {name}={value!r}"):
+        read_checkpoint(tmp_path / "odd.ckpt")
+
+
+@pytest.mark.parametrize(
+    ("change", "cause"),
+    [
+        ({"icl_num_blocks": 3}, "lacks 'icl_predictor.tf_icl.blocks.2"),
+        ({"bias_free_ln": True}, "more weights than its config calls for"),
+        ({"col_num_inds": 6}, "size mismatch for columns.0.inducing"),
+    ],
+)
+def test_weights_that_do_not_fit_their_config_are_refused(tmp_path, change, cause):
+    saved = {"config": SMALL | change, "state_dict": random_network(**SMALL).state_dict()}
+    torch.save(saved, tmp_path / "odd.ckpt")
+    with pytest.raises(ValueError, match=cause):
+        read_checkpoint(tmp_path / "odd.ckpt")
+
+
+def test_the_check_notices_graphs_that_differ_from_torch(tabicl_cache):
+    network = read_checkpoint(TRAINED_CLASSIFIER).network
+    with torch.no_grad():
+        network.rows.frequencies.mul_(1.1)
+    with pytest.raises(ValueError, match="differ from torch"):
+        verify_graphs(tabicl_cache / "tabicl-v2", network)
+
+
+@pytest.mark.parametrize("tile_cells", [1, 50, 4096])
+@pytest.mark.parametrize("shape", [(1, 1, 1, 1), (3, 61, 40, 7), (2, 9, 3, 40)], ids=str)
+def test_graphs_match_torch_in_tiles_of_any_size(tabicl_cache, shape, tile_cells, monkeypatch):
+    monkeypatch.setitem(onnx_engine.TILE_CELLS, "cpu", tile_cells)
+    (members, n, m, columns), model = shape, open_model(tabicl_cache / "tabicl-v2")
+    training, test = (labelled_rows(members, rows, columns) for rows in (n, m))
+    engine, network, shares = onnx_engine.OnnxEngine(model, "cpu", 1), read_network(model), []
+    engine.encode(training, shares.append)
+    assert shares == sorted(shares) and shares[-1] == 1
+    with torch.no_grad():
+        context = network.encode(torch.tensor(training))
+        assert_same(engine.query(test), network.query(torch.tensor(test), context), 1e-4)
+        assert_same(engine.embed(test), network.embed(torch.tensor(test), context), 1e-4)
+
+
+def test_ctrl_c_stops_onnx_runtime_inside_one_member(tabicl_cache):
+    engine = onnx_engine.OnnxEngine(open_model(tabicl_cache / "tabicl-v2"), "cpu", 1)
+    rows, start = labelled_rows(1, 100_000, 4), time.process_time()  # minutes of work
+
+    def interrupted(share):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        engine.encode(rows, interrupted)
+    assert time.process_time() - start < 20
