@@ -14,7 +14,7 @@ import pytest
 from scipy import sparse
 
 from pfnrt import Predictor, TabPFNClassifier, load
-from tests.support.tables import assert_same, blobs, customers
+from tests.support.tables import assert_same, blobs, customers, seconds
 
 LIBRARIES = {"pandas": lambda frame: frame, "polars": pl.from_pandas, "arrow": pa.table}
 STEPS = np.random.default_rng(0).integers(300, size=160)
@@ -26,10 +26,6 @@ AMOUNTS = 17.25 * STEPS
 @pytest.fixture(params=LIBRARIES.values(), ids=LIBRARIES)
 def convert(request):
     return request.param
-
-
-def seconds(moments):
-    return (moments - pd.Timestamp(0)).total_seconds()
 
 
 def written(pattern, marks=",."):
@@ -69,12 +65,6 @@ MEASURES = {
 @pytest.mark.parametrize(("cells", "meant"), MEASURES.values(), ids=MEASURES)
 def test_a_measure_is_read_as_it_was_meant(convert, cells, meant):
     assert_same(read_as(convert(pd.DataFrame({"value": cells}))), meant)
-
-
-@pytest.mark.parametrize("library", ["pandas", "arrow"])
-def test_periods_are_their_first_day(library):
-    table = LIBRARIES[library](pd.DataFrame({"opened": MONTHS}))
-    assert_same(read_as(table), seconds(MONTHS.start_time))
 
 
 def test_integers_of_128_bits():

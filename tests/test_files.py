@@ -213,3 +213,18 @@ def test_dates_survive_every_style(moment, style):
     moment = moment.replace(year=1900 + moment.year % 50 * 4 + 4, microsecond=0)
     seconds = moment.replace(tzinfo=datetime.UTC).timestamp()
     assert parse_day_first(moment.strftime(style)) == parse_day_first(moment.isoformat()) == seconds
+
+
+@pytest.mark.parametrize(("plan", "padding"), [("pro", "," * 30), ('"pro\n"', ', ,"", ')])
+def test_empty_cells_may_trail_a_late_row(predict, plan, padding):
+    long = text(TABLE.loc[np.resize(TABLE.index, 400)]) + f"1,{plan},3,,True,stays"
+    assert predict(text(), f"{long}{padding}\n").out == predict(text(), long).out != ""
+    assert predict(text(), f"{long}{padding},x\n").fails_with("line 402", "6 cells")
+
+
+def test_a_long_row_is_read_up_to_the_limit(predict):
+    def with_note(size):
+        return text(TABLE.assign(note=["x" * size] + [""] * 79))
+
+    assert predict(text(), with_note(3_000_000)).out == predict(text(), text()).out
+    assert predict(text(), with_note(17_000_000)).fails_with("line 2", "limit of 16,000,000")

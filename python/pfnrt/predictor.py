@@ -16,7 +16,7 @@ from pfnrt.models import link_name, model_homes
 from pfnrt.notes import Notes
 from pfnrt.parameters import quantile_levels, thread_limit
 from pfnrt.tables import matching
-from pfnrt.tables.frames import Frame, as_frame, is_record
+from pfnrt.tables.frames import Frame, as_frame, from_named_rows, is_mapping, is_named_row
 from pfnrt.tables.reading import read_features, read_with
 from pfnrt.tables.schema import Schema
 from pfnrt.tables.unseen import UnseenLog
@@ -24,6 +24,7 @@ from pfnrt.tables.unseen import UnseenLog
 RUN_SETTINGS = ("n_threads", "device", "engine", "precision", "on_unseen")
 # None asks for probabilities; a list for a mean, and those quantiles.
 QuantileLevels = list[float] | None
+Records = tuple[dict[Hashable, Any], ...]
 
 
 def open_fit(path: str | os.PathLike[str], n_threads: int | None = None) -> _runtime.Fit:
@@ -164,11 +165,11 @@ class Predictor:
 
     def _answer(self, X: Any, levels: QuantileLevels) -> NDArray[Any]:
         if type(X) is dict and self._keys_are_text:
-            found = self._native.on_records((X,), self._names, self._check_record, levels)
+            found = self._on_records((X,), levels)
         elif type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f":
             found = self._native.on_numbers(X, levels)
         elif (records := self._as_records(X)) is not None:
-            found = self._native.on_records(records, self._names, self._check_record, levels)
+            found = self._on_records(records, levels)
         else:
             found = self._on_frame(self._as_frame(X), levels)
         answers, unseen = found
@@ -176,14 +177,10 @@ class Predictor:
             self.unseen_log.report(unseen)
         return answers
 
-    def _as_records(self, X: Any) -> tuple[dict[Hashable, Any], ...] | None:
-        """None for a table."""
-        if isinstance(X, list | tuple):
-            if X and not is_record(X[0]):
-                return None
-        elif is_record(X):
-            X = [X]
-        else:
+    def _as_records(self, X: Any) -> Records | None:
+        """None for a table, and for rows with fields."""
+        X = X if isinstance(X, list | tuple) else [X]
+        if X and not is_mapping(X[0]):
             return None
         if len({*self._names}) < len(self._names):
             raise ValueError("Some of the fit's columns share a name, so it takes no records")
@@ -191,7 +188,7 @@ class Predictor:
             return tuple(record if type(record) is dict else _as_dict(record) for record in X)
         return tuple({str(key): cell for key, cell in _as_dict(r).items()} for r in X)
 
-    def _frame_of(self, records: tuple[dict[Hashable, Any], ...]) -> Frame:
+    def _frame_of(self, records: Records) -> Frame:
         for record in records:
             self._check_record(record)
 
@@ -202,6 +199,9 @@ class Predictor:
         return Frame((len(records), len(self._names)), column)
 
     def _as_frame(self, X: Any) -> Frame:
+        rows = [X] if is_named_row(X) else X
+        if isinstance(rows, list | tuple) and is_named_row(rows[0]):
+            return from_named_rows(rows, self._names if self.notes.names else ())
         if isinstance(X, list | tuple) and np.ndim(X[0]) == 0 and len(X) == len(self._names):
             X = [X]  # one row
         elif isinstance(X, np.ndarray) and X.shape == (len(self._names),) and not X.dtype.names:
@@ -215,6 +215,13 @@ class Predictor:
         if frame.shape[1] != width:
             raise ValueError(f"The table has {frame.shape[1]} columns, but the fit had {width}")
         return self._in_order
+
+    def _on_records(self, records: Records, levels: QuantileLevels) -> tuple[NDArray[Any], Any]:
+        try:
+            return self._native.on_records(records, self._names, self._check_record, levels)
+        except _runtime.UnreadableCell:  # a frame's spelling need not be the training table's
+            pass
+        return self._on_frame(self._frame_of(records), levels)
 
     def _on_frame(self, frame: Frame, levels: QuantileLevels) -> tuple[NDArray[Any], Any]:
         def read(sources: list[Any], rows: int, notations: Any) -> tuple[NDArray[Any], Any]:

@@ -7,16 +7,17 @@ namespace pfnrt::python {
 namespace {
 
 // The fields of tables/schema.py's Column and Derived.
-using ColumnFields =
-    std::tuple<std::string, uint32_t, std::vector<std::string>, std::string, uint32_t>;
+using ColumnFields = std::tuple<std::string, uint32_t, std::vector<std::string>, std::string,
+                                uint32_t, uint8_t, bool>;
 using DerivedFields = std::tuple<uint32_t, uint32_t, std::vector<double>, double>;
 
 Schema make_schema(const std::vector<ColumnFields>& column_fields,
                    const std::vector<DerivedFields>& derived_fields,
                    const std::vector<uint32_t>& used) {
   std::vector<Column> columns;
-  for (const auto& [name, kind, categories, mark, order] : column_fields)
-    columns.push_back({name, ColumnKind(kind), categories, {mark[0], DateOrder(order)}});
+  for (const auto& [name, kind, categories, mark, order, zone, is_ordered] : column_fields)
+    columns.push_back(
+        {name, ColumnKind(kind), categories, {mark[0], DateOrder(order)}, Zone(zone), is_ordered});
   std::vector<Derived> derived;
   for (const auto& [kind, column, scores, base] : derived_fields)
     derived.push_back({Derived::Kind(kind), column, scores, base});
@@ -28,9 +29,10 @@ Schema make_schema(const std::vector<ColumnFields>& column_fields,
 
 std::vector<ColumnFields> columns_of(const Schema& schema) {
   std::vector<ColumnFields> fields;
-  for (const auto& [name, kind, categories, notation] : schema.columns()) {
+  for (const auto& [name, kind, categories, notation, zone, is_ordered] : schema.columns()) {
     const std::string mark(notation.decimal_mark != 0, notation.decimal_mark);
-    fields.emplace_back(name, uint32_t(kind), categories, mark, uint32_t(notation.date_order));
+    fields.emplace_back(name, uint32_t(kind), categories, mark, uint32_t(notation.date_order),
+                        uint8_t(zone), is_ordered);
   }
   return fields;
 }
@@ -72,6 +74,16 @@ py::array_t<double> derive(const Schema& schema, Doubles values) {
   return features_of(schema, CodedInput(schema, table));
 }
 
+void warn_of_zones(const Column& column) {
+  const char* advice = column.zone == Zone::none
+                           ? "has times in a zone other than UTC, but training's had none and were "
+                             "read as UTC. If those were local times, remove the zone"
+                           : "has times with no zone, which are read as UTC, but training had "
+                             "times in another zone. If they are local times, give them their zone";
+  if (PyErr_WarnFormat(PyExc_UserWarning, 1, "Column '%s' %s", column.name.c_str(), advice) != 0)
+    throw py::error_already_set();
+}
+
 }  // namespace
 
 std::vector<Notation> as_notations(const py::object& notations) {
@@ -83,6 +95,8 @@ std::vector<Notation> as_notations(const py::object& notations) {
 }
 
 py::object unseen_of(const RawInput& input) {
+  for (const size_t column : input.zone_mismatches())
+    warn_of_zones(input.schema().columns()[column]);
   if (input.unseen().empty()) return py::none();
   py::list found;
   for (const auto& [column, unseen] : input.unseen()) {

@@ -100,6 +100,48 @@ class PickedSource : public Source {
   std::vector<int64_t> places_;
 };
 
+// Another source's cells, whose moments were given in `zone`.
+class ZonedSource : public Source {
+ public:
+  ZonedSource(std::shared_ptr<const Source> source, Zone zone)
+      : source_(std::move(source)), zone_(zone) {}
+
+  size_t size() const override { return source_->size(); }
+
+  void cells(size_t first, size_t count, Cell* out) const override {
+    source_->cells(first, count, out);
+    for (size_t i = 0; i < count; ++i) out[i].zone = zone_;
+  }
+
+ private:
+  std::shared_ptr<const Source> source_;
+  Zone zone_;
+};
+
+// Zeros, but for `values` in the ascending `rows`.
+class SparseSource : public Source {
+ public:
+  SparseSource(size_t size, const Vector<int64_t>& rows, std::shared_ptr<const Source> values)
+      : size_(size), rows_(rows.data(), rows.data() + rows.size()), values_(std::move(values)) {
+    if (rows_.size() != values_->size() || !std::ranges::is_sorted(rows_))
+      fail("Expected a value for each row, in order");
+  }
+
+  size_t size() const override { return size_; }
+
+  void cells(size_t first, size_t count, Cell* out) const override {
+    std::fill_n(out, count, Cell::of_integer(0));
+    auto row = std::ranges::lower_bound(rows_, int64_t(first));
+    for (; row != rows_.end() && size_t(*row) < first + count; ++row)
+      values_->cells(size_t(row - rows_.begin()), 1, out + (size_t(*row) - first));
+  }
+
+ private:
+  size_t size_;
+  std::vector<int64_t> rows_;
+  std::shared_ptr<const Source> values_;
+};
+
 void for_each_cell(const Source& source, const auto& visit) {
   constexpr size_t kBlock = 256;
   std::vector<Cell> cells(std::min(kBlock, source.size()));
@@ -166,21 +208,29 @@ Outcome outcome_of(const Cell& cell, std::optional<double> value) {
   return padded ? Outcome::zero_padded : Outcome::spelled;
 }
 
+// Each row's value and outcome, and the highest of the dates' zones.
 py::tuple parse(const Source& source, bool as_dates, const std::string& mark, uint32_t order) {
   py::array_t<double> values(py::ssize_t(source.size()));
   py::array_t<uint8_t> outcomes(py::ssize_t(source.size()));
   double* const value_at = values.mutable_data();
   uint8_t* const outcome_at = outcomes.mutable_data();
   const Notation notation{mark[0], DateOrder(order)};
+  Zone zone = Zone::unknown;
+  const auto read_seconds = [&](const Cell& cell) -> std::optional<double> {
+    const auto moment = read_date(cell, notation);
+    if (!moment) return {};
+    zone = std::max(zone, moment->zone);
+    return moment->seconds;
+  };
   {
     const py::gil_scoped_release released;
     for_each_cell(source, [&](size_t row, const Cell& cell) {
-      const auto value = as_dates ? read_date(cell, notation) : read_number(cell, notation);
+      const auto value = as_dates ? read_seconds(cell) : read_number(cell, notation);
       value_at[row] = value.value_or(NAN);
       outcome_at[row] = uint8_t(outcome_of(cell, value));
     });
   }
-  return py::make_tuple(values, outcomes);
+  return py::make_tuple(values, outcomes, uint8_t(zone));
 }
 
 // The vocabulary, and as a sparse matrix's offsets and indices, each row's distinct words.
@@ -214,9 +264,12 @@ Cell cell_at(const Source& source, size_t row) {
   return cell;
 }
 
-arrow::Reader open_stream(const py::object& exporter) {
+std::vector<arrow::ChunkedColumn> read_arrow(const py::object& exporter,
+                                             const std::optional<std::string>& column) {
   const py::capsule capsule = exporter.attr("__arrow_c_stream__")();
-  return arrow::Reader(*capsule.get_pointer<arrow::Stream>());
+  arrow::Stream& stream = *capsule.get_pointer<arrow::Stream>();
+  const py::gil_scoped_release released;
+  return arrow::read(stream, column);
 }
 
 }  // namespace
@@ -243,7 +296,8 @@ void ObjectCells::append(py::handle object, py::handle column) {
   const py::object& simplify = stored.call_once_and_store_result(find).get_stored();
   const py::object simple = simplify(object, column);
   if (!PyTuple_Check(simple.ptr())) return append(simple, column);
-  cells.push_back(Cell::of_moment(simple[py::int_(0)].cast<double>()));
+  const auto [seconds, zone] = simple.cast<std::pair<double, std::string>>();
+  cells.push_back(Cell::of_moment(seconds, zone_named(zone)));
 }
 
 SourceTable::SourceTable(const Schema& schema, const py::list& sources, size_t row_count)
@@ -266,11 +320,14 @@ void bind_sources(py::module_& module) {
                   })
       .def_static("of_numbers", of_numbers)
       .def_static("of_ticks", of_ticks)
-      .def_static(
-          "of_arrow",
-          [](const py::object& column) -> Shared {
-            return std::make_shared<arrow::ChunkedColumn>(open_stream(column).read(SIZE_MAX).at(0));
-          })
+      .def_static("of_sparse",
+                  [](size_t size, const Vector<int64_t>& rows, const Shared& values) -> Shared {
+                    return std::make_shared<SparseSource>(size, rows, values);
+                  })
+      .def("in_zone",
+           [](const Shared& self, const std::string& name) -> Shared {
+             return std::make_shared<ZonedSource>(self, zone_named(name));
+           })
       .def("pick",
            [](const Shared& self, const Vector<int64_t>& places) -> Shared {
              return std::make_shared<PickedSource>(self, places);
@@ -282,23 +339,20 @@ void bind_sources(py::module_& module) {
       .def("parse", parse)
       .def("tokenise", tokenise);
 
-  py::class_<arrow::ChunkedColumn, Source, std::shared_ptr<arrow::ChunkedColumn>>(module,
-                                                                                  "ArrowColumn")
-      .def("dictionary", [](const arrow::ChunkedColumn& self) {
-        py::list levels;
-        for (const Cell& cell : self.dictionary()) levels.append(as_object(cell));
-        return levels;
-      });
-  py::class_<arrow::Reader>(module, "ArrowReader")
-      .def(py::init(&open_stream))
-      .def("fields",
-           [](const arrow::Reader& self) {
-             py::list fields;
-             for (const arrow::Field& field : self.fields())
-               fields.append(py::make_tuple(field.name, field.is_dictionary, field.is_ordered));
-             return fields;
+  using arrow::ChunkedColumn;
+  py::class_<ChunkedColumn, Source, std::shared_ptr<ChunkedColumn>>(module, "ArrowColumn")
+      .def_property_readonly("name", [](const ChunkedColumn& self) { return self.field.name; })
+      .def_property_readonly("is_dictionary",
+                             [](const ChunkedColumn& self) { return self.field.is_dictionary; })
+      .def_property_readonly("is_ordered",
+                             [](const ChunkedColumn& self) { return self.field.is_ordered; })
+      .def("metadata",
+           [](const ChunkedColumn& self, const std::string& key) {
+             const auto found = self.field.metadata.find(key);
+             return as_text(found == self.field.metadata.end() ? "" : found->second);
            })
-      .def("read", &arrow::Reader::read, "rows"_a = SIZE_MAX, WithoutGil());
+      .def("dictionary", &ChunkedColumn::dictionary);
+  module.def("read_arrow", read_arrow, "exporter"_a, "column"_a = py::none());
 }
 
 }  // namespace pfnrt::python

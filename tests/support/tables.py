@@ -1,6 +1,8 @@
 import numpy as np
 import pandas as pd
 
+PERIODS = "Y Y-MAR Q 2Q-JAN M 3M W W-WED W-SAT D B h min s ms us ns".split()  # noqa: SIM905
+
 
 def blobs(rows=120, features=5, classes=3, seed=0, gap=1.5):
     """Training features, their labels, test features and theirs; `rows` of each."""
@@ -41,3 +43,13 @@ def rows_of(X, y, groups=None):
     classes = np.arange(y.max() + 1)
     task = Classification(y.astype(int), [*map(str, classes)], np.ones(len(classes)))
     return distinct_rows(X, task, np.ones(len(y)), groups)
+
+
+def seconds(moments):
+    return (pd.Series(moments) - pd.Timestamp(0)).dt.total_seconds()
+
+
+def periods(frequency):
+    """From before 1970, with a gap."""
+    early = pd.period_range("1969-12-17", periods=20, freq=frequency)
+    return pd.Series([*early, *pd.period_range("2024-02-27", periods=9, freq=frequency), None])

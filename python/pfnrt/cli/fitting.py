@@ -8,7 +8,6 @@ from typing import Any
 
 import pfnrt
 from pfnrt.cli.options import FileOptions, Fitting, Running, given
-from pfnrt.files.opening import open_table
 from pfnrt.files.reading import Roles, TrainingTable, read_training
 from pfnrt.files.scoring import Job
 from pfnrt.files.tables import TableFile
@@ -88,7 +87,7 @@ def _require_columns(training: TrainingTable, test: TableFile) -> None:
 def checked_test(path: Path, training: TrainingTable, job: Job) -> Iterator[TableFile]:
     """Opens a test file before the fit, so that a missing column need not wait for it."""
     names = [str(name) for name in training.features.names or ()]
-    with open_table(path, job.dialect, names, job.threads, job.in_folder) as test:
+    with job.open(path, names) as test:
         _require_columns(training, test)
         for name in job.keep:
             test.position(name)

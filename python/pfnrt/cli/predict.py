@@ -74,11 +74,12 @@ def predict(
     running: opt.Running,
 ) -> None:
     """Predict the rows of TEST: the prediction, then each class's probability or each quantile."""
-    tests = folders.parquet_files(test) if test.is_dir() else [test]
+    folder = test.absolute() if test.is_dir() else None
+    tests = folders.parquet_files(test) if folder else [test]
     fits.check_files(output, train, *tests)
     check_output_name(output, takes_parquet=True)
     levels, policy = _levels(quantiles), check_policy(on_unseen)
-    job = scoring.Job(files, keep or (), levels, running.threads, test.is_dir(), policy)
+    job = scoring.Job(files, keep or (), levels, running.threads, folder, policy)
     with ExitStack() as stack:
         opened = None
         if fits.is_fitted_file(train):

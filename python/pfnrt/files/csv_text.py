@@ -9,9 +9,10 @@ from pathlib import Path
 
 DELIMITERS = ",;\t|"
 SAMPLE_LINES = 200
+LONGEST_ROW = 16_000_000  # bytes
 Row = list[str]
 
-csv.field_size_limit(1 << 24)
+csv.field_size_limit(2**31 - 1)
 
 
 def _records(lines: Iterable[str], delimiter: str, strict: bool) -> Iterator[tuple[int, int, Row]]:
@@ -56,7 +57,15 @@ class Head:
     header: Row  # up to its last name
     lines: int  # up to and with the header
     cells: int  # in the header's line
-    widest: int  # of the rows in the sample
+
+    def padded_width(self, block: str) -> int:
+        """Room for the header's cells, and for the empty ones that trail any line of a block."""
+        padding, widest = f'{self.delimiter} \t"', self.cells
+        for line in block.split("\n"):
+            if line.count(self.delimiter) >= widest or line.count('"') % 2:
+                trailing = line[len(line.rstrip(padding)) :].count(self.delimiter)
+                widest = max(widest, self.cells + trailing)
+        return widest
 
 
 def find_head(sample: list[str], delimiter: str | None, expected: Collection[str]) -> Head | None:
@@ -68,7 +77,7 @@ def find_head(sample: list[str], delimiter: str | None, expected: Collection[str
         return None
     _, end, header = top[_header_place(rows, _usual_width(sample, delimiter)[1], expected)]
     named = max(j for j, name in enumerate(header, 1) if name)
-    return Head(delimiter, header[:named], end, len(header), max(map(len, rows)))
+    return Head(delimiter, header[:named], end, len(header))
 
 
 @dataclass(frozen=True)
@@ -103,6 +112,8 @@ class Body:
         cells = self.head.cells
         try:
             for line, row in self._rows(strict=True):
+                if (size := sum(len(cell.encode()) + 1 for cell in row)) > LONGEST_ROW:
+                    return f"line {line}: its {size:,} bytes are over the limit of {LONGEST_ROW:,}"
                 if any(row) and (len(row) < len(self.head.header) or any(row[cells:])):
                     return f"line {line}: the header has {cells} cells, and this {len(row)}"
         except csv.Error as error:

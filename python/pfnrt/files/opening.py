@@ -4,11 +4,10 @@ import gzip
 import io
 import itertools
 import shutil
-import struct
 import sys
 import warnings
 import zlib
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -16,13 +15,12 @@ from typing import IO, Any
 
 from pfnrt.files import csv_text
 from pfnrt.files.database import file_literal, literal, scratch_database
-from pfnrt.files.parquet_notes import read_notes
+from pfnrt.files.parquet import open_parquet
 from pfnrt.files.tables import TableFile
 from pfnrt.tables.spelling import Spelling
 
 BLOCK_CHARACTERS = 1 << 22
 BYTE_ORDER_MARK = "\ufeff"  # joined files have one where each began
-NESTED_TYPES = ("]", "STRUCT", "MAP", "UNION", "BIT", "VARIANT")
 
 
 @dataclass(frozen=True)
@@ -50,15 +48,15 @@ class Dialect:
         return Spelling(self.decimal or "", self.date_order or "", presumed, is_file=True)
 
 
-def _rows_query(body: csv_text.Body, has_quotes: bool) -> str:
+def _rows_query(body: csv_text.Body, widest: int, has_quotes: bool) -> str:
     """Padding makes a short row end in NULLs, and a spare column catches a long one.
 
     DuckDB pads in parallel only if no cell can hold a line break.
     """
     head = body.head
     named = [f"c{place}" for place in range(len(head.header))]
-    spare = [f"c{place}" for place in range(head.cells, head.widest + 1)]
-    every = [f"c{place}" for place in range(head.widest + 1)]
+    spare = [f"c{place}" for place in range(head.cells, widest + 1)]
+    every = [f"c{place}" for place in range(widest + 1)]
     is_plain = f"trim(c0) NOT IN ('', {literal(head.header[0])}) AND {named[-1]} IS NOT NULL"
     is_header = " AND ".join(
         f"trim({column}) = {literal(name)}" for column, name in zip(named, head.header, strict=True)
@@ -70,6 +68,7 @@ def _rows_query(body: csv_text.Body, has_quotes: bool) -> str:
             {file_literal(body.path)}, columns = {dict.fromkeys(every, "VARCHAR")},
             delim = {literal(head.delimiter)}, quote = '"', escape = '"', header = false,
             auto_detect = false, nullstr = chr(1), null_padding = true,
+            max_line_size = {csv_text.LONGEST_ROW}, buffer_size = {2 * csv_text.LONGEST_ROW},
             parallel = {not has_quotes})
         WHERE CASE
             WHEN {is_plain} AND {spare[0]} IS NULL THEN true
@@ -92,11 +91,13 @@ def _open_text(
     body = csv_text.Body(folder / "rows.csv", head)
     empty_row = head.delimiter * max(head.cells - 1, 1)
     may_skip = has_quotes = False
+    widest = head.cells
     blocks = iter(lambda: text.read(BLOCK_CHARACTERS) + text.readline(), "")
     with body.path.open("w", encoding="utf-8", newline="") as copy:
         for block in itertools.chain(["".join(sample[head.lines :])], blocks):
             copy.write(block.replace(BYTE_ORDER_MARK, ""))
             may_skip = may_skip or block.startswith(empty_row) or f"\n{empty_row}" in block
+            widest = max(widest, head.padded_width(block))
             has_quotes = has_quotes or '"' in block
     if may_skip and (line := body.skipped_line()):
         warnings.warn(f"{name}: empty rows are skipped, such as line {line}", stacklevel=2)
@@ -106,48 +107,10 @@ def _open_text(
         name,
         head.header,
         database,
-        _rows_query(body, has_quotes),
+        _rows_query(body, widest, has_quotes),
         spelling,
         lambda row: f"the row on line {body.line_of(row)}",
         lambda cause: f"{name}, {body.fault() or cause}",
-    )
-
-
-def _open_parquet(
-    name: str, path: Path, dialect: Dialect, database: Any, in_folder: bool
-) -> TableFile:
-    """A part `in_folder` also has the columns that its folders name, as in year=2024."""
-    import duckdb
-
-    def damaged(cause: object) -> str:
-        return f"{name} is a damaged Parquet file: {str(cause).splitlines()[0]}"
-
-    file = file_literal(path)
-    source = f"read_parquet({file}, hive_partitioning = {in_folder}, hive_types_autocast = false)"
-    try:
-        columns = database.execute(f"DESCRIBE SELECT * FROM {source}").fetchall()
-        entries = database.execute(f"SELECT key, value FROM parquet_kv_metadata({file})").fetchall()
-        notes = read_notes(dict(entries))
-    except (duckdb.Error, struct.error, ValueError, IndexError) as error:
-        raise ValueError(damaged(error)) from None
-
-    def cast(place: int, kind: str) -> str:
-        column = f"#{place + 1}"
-        if place in notes.durations and kind == "BIGINT":
-            return f"to_microseconds(({column}::DOUBLE * {notes.durations[place]})::BIGINT)"
-        return f"{column}::VARCHAR" if any(mark in kind for mark in NESTED_TYPES) else column
-
-    casts = (f"{cast(place, column[1])} AS c{place}" for place, column in enumerate(columns))
-    return TableFile(
-        name,
-        [column[0].strip() for column in columns],
-        database,
-        f"SELECT {', '.join(casts)} FROM {source}",
-        dialect.spelling(),
-        lambda row: f"row {row + 1}",
-        damaged,
-        notes.index,
-        notes.categorical,
     )
 
 
@@ -175,9 +138,12 @@ def open_table(
     dialect: Dialect,
     expected: Collection[str] = (),
     threads: int | None = None,
-    in_folder: bool = False,
+    partition: Mapping[str, str | None] | None = None,
 ) -> Iterator[TableFile]:
-    """`-` is standard input. `expected` names help to find the header."""
+    """`-` is standard input. `expected` names help to find the header.
+
+    A Parquet file also has the columns of its `partition`.
+    """
     is_stdin = str(path) == "-"
     name = "standard input" if is_stdin else str(path)
     with ExitStack() as stack:
@@ -192,7 +158,7 @@ def open_table(
             if is_stdin or not raw.seekable():  # its index is at its end
                 with (path := folder / "input.parquet").open("wb") as copy:
                     shutil.copyfileobj(raw, copy)
-            table = _open_parquet(name, path, dialect, database, in_folder)
+            table = open_parquet(name, path, dialect.spelling(), database, partition or {})
         else:
             with _decoded(name, raw, dialect.encoding) as text:
                 table = _open_text(name, text, dialect, expected, scratch)

@@ -3,6 +3,7 @@
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -13,6 +14,7 @@ from numpy.typing import NDArray
 from pfnrt.cluster import Shipment
 from pfnrt.extras import require_extra
 from pfnrt.files.database import literal
+from pfnrt.files.folders import partition_cells
 from pfnrt.files.opening import Dialect, open_table
 from pfnrt.files.tables import TableFile
 from pfnrt.predictor import Predictor
@@ -29,8 +31,12 @@ class Job:
     keep: Sequence[str] = ()
     quantiles: list[float] = field(default_factory=list)
     threads: int | None = None
-    in_folder: bool = False
+    folder: Path | None = None  # that holds the files, if the user named one
     on_unseen: str = "warn"
+
+    def open(self, path: Path, expected: Sequence[str]) -> AbstractContextManager[TableFile]:
+        partition = partition_cells(path, self.folder) if self.folder else None
+        return open_table(path, self.dialect, expected, self.threads, partition)
 
 
 @dataclass(frozen=True)
@@ -84,7 +90,7 @@ def score_table(
 def score_file(
     scorer: Scorer, path: Path, job: Job, part: Path, advance: Callable[[int], None]
 ) -> None:
-    with open_table(path, job.dialect, scorer.needed, job.threads, job.in_folder) as table:
+    with job.open(path, scorer.needed) as table:
         score_table(scorer, table, job, part, advance)
 
 

@@ -1,14 +1,14 @@
 """An open table file, whose columns DuckDB hands over as Arrow buffers."""
 
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
 from pfnrt import _runtime
 from pfnrt.tables.cells import tidy
-from pfnrt.tables.frames import Frame
+from pfnrt.tables.frames import Frame, Typed
 from pfnrt.tables.matching import listing, suggestion
 from pfnrt.tables.spelling import Spelling
 
@@ -27,6 +27,8 @@ class TableFile:
     explain_failure: Callable[[str], str]
     index: Collection[str] = ()  # columns that are no features
     categorical: Collection[int] = ()
+    order: Callable[[int], list[str] | None] = lambda _: None  # of a categorical column's levels
+    zones: Mapping[int, str] = field(default_factory=dict)  # which DuckDB replaces with its own
 
     @cached_property
     def _places(self) -> dict[str, list[int]]:
@@ -60,11 +62,17 @@ class TableFile:
 
     def stage(self, places: Sequence[int]) -> int:
         """Copies these columns into the table `staged`, and counts its rows."""
+        import duckdb
+
         columns = ", ".join(f"c{place}" for place in dict.fromkeys(places or [0]))
         self.database.execute(f"SET memory_limit = '{BASE_MEGABYTES + len(self.header)}MB'")
+        staging = f"CREATE TABLE staged AS SELECT {columns} FROM ({self.query})"
         with self._explained():
-            staging = f"CREATE TABLE staged AS SELECT {columns} FROM ({self.query})"
-            return int(self.database.execute(staging).fetchone()[0])
+            try:
+                counted = self.database.execute(staging)
+            except duckdb.OutOfMemoryException:  # each thread holds a whole group of rows
+                counted = self.database.execute(f"RESET memory_limit; SET threads = 1; {staging}")
+            return int(counted.fetchone()[0])
 
     def chunks(self, places: Sequence[int], rows: int) -> Iterator[Frame]:
         """Of the staged rows."""
@@ -76,11 +84,18 @@ class TableFile:
     def _frame(self, source: str, places: Sequence[int]) -> Frame:
         selected = ", ".join(f"c{place}" for place in places) or "1"  # or there would be no rows
         relation = self.database.sql(f"SELECT {selected} FROM {source}")
-        columns = _runtime.ArrowReader(relation).read()
-        typed = {j: None for j, place in enumerate(places) if place in self.categorical}
+        columns = _runtime.read_arrow(relation)
+
+        def column(j: int) -> _runtime.Source:
+            zone = self.zones.get(places[j])
+            return columns[j] if zone is None else columns[j].in_zone(zone)
+
+        def typed() -> Typed:
+            return {j: self.order(at) for j, at in enumerate(places) if at in self.categorical}
+
         names: list[Any] = [self.header[place] for place in places]
         shape = (len(columns[0]), len(places))
-        return Frame(shape, columns.__getitem__, names, lambda: typed, self.spelling)
+        return Frame(shape, column, names, typed, self.spelling)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:
@@ -89,4 +104,7 @@ class TableFile:
         try:
             yield
         except (duckdb.Error, ValueError, OSError) as error:
-            raise ValueError(self.explain_failure(str(error).splitlines()[0])) from None
+            cause = str(error).splitlines()[0]
+            if "Out of Memory" in cause or "No space left" in cause:
+                raise MemoryError(f"{self.name} is too large for this machine: {cause}") from None
+            raise ValueError(self.explain_failure(cause)) from None

@@ -13,6 +13,7 @@ import numpy as np
 EPOCH = datetime.datetime(1970, 1, 1, tzinfo=datetime.UTC)
 # The runtime's own types. A tuple holds a moment's seconds since 1970.
 Cell = None | bool | int | float | str | tuple[float]
+Moment = tuple[float, str]  # on its way to the runtime, with its zone's name
 
 
 def is_missing(cell: Any) -> bool:
@@ -33,15 +34,20 @@ def _number(cell: Any) -> int | float | str:
     return str(cell) if abs(cell) < 10**309 else math.copysign(math.inf, (cell > 0) - 0.5)
 
 
-def _moment(cell: datetime.date) -> tuple[float]:
+def zone_name(offset: datetime.timedelta | None) -> str:
+    """The runtime tells only UTC from other zones."""
+    return "UTC" if offset == datetime.timedelta(0) else "local"
+
+
+def _moment(cell: datetime.date) -> Moment:
     if not isinstance(cell, datetime.datetime):
         cell = datetime.datetime(cell.year, cell.month, cell.day)
     if cell.tzinfo is None:
-        cell = cell.replace(tzinfo=datetime.UTC)
-    return (cell.timestamp(),)
+        return cell.replace(tzinfo=datetime.UTC).timestamp(), ""
+    return cell.timestamp(), zone_name(cell.utcoffset())
 
 
-def simplify(cell: Any, column: object) -> Cell:
+def simplify(cell: Any, column: object) -> Cell | Moment:
     """The runtime calls this for a cell that is not of its own types."""
     if isinstance(cell, enum.Enum):
         return simplify(cell.value, column) if isinstance(cell, str | int) else str(cell)
@@ -59,7 +65,7 @@ def simplify(cell: Any, column: object) -> Cell:
     if isinstance(cell, datetime.date):
         return _moment(cell)
     if isinstance(cell, np.datetime64):
-        return (float((cell - np.datetime64(0, "us")) / np.timedelta64(1, "s")),)
+        return (float((cell - np.datetime64(0, "us")) / np.timedelta64(1, "s")), "")
     if isinstance(cell, datetime.timedelta):
         return cell.total_seconds()
     if isinstance(cell, np.timedelta64):
@@ -80,6 +86,13 @@ def tidy(text: str) -> str:
     return " ".join(unicodedata.normalize("NFC", text).split())
 
 
+def _fraction_name(number: float) -> str:
+    """With the digits that any program keeps, or the few that a float32 was written with."""
+    short = f"{number:.7g}"
+    with np.errstate(over="ignore"):
+        return short if float(np.float32(short)) == number else f"{number:.15g}"
+
+
 def category_name(cell: Cell) -> str:
     """Equal numbers share a name, since one missing value turns a batch's integers into floats."""
     if isinstance(cell, tuple):
@@ -87,6 +100,6 @@ def category_name(cell: Cell) -> str:
         return str(moment.replace(tzinfo=None)).removesuffix(" 00:00:00")
     if isinstance(cell, float):
         whole = abs(cell) < 2**64 and cell.is_integer()
-        return str(int(cell)) if whole else f"{cell:.7g}"  # as float32 keeps it
+        return str(int(cell)) if whole else _fraction_name(cell)
     name = tidy(str(cell))
     return name.capitalize() if name.lower() in ("true", "false") else name

@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 
 from pfnrt import _runtime
 from pfnrt._runtime import Source
-from pfnrt.tables import sources
+from pfnrt.tables import named_rows, sources
 from pfnrt.tables.cells import Cell
 from pfnrt.tables.spelling import Spelling
 
@@ -25,6 +25,7 @@ class Frame:
     names: list[Hashable] | None = None
     typed: Callable[[], Typed] = dict  # only a fit asks
     spelling: Spelling | None = field(default=None, compare=False)  # of a file's text
+    density: float = 1.0  # the share of its cells that a sparse matrix stores
 
     def take(self, rows: NDArray[np.intp]) -> "Frame":
         shape = (len(rows), self.shape[1])
@@ -37,7 +38,9 @@ class Frame:
 
         names = self.names and [self.names[place] for place in places]
         shape = (self.shape[0], len(places))
-        return Frame(shape, lambda j: self.column(places[j]), names, typed, self.spelling)
+        return replace(
+            self, shape=shape, column=lambda j: self.column(places[j]), names=names, typed=typed
+        )
 
     def arrange(self, names: Sequence[Hashable], places: Mapping[int, int]) -> "Frame":
         """A frame of `names`, whose column j is this one's `places[j]`, or else all gaps."""
@@ -49,10 +52,29 @@ class Frame:
         return Frame((self.shape[0], len(names)), column, [*names], spelling=self.spelling)
 
 
+def _from_sparse(X: Any) -> Frame:
+    _runtime.check_limits(0, X.shape[1], 0)
+    matrix = X.tocsc(copy=True)
+    matrix.sum_duplicates()
+    density = matrix.nnz / max(X.shape[0] * X.shape[1], 1)
+    return Frame(X.shape, lambda j: sources.from_sparse(matrix, j), density=density)
+
+
+def from_named_rows(rows: Sequence[Any], fitted: Sequence[str] = ()) -> Frame:
+    """`fitted` are the names of the fit that it is for, if there is one and it has names."""
+    fields, columns = named_rows.columns_of(rows)
+    if fitted and fields[0] == "Index" and "Index" not in fitted:  # as itertuples gives it
+        fields, columns = fields[1:], columns[1:]
+    names: list[Any] | None = [*fields] if named_rows.go_by_name(fields, fitted) else None
+    shape = (len(rows), len(fields))
+    return Frame(shape, lambda j: Source.of_objects(columns[j], fields[j]), names)
+
+
 def _from_array(X: Any) -> Frame:
-    if hasattr(X, "toarray"):  # a SciPy sparse matrix
-        _runtime.check_limits(X.shape[0], X.shape[-1], 0)
-        X = X.toarray()
+    if hasattr(X, "tocsc") and X.ndim == 2:
+        return _from_sparse(X)
+    if isinstance(X, list | tuple) and X and is_named_row(X[0]):
+        return from_named_rows(X)
     if isinstance(X, Mapping):
         raise ValueError("X is one dict, but a table is needed: pass a list of dicts, or a frame")
     if isinstance(X, np.ma.MaskedArray):
@@ -79,45 +101,31 @@ def _from_pandas(frame: Any) -> Frame:
     # The public ways build a Series for each column, which takes longer than a prediction.
     arrays, names = list(frame._iter_column_arrays()), frame.columns.tolist()
 
-    def order(j: int) -> list[Cell] | None:
-        dtype = arrays[j].dtype
-        ordered = dtype.ordered and sources.from_pandas(dtype.categories.array, names[j])
-        return ordered.factorise()[0] if ordered else None
-
     def typed() -> Typed:
-        return {j: order(j) for j, array in enumerate(arrays) if array.dtype.name == "category"}
+        orders: dict[int, list[Cell] | None] = {}
+        for j, array in enumerate(arrays):
+            if array.dtype.name == "category":
+                levels = sources.from_pandas(array.categories.array, names[j])
+                orders[j] = levels.factorise()[0] if array.ordered else None
+            elif (column := sources.arrow_column(array, names[j])) and column.is_dictionary:
+                orders[j] = sources.arrow_order(column)
+        return orders
 
     return Frame(frame.shape, lambda j: sources.from_pandas(arrays[j], names[j]), names, typed)
-
-
-def from_arrow(fields: list[tuple[str, bool, bool]], columns: list[_runtime.ArrowColumn]) -> Frame:
-    def typed() -> Typed:
-        return {
-            j: columns[j].dictionary() if is_ordered else None
-            for j, (_, is_dictionary, is_ordered) in enumerate(fields)
-            if is_dictionary
-        }
-
-    shape = (len(columns[0]) if columns else 0, len(columns))
-    return Frame(shape, columns.__getitem__, [name for name, *_ in fields], typed)
-
-
-def _periods_as_dates(table: Any) -> Any:
-    """pandas leaves a period in Arrow as a count of months, say, which only pandas can read."""
-    for j, kind in enumerate(table.schema.types):
-        if getattr(kind, "extension_name", "") == "pandas.period":
-            starts = table.column(j).to_pandas().dt.start_time
-            table = table.set_column(j, table.schema.names[j], [starts])
-    return table
 
 
 def _from_stream(X: Any) -> Frame:
     """The index that pandas leaves in an Arrow table is no feature, as it was none in pandas."""
     has_schema = type(X).__module__.startswith("pyarrow")
-    reader = _runtime.ArrowReader(_periods_as_dates(X) if has_schema else X)
-    frame = from_arrow(reader.fields(), reader.read())
     index = ((has_schema and X.schema.pandas_metadata) or {}).get("index_columns", ())
-    return frame.select([j for j, name in enumerate(frame.names or ()) if name not in index])
+    read = _runtime.read_arrow(X)
+    columns = [column for column in read if column.name not in index]
+
+    def typed() -> Typed:
+        return {j: sources.arrow_order(c) for j, c in enumerate(columns) if c.is_dictionary}
+
+    shape = (len(read[0]) if read else 0, len(columns))
+    return Frame(shape, lambda j: sources.from_arrow(columns[j]), [c.name for c in columns], typed)
 
 
 def _from_other(X: Any) -> Frame:
@@ -146,11 +154,19 @@ def _is_stream(X: Any) -> bool:
     return True
 
 
-def is_record(X: Any) -> bool:
-    """A mapping, or one row of a pandas frame. SciPy's dok matrices are dicts too."""
+def is_mapping(X: Any) -> bool:
+    """Or one row of a pandas frame. SciPy's dok matrices are dicts too."""
     if isinstance(X, Mapping):
         return not hasattr(X, "toarray")
     return type(X).__name__ == "Series" and hasattr(X, "index") and X.index.dtype.kind == "O"
+
+
+def is_named_row(X: Any) -> bool:
+    return not isinstance(X, Frame) and bool(named_rows.fields_of(X))
+
+
+def is_record(X: Any) -> bool:
+    return is_mapping(X) or is_named_row(X)
 
 
 def as_frame(X: Any) -> Frame:

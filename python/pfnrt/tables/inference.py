@@ -15,6 +15,7 @@ from pfnrt.tables.measures import Measure
 from pfnrt.tables.schema import Column, Derivation, Derived, Kind, Schema
 from pfnrt.tables.spelling import Spelling
 
+NEARLY_EMPTY, MOST_SPARSE_GIBIBYTES = 0.05, 1  # a share of the cells, and their size when dense
 CONSTANT = "it has one value, or none"
 # A column, and what is derived from it at once: a kind and its scores.
 Found = tuple[Column, tuple[Derivation, list[float]] | None]
@@ -35,7 +36,7 @@ def _single_valued(column: Column, has_gaps: bool) -> Found:
 
 def _of_measure(name: str, measure: Measure) -> Found:
     if measure.kind == Kind.DATE:
-        column = Column(name, Kind.DATE, date_order=measure.style)
+        column = Column(name, Kind.DATE, date_order=measure.style, zone=measure.zone)
     elif is_identifier(name, measure.values):
         return left_out(name, "an id"), None
     else:
@@ -84,10 +85,8 @@ class _Inference:
         if order := categories.declared_order(self.typed.get(j) or ()):
             order += categories.in_order(counts.keys() - set(order))
             ranks = [float(rank) for rank in range(len(order))]
-            has_ranks = len(order) > 2
-            return Column(name, Kind.CATEGORY, order), (
-                (Derivation.LEVEL_SCORE, ranks) if has_ranks else None
-            )
+            column = Column(name, Kind.CATEGORY, order, is_ordered=True)
+            return column, (Derivation.LEVEL_SCORE, ranks) if len(order) > 2 else None
         if j not in self.declared:
             if self.reads_words and j not in self.typed and categories.is_free_text(counts):
                 return Column(name, Kind.TEXT), None
@@ -118,6 +117,18 @@ def declared_positions(frame: Frame, wanted: Any) -> set[int]:
     return {places[column] for column in wanted}
 
 
+def _refuse_nearly_empty(frame: Frame) -> None:
+    """A fit holds several dense copies, which the owner of a sparse matrix does not expect."""
+    rows, width = frame.shape
+    gibibytes = 8 * rows * width / 2**30
+    if frame.density < NEARLY_EMPTY and gibibytes > MOST_SPARSE_GIBIBYTES:
+        raise ValueError(
+            f"A fit works on dense rows, and this sparse matrix of {rows} by {width} would take "
+            f"{gibibytes:.1f} GiB, over the limit of {MOST_SPARSE_GIBIBYTES} GiB. Reduce its "
+            "columns, as with TruncatedSVD, or pass X.toarray()"
+        )
+
+
 def infer_schema(
     frame: Frame,
     categorical_features: Any = None,
@@ -129,6 +140,7 @@ def infer_schema(
     `frame` may be a sample of a `whole` table, which then decides on text that holds measurements:
     any of its rows could fail to read as one.
     """
+    _refuse_nearly_empty(frame)
     declared = declared_positions(frame, categorical_features)
     inference = _Inference(frame, declared, reads_words)
     measured = inference.measured_columns()

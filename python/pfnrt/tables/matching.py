@@ -10,6 +10,10 @@ def _bare(name: Hashable) -> str:
     return "".join(c for c in folded if c not in " \t\n_-.\ufeff")
 
 
+def resembles(name: str, other: str) -> bool:
+    return _bare(name) == _bare(other)
+
+
 def listing(names: Iterable[Hashable]) -> str:
     shown = [str(name) for name in names]
     return ", ".join(shown[:20]) + (", ..." if len(shown) > 20 else "")

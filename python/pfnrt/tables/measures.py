@@ -12,6 +12,8 @@ from pfnrt.tables.schema import Kind
 from pfnrt.tables.spelling import AmbiguousError, Outcome, Readings, Spelling
 
 ROWS_TO_TRY = 2000  # so that a long column of words is not parsed whole, four times over
+# The share of cells with leading zeros that makes codes, where all have one width, and where not.
+PADDED_IF_EVEN, PADDED_IF_UNEVEN = 0.02, 0.2
 PLAIN = re.compile(r"'\s*([-+]?[\d.]+([eE][-+]?\d+)?|\d{4}-\d\d-\d\d.*)\s*'|[^'].*")
 
 
@@ -21,12 +23,20 @@ class Measure:
     style: str
     values: NDArray[np.float64]
     gap_words: frozenset[str]  # such as "none", where text stands for its gaps
+    zone: int
 
 
-def _are_codes(values: NDArray[np.float64], outcomes: NDArray[np.uint8]) -> bool:
-    """Such as postcodes: some have leading zeros, and none has a fraction."""
-    padded = (outcomes == Outcome.ZERO_PADDED).any()
-    return bool(padded and not (values[np.isfinite(values)] % 1).any())
+def _are_codes(source: Source, values: NDArray[np.float64], outcomes: NDArray[np.uint8]) -> bool:
+    """Such as postcodes. Quantities have fractions, or only a stray leading zero."""
+    is_padded, is_read = outcomes == Outcome.ZERO_PADDED, np.isfinite(values)
+    padded = np.flatnonzero(is_padded)
+    if len(padded) < 2 or (values[is_read] % 1).any():
+        return False
+    width = len(str(source.pick(padded[:1]).factorise()[0][0]).strip())
+    others = values[is_read & ~is_padded]
+    digits = 1 + np.floor(np.log10(np.maximum(others, 1)))
+    is_even = np.sum(digits != width) < len(padded)
+    return bool(len(padded) >= (PADDED_IF_EVEN if is_even else PADDED_IF_UNEVEN) * is_read.sum())
 
 
 def _has_typos(values: NDArray[np.float64], outcomes: NDArray[np.uint8]) -> bool:
@@ -56,7 +66,7 @@ def observe(name: str, source: Source, spelling: Spelling) -> Readings | None:
         if all(len(trial.strays(style)) > 0.7 * len(tried) for style in styles.allowed):
             continue
         values, outcomes = readings[styles.allowed[0]]
-        if (outcomes == Outcome.GAP).all() or _are_codes(values, outcomes):
+        if (outcomes == Outcome.GAP).all() or _are_codes(source, values, outcomes):
             return None
         if outcomes.max() == Outcome.TYPED or styles.observe(readings):
             return readings
@@ -86,4 +96,4 @@ def settle(readings: Readings, spelling: Spelling) -> Measure | None:
         values, outcomes = readings[style or styles.allowed[0]]
     gaps, _ = readings.source.pick(np.flatnonzero(outcomes == Outcome.GAP)).factorise()
     words = frozenset(gap.strip().lower() for gap in gaps if isinstance(gap, str))
-    return Measure(readings.kind, style, values, words)
+    return Measure(readings.kind, style, values, words, readings.zone)

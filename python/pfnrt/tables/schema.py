@@ -45,6 +45,8 @@ class Column:
     decimal_mark: str = ""  # empty where training showed none
     date_order: str = ""
     reason: str = field(default="", compare=False)  # why it is ignored
+    zone: int = 0  # of the training table's times: see Zone in runtime/src/schema/cell.h
+    is_ordered: bool = False  # whether the categories' order was declared
 
 
 @dataclass(frozen=True)
@@ -66,8 +68,8 @@ class Schema:
     @classmethod
     def of(cls, native: _runtime.Schema) -> Self:
         columns = [
-            Column(name, Kind(kind), categories, mark, DATE_ORDERS[order])
-            for name, kind, categories, mark, order in native.columns()
+            Column(name, Kind(kind), categories, mark, DATE_ORDERS[order], "", zone, is_ordered)
+            for name, kind, categories, mark, order, zone, is_ordered in native.columns()
         ]
         derived = [Derived(Derivation(kind), *fields) for kind, *fields in native.derived()]  # type: ignore[arg-type]
         return cls(columns, derived, native.used)
@@ -76,7 +78,15 @@ class Schema:
     def native(self) -> _runtime.Schema:
         return _runtime.Schema(
             [
-                (c.name, c.kind, c.categories, c.decimal_mark, DATE_ORDERS.index(c.date_order))
+                (
+                    c.name,
+                    c.kind,
+                    c.categories,
+                    c.decimal_mark,
+                    DATE_ORDERS.index(c.date_order),
+                    c.zone,
+                    c.is_ordered,
+                )
                 for c in self.columns
             ],
             [(slot.kind, slot.column, list(slot.scores), slot.base) for slot in self.derived],

@@ -1,11 +1,14 @@
 """One column of an array or a pandas frame as cells, read in place where its type allows."""
 
+import json
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from pfnrt._runtime import Source
+from pfnrt._runtime import ArrowColumn, Source, read_arrow
+from pfnrt.tables.cells import Cell, zone_name
+from pfnrt.tables.periods import Periods
 
 NUMERIC = "fiub"
 TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
@@ -25,22 +28,51 @@ def from_numpy(values: NDArray[Any], name: object) -> Source:
     return Source.of_ticks(values.view(np.int64), TICKS_A_SECOND[unit], kind == "M")
 
 
+def from_sparse(matrix: Any, j: int) -> Source:
+    """`matrix` is in SciPy's canonical CSC form."""
+    filled = slice(matrix.indptr[j], matrix.indptr[j + 1])
+    values = from_numpy(matrix.data[filled], j)
+    return Source.of_sparse(matrix.shape[0], matrix.indices[filled], values)
+
+
+def from_arrow(column: ArrowColumn) -> Source:
+    if column.metadata("ARROW:extension:name") != "pandas.period":
+        return column
+    frequency = json.loads(column.metadata("ARROW:extension:metadata"))["freq"]
+    starts = Periods.of(frequency, column.name).starts(column.parse(False, "", 0)[0])
+    return from_numpy(starts, column.name)
+
+
+def arrow_order(column: ArrowColumn) -> list[Cell] | None:
+    """The levels of a dictionary, if they have an order."""
+    return from_arrow(column.dictionary()).factorise()[0] if column.is_ordered else None
+
+
+def arrow_column(array: Any, name: object) -> ArrowColumn | None:
+    """Of a pandas array that Arrow holds."""
+    if getattr(array.dtype, "storage", None) != "pyarrow":
+        return None
+    chunks = array.__arrow_array__()
+    is_exported = hasattr(chunks, "__arrow_c_stream__")  # since PyArrow 16
+    return read_arrow(chunks, str(name))[0] if is_exported else None
+
+
 def from_pandas(array: Any, name: object) -> Source:
     """`array` is a NumPy array or one of pandas' own."""
     if isinstance(array, np.ndarray):
         return from_numpy(array, name)
     dtype = array.dtype
-    if getattr(dtype, "storage", None) == "pyarrow":
-        chunks = array.__arrow_array__()
-        if hasattr(chunks, "__arrow_c_stream__"):  # since PyArrow 16
-            return Source.of_arrow(chunks)
-    elif dtype.kind in "Mm":
-        return Source.of_ticks(array.asi8, TICKS_A_SECOND[array.unit], dtype.kind == "M")
-    elif dtype.name == "category" and len(dtype.categories) <= 64 * len(array):
+    if (column := arrow_column(array, name)) is not None:
+        return from_arrow(column)
+    if dtype.kind in "Mm" and hasattr(array, "asi8"):
+        ticks = Source.of_ticks(array.asi8, TICKS_A_SECOND[array.unit], dtype.kind == "M")
+        zone = getattr(dtype, "tz", None)
+        return ticks if zone is None else ticks.in_zone(zone_name(zone.utcoffset(None)))
+    if dtype.name == "category" and len(dtype.categories) <= 64 * len(array):
         return from_pandas(dtype.categories.array, name).pick(array.codes)
-    elif dtype.name.startswith("period"):
+    if dtype.name.startswith("period"):
         return from_pandas(array.to_timestamp(), name)
-    elif dtype.kind in NUMERIC and hasattr(dtype, "numpy_dtype"):  # with a mask, or plain
+    if dtype.kind in NUMERIC and hasattr(dtype, "numpy_dtype"):  # with a mask, or plain
         values = Source.of_numbers(array.to_numpy(dtype.numpy_dtype, na_value=dtype.type(0)))
         return values.pick(np.where(array.isna(), -1, np.arange(len(array))))
     return Source.of_objects(np.asarray(array, object).tolist(), name)

@@ -37,6 +37,7 @@ class Readings:
 
     def __init__(self, name: str, source: Source, kind: Kind) -> None:
         self.name, self.source, self.kind = name, source, kind
+        self.zone = 0  # of the dates that have been read
         self._read: dict[str, tuple[NDArray[np.float64], NDArray[np.uint8]]] = {}
 
     def __getitem__(self, style: str) -> tuple[NDArray[np.float64], NDArray[np.uint8]]:
@@ -44,7 +45,8 @@ class Readings:
         if style not in self._read:
             is_date = self.kind == Kind.DATE
             mark, order = ("", DATE_ORDERS.index(style)) if is_date else (style, 0)
-            self._read[style] = self.source.parse(is_date, mark, order)
+            values, outcomes, zone = self.source.parse(is_date, mark, order)
+            self._read[style], self.zone = (values, outcomes), max(self.zone, zone)
         return self._read[style]
 
     def strays(self, style: str) -> NDArray[np.intp]:

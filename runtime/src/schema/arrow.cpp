@@ -1,11 +1,15 @@
 #include "schema/arrow.h"
 
 #include <algorithm>
+#include <array>
+#include <charconv>
 #include <cstring>
 #include <span>
+#include <utility>
 
 #include "error.h"
 #include "schema/dates.h"
+#include "schema/numbers.h"
 #include "schema/scanner.h"
 
 namespace pfnrt::arrow {
@@ -54,17 +58,86 @@ double from_half(uint16_t bits) {
   return bits >> 15 ? -size : size;
 }
 
-// An integer of `words` 64-bit words.
-Cell from_wide(const void* values, size_t index, size_t words, bool is_signed) {
-  const auto low = item<int64_t>(values, index * words);
-  bool is_narrow = is_signed || low >= 0;
-  double sum = 0;
-  for (size_t w = words; w-- > 0;) {
-    const auto word = item<int64_t>(values, index * words + w);
-    is_narrow = is_narrow && (w == 0 || word == low >> 63);
-    sum = sum * 0x1p64 + (is_signed && w == words - 1 ? double(word) : double(uint64_t(word)));
+// The size of an integer of up to 256 bits, and its sign.
+class WideInteger {
+ public:
+  WideInteger(const void* values, size_t index, size_t limbs, bool is_signed) : count_(limbs) {
+    for (size_t l = 0; l < limbs; ++l) limbs_[l] = item<uint32_t>(values, index * limbs + l);
+    is_negative_ = is_signed && limbs_[limbs - 1] >> 31;
+    uint64_t carry = 1;
+    for (size_t l = 0; l < limbs && is_negative_; ++l, carry >>= 32)
+      limbs_[l] = uint32_t(carry += uint32_t(~limbs_[l]));
+    drop_leading_zeros();
   }
-  return is_narrow ? Cell::of_integer(low) : Cell::of_number(sum);
+
+  // Divided by 10^scale, and rounded as its text would be. This uses the integer up.
+  Cell scaled(int scale) {
+    constexpr int kLargestExactPower = 22;
+    const uint64_t low = uint64_t(limbs_[1]) << 32 | limbs_[0];
+    const int sign = is_negative_ ? -1 : 1;
+    if (count_ <= 2 && low >> 63 == 0 && scale == 0) return Cell::of_integer(sign * int64_t(low));
+    if (count_ <= 2 && low >> 53 == 0 && scale >= 0 && scale <= kLargestExactPower)
+      return Cell::of_number(sign * double(low) / std::pow(10.0, scale));
+    char text[96];  // 81 digits, and an exponent
+    char *const exponent = text + 81, *start = exponent;
+    do {
+      uint32_t digits = take_nine_digits();
+      for (int d = 0; d < 9; ++d, digits /= 10) *--start = char('0' + digits % 10);
+    } while (count_ > 0);
+    *exponent = 'e';
+    const char* end = std::to_chars(exponent + 1, std::end(text), -scale).ptr;
+    return Cell::of_number(sign * *parse_plain_number({start, size_t(end - start)}));
+  }
+
+ private:
+  void drop_leading_zeros() {
+    while (count_ > 0 && limbs_[count_ - 1] == 0) --count_;
+  }
+
+  uint32_t take_nine_digits() {
+    constexpr uint64_t kBillion = 1'000'000'000;
+    uint64_t remainder = 0;
+    for (size_t l = count_; l-- > 0; remainder %= kBillion) {
+      remainder = remainder << 32 | limbs_[l];
+      limbs_[l] = uint32_t(remainder / kBillion);
+    }
+    drop_leading_zeros();
+    return uint32_t(remainder);
+  }
+
+  std::array<uint32_t, 8> limbs_ = {};  // the lowest first
+  size_t count_;
+  bool is_negative_;
+};
+
+// A number in a type's format. Longer ones belong to no real type.
+std::optional<int> take_count(Scanner& in, size_t most_digits) {
+  const std::string_view digits = in.digits();
+  if (digits.empty() || digits.size() > most_digits) return {};
+  return value_of(digits);
+}
+
+// A count of pairs, and then each key and value after its size.
+std::map<std::string, std::string> read_metadata(const char* bytes) {
+  std::map<std::string, std::string> pairs;
+  if (!bytes) return pairs;
+  const auto take_size = [&] { return item<uint32_t>(std::exchange(bytes, bytes + 4), 0); };
+  const auto take_text = [&] {
+    const size_t size = take_size();
+    return std::string(std::exchange(bytes, bytes + size), size);
+  };
+  for (auto left = take_size(); left > 0; --left) {
+    const std::string key = take_text();
+    pairs[key] = take_text();
+  }
+  return pairs;
+}
+
+Field field_of(const Type& type, const std::optional<std::string>& name) {
+  const bool is_dictionary = type.dictionary != nullptr;
+  return {name.value_or(type.name ? type.name : ""), is_dictionary,
+          is_dictionary && (type.flags & kOrderedFlag),
+          read_metadata(is_dictionary ? type.dictionary->metadata : type.metadata)};
 }
 
 template <class Offset>
@@ -91,14 +164,19 @@ class Decoder {
   Decoder(const Type& type, const Array& array, size_t first, std::span<Cell> out)
       : type_(type), array_(array), first_(size_t(array.offset) + first), out_(out) {}
 
-  void run() const {
+  // `column` is its name, for a message.
+  void run(const std::string& column) const {
     if (!decode(type_.format))
-      fail("Column '", type_.name ? type_.name : "", "' has an Arrow type, '", type_.format,
+      fail("Column '", column, "' has an Arrow type, '", type_.format,
            "', that is not text, a date or a number");
     if (!type_.dictionary) return;
-    for (Cell& cell : out_)
-      if (cell.type != Cell::Type::missing)
-        Decoder(*type_.dictionary, *array_.dictionary, size_t(cell.integer), {&cell, 1}).run();
+    for (Cell& cell : out_) {
+      if (cell.type == Cell::Type::missing) continue;
+      const bool is_code = cell.type == Cell::Type::integer && cell.integer >= 0 &&
+                           cell.integer < array_.dictionary->length;
+      if (!is_code) fail("Column '", column, "' has a code that its Arrow dictionary lacks");
+      Decoder(*type_.dictionary, *array_.dictionary, size_t(cell.integer), {&cell, 1}).run(column);
+    }
   }
 
  private:
@@ -117,7 +195,7 @@ class Decoder {
   bool decode(std::string_view format) const {
     const auto integer = [](int64_t value) { return Cell::of_integer(value); };
     const auto number = [](double value) { return Cell::of_number(value); };
-    switch (format[0]) {  // clang-format off
+    switch (format.size() == 1 ? format[0] : 0) {  // clang-format off
       case 'n': std::ranges::fill(out_, Cell{}); return true;
       case 'b': return each([&](size_t i) { return Cell::of_truth(bit(array_.buffers[1], i)); });
       case 'c': return values<int8_t>(integer);
@@ -133,36 +211,44 @@ class Decoder {
       case 'g': return values<double>(number);
       case 'u': case 'z': return each([&](size_t i) { return from_offsets<int32_t>(array_, i); });
       case 'U': case 'Z': return each([&](size_t i) { return from_offsets<int64_t>(array_, i); });
-      case 'v': return each([&](size_t i) { return from_view(array_, i); });
-      case 'w': return decode_fixed(size_t(value_of(format.substr(2))));
-      case 'd': return decode_decimals(format);
-      case 't': return decode_times(format);
-    }                                                              // clang-format on
+    }  // clang-format on
+    if (format == "vu" || format == "vz")
+      return each([&](size_t i) { return from_view(array_, i); });
+    if (format.starts_with("w:")) return decode_fixed({format.substr(2)});
+    if (format.starts_with("d:")) return decode_decimals({format.substr(2)});
+    if (format.starts_with('t') && format.size() >= 3) return decode_times(format);
     if (format != "_pli128" && format != "_plu128") return false;  // Polars' own
-    return each([&](size_t i) { return from_wide(array_.buffers[1], i, 2, format[3] == 'i'); });
+    return decode_wide(128, format[3] == 'i', 0);
   }
 
-  bool decode_fixed(size_t size) const {
+  bool decode_fixed(Scanner in) const {
+    const auto size = take_count(in, 9);
     const auto* bytes = static_cast<const char*>(array_.buffers[1]);
-    return each([&](size_t i) { return Cell::of_text({bytes + i * size, size}); });
+    return size &&
+           each([&](size_t i) { return Cell::of_text({bytes + i * *size, size_t(*size)}); });
   }
 
-  // d:precision,scale[,bits]
-  bool decode_decimals(std::string_view format) const {
-    Scanner in{format.substr(format.find(',') + 1)};
-    const int scale = in.take('-') ? -value_of(in.digits()) : value_of(in.digits());
-    const int bits = in.take(',') ? value_of(in.digits()) : 128;
-    const double unit = std::pow(10.0, scale);
+  bool decode_wide(int bits, bool is_signed, int scale) const {
     return each([&](size_t i) {
-      const Cell digits = bits == 32 ? Cell::of_integer(item<int32_t>(array_.buffers[1], i))
-                                     : from_wide(array_.buffers[1], i, size_t(bits) / 64, true);
-      return scale == 0 ? digits : Cell::of_number(digits.number / unit);
+      return WideInteger(array_.buffers[1], i, size_t(bits) / 32, is_signed).scaled(scale);
     });
+  }
+
+  // precision,scale[,bits]
+  bool decode_decimals(Scanner in) const {
+    if (!take_count(in, 2) || !in.take(',')) return false;
+    const int sign = in.take('-') ? -1 : 1;
+    const auto scale = take_count(in, 3), bits = in.take(',') ? take_count(in, 3) : 128;
+    const bool is_known = bits == 32 || bits == 64 || bits == 128 || bits == 256;
+    return scale && is_known && decode_wide(*bits, true, sign * *scale);
   }
 
   bool decode_times(std::string_view format) const {
     const char family = format[1], unit = format[2];
-    const auto moment = [unit](int64_t ticks) { return Cell::of_moment(to_seconds(ticks, unit)); };
+    const Zone zone = zone_named(format.substr(std::min<size_t>(4, format.size())));  // tsu:ZONE
+    const auto moment = [=](int64_t ticks) {
+      return Cell::of_moment(to_seconds(ticks, unit), zone);
+    };
     const auto span = [unit](int64_t ticks) { return Cell::of_number(to_seconds(ticks, unit)); };
     if (format == "tdD")
       return values<int32_t>([](int32_t days) { return Cell::of_moment(days * kSecondsADay); });
@@ -191,63 +277,57 @@ void ChunkedColumn::cells(size_t first, size_t count, Cell* out) const {
   for (size_t c = size_t(std::ranges::upper_bound(ends_, first) - ends_.begin()); count > 0; ++c) {
     const Chunk& chunk = *chunks_[c];
     const size_t start = c ? ends_[c - 1] : 0, size = std::min(count, ends_[c] - first);
-    Decoder(chunk.type, chunk.array, chunk.offset + first - start, {out, size}).run();
+    Decoder(chunk.type, chunk.array, chunk.offset + first - start, {out, size}).run(field.name);
     first += size;
     out += size;
     count -= size;
   }
 }
 
-std::vector<Cell> ChunkedColumn::dictionary() const {
-  if (chunks_.empty() || !chunks_[0]->type.dictionary) return {};
+ChunkedColumn ChunkedColumn::dictionary() const {
+  ChunkedColumn levels;
+  levels.field = {.name = field.name, .metadata = field.metadata};
+  if (chunks_.empty() || !field.is_dictionary) return levels;
   const Chunk& chunk = *chunks_[0];
-  std::vector<Cell> cells(size_t(chunk.array.dictionary->length));
-  Decoder(*chunk.type.dictionary, *chunk.array.dictionary, 0, cells).run();
-  return cells;
+  const Array& array = *chunk.array.dictionary;
+  levels.append({chunk.type_owner, chunk.array_owner, *chunk.type.dictionary, array, 0},
+                size_t(array.length));
+  return levels;
 }
 
-Reader::Reader(Stream& stream) : stream_(owned(stream)), type_(owned<Type>()) {
-  stream.release = nullptr;
-  if (!stream_->release) fail("The Arrow stream has already been read");
-  check(stream_->get_type(stream_.get(), type_.get()));
+void ChunkedColumn::append(const Chunk& chunk, size_t rows) {
+  if (rows == 0) return;
+  chunks_.push_back(std::make_shared<const Chunk>(chunk));
+  ends_.push_back(size() + rows);
 }
 
-bool Reader::has_records() const { return std::string_view(type_->format) == "+s"; }
+std::vector<ChunkedColumn> read(Stream& given, const std::optional<std::string>& column) {
+  const auto stream = owned(given);
+  given.release = nullptr;
+  if (!stream->release) fail("The Arrow stream has already been read");
+  const auto check = [&](int status) {
+    if (status == 0) return;
+    const char* reason = stream->get_last_error(stream.get());
+    fail(reason ? reason : std::strerror(status));
+  };
+  const auto type = owned<Type>();
+  check(stream->get_type(stream.get(), type.get()));
+  if (!column && std::string_view(type->format) != "+s")
+    fail("The Arrow stream holds one column, but a table is needed");
 
-void Reader::check(int status) const {
-  if (status == 0) return;
-  const char* reason = stream_->get_last_error(stream_.get());
-  fail(reason ? reason : std::strerror(status));
-}
-
-std::vector<Field> Reader::fields() const {
-  std::vector<Field> fields;
-  for (int64_t j = 0; j < (has_records() ? type_->child_count : 1); ++j) {
-    const Type& type = has_records() ? *type_->children[j] : *type_;
-    const bool is_dictionary = type.dictionary != nullptr;
-    fields.push_back(
-        {type.name ? type.name : "", is_dictionary, is_dictionary && (type.flags & kOrderedFlag)});
-  }
-  return fields;
-}
-
-std::vector<ChunkedColumn> Reader::read(size_t rows) {
-  std::vector<ChunkedColumn> columns(has_records() ? size_t(type_->child_count) : 1);
-  for (size_t total = 0; total < rows && !ended_;) {
+  std::vector<ChunkedColumn> columns(column ? 1 : size_t(type->child_count));
+  const auto type_of = [&](size_t j) -> const Type& { return column ? *type : *type->children[j]; };
+  for (size_t j = 0; j < columns.size(); ++j) columns[j].field = field_of(type_of(j), column);
+  while (true) {
     const auto batch = owned<Array>();
-    check(stream_->get_next(stream_.get(), batch.get()));
-    ended_ = !batch->release;
-    if (ended_ || batch->length == 0) continue;
-    total += size_t(batch->length);
+    check(stream->get_next(stream.get(), batch.get()));
+    if (!batch->release) return columns;
     for (size_t j = 0; j < columns.size(); ++j) {
-      const Chunk chunk = has_records() ? Chunk{type_, batch, *type_->children[j],
-                                                *batch->children[j], size_t(batch->offset)}
-                                        : Chunk{type_, batch, *type_, *batch, 0};
-      columns[j].chunks_.push_back(std::make_shared<const Chunk>(chunk));
-      columns[j].ends_.push_back(total);
+      const Array& array = column ? *batch : *batch->children[j];
+      const size_t offset = column ? 0 : size_t(batch->offset);
+      columns[j].append({type, batch, type_of(j), array, offset}, size_t(batch->length));
     }
   }
-  return columns;
 }
 
 }  // namespace pfnrt::arrow

@@ -1,7 +1,9 @@
 // Columns that arrive through the Arrow C data interface, read in place.
 #pragma once
 
+#include <map>
 #include <memory>
+#include <optional>
 #include <vector>
 
 #include "schema/cell.h"
@@ -37,7 +39,8 @@ struct Stream {
 
 struct Field {
   std::string name;
-  bool is_dictionary, is_ordered;
+  bool is_dictionary = false, is_ordered = false;
+  std::map<std::string, std::string> metadata = {};  // of its values' type
 };
 
 struct Chunk;
@@ -49,31 +52,19 @@ class ChunkedColumn : public Source {
   void cells(size_t first, size_t count, Cell* out) const override;
 
   // The first chunk's dictionary, whole and in order.
-  std::vector<Cell> dictionary() const;
+  ChunkedColumn dictionary() const;
+
+  void append(const Chunk& chunk, size_t rows);
+
+  Field field;
 
  private:
-  friend class Reader;
   std::vector<std::shared_ptr<const Chunk>> chunks_;
   std::vector<size_t> ends_;
 };
 
-// A stream of record batches, or of the chunks of one column.
-class Reader {
- public:
-  explicit Reader(Stream& stream);  // takes it over
-
-  std::vector<Field> fields() const;
-
-  // Whole batches, until there are `rows` rows or the stream ends.
-  std::vector<ChunkedColumn> read(size_t rows);
-
- private:
-  bool has_records() const;
-  void check(int status) const;
-
-  std::shared_ptr<Stream> stream_;
-  std::shared_ptr<Type> type_;
-  bool ended_ = false;
-};
+// Takes over a stream of record batches, or of the chunks of the one `column` that is named, and
+// reads it to its end.
+std::vector<ChunkedColumn> read(Stream& stream, const std::optional<std::string>& column = {});
 
 }  // namespace pfnrt::arrow

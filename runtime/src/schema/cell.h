@@ -9,22 +9,34 @@
 
 namespace pfnrt {
 
+// What a time said of its zone; one with none is read as UTC. A column has the highest of its
+// times' zones. The values are stored.
+enum class Zone : uint8_t { unknown = 0, utc = 1, none = 2, other = 3 };
+
+struct Moment {
+  double seconds;
+  Zone zone;
+};
+
 // Durations and times of day are numbers of seconds, and a moment is seconds since 1970 in UTC.
 struct Cell {
   enum class Type : uint8_t { missing, number, integer, truth, moment, text };
 
   static Cell of_number(double value) {
-    return {std::isnan(value) ? Type::missing : Type::number, value};
+    return {std::isnan(value) ? Type::missing : Type::number, {}, value};
   }
-  static Cell of_integer(int64_t value) { return {Type::integer, double(value), value}; }
+  static Cell of_integer(int64_t value) { return {Type::integer, {}, double(value), value}; }
   static Cell of_unsigned(uint64_t value) {
     return value >> 63 ? of_number(double(value)) : of_integer(int64_t(value));
   }
-  static Cell of_truth(bool value) { return {Type::truth, double(value), value}; }
-  static Cell of_moment(double seconds) { return {Type::moment, seconds}; }
-  static Cell of_text(std::string_view value) { return {Type::text, 0, 0, value}; }
+  static Cell of_truth(bool value) { return {Type::truth, {}, double(value), value}; }
+  static Cell of_moment(double seconds, Zone zone = Zone::none) {
+    return {Type::moment, zone, seconds};
+  }
+  static Cell of_text(std::string_view value) { return {Type::text, {}, 0, 0, value}; }
 
   Type type = Type::missing;
+  Zone zone = Zone::unknown;  // of a moment
   double number = 0;
   int64_t integer = 0;         // exact, where `number` may be rounded
   std::string_view text = {};  // UTF-8, owned by the table

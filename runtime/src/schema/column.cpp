@@ -4,26 +4,22 @@
 #include "schema/text.h"
 
 namespace pfnrt {
-namespace {
-
-std::optional<double> or_gap(std::optional<double> parsed, std::string_view text) {
-  return !parsed && is_missing_word(text) ? NAN : parsed;
-}
-
-}  // namespace
 
 std::optional<double> read_number(const Cell& cell, Notation notation) {
   if (cell.type == Cell::Type::missing) return NAN;
   if (cell.type == Cell::Type::moment) return {};
   if (cell.type != Cell::Type::text) return cell.number;
-  return or_gap(parse_number(cell.text, notation.decimal_mark == ',' ? ',' : '.'), cell.text);
+  const auto parsed = parse_number(cell.text, notation.decimal_mark == ',' ? ',' : '.');
+  return !parsed && is_missing_word(cell.text) ? NAN : parsed;
 }
 
-std::optional<double> read_date(const Cell& cell, Notation notation) {
-  if (cell.type == Cell::Type::missing) return NAN;
-  if (cell.type == Cell::Type::moment) return cell.number;
+std::optional<Moment> read_date(const Cell& cell, Notation notation) {
+  constexpr Moment kGap{NAN, Zone::unknown};
+  if (cell.type == Cell::Type::missing) return kGap;
+  if (cell.type == Cell::Type::moment) return Moment{cell.number, cell.zone};
   if (cell.type != Cell::Type::text) return {};
-  return or_gap(parse_date(cell.text, notation.date_order), cell.text);
+  const auto parsed = parse_date(cell.text, notation.date_order);
+  return !parsed && is_missing_word(cell.text) ? kGap : parsed;
 }
 
 std::optional<std::string_view> read_words(const Cell& cell, std::string& memory) {

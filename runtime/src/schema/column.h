@@ -23,11 +23,13 @@ struct Column {
   ColumnKind kind = ColumnKind::number;
   std::vector<std::string> categories = {};  // for free text, the words that have a score
   Notation notation = {};
+  Zone zone = Zone::unknown;  // of the training table's times
+  bool is_ordered = false;    // whether the categories' order was declared
 };
 
 // NaN for a gap, and none for a cell that is no number, or no date.
 std::optional<double> read_number(const Cell& cell, Notation notation);
-std::optional<double> read_date(const Cell& cell, Notation notation);
+std::optional<Moment> read_date(const Cell& cell, Notation notation);
 
 // As words_of gives them, in `memory`. None for a gap.
 std::optional<std::string_view> read_words(const Cell& cell, std::string& memory);

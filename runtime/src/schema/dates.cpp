@@ -130,17 +130,23 @@ std::optional<double> zone_offset(Scanner in) {
   return sign * (3600 * value_of(hours.substr(0, 2)) + 60 * value_of(minutes));
 }
 
-std::optional<double> time_of_day(Scanner in) {
-  if (in.done()) return 0;
+std::optional<Moment> without_zone(std::optional<double> seconds) {
+  return seconds ? std::optional(Moment{*seconds, Zone::none}) : std::nullopt;
+}
+
+// Since midnight in UTC.
+std::optional<Moment> time_of_day(Scanner in) {
+  if (in.done()) return without_zone(0);
   const std::string_view separator = in.any_of("Tt, ");
   const bool is_bare_hour = equals_lowered(separator, "t") && in.rest.size() == 2;
   if (is_bare_hour) {
     const auto hours = take_sixtieths(in, 24);
-    return hours ? std::optional(3600.0 * *hours) : std::nullopt;
+    return hours ? without_zone(3600.0 * *hours) : std::nullopt;
   }
   const auto clock = separator.empty() ? std::nullopt : take_clock(in, 24);
   const auto offset = zone_offset(in);
-  return clock && offset ? std::optional(*clock - *offset) : std::nullopt;
+  if (!clock || !offset) return {};
+  return Moment{*clock - *offset, in.done() ? Zone::none : *offset == 0 ? Zone::utc : Zone::other};
 }
 
 // Such as 1.2.11. People who write dots and a short year pad the day and the month.
@@ -152,13 +158,13 @@ bool is_version(const std::array<Part, 3>& parts, std::string_view separator) {
 
 }  // namespace
 
-std::optional<double> parse_date(std::string_view text, DateOrder order) {
+std::optional<Moment> parse_date(std::string_view text, DateOrder order) {
   constexpr std::string_view kSeparators = "-/., ";
   constexpr size_t kLongest = 80;
   thread_local std::string plain;
   if (text.size() > kLongest) return {};
   Scanner in{is_ascii(text) ? trimmed(text) : folded(text, plain)};
-  if (const auto quarter = start_of_quarter(in)) return quarter;
+  if (const auto quarter = start_of_quarter(in)) return without_zone(quarter);
   if (Scanner ahead = in; place_among(ahead.letters(), kWeekdays)) {
     ahead.any_of("., ");
     in = ahead;
@@ -167,13 +173,20 @@ std::optional<double> parse_date(std::string_view text, DateOrder order) {
   const std::string_view separator = in.any_of(kSeparators);
   const auto second = take_part(in);
   if (!first || !second || separator.empty()) return {};
-  if (in.done()) return start_of_month(*first, *second, separator);
+  if (in.done()) return without_zone(start_of_month(*first, *second, separator));
   const auto third = in.any_of(kSeparators).empty() ? std::nullopt : take_part(in);
   if (!third) return {};
   const std::array parts = {*first, *second, *third};
   if (in.done() && is_version(parts, separator)) return {};
-  const auto day = start_of_day(parts, order), time = time_of_day(in);
-  return day && time ? std::optional(*day + *time) : std::nullopt;
+  const auto day = start_of_day(parts, order);
+  const auto time = time_of_day(in);
+  return day && time ? std::optional(Moment{*day + time->seconds, time->zone}) : std::nullopt;
+}
+
+Zone zone_named(std::string_view name) {
+  if (name.empty()) return Zone::none;
+  if (name.starts_with("Etc/")) name.remove_prefix(4);
+  return zone_offset({name}) == 0 ? Zone::utc : Zone::other;
 }
 
 std::optional<double> parse_duration(std::string_view text) {

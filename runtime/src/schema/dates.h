@@ -6,6 +6,8 @@
 #include <string>
 #include <string_view>
 
+#include "schema/cell.h"
+
 namespace pfnrt {
 
 constexpr double kSecondsADay = 86'400;
@@ -15,7 +17,10 @@ enum class DateOrder : uint32_t { open = 0, dmy = 1, mdy = 2, ymd = 3 };
 
 // Since 1970. A month or a quarter means its first day. With an open order, a date that has two
 // readings has none.
-std::optional<double> parse_date(std::string_view text, DateOrder order);
+std::optional<Moment> parse_date(std::string_view text, DateOrder order);
+
+// Of a name such as Asia/Tokyo or +09:00. An empty one is no zone.
+Zone zone_named(std::string_view name);
 
 // Such as 13:05, 1:05:30 pm or 2 days 04:00:00.
 std::optional<double> parse_duration(std::string_view text);

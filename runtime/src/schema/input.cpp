@@ -82,28 +82,46 @@ void RawInput::read(size_t first, size_t count, double* features) const {
         read_categories(column, block);
       } else if (kind == ColumnKind::text) {
         read_texts(column, block);
+      } else if (kind == ColumnKind::date) {
+        read_dates(column, block);
       } else {
-        read_measures(column, block);
+        read_numbers(column, block);
       }
     }
     derive_from_values(schema_, size, block.features);
   }
 }
 
-void RawInput::read_measures(size_t column, const Block& block) const {
-  const Column& described = schema_.columns()[column];
-  const Notation notation = notations_.empty() ? described.notation : notations_[column];
-  const bool numeric = described.kind == ColumnKind::number;
+Notation RawInput::notation_of(size_t column) const {
+  return notations_.empty() ? schema_.columns()[column].notation : notations_[column];
+}
+
+void RawInput::read_numbers(size_t column, const Block& block) const {
   for (size_t i = 0; i < block.cells.size(); ++i) {
     const Cell& cell = block.cells[i];
-    if (numeric && (cell.type == Cell::Type::number || cell.type == Cell::Type::integer)) {
+    if (cell.type == Cell::Type::number || cell.type == Cell::Type::integer) {
       block.at(i, column) = cell.number;
       continue;
     }
-    const auto value = numeric ? read_number(cell, notation) : read_date(cell, notation);
-    if (!value) refuse(described, cell);
+    const auto value = read_number(cell, notation_of(column));
+    if (!value) refuse(schema_.columns()[column], cell);
     block.at(i, column) = *value;
   }
+}
+
+void RawInput::read_dates(size_t column, const Block& block) const {
+  const Column& described = schema_.columns()[column];
+  bool has_mismatch = false;
+  for (size_t i = 0; i < block.cells.size(); ++i) {
+    const auto moment = read_date(block.cells[i], notation_of(column));
+    if (!moment) refuse(described, block.cells[i]);
+    block.at(i, column) = moment->seconds;
+    has_mismatch |= (described.zone == Zone::none && moment->zone == Zone::other) ||
+                    (described.zone == Zone::other && moment->zone == Zone::none);
+  }
+  if (!has_mismatch) return;
+  const std::lock_guard lock(mutex_);
+  zone_mismatches_.insert(column);
 }
 
 void RawInput::read_categories(size_t column, const Block& block) const {

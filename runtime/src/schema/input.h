@@ -3,6 +3,7 @@
 
 #include <map>
 #include <mutex>
+#include <set>
 
 #include "schema/table.h"
 
@@ -48,12 +49,20 @@ class RawInput : public Input {
   RawInput(const Schema& schema, const RawTable& table, std::span<const Notation> notations = {});
   void read(size_t first, size_t count, double* features) const override;
 
+  const Schema& schema() const { return schema_; }
+
   // By column, of all the rows that have been read.
   const std::map<size_t, Unseen>& unseen() const { return unseen_; }
 
+  // The columns that had times with no zone where training's were not in UTC, or the reverse.
+  // Their clocks may be hours apart from training's.
+  const std::set<size_t>& zone_mismatches() const { return zone_mismatches_; }
+
  private:
   struct Block;
-  void read_measures(size_t column, const Block& block) const;
+  Notation notation_of(size_t column) const;
+  void read_numbers(size_t column, const Block& block) const;
+  void read_dates(size_t column, const Block& block) const;
   void read_categories(size_t column, const Block& block) const;
   void read_texts(size_t column, const Block& block) const;
 
@@ -62,6 +71,7 @@ class RawInput : public Input {
   const std::span<const Notation> notations_;
   mutable std::mutex mutex_;
   mutable std::map<size_t, Unseen> unseen_;
+  mutable std::set<size_t> zone_mismatches_;
 };
 
 }  // namespace pfnrt

@@ -11,6 +11,7 @@ namespace pfnrt {
 
 // A cell matches the category of its own spelling. Failing that, it matches one that differs only
 // in spaces, Unicode form, case or type (7 for "007", True for "true"), if just one does.
+// Failing that, a fraction matches one that may be the same number, rounded to float32.
 class Levels {
  public:
   Levels() = default;
@@ -34,8 +35,10 @@ class Levels {
 
   std::optional<uint32_t> find_text(std::string_view text) const;
   std::optional<uint32_t> find_number(std::string_view name) const;
+  std::optional<uint32_t> find_real(double number) const;
 
   Index exact_, canonical_, folded_, numbers_, moments_;
+  Index by_short_name_, rounded_by_short_name_;  // all numbers; those that may have been rounded
 };
 
 }  // namespace pfnrt

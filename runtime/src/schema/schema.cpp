@@ -18,7 +18,7 @@ bool has_levels(const Column& column) {
 bool is_valid(const Column& column) {
   const char mark = column.notation.decimal_mark;
   return column.kind <= ColumnKind::text && (mark == 0 || mark == '.' || mark == ',') &&
-         column.notation.date_order <= DateOrder::ymd;
+         column.notation.date_order <= DateOrder::ymd && column.zone <= Zone::other;
 }
 
 bool suits(const Derived& derived, const Column& column) {
@@ -36,6 +36,17 @@ bool suits(const Derived& derived, const Column& column) {
       return column.kind == ColumnKind::text && scores_all;
   }
   return false;
+}
+
+Column read_column(RecordReader& record) {
+  Column column{record.text(),
+                record.value<ColumnKind>(),
+                record.texts(),
+                {record.value<char>(), record.value<DateOrder>()}};
+  if (record.version() < 3) return column;
+  column.zone = record.value<Zone>();
+  column.is_ordered = record.value<uint8_t>() != 0;
+  return column;
 }
 
 }  // namespace
@@ -77,10 +88,7 @@ Schema::Schema(std::vector<Column> columns, std::vector<Derived> derived)
 Schema::Schema(RecordReader& record) {
   std::vector<Column> columns;
   for (auto left = record.value<uint64_t>(); left > 0; --left)
-    columns.push_back({record.text(),
-                       record.value<ColumnKind>(),
-                       record.texts(),
-                       {record.value<char>(), record.value<DateOrder>()}});
+    columns.push_back(read_column(record));
   std::vector<Derived> derived;
   for (auto left = record.value<uint64_t>(); left > 0; --left)
     derived.push_back({record.value<Derived::Kind>(), record.value<uint32_t>(),
@@ -99,6 +107,8 @@ void Schema::write(RecordWriter& record) const {
     record.texts(column.categories);
     record.value(column.notation.decimal_mark);
     record.value(column.notation.date_order);
+    record.value(column.zone);
+    record.value<uint8_t>(column.is_ordered);
   }
   record.value<uint64_t>(derived_.size());
   for (const Derived& slot : derived_) {
