@@ -31,9 +31,11 @@ if(NOT WIN32)  # whose folders cannot have the names that cgroups do
   add_test(NAME limits COMMAND limits_test)
 endif()
 
-add_executable(cells_fuzz_test cells_fuzz_test.cpp)
-target_link_libraries(cells_fuzz_test PRIVATE pfnrt_runtime)
-add_test(NAME cells_fuzz COMMAND cells_fuzz_test 10000 1)
+foreach(name cells_fuzz arrow_fuzz)
+  add_executable(${name}_test ${name}_test.cpp)
+  target_link_libraries(${name}_test PRIVATE pfnrt_runtime)
+  add_test(NAME ${name} COMMAND ${name}_test 10000 1)
+endforeach()
 
 set(fixtures ${PROJECT_SOURCE_DIR}/tests/fixtures)
 foreach(release 1 2)
