@@ -119,6 +119,7 @@ ROW_TYPES = {
     "namespace": types.SimpleNamespace,
     "sqlite": from_sqlite,
     "pydantic": from_pydantic,
+    "attrs": lambda **cells: pytest.importorskip("attrs").make_class("Row", [*cells])(**cells),
     "numpy": lambda **cells: np.rec.fromrecords([(*cells.values(),)], names=[*cells])[0],
 }
 

@@ -61,6 +61,9 @@ class Head:
     def padded_width(self, block: str) -> int:
         """Room for the header's cells, and for the empty ones that trail any line of a block."""
         padding, widest = f'{self.delimiter} \t"', self.cells
+        block += "\n"
+        if not any(f"{ending}\n" in block for ending in (self.delimiter, " ", "\t", '""')):
+            return widest  # without the walk, which takes half as long as reading the rows
         for line in block.split("\n"):
             if line.count(self.delimiter) >= widest or line.count('"') % 2:
                 trailing = line[len(line.rstrip(padding)) :].count(self.delimiter)
