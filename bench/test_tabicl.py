@@ -36,10 +36,9 @@ X, y, X_test = table(ROWS, COLUMNS)
 @pytest.fixture(scope="module")
 def checkpoint():
     """Of random weights, with its converted folder beside it."""
-    from tests.support.tabicl_checkpoints import write_checkpoint
-
     from pfnrt_export.checkpoints import read_checkpoint
     from pfnrt_export.folder import write_folder
+    from tests.support.tabicl_checkpoints import write_checkpoint
 
     path = MODELS / "tabicl.ckpt"
     if not (path.with_suffix("") / "weights.bin").exists():

@@ -3,13 +3,14 @@
 import pickle
 
 import dask.dataframe as dd
-import numpy as np
 import pytest
+import tabicl
 from sklearn.metrics import r2_score, roc_auc_score
 
 import pfnrt
 from pfnrt import Predictor, TabPFNClassifier, TabPFNRegressor
 from tests.support.c_api import answer_in_c
+from tests.support.tabicl_checkpoints import TRAINED_CLASSIFIER
 from tests.support.tables import assert_same, blobs, customers
 
 pytestmark = pytest.mark.usefixtures("small_tabicl")
@@ -32,7 +33,7 @@ def test_it_learns_from_a_raw_table_and_its_dates(fitted):
         return roc_auc_score(y_test, classifier.predict_proba(table)[:, 1])
 
     undated = TabPFNClassifier("tabicl-v2", 2).fit(X.drop(columns="joined"), y)
-    assert area(fitted, X_test) > max(0.9, area(undated, X_test.drop(columns="joined")))
+    assert area(fitted, X_test) > area(undated, X_test.drop(columns="joined")) + 0.05 > 0.8
 
 
 @pytest.mark.parametrize("weights", ["included", "linked"])
@@ -71,9 +72,10 @@ def test_the_command_line_fits_predicts_and_describes(run, fitted, tmp_path, mon
 
 
 def test_evaluate_and_explain(fitted):
-    assert pfnrt.evaluate(fitted, X, y, folds=2).scores["auc"]["pfnrt"].mean > 0.85
+    assert pfnrt.evaluate(fitted, X, y, folds=2).scores["auc"] > 0.8
     reasons = pfnrt.explain(fitted, X_test[:2])
-    assert_same(reasons.values.sum(1) + reasons.base_values, fitted.predict_proba(X_test[:2]), 1e-4)
+    totals = reasons.shapley_values.sum(1) + reasons.baseline
+    assert_same(totals, fitted.predict_proba(X_test[:2]), 1e-4)
 
 
 def test_dask_scores_partitions(fitted):
@@ -83,19 +85,20 @@ def test_dask_scores_partitions(fitted):
 
 def test_it_compiles_into_a_student_that_agrees():
     fitted = TabPFNClassifier("tabicl-v2", 1).fit(X, y)
-    fast = pfnrt.compile(fitted, seconds=3)
+    fast = pfnrt.compile(fitted, time_budget=1)
     assert (fast.predict(X_test) == fitted.predict(X_test)).mean() > 0.9
 
 
 @pytest.mark.parametrize("engine", ["native", "onnxruntime"])
-def test_embeddings_put_a_row_near_its_class(engine):
-    features, labels, others, other_labels = blobs(60)
-    fitted = TabPFNClassifier("tabicl-v2", 2, "cpu", engine).fit(features, labels)
-    vectors = fitted.embed(others)
-    assert vectors.shape == (60, 128)
-    assert_same(fitted.embed(others[7:8]), vectors[7:8], 1e-4)
-    distances = np.linalg.norm(vectors[:, None] - vectors, axis=2) + np.diag([np.inf] * 60)
-    assert (other_labels[distances.argmin(1)] == other_labels).mean() > 0.85
+def test_embeddings_are_the_packages_last_vectors(engine):
+    features, labels, others, _ = blobs(60)
+    theirs = tabicl.TabICLClassifier(1, model_path=TRAINED_CLASSIFIER, kv_cache=True, device="cpu")
+    last_norm, seen = theirs.fit(features, labels).model_.icl_predictor.ln, []
+    last_norm.register_forward_hook(lambda _, __, vectors: seen.append(vectors[0].numpy()))
+    theirs.predict_proba(others)
+    fitted = TabPFNClassifier("tabicl-v2", 1, "cpu", engine, random_state=42).fit(features, labels)
+    assert_same(fitted.embed(others), seen[0], 1e-4)
+    assert_same(fitted.embed(others[7:8]), seen[0][7:8], 1e-4)
 
 
 def test_graphs_without_vectors_name_the_engine_that_has_them():

@@ -40,7 +40,7 @@ UNUSED = ("dropout", "zero_init", "recompute", "row_rope_base")
 
 def completed(config: dict[str, Any]) -> dict[str, Any]:
     """With the defaults for what is missing, and each kind of scaling by its name."""
-    full = COUNTS | {name: choices[0] for name, choices in CHOICES.items()} | config
+    full: dict[str, Any] = COUNTS | {name: choices[0] for name, choices in CHOICES.items()} | config
     if full["max_classes"]:
         full["num_quantiles"] = COUNTS["num_quantiles"]  # a classifier may hold anything there
     for name, value in full.items():
@@ -54,7 +54,8 @@ def completed(config: dict[str, Any]) -> dict[str, Any]:
         elif name not in UNUSED:
             raise ValueError(f"its config has {name}={value!r}, which tabicl 2.2.0 does not")
     for name in ("col_ssmax", "icl_ssmax"):
-        full[name] = {True: USUAL_SCALING, False: "none"}.get(full[name], full[name])
+        if isinstance(full[name], bool):
+            full[name] = USUAL_SCALING if full[name] else "none"
     return full
 
 

@@ -144,7 +144,7 @@ class _TabICLEstimator(BaseEstimator):
         fitted = kind(str(model), self.n_estimators, *run, on_unseen="ignore")
         self.estimator_: Any = fitted.fit_like_tabicl(X, y, self._options())
         self.n_samples_in_, self.n_features_in_ = len(y), fitted.n_features_in_
-        vars(self).pop("feature_names_in_", None)
+        self.__dict__.pop("feature_names_in_", None)
         if hasattr(fitted, "feature_names_in_"):
             self.feature_names_in_ = fitted.feature_names_in_
         return fitted

@@ -78,8 +78,9 @@ class TabPFNEstimator(BaseEstimator):
 
     def _seed(self, model: _runtime.Model) -> int:
         drawn = int(check_random_state(self.random_state).randint(2**31))
-        is_given = model.capabilities.follows_package and isinstance(self.random_state, int)
-        return self.random_state if is_given else drawn
+        if model.capabilities.follows_package and isinstance(self.random_state, int | np.integer):
+            return int(self.random_state)
+        return drawn
 
     def _options(self, members: int, seed: int) -> _runtime.Options:
         return _runtime.Options(members, seed)

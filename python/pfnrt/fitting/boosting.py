@@ -12,7 +12,7 @@ from pfnrt.fitting.rows import Rows
 from pfnrt.fitting.tasks import Floats
 
 # The same trees on every run, from bins that are ready made.
-PLAIN = {
+PLAIN: dict[str, Any] = {
     "deterministic": True,
     "min_data_in_bin": 1,
     "min_data_in_leaf": 0,
@@ -66,7 +66,7 @@ class Booster:
             init_score=np.repeat(start, np.count_nonzero(~held)),
             params=parameters,
         )
-        self._threads: int = parameters["num_threads"]
+        self._threads = parameters["num_threads"]
         self._serial_seconds = np.inf
         if self._threads > 1:
             serial = lightgbm.Booster(parameters | {"num_threads": 1}, learnt)

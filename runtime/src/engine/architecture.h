@@ -16,6 +16,7 @@ class Architecture {
   virtual ~Architecture() = default;
 
   virtual std::string_view name() const = 0;
+  // Among them are the `layers` and `width` of the attention over rows, and `outputs`.
   virtual std::map<std::string, size_t> named_sizes() const = 0;
 
   virtual size_t inputs(size_t columns) const = 0;  // of a row that is made from so many features

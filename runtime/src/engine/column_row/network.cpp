@@ -104,7 +104,7 @@ Network::Network(const Sections& weights)
 }
 
 std::map<std::string, size_t> Network::named_sizes() const {
-  std::map<std::string, size_t> named = {{"width", sizes.width()}};
+  std::map<std::string, size_t> named = {{"width", sizes.width()}, {"layers", sizes.table_blocks}};
   for (const auto& [name, size] : kStoredSizes) named[name] = sizes.*size;
   return named;
 }
