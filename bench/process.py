@@ -24,9 +24,25 @@ def classify_with_tabicl(name, checkpoint, members, rows, test_rows):
     tabicl_contender(name, checkpoint, int(members)).fit(X, y).predict_proba(X_test)
 
 
+def hold_fits(name, path, count):
+    if name == "CatBoost":
+        from catboost import CatBoostClassifier
+
+        fits = [CatBoostClassifier().load_model(path) for _ in range(int(count))]
+    else:
+        import pfnrt
+
+        fits = [pfnrt.load(path) for _ in range(int(count))]
+    *_, X_test = table(200, 10, 1)
+    for fit in fits:
+        fit.predict_proba(X_test)
+
+
+JOBS = {"classify": classify, "tabicl": classify_with_tabicl, "hold": hold_fits}
+
 if __name__ == "__main__":
     atexit.register(print_peak)
-    if job := {"classify": classify, "tabicl": classify_with_tabicl}.get(sys.argv.pop(1)):
+    if job := JOBS.get(sys.argv.pop(1)):
         job(*sys.argv[1:])
     else:
         from pfnrt.cli import main

@@ -73,7 +73,7 @@ def test_the_command_line_fits_predicts_and_describes(run, fitted, tmp_path, mon
 
 def test_evaluate_and_explain(fitted):
     assert pfnrt.evaluate(fitted, X, y, folds=2).scores["auc"] > 0.8
-    reasons = pfnrt.explain(fitted, X_test[:2])
+    reasons = pfnrt.explain(fitted, X_test[:20], rows=[0, 1], background_rows=4)
     totals = reasons.shapley_values.sum(1) + reasons.baseline
     assert_same(totals, fitted.predict_proba(X_test[:2]), 1e-4)
 

@@ -12,7 +12,7 @@ from pfnrt.notes import Notes
 from pfnrt.tables.frames import Frame
 from pfnrt.tables.inference import infer_schema
 from pfnrt.tables.reading import training_features
-from pfnrt.tables.schema import Kind, Schema
+from pfnrt.tables.schema import Derivation, Kind, Schema
 
 
 @dataclass(frozen=True)
@@ -71,8 +71,12 @@ def _read_words(source: _runtime.Source) -> Words:
 
 
 def read_table(request: Request) -> Table:
-    frame, reads_words = request.frame, request.model.capabilities.takes_scores
+    frame, capabilities = request.frame, request.model.capabilities
+    reads_words = capabilities.takes_scores
     schema = request.schema or infer_schema(frame, request.categorical_features, reads_words)
+    if capabilities.follows_package:  # which reads a category by its codes, and so in its order
+        kept = [slot for slot in schema.derived if slot.kind != Derivation.LEVEL_SCORE]
+        schema = replace(schema, derived=kept)
     texts = [j for j, column in enumerate(schema.columns) if column.kind == Kind.TEXT]
     features = training_features(schema, frame)
     return Table(schema, features, {j: _read_words(frame.column(j)) for j in texts})
