@@ -120,9 +120,9 @@ def test_awkward_targets_get_sharp_intervals_that_hold(kind):
 def test_a_trend_continues_past_the_training_range(noise):
     rng = np.random.default_rng(0)
     X = rng.uniform(0, 10, (300, 3))
-    regressor = TabPFNRegressor().fit(X, 3 * X[:, 0] + rng.normal(0, noise, 300))
+    regressor = TabPFNRegressor().fit(X, 3 * X[:, 0] - 5 + rng.normal(0, noise, 300))
     later = np.array([[-10, 5, 5], [15, 5, 5], [25, 5, 5]])
-    np.testing.assert_allclose(regressor.predict(later), 3 * later[:, 0], rtol=0.1)
+    np.testing.assert_allclose(regressor.predict(later), 3 * later[:, 0] - 5, rtol=0.1)
 
 
 def test_a_constant_target_and_constant_columns():
@@ -178,6 +178,16 @@ def test_each_estimator_refuses_the_others_model():
         TabPFNClassifier("tandem-regression").fit(X, y > 0)
 
 
+def test_rows_fade_out_as_their_weight_nears_zero():
+    X, y, *_ = widening(900)
+    doubtful = np.arange(400) >= 150
+    told = np.where(doubtful, np.random.default_rng(1).normal(0, 5, 400), y[:400])
+    without = answers(TabPFNRegressor().fit(X[:150], y[:150]), X[400:])
+    for weight, furthest in {1e-6: 1e-3, 1e-3: 0.01, 0.01: 0.5}.items():
+        fitted = TabPFNRegressor().fit(X[:400], told, np.where(doubtful, weight, 1))
+        assert np.abs(answers(fitted, X[400:]) - without).mean() < furthest
+
+
 def test_weights_tilt_the_mean_and_the_quantiles():
     rng = np.random.default_rng(0)
     X, y = rng.normal(size=(300, 2)), rng.uniform(0, 1, 300)
@@ -186,16 +196,17 @@ def test_weights_tilt_the_mean_and_the_quantiles():
     assert regressor.predict_quantiles(X, 0.5).mean() == pytest.approx(0.6875, abs=0.05)
 
 
-@pytest.mark.parametrize("declared", [True, False])
-def test_intervals_hold_for_new_people_when_each_has_several_rows(declared):
+def test_intervals_hold_for_new_people_when_each_has_several_rows():
     rng = np.random.default_rng(0)
     people = rng.normal(size=(1100, 5))
     outcomes = people[:, 0] + rng.normal(size=1100)
     person = np.repeat(np.arange(100), 5)
     X = people[person] + rng.normal(0, 0.01, (500, 5))
     y = outcomes[person] + rng.normal(0, 0.05, 500)
-    regressor = TabPFNRegressor().fit(X, y, groups=person if declared else None)
+    regressor = TabPFNRegressor().fit(X, y, groups=person)
     assert coverage(regressor, people[100:], outcomes[100:]) > 0.8
+    with pytest.warns(UserWarning, match="groups"):
+        TabPFNRegressor().fit(X, y)
 
 
 def test_a_long_table_is_fitted_in_patches_that_a_file_keeps(tmp_path):

@@ -88,6 +88,16 @@ class Schema:
     # Features from one value for each column. Word scores are NaN.
     def derive(self, values: NDArray[Any]) -> NDArray[np.float64]: ...
 
+class RandomWalk:
+    slot: int
+    first: float
+    last: float
+    rate: float
+    def __init__(self, slot: int, first: float, last: float, rate: float) -> None: ...
+
+class Amounts:
+    def __init__(self, variance_power: float, mean_unit: float, quantile_unit: float) -> None: ...
+
 class Task:
     is_regression: bool
     width: int
@@ -98,6 +108,10 @@ class Task:
     highest: float
     has_quantiles: bool
     quantile_levels: list[float]
+    mean_unit: float
+    quantile_unit: float
+    exposure: tuple[float, float]  # the usual one, or 0 for none; and its power
+    random_walk: RandomWalk | None
     @staticmethod
     def classification(classes: Sequence[str]) -> Task: ...
     @staticmethod
@@ -108,7 +122,16 @@ class Task:
         highest: float = ...,
         has_quantiles: bool = True,
         even_quantiles: int = 0,
+        *,
+        mean_unit: float = 0,
+        quantile_unit: float = 0,
     ) -> Task: ...
+    def with_exposure(self, usual: float, power: float) -> Task: ...
+    def with_random_walk(self, walk: RandomWalk | None) -> Task: ...
+    def means(self, scores: NDArray[Any]) -> NDArray[np.float64]: ...
+    def for_exposures(
+        self, rates: NDArray[Any], exposures: NDArray[Any]
+    ) -> NDArray[np.float64]: ...
 
 class Options:
     members: int  # 0: the recipe's usual number
@@ -143,6 +166,7 @@ class Context:
         weights: NDArray[Any] | None = None,
         groups: NDArray[Any] | None = None,
         slots: NDArray[Any] | None = None,
+        amounts: Amounts | None = None,
     ) -> Context | None: ...
 
 class Part:

@@ -4,6 +4,9 @@ from collections.abc import Iterable
 from numbers import Integral, Real
 from typing import Any
 
+import numpy as np
+from numpy.typing import NDArray
+
 
 def positive(name: str, value: Any) -> int:
     if not isinstance(value, Integral) or isinstance(value, bool) or not 0 < int(value) < 2**31:
@@ -21,3 +24,20 @@ def quantile_levels(quantiles: Any) -> list[float]:
     if not levels or not all(isinstance(level, Real) and 0 < float(level) < 1 for level in levels):
         raise ValueError(f"quantiles must be numbers between 0 and 1, not {quantiles!r}")
     return [float(level) for level in levels]
+
+
+def row_exposures(exposure: Any, rows: int) -> NDArray[np.float64]:
+    """One for each row, or one for all."""
+    try:
+        values = np.asarray(exposure, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"exposure must hold numbers: {error}") from None
+    if values.ndim and values.shape != (rows,):
+        raise ValueError(f"X has {rows} rows, but exposure has the shape {values.shape}")
+    values = np.broadcast_to(values, rows)
+    if len(bad := np.flatnonzero(~np.isfinite(values) | (values < 0))):
+        raise ValueError(
+            f"exposure is {values[bad[0]]} in row {bad[0]} (counting from 0): it must be a finite "
+            "number, and not negative"
+        )
+    return values

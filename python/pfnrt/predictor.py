@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 from pfnrt import _runtime, engines
 from pfnrt.models import link_name, model_homes
 from pfnrt.notes import Notes
-from pfnrt.parameters import quantile_levels, thread_limit
+from pfnrt.parameters import quantile_levels, row_exposures, thread_limit
 from pfnrt.tables import matching
 from pfnrt.tables.frames import Frame, as_frame, from_named_rows, is_mapping, is_named_row
 from pfnrt.tables.reading import read_features, read_with
@@ -101,14 +101,23 @@ class Predictor:
         """(rows, classes)"""
         return self._answer(X, None)
 
-    def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's most probable label, or for a regression its expected value."""
+    def predict(self, X: Any, *, exposure: Any = None) -> NDArray[Any]:
+        """Each row's most probable label, or for a regression its expected value.
+
+        A fit with exposures gives the value for one unit, unless the rows' own are given.
+        """
+        if exposure is not None:
+            return self.exposed_answers(X, [], exposure)[:, 0]
         if self.is_regression:
             return self._answer(X, [])[:, 0]
         return self.labels[self._answer(X, None).argmax(axis=1)]
 
-    def predict_quantiles(self, X: Any, quantiles: float | Iterable[float]) -> NDArray[np.float64]:
+    def predict_quantiles(
+        self, X: Any, quantiles: float | Iterable[float], *, exposure: Any = None
+    ) -> NDArray[np.float64]:
         """(rows, quantiles), for a regression."""
+        if exposure is not None:
+            return self.exposed_answers(X, quantile_levels(quantiles), exposure)[:, 1:]
         return self._answer(X, quantile_levels(quantiles))[:, 1:]
 
     def embed(self, X: Any) -> NDArray[np.float32]:
@@ -154,6 +163,13 @@ class Predictor:
     def answers(self, X: Any, levels: QuantileLevels = None) -> NDArray[Any]:
         """Probabilities; or for a regression the mean, and then the quantiles at `levels`."""
         return self._answer(X, levels or [] if self.is_regression else levels)
+
+    def exposed_answers(self, X: Any, levels: list[float], exposure: Any) -> NDArray[np.float64]:
+        """As `answers`, for each row's exposure."""
+        if not self.stored.task.exposure[0]:
+            raise ValueError("This model was fitted without an exposure, so it takes none")
+        rates = self._answer(X, levels)
+        return self.stored.task.for_exposures(rates, row_exposures(exposure, len(rates)))
 
     def answers_for(self, features: NDArray[Any], levels: QuantileLevels = None) -> NDArray[Any]:
         """As `answers`."""

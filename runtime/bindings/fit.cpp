@@ -17,17 +17,13 @@ std::shared_ptr<Context> fit_context(std::shared_ptr<Model> model, const Schema&
                                      const Optional<double>& targets, const Optional<double>& hints,
                                      const Optional<double>& weights,
                                      const Optional<uint32_t>& groups,
-                                     const Optional<uint32_t>& slots) {
-  const TrainingData data{schema,           as_table(features), as_span(labels),
-                          classes,          as_span(targets),   as_span(hints),
-                          as_span(weights), as_span(groups),    as_span(slots)};
+                                     const Optional<uint32_t>& slots,
+                                     const std::optional<Amounts>& amounts) {
+  const TrainingData data{
+      schema,         as_table(features), as_span(labels), classes,        as_span(targets),
+      as_span(hints), as_span(weights),   as_span(groups), as_span(slots), amounts};
   const py::gil_scoped_release released;
   return Context::fit(std::move(model), data, options, interruptible_workers(threads));
-}
-
-Task make_regression(double centre, double scale, double lowest, double highest, bool quantiles,
-                     uint32_t even_quantiles) {
-  return {Task::Kind::regression, {}, centre, scale, lowest, highest, quantiles, even_quantiles};
 }
 
 Fit make_fit(const Schema& schema, const Task& task, std::shared_ptr<Context> context,
@@ -61,31 +57,19 @@ void bind_pieces(py::module_& module) {
            })
       .def_readonly("members", &Options::members)
       .def_readonly("seed", &Options::seed);
+  py::class_<Amounts>(module, "Amounts")
+      .def(py::init<double, double, double>(), "variance_power"_a, "mean_unit"_a,
+           "quantile_unit"_a);
   py::class_<Context, std::shared_ptr<Context>>(module, "Context")
       .def_static("fit", fit_context, "model"_a, "schema"_a, "features"_a, "options"_a, "threads"_a,
                   py::kw_only(), "labels"_a = py::none(), "classes"_a = 0, "targets"_a = py::none(),
                   "hints"_a = py::none(), "weights"_a = py::none(), "groups"_a = py::none(),
-                  "slots"_a = py::none())
+                  "slots"_a = py::none(), "amounts"_a = py::none())
       .def_property_readonly(
           "model", [](const Context& self) { return std::const_pointer_cast<Model>(self.model()); })
       .def_property_readonly("members", &Context::members);
   py::class_<Part, std::shared_ptr<Part>>(module, "Part")
       .def_property_readonly("name", &Part::name);
-  py::class_<Task>(module, "Task")
-      .def_static("classification",
-                  [](std::vector<std::string> classes) { return Task{.classes = classes}; })
-      .def_static("regression", make_regression, "centre"_a, "scale"_a, "lowest"_a = -INFINITY,
-                  "highest"_a = INFINITY, "has_quantiles"_a = true, "even_quantiles"_a = 0)
-      .def_property_readonly("quantile_levels", &Task::quantile_levels)
-      .def_property_readonly("is_regression", &Task::is_regression)
-      .def_property_readonly("width", &Task::width)
-      .def_readonly("classes", &Task::classes)
-      .def_readonly("centre", &Task::centre)
-      .def_readonly("scale", &Task::scale)
-      .def_readonly("lowest", &Task::lowest)
-      .def_readonly("highest", &Task::highest)
-      .def_readonly("has_quantiles", &Task::has_quantiles);
-  module.attr("quantile_levels") = Task::kLevels;
   using Floats = std::vector<float>;
   py::class_<Mix>(module, "Mix")
       .def(py::init<float, float, Floats, Floats, Floats>(), "network_share"_a, "part_share"_a,
@@ -98,6 +82,7 @@ void bind_pieces(py::module_& module) {
 }  // namespace
 
 void bind_fit(py::module_& module) {
+  bind_task(module);
   bind_pieces(module);
   py::class_<Fit, std::shared_ptr<Fit>>(module, "Fit")
       .def(py::init(&make_fit), "schema"_a, "task"_a, "context"_a, "part"_a, "mix"_a,

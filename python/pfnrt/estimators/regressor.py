@@ -10,7 +10,7 @@ from sklearn.base import RegressorMixin
 
 from pfnrt import _runtime
 from pfnrt.estimators.base import TabPFNEstimator
-from pfnrt.estimators.targets import checked_targets, warn_of_strays
+from pfnrt.estimators.targets import checked_targets, rates_and_exposures, warn_of_strays
 from pfnrt.estimators.training import check_target_rows, row_weights, training_frame
 
 
@@ -46,23 +46,34 @@ class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
     def _options(self, members: int, seed: int) -> _runtime.Options:
         return _runtime.Options(members, seed, alternates=False)
 
-    def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """`groups` names, for each row, the person or thing that it is one record of."""
+    def fit(
+        self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, exposure: Any = None
+    ) -> Self:
+        """`groups` names, for each row, the person or thing that it is one record of.
+
+        With an `exposure`, such as the years insured, y is taken to grow in proportion to it.
+        """
         from pfnrt.fitting import driver, tasks  # opening a fit needs none of it
 
         frame, targets = training_frame(X), checked_targets(y)
         check_target_rows(frame, targets)
         weights = row_weights(sample_weight, frame.shape[0])
-        request = self._request(frame, tasks.Regression(targets), weights, groups)
+        task = tasks.Regression(targets)
+        if exposure is not None:
+            rates, exposures = rates_and_exposures(targets, exposure, weights)
+            task, weights = tasks.Regression(rates, exposures=exposures), weights * exposures
+        request = self._request(frame, task, weights, groups)
         warn_of_strays(targets, weights)
         return self.adopt(driver.fit(request))
 
-    def predict(self, X: Any) -> NDArray[np.float64]:
-        """Each row's expected value."""
+    def predict(self, X: Any, *, exposure: Any = None) -> NDArray[np.float64]:
+        """Each row's expected value. A fit with exposures gives a rate, unless given them here."""
         table = self._checked(X)
-        return self.predictor_.predict(table)
+        return self.predictor_.predict(table, exposure=exposure)
 
-    def predict_quantiles(self, X: Any, quantiles: float | Iterable[float]) -> NDArray[np.float64]:
+    def predict_quantiles(
+        self, X: Any, quantiles: float | Iterable[float], *, exposure: Any = None
+    ) -> NDArray[np.float64]:
         """(rows, quantiles). [0.05, 0.95] gives an interval that should hold nine rows in ten."""
         table = self._checked(X)
-        return self.predictor_.predict_quantiles(table, quantiles)
+        return self.predictor_.predict_quantiles(table, quantiles, exposure=exposure)

@@ -10,6 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
 from pfnrt import _runtime
+from pfnrt.parameters import row_exposures
 from pfnrt.tables.cells import is_missing
 
 Floats = NDArray[np.float64]
@@ -51,6 +52,18 @@ def checked_targets(y: Any) -> Floats:
     return np.asarray(targets)
 
 
+def rates_and_exposures(targets: Floats, exposure: Any, weights: Floats) -> tuple[Floats, Floats]:
+    exposures = row_exposures(exposure, len(targets))
+    if len(lost := np.flatnonzero((exposures == 0) & (targets != 0) & (weights > 0))):
+        raise ValueError(
+            f"y is {targets[lost[0]]:g} in row {lost[0]} (counting from 0), whose exposure is 0: "
+            "correct such rows, or leave them out"
+        )
+    if not (exposures * weights).any():
+        raise ValueError("No row has both an exposure and a weight above zero")
+    return targets / np.where(exposures > 0, exposures, 1), exposures
+
+
 def warn_of_strays(targets: Floats, weights: Floats) -> None:
     """A few values far from all others, such as a code for "unknown", swamp a squared error."""
     counted = weights > 0
@@ -64,7 +77,7 @@ def warn_of_strays(targets: Floats, weights: Floats) -> None:
     if 0 < len(strays) <= 1 + MOST_STRAYS * counted.sum():
         warnings.warn(
             f"y is {targets[strays[0]]:g} in row {strays[0]} (counting from 0), but mostly between "
-            f"{low:g} and {high:g}. Rows so far out ({len(strays)} here) blur every prediction: "
-            "leave them out if they are mistakes, or else predict a logarithm",
+            f"{low:g} and {high:g}. Rows so far out ({len(strays)} here) blur the predictions: "
+            "leave them out if they are mistakes",
             stacklevel=3,
         )

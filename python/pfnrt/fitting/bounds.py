@@ -3,6 +3,8 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from pfnrt.fitting import settings
+
 Floats = NDArray[np.float64]
 
 PILE_SHARE = 0.03
@@ -16,12 +18,20 @@ def _crowds_its_floor(values: Floats, shares: Floats) -> bool:
     return len(values) >= FEW_ROWS and quartile - values[0] < CROWDED * (high - values[0])
 
 
+def _keeping_sign(lowest: float) -> float:
+    return settings.BELOW_LOWEST * lowest if lowest >= 0 else -np.inf
+
+
 def bounds(targets: Floats, weights: Floats) -> tuple[float, float]:
-    """An end of the range bounds the answers if rows pile up on it, as on a count's zero."""
+    """An end of the range bounds the answers if rows pile up on it, as on a count's zero.
+
+    Otherwise they may pass it, but not into a sign that no target had.
+    """
     values, places = np.unique(targets, return_inverse=True)
     shares = np.bincount(places, weights) / weights.sum()
     is_yes_or_no = len(values) == 2 and len(targets) >= FEW_ROWS
     is_pile = (shares >= max(PILE_SHARE, 2.5 * shares.min())) | is_yes_or_no
     has_floor = is_pile[0] or _crowds_its_floor(values, shares)
     has_ceiling = is_pile[-1] or _crowds_its_floor(-values[::-1], shares[::-1])
-    return values[0] if has_floor else -np.inf, values[-1] if has_ceiling else np.inf
+    lowest = values[0] if has_floor else _keeping_sign(values[0])
+    return lowest, values[-1] if has_ceiling else -_keeping_sign(-values[-1])

@@ -6,6 +6,7 @@ import numpy as np
 
 from pfnrt import _runtime
 from pfnrt.fitting import settings
+from pfnrt.fitting.calibration import calibrated
 from pfnrt.fitting.derived import add_derived
 from pfnrt.fitting.hints import join_by_hints
 from pfnrt.fitting.mixing import join_by_shares
@@ -15,7 +16,7 @@ from pfnrt.fitting.parts import assemble
 from pfnrt.fitting.request import Request, read_table
 from pfnrt.fitting.rows import distinct_rows
 from pfnrt.fitting.screening import screen
-from pfnrt.fitting.tasks import Classification
+from pfnrt.fitting.tasks import Classification, Regression
 from pfnrt.fitting.trees import grow_trees
 from pfnrt.fitting.weights import evened, repeated_rows, thinned
 from pfnrt.progress import progress_bar
@@ -30,7 +31,7 @@ def fit(request: Request) -> _runtime.Fit:
         )
 
     # 1. Rows of next to no weight leave, before anything is learnt from them.
-    request = request.reweighted(thinned(request.task, request.weights))
+    given, request = request, request.reweighted(thinned(request.task, request.weights))
     task = request.task.standardised(request.weights, capabilities.even_quantiles)
     request = replace(request, task=task)
 
@@ -74,5 +75,10 @@ def fit(request: Request) -> _runtime.Fit:
         else:
             parts = join_by_hints(network, rows, trees)
 
-    # 8. The parts, a sample of the rows and the notes make the Fit.
-    return assemble(parts, table, network, rows, trees)
+        # 8. A regression's totals are set right, and its intervals past the last date.
+        native = task.native
+        if isinstance(task, Regression):
+            parts, native = calibrated(parts, table, network, given)
+
+    # 9. The parts, a sample of the rows and the notes make the Fit.
+    return assemble(parts, native, table, network, rows, trees)

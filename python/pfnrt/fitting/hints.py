@@ -9,15 +9,8 @@ from pfnrt.fitting.forest import constant_forest
 from pfnrt.fitting.network import Network
 from pfnrt.fitting.parts import Parts
 from pfnrt.fitting.rows import Rows
-from pfnrt.fitting.tasks import Floats
+from pfnrt.fitting.tasks import Regression
 from pfnrt.fitting.trees import Trees
-
-
-def _marginal_scores(rows: Rows) -> Floats:
-    """The mean and quantiles of a model that knows no feature."""
-    targets, wanted = rows.task.targets, rows.task.native.quantile_levels
-    quantiles = np.quantile(targets, wanted, weights=rows.weights, method="inverted_cdf")
-    return np.append(rows.task.constant(rows.weights), quantiles)
 
 
 def _tree_share(network: Network, context: _runtime.Context, rows: Rows) -> float:
@@ -29,7 +22,8 @@ def _tree_share(network: Network, context: _runtime.Context, rows: Rows) -> floa
 
 def join_by_hints(network: Network, rows: Rows, trees: Trees | None) -> Parts:
     """Of a very long table only some rows are held out of the trees, and only they have hints."""
-    marginal, context = _marginal_scores(rows), None
+    assert isinstance(rows.task, Regression)
+    marginal, context = rows.task.marginal_scores(rows.weights), None
     if trees:
         hinted = trees.folds != NEVER
         context = network.fit(rows.take(hinted), hints=trees.held_out[hinted, 0])
@@ -38,5 +32,5 @@ def join_by_hints(network: Network, rows: Rows, trees: Trees | None) -> Parts:
     if context is None:
         return Parts(None, None, 1, 0, marginal, marginal, {"network": 0.0, "trees": 0.0})
     forest, share = (trees.forest, _tree_share(network, context, rows)) if trees else (None, 0.0)
-    shares = {"network": 1 - share, "trees": share}
+    shares = {"network": round(1 - share, 2), "trees": share}
     return Parts(context, forest, 1, 0, np.zeros_like(marginal), marginal, shares)

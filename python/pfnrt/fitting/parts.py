@@ -50,7 +50,12 @@ def _reliance(network: Network, rows: Rows, trees: Trees | None) -> list[float]:
 
 
 def assemble(
-    parts: Parts, table: Table, network: Network, rows: Rows, trees: Trees | None
+    parts: Parts,
+    task: _runtime.Task,
+    table: Table,
+    network: Network,
+    rows: Rows,
+    trees: Trees | None,
 ) -> _runtime.Fit:
     reliance = _reliance(network, rows, trees)
     prior = parts.prior.tolist() if reliance else []
@@ -59,5 +64,5 @@ def assemble(
     background = table.features[_runtime.background_rows(*table.features.shape)]
     left_out = {column.name: column.reason for column in table.schema.columns if column.reason}
     notes = replace(network.request.notes, left_out=left_out, extra={"shares": parts.shares})
-    schema, task = table.schema.native, rows.task.native
+    schema = table.schema.native
     return _runtime.Fit(schema, task, parts.context, parts.forest, mix, background, notes.to_json())

@@ -6,8 +6,17 @@ from typing import NamedTuple
 # Weights, against the mean of their class
 LIGHTEST_WHOLE = 0.05  # lighter rows are thinned out, and those that stay take up their weight
 LIGHTEST, HEAVIEST = 1e-3, 50  # kernel ridge works in float32
+FAR_TARGET, MOST_INFLUENCE = 4, 50  # in mean absolute deviations; and times a usual row's
 MOST_REPEATS = 10  # of the mean row, for a recipe that takes no weights
 MOST_REDUNDANCY = 8  # rows of one group that count as one
+
+# A regression's target
+AMOUNT_VARIATION, AMOUNT_SKEW = 0.4, 0.5  # amounts have more of both
+MOST_COUNTED = 100_000  # times the smallest, of whole numbers that are taken for counts
+TWEEDIE_POWER = 1.5  # for amounts that are not counts
+ZEROS_POWER = 1 / 3  # the share of zeros to this power is the level of the quantiles' unit
+BELOW_LOWEST = 0.01  # of the lowest target, if that is positive: no answer is less
+LEAST_MEAN, LEAST_UNIT = 1e-5, 1e-12  # of the mean amount
 
 # Copies
 MOST_COPIES = 50_000  # chance repeats beyond these stay weights
@@ -72,6 +81,7 @@ COLUMNS_A_NODE, COLUMN_SHARES = 4.5, (0.3, 0.6)
 BINS_A_ROOT, BINS_A_COLUMN = 24, (24, 256)
 TREES_A_FULL_ROUND, FEWEST_ROUNDS = 3, 30  # many classes get fewer rounds
 SQUARED_LOSS = {"objective": "l2", "min_sum_hessian_in_leaf": 4.0, "lambda_l2": 10.0}
+TWEEDIE_LOSS = {"objective": "tweedie", "min_sum_hessian_in_leaf": 2.0, "lambda_l2": 5.0}
 BINARY_LOSS = {"objective": "binary", "min_sum_hessian_in_leaf": 0.3, "lambda_l2": 2.0}
 # For a curvature of 2p(1 − p), whatever the number of classes.
 SOFTMAX_RATE, SOFTMAX_PENALTY, SOFTMAX_STEP = 0.3, 2.0, 3.0
@@ -92,6 +102,16 @@ USUAL_TREE_SHARES = {150: 0.03, 400: 0.2, 2000: 0.35, 5000: 0.75}  # by the tabl
 SHARE_SPREAD, SHARPNESS_SPREAD, SHARPNESS_RANGE = 0.12, 0.05, (0.5, 1.5)
 LEAST_SHARE = 0.08  # a part with less is not worth running
 PROBED_ROWS, PROBED_HINT = 24, 0.5  # that show a regression's shares; in deviations of the target
+
+# A regression's calibration
+TOTALLED_ROWS, FURTHEST_SHIFT = 50_000, 3.0  # the shift is of the mean's score
+EXPOSURE_POWERS = 6  # tried, from a half to zero
+FEWEST_TIMES, MOST_TIMES = 6, 3  # the values of a column that may be a time, and such columns
+YEARS, SORTED_SHARE = (1800, 2200), 0.8
+LEAST_TIME_EFFECT = 0.1  # of the width of a 90% interval
+SERIES_ROWS, ORIGINS = 256, (0.5, 0.6, 0.7, 0.8, 0.9)  # forecasts start after these shares of them
+LAST_ROWS = 8  # before a forecast, whose intervals are the noise that is no wandering
+WALK_MARGIN = 1.3  # since those forecasts overlap, and so are few
 
 COMMON_NEW_LEVELS = 0.02  # the share of rows with a level of their own that makes gaps usual
 LONG_CELLS = 100_000  # a table that gets a progress bar

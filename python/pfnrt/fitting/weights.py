@@ -26,16 +26,21 @@ def thinned(task: Task, weights: Floats) -> Floats:
     """Gives the weight of many light rows to a few of them, and the others none.
 
     Ranks, bins, screening and attention count rows, not weights. So a row must fade out of the
-    table as its weight nears zero. Each class keeps its total, to within one light row.
+    table as its weight nears zero: its chance to stay falls as the square. A row whose target is
+    far out is not light, if it moves the mean as much as others do. Each class keeps its total.
     """
-    weights = weights.copy()
-    for stratum in np.unique(task.strata[weights < settings.LIGHTEST_WHOLE * weights.max()]):
+    if weights.min() >= settings.LIGHTEST_WHOLE * weights.max():
+        return weights
+    influences, kept = task.influences(weights), weights.copy()
+    effects = weights * influences
+    for stratum in np.unique(task.strata[weights > 0]):
         rows = np.flatnonzero((task.strata == stratum) & (weights > 0))
-        floor = _lightest_whole(weights[rows])
-        light = rows[weights[rows] < floor]
+        floor = _lightest_whole(effects[rows])
+        light = rows[effects[rows] < floor]
         light = light[np.argsort(task.targets[light], kind="stable")]
-        weights[light] = floor * _whole_counts(weights[light] / floor)
-    return weights
+        kept[light] = floor / influences[light] * _whole_counts((effects[light] / floor) ** 2)
+        kept[rows] *= weights[rows].sum() / kept[rows].sum()
+    return kept
 
 
 def evened(rows: Rows) -> tuple[Rows, Floats]:

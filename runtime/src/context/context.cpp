@@ -56,7 +56,8 @@ Sample take_sample(const TrainingData& data, const View& view) {
                 .targets = pick(data.targets, view.rows),
                 .hints = pick(data.hints, view.rows),
                 .weights = pick(data.weights, view.rows),
-                .groups = pick(data.groups, view.rows)};
+                .groups = pick(data.groups, view.rows),
+                .amounts = data.amounts};
   for (uint32_t& label : sample.labels) label = view.label_map[label];
   for (const uint32_t slot : view.columns) {
     SampleColumn& column = sample.columns.emplace_back(SampleColumn{{data.schema, slot}, {}});

@@ -24,6 +24,7 @@ struct TrainingData {
   std::span<const double> targets = {}, hints = {}, weights = {};
   std::span<const uint32_t> groups = {};
   std::span<const uint32_t> slots = {};  // the features to use; if empty, they are chosen here
+  std::optional<Amounts> amounts = {};
 
   // The weight of each class's rows. Throws unless each has some.
   std::vector<double> class_totals() const;

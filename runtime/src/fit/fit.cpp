@@ -48,6 +48,7 @@ void Fit::settle() {
             "its part does not suit its task");
     std::ranges::copy(part->slots(), std::back_inserter(slots));
   }
+  if (task.random_walk) slots.push_back(task.random_walk->slot);
   require(all_below(slots, schema.width()), "it reads a feature that does not exist");
   schema.use_only(slots);
 }

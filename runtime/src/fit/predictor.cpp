@@ -60,6 +60,7 @@ void Predictor::run(const Input& input, const Answer& answer) const {
         fit.mix.apply(fit.context ? of_network + i * width : nullptr,
                       fit.part && !hints ? of_part + i * width : nullptr, scores);
         fit.mix.allow_for_gaps(fit.task, features + i * slots, scores);
+        fit.task.widen_forecast(features + i * slots, scores);
         answer(start + i, scores);
       }
     };

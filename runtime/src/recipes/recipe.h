@@ -47,6 +47,13 @@ struct SampleColumn {
   std::vector<double> values;  // the training rows'
 };
 
+// For targets that are never negative, and whose errors grow with them. They then come divided by
+// their mean, as do these units of the Task, and hints are the logarithms of means.
+struct Amounts {
+  double variance_power;  // 1 to 2: the variance grows as the mean to this power
+  double mean_unit, quantile_unit;
+};
+
 // The training data that a group of members share.
 struct Sample {
   std::vector<SampleColumn> columns = {};
@@ -59,6 +66,7 @@ struct Sample {
   std::vector<uint32_t> groups = {};  // rows of one group must not vouch for each other
   const Options* options = nullptr;
   size_t outputs = 0;  // the network's
+  std::optional<Amounts> amounts = {};
 };
 
 // What a stored recipe must agree with.

@@ -66,22 +66,34 @@ inline double Ranks::rank_near(size_t place, double value) const {
   return ranks_[2 * place - (copies_previous && !copies_next)];
 }
 
+inline double Ranks::rank_between(size_t place, double value) const {
+  if (distinct_.size() == 1) return 0;
+  const size_t below = place - (place > 0), above = std::min(place, distinct_.size() - 2);
+  const double along = (value - distinct_[below]) / (distinct_[above] - distinct_[below]);
+  const double low = ranks_[2 * below + 1], high = ranks_[2 * above + 1];
+  return std::isfinite(along) ? low + along * (high - low) : high;
+}
+
 // N binary searches in step, so that their loads overlap, with no branch for the CPU to mispredict.
 template <size_t N>
-void Ranks::search(double* values) const {
+void Ranks::search(double* values, bool interpolates) const {
   size_t places[N] = {};
   for (size_t left = distinct_.size(); left > 1; left -= left / 2)
     for (size_t i = 0; i < N; ++i)
       places[i] += -size_t(distinct_[places[i] + left / 2 - 1] < values[i]) & left / 2;
-  for (size_t i = 0; i < N; ++i)
-    values[i] = std::isnan(values[i]) ? 0 : rank_near(places[i], values[i]);
+  for (size_t i = 0; i < N; ++i) {
+    const double value = values[i];
+    const double rank = interpolates ? rank_between(places[i], value) : rank_near(places[i], value);
+    values[i] = std::isnan(value) ? 0 : rank;
+  }
 }
 
-void Ranks::apply(std::span<double> values) const {
+void Ranks::apply(std::span<double> values, bool interpolates) const {
   constexpr size_t kTogether = 6;
   size_t done = 0;
-  for (; done + kTogether <= values.size(); done += kTogether) search<kTogether>(&values[done]);
-  for (; done < values.size(); ++done) search<1>(&values[done]);
+  for (; done + kTogether <= values.size(); done += kTogether)
+    search<kTogether>(&values[done], interpolates);
+  for (; done < values.size(); ++done) search<1>(&values[done], interpolates);
 }
 
 bool varies(std::span<const double> values) {

@@ -53,12 +53,13 @@ class Ranks {
   explicit Ranks(RecordReader& record);
   void write(RecordWriter& record) const;
 
-  // In place.
-  void apply(std::span<double> values) const;
+  // In place. Between two training values, the rank is halfway unless it is interpolated.
+  void apply(std::span<double> values, bool interpolates = false) const;
 
  private:
   template <size_t N>
-  void search(double* values) const;
+  void search(double* values, bool interpolates) const;
+  double rank_between(size_t place, double value) const;
   double rank_near(size_t place, double value) const;
 
   std::vector<double> distinct_;  // ascending, then inf

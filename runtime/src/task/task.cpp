@@ -11,7 +11,13 @@ Task Task::read(RecordReader& record) {
   for (double* field : {&task.centre, &task.scale, &task.lowest, &task.highest})
     *field = record.value<double>();
   task.has_quantiles = record.value<uint8_t>() != 0;
-  if (record.version() >= 3) task.even_quantiles = record.value<uint32_t>();
+  if (record.version() >= 3) {
+    task.even_quantiles = record.value<uint32_t>();
+    for (double* field :
+         {&task.mean_unit, &task.quantile_unit, &task.usual_exposure, &task.exposure_power})
+      *field = record.value<double>();
+    if (record.value<uint8_t>()) task.random_walk = RandomWalk::read(record);
+  }
   task.validate();
   return task;
 }
@@ -22,6 +28,10 @@ void Task::write(RecordWriter& record) const {
   for (const double value : {centre, scale, lowest, highest}) record.value(value);
   record.value<uint8_t>(has_quantiles);
   record.value(even_quantiles);
+  for (const double value : {mean_unit, quantile_unit, usual_exposure, exposure_power})
+    record.value(value);
+  record.value<uint8_t>(random_walk.has_value());
+  if (random_walk) random_walk->write(record);
 }
 
 void Task::validate() const {
@@ -30,6 +40,13 @@ void Task::validate() const {
   require(std::isfinite(centre) && std::isfinite(scale) && scale >= 0 && lowest <= highest,
           "its target's scale is wrong");
   require(even_quantiles < kMostScores, "it has too many quantiles");
+  for (const double value : {mean_unit, quantile_unit, usual_exposure, exposure_power})
+    require(std::isfinite(value) && value >= 0, "its target's units are wrong");
+  require(!random_walk || (is_regression() && width() == 1 + kLevels.size() && !even_quantiles &&
+                           random_walk->first < random_walk->last &&
+                           std::isfinite(random_walk->last - random_walk->first) &&
+                           std::isfinite(random_walk->rate)),
+          "its random walk is wrong");
 }
 
 size_t Task::width() const {
@@ -53,14 +70,18 @@ void Task::probabilities(const float* scores, float* out) const {
   for (size_t c = 0; c < count; ++c) out[c] = float(out[c] / total);
 }
 
-double Task::to_target(double score) const {
-  return std::clamp(centre + scale * score, lowest, highest);
+double Task::to_target(double score, double unit) const {
+  constexpr double kLargestExponent = 200;
+  const double x = centre + scale * score;
+  const double value =
+      unit > 0 ? unit * std::sinh(std::clamp(x, -kLargestExponent, kLargestExponent)) : x;
+  return std::clamp(value, lowest, highest);
 }
 
 void Task::quantiles(const float* scores, std::span<const double> levels, double* out) const {
   if (even_quantiles) {
     for (const double level : levels)
-      *out++ = to_target(even_quantile({scores + 1, even_quantiles}, level));
+      *out++ = to_target(even_quantile({scores + 1, even_quantiles}, level), quantile_unit);
     return;
   }
   std::array<double, kLevels.size()> sorted;
@@ -72,7 +93,32 @@ void Task::quantiles(const float* scores, std::span<const double> levels, double
     const auto above =
         size_t(std::lower_bound(kLevels.begin() + 1, kLevels.end(), level) - kLevels.begin());
     const double along = (level - kLevels[above - 1]) / (kLevels[above] - kLevels[above - 1]);
-    *out++ = to_target(std::lerp(sorted[above - 1], sorted[above], along));
+    *out++ = to_target(std::lerp(sorted[above - 1], sorted[above], along), quantile_unit);
+  }
+}
+
+void Task::widen_forecast(const double* features, float* scores) const {
+  if (random_walk) random_walk->widen(features, kLevels, scores + 1);
+}
+
+void Task::apply_exposures(std::span<const double> exposures, size_t levels,
+                           double* answers) const {
+  if (usual_exposure == 0) fail("This model was fitted without an exposure, so it takes none");
+  for (size_t row = 0; row < exposures.size(); ++row)
+    if (!(std::isfinite(exposures[row]) && exposures[row] >= 0))
+      fail("The exposure is ", exposures[row], " in row ", row,
+           " (counting from 0), but must be a finite number, and not negative");
+  for (const double exposure : exposures) {
+    const double mean = *answers;
+    const double stretch = exposure > 0 ? std::pow(usual_exposure / exposure, exposure_power) : 1;
+    for (double& answer : std::span(answers, 1 + levels)) {
+      // A quantile of zero does not say how far below the mean it would be, and so must stay zero.
+      const bool by_ratio = stretch < 1 && lowest >= 0 && answer < mean;
+      const double rate =
+          by_ratio ? mean * std::pow(answer / mean, stretch) : mean + stretch * (answer - mean);
+      answer = exposure * std::clamp(rate, lowest, highest);
+    }
+    answers += 1 + levels;
   }
 }
 

@@ -5,12 +5,13 @@
 #include <cmath>
 #include <span>
 
-#include "io/records.h"
+#include "task/random_walk.h"
 
 namespace pfnrt {
 
 // A classification's scores are one logit for each class. A regression's are the mean and then
-// the quantiles at quantile_levels(), of the standardised target (y - centre) / scale.
+// the quantiles at quantile_levels(), each of which stands for x = centre + scale · score. The
+// answer is x, or with a unit, unit · sinh(x): a line near zero, and an exponential far from it.
 struct Task {
   enum class Kind : uint32_t { classification = 0, regression = 1 };  // the values are stored
 
@@ -28,10 +29,15 @@ struct Task {
   size_t width() const;  // scores a row
 
   void probabilities(const float* scores, float* out) const;
-  double mean(const float* scores) const { return to_target(scores[0]); }
+  double mean(const float* scores) const { return to_target(scores[0], mean_unit); }
   std::vector<double> quantile_levels() const;
   // They never cross. Levels are between 0 and 1.
   void quantiles(const float* scores, std::span<const double> levels, double* out) const;
+  // Widens the quantile scores of a row that lies outside the times of the training rows.
+  void widen_forecast(const double* features, float* scores) const;
+  // Turns answers for one unit of exposure into those for each row's own. `answers` has a mean and
+  // `levels` quantiles a row, and stays as it is if this throws.
+  void apply_exposures(std::span<const double> exposures, size_t levels, double* answers) const;
 
   Kind kind = Kind::classification;
   std::vector<std::string> classes = {};
@@ -41,9 +47,14 @@ struct Task {
   // 0: the quantiles are at kLevels, and a level beyond those gets the outermost. Otherwise there
   // are this many at even steps, sorted, and the tails beyond them are exponential.
   uint32_t even_quantiles = 0;
+  double mean_unit = 0, quantile_unit = 0;  // 0 for none
+  // Unless the usual exposure is 0, the target is a rate, and the quantiles are those of a row with
+  // that exposure. Their distance from the mean goes as the exposure to the power -exposure_power.
+  double usual_exposure = 0, exposure_power = 0;
+  std::optional<RandomWalk> random_walk = {};
 
  private:
-  double to_target(double score) const;
+  double to_target(double score, double unit) const;
 };
 
 }  // namespace pfnrt

@@ -17,7 +17,7 @@ struct Points {
 // What a Gaussian process learns from. Each span has one item for each row of the points.
 struct Observations {
   Points points;
-  std::span<const float> targets;  // of about zero mean and unit variance
+  std::span<const float> targets;  // of about unit variance
   std::span<const float> weights;  // their mean is 1
   std::span<const uint32_t> groups;
 };
@@ -43,16 +43,19 @@ struct Batch {
       : n(rows.size()), k(data.points.features) {
     bounded.reserve(n * k);
     plain.reserve(n * k);
+    float total = 0;
     for (const uint32_t row : rows) {
       targets.push_back(data.targets[row]);
       weights.push_back(data.weights[row]);
       groups.push_back(data.groups[row]);
-      mean += data.targets[row] / float(n);
+      mean += data.weights[row] * data.targets[row];
+      total += data.weights[row];
       for (size_t j = 0; j < k; ++j) {
         bounded.push_back(data.points.bounded[row][j] * covariance.scales[j]);
         plain.push_back(data.points.plain[row][j] * covariance.trends[j]);
       }
     }
+    mean /= total;
     for (float& target : targets) target -= mean;
   }
 

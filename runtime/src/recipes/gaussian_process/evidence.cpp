@@ -14,55 +14,7 @@ using cpu::Format;
 using cpu::Matrix;
 using cpu::Rows;
 
-constexpr size_t kSteps = 24, kBatchRows = 384;
-constexpr double kRate = 0.5;
-
-// A logarithm with a normal prior around its start, ascended by Adam.
-class Parameter {
- public:
-  Parameter(double start, double spread) : log_(std::log(start)), centre_(log_), spread_(spread) {}
-
-  double value() const { return std::exp(log_); }
-
-  // `slope` is that of the log-likelihood.
-  void ascend(double slope, size_t step) {
-    if (!std::isfinite(slope)) return;
-    slope -= (log_ - centre_) / (spread_ * spread_);
-    const double gain = std::max(1 / double(step + 1), 0.15);
-    momentum_ += std::max(gain, 0.4) * (slope - momentum_);
-    power_ += gain * (slope * slope - power_);
-    const double rate = kRate * std::min(1.0, 2 * (1 - double(step) / kSteps));
-    log_ += rate * momentum_ / std::sqrt(power_ + 0.01);
-  }
-
- private:
-  double log_, centre_, spread_, momentum_ = 0, power_ = 0;
-};
-
-// Each feature's weight is a factor that all share, times its own.
-class Weights {
- public:
-  Weights(std::span<const double> guesses, double total, double spread)
-      : shared_(total / std::accumulate(guesses.begin(), guesses.end(), 1e-9), 3) {
-    for (const double guess : guesses) own_.emplace_back(guess, spread);
-  }
-
-  std::vector<float> to_power(double power) const {
-    std::vector<float> weights;
-    for (const Parameter& own : own_)
-      weights.push_back(float(std::pow(shared_.value() * own.value(), power)));
-    return weights;
-  }
-
-  void ascend(std::span<const double> slopes, size_t step) {
-    shared_.ascend(std::accumulate(slopes.begin(), slopes.end(), 0.0), step);
-    for (size_t j = 0; j < own_.size(); ++j) own_[j].ascend(slopes[j], step);
-  }
-
- private:
-  Parameter shared_;
-  std::vector<Parameter> own_;
-};
+constexpr size_t kBatchRows = 384;
 
 // Of the log-likelihood, by the logarithm of each term's weight.
 struct Slopes {
@@ -154,37 +106,44 @@ std::vector<uint32_t> rows_to_learn_from(const Observations& data, std::span<con
   return apart.size() >= 48 ? apart : all;
 }
 
-}  // namespace
-
-Covariance tune_covariance(Format distance, const Observations& data,
-                           std::span<const uint32_t> rows, std::span<const float> relevance) {
-  const bool absolute = distance == Format::absolute_distance;
+std::vector<double> first_guesses(std::span<const float> relevance, size_t rows, double power) {
   std::vector<double> guesses;
   for (const float share : relevance)
-    guesses.push_back(std::pow(share + 0.5 / double(data.targets.size()), absolute ? 0.35 : 0.25));
-  Weights distances(guesses, 0.2, absolute ? 1 : 0.8), trends(guesses, 0.3, 0.8);
-  Parameter detail(0.03, 3), noise(0.1, 4);
-  // Any less noise would drown in the rounding of floats.
-  const double least_noise = 1e-6 * std::sqrt(double(rows.size()));
+    guesses.push_back(std::pow(share + 0.5 / double(rows), power));
+  return guesses;
+}
 
+}  // namespace
+
+Tuning::Tuning(Format distance, std::span<const float> relevance, size_t rows)
+    : distance_(distance),
+      distances_(first_guesses(relevance, rows, is_absolute() ? 0.35 : 0.25), 0.2,
+                 is_absolute() ? 1 : 0.8),
+      trends_(first_guesses(relevance, rows, is_absolute() ? 0.35 : 0.25), 0.3, 0.8) {}
+
+Covariance Tuning::covariance(size_t rows) const {
+  Covariance covariance{distance_, distances_.to_power(is_absolute() ? 1 : 0.5),
+                        trends_.to_power(0.5), float(detail_.value()), float(noise_.value())};
+  float variance = 1 + covariance.detail;
+  for (const float trend : covariance.trends) variance += trend * trend;
+  // Any less noise would drown in the rounding of floats.
+  covariance.noise += variance * float(1e-6 * std::sqrt(double(rows)));
+  return covariance;
+}
+
+void Tuning::learn(const Observations& data, std::span<const uint32_t> rows, size_t steps) {
   std::vector<uint32_t> queue = rows_to_learn_from(data, rows);
   const size_t batch_rows = std::min(kBatchRows, queue.size());
   cpu::Buffer<float> memory;
-  for (size_t step = 0;; ++step) {
-    Covariance covariance{distance, distances.to_power(absolute ? 1 : 0.5), trends.to_power(0.5),
-                          float(detail.value()), float(noise.value())};
-    float variance = 1 + covariance.detail;
-    for (const float trend : covariance.trends) variance += trend * trend;
-    covariance.noise += variance * float(least_noise);
-    if (step == kSteps) return covariance;
-
-    const Batch batch(data, std::span(queue).first(batch_rows), covariance);
+  for (AscentStep step{0, steps}; step.number < steps; ++step.number) {
+    const Covariance current = covariance(rows.size());
+    const Batch batch(data, std::span(queue).first(batch_rows), current);
     std::ranges::rotate(queue, queue.begin() + ptrdiff_t(batch_rows));
-    const Slopes slopes = find_slopes(covariance, batch, memory);
-    distances.ascend(slopes.distances, step);
-    trends.ascend(slopes.trends, step);
-    detail.ascend(slopes.detail, step);
-    noise.ascend(slopes.noise * noise.value() / covariance.noise, step);
+    const Slopes slopes = find_slopes(current, batch, memory);
+    distances_.ascend(slopes.distances, step);
+    trends_.ascend(slopes.trends, step);
+    detail_.ascend(slopes.detail, step);
+    noise_.ascend(slopes.noise * noise_.value() / current.noise, step);
   }
 }
 

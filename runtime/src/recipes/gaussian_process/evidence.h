@@ -1,13 +1,27 @@
-// Chooses a covariance by the marginal likelihood of the targets.
+// Tunes a covariance by the marginal likelihood of the targets.
 #pragma once
 
+#include "recipes/gaussian_process/ascent.h"
 #include "recipes/gaussian_process/covariance.h"
 
 namespace pfnrt {
 
-// A fixed number of gradient steps, each on at most a few hundred of `rows`. `relevance` is each
-// feature's squared correlation with the target, roughly, and sets where its weight starts.
-Covariance tune_covariance(cpu::Format distance, const Observations& data,
-                           std::span<const uint32_t> rows, std::span<const float> relevance);
+class Tuning {
+ public:
+  // A first guess, from each feature's `relevance` in a table of so many rows.
+  Tuning(cpu::Format distance, std::span<const float> relevance, size_t rows);
+
+  // Each step of gradient ascent reads a few hundred of the `rows`.
+  void learn(const Observations& data, std::span<const uint32_t> rows, size_t steps);
+  // For a process of so many rows.
+  Covariance covariance(size_t rows) const;
+
+ private:
+  bool is_absolute() const { return distance_ == cpu::Format::absolute_distance; }
+
+  cpu::Format distance_;
+  FeatureWeights distances_, trends_;
+  LogParameter detail_ = {0.03, 3}, noise_ = {0.1, 4};
+};
 
 }  // namespace pfnrt

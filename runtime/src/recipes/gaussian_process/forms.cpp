@@ -11,6 +11,7 @@ namespace {
 constexpr size_t kMaxFeatures = 256, kMaxWhitened = 128;
 constexpr size_t kMaxCells = 64 * 20480;  // of one form, which a fit stores
 constexpr float kFurthestTrend = 12;      // in deviations, unless a training row lies further
+constexpr float kTrendEnd = 2;            // in deviations; an even spread ends at 1.7
 
 // The features are chosen as for a classification of the target's size.
 std::vector<Feature> find_regression_features(const Sample& sample, const Workers& workers) {
@@ -62,6 +63,7 @@ FormMaker::FormMaker(RecordReader& record, size_t slots) {
   require(features() > 0 && features() <= kMaxFeatures &&
               whitening_.size() == whitened_features() * whitened_features(),
           "a regression's features are wrong");
+  interpolates_ranks_ = record.version() >= 3 && record.value<uint8_t>();
   pack_whitening();
 }
 
@@ -74,6 +76,7 @@ void FormMaker::write(RecordWriter& record) const {
     features_[j].write(record);
     readers_[j].write(record);
   }
+  record.value<uint8_t>(interpolates_ranks_);
 }
 
 size_t FormMaker::whitened_features() const { return std::min(features(), kMaxWhitened); }
@@ -90,7 +93,7 @@ void FormMaker::write_basic_forms(size_t first, size_t count, const auto& cell,
   double ranked[kRecipeRows], scaled[kRecipeRows];
   for (size_t j = 0; j < features(); ++j) {
     for (size_t i = 0; i < count; ++i) ranked[i] = scaled[i] = cell(first + i, j);
-    features_[j].apply({ranked, count}, kRanked);
+    features_[j].apply({ranked, count}, interpolates_ranks_ ? kInterpolated : kRanked);
     features_[j].apply({scaled, count}, kScaled);
     for (size_t i = 0; i < count; ++i) {
       out.ranked[first + i][j] = float(ranked[i]);
@@ -183,11 +186,14 @@ void FormMaker::pack_whitening() {
                                   cpu::as_is({whitening_.data(), k}, k, k));
 }
 
-float FormMaker::excess(const float* plain) const {
-  float largest = 0;
+FormMaker::Excess FormMaker::excess(const float* plain) const {
+  Excess largest;
   for (size_t j = 0; j < features(); ++j) {
-    const float beyond = std::max(plain[j] - shapes_[j].highest, shapes_[j].lowest - plain[j]);
-    largest = std::max(largest, beyond * shapes_[j].excess_weight);
+    const Shape& shape = shapes_[j];
+    const float end = std::clamp(plain[j], shape.lowest, std::max(shape.lowest, shape.highest));
+    const float excess = std::abs(plain[j] - end) * shape.excess_weight;
+    largest.of_any = std::max(largest.of_any, excess);
+    if (std::abs(end) < kTrendEnd) largest.of_trends = std::max(largest.of_trends, excess);
   }
   return largest;
 }

@@ -44,7 +44,11 @@ class FormMaker {
 
   // How far a row lies beyond the training range of the features that matter, roughly in
   // deviations of the target.
-  float excess(const float* plain) const;
+  struct Excess {
+    float of_any = 0;
+    float of_trends = 0;  // those whose values stop short, as times do, and do not thin out
+  };
+  Excess excess(const float* plain) const;
 
  private:
   // Of one feature's z-scores.
@@ -71,6 +75,8 @@ class FormMaker {
   std::vector<Shape> shapes_;          // one a feature
   std::vector<float> whitening_;       // square and upper triangular
   cpu::Matrix packed_whitening_;
+  // Fits of format 2 have ranks that jump at each training value.
+  bool interpolates_ranks_ = true;
 };
 
 }  // namespace pfnrt

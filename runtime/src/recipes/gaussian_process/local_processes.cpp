@@ -11,6 +11,7 @@ namespace pfnrt {
 namespace {
 
 constexpr size_t kRegionRows = 2560;
+constexpr size_t kTableSteps = 24, kRegionSteps = 8;  // a region's tuning goes on from the table's
 
 float project(const float* row, std::span<const float> direction) {
   return std::inner_product(direction.begin(), direction.end(), row, 0.0f);
@@ -43,12 +44,16 @@ LocalProcesses::LocalProcesses(cpu::Format distance, const Observations& data,
                                std::span<const float> relevance, std::span<float> left_out) {
   RowLists parts{std::vector<uint32_t>(data.targets.size())};
   std::iota(parts[0].begin(), parts[0].end(), 0);
-  if (parts[0].size() > kRegionRows) {
-    const Covariance overall = tune_covariance(distance, data, parts[0], relevance);
-    while (parts.back().size() > kRegionRows) parts = halve(parts, data.points, overall.scales);
+  const size_t n = data.targets.size();
+  Tuning overall(distance, relevance, n);
+  overall.learn(data, parts[0], kTableSteps);
+  while (parts.back().size() > kRegionRows)
+    parts = halve(parts, data.points, overall.covariance(n).scales);
+  for (const auto& rows : parts) {
+    Tuning own = overall;
+    if (parts.size() > 1) own.learn(data, rows, kRegionSteps);
+    regions_.emplace_back(own.covariance(rows.size()), data, rows, left_out);
   }
-  for (const auto& rows : parts)
-    regions_.emplace_back(tune_covariance(distance, data, rows, relevance), data, rows, left_out);
 }
 
 LocalProcesses::LocalProcesses(RecordReader& record, cpu::Format distance, size_t features)

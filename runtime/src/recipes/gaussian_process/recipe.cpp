@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "recipes/attended.h"
+#include "recipes/gaussian_process/amount_scale.h"
 #include "recipes/gaussian_process/error_scale.h"
 #include "recipes/gaussian_process/residuals.h"
 
@@ -58,13 +59,18 @@ class Regression : public FittedRecipe {
  public:
   Regression(const Sample& sample, const MemberRows& out, const Workers& workers)
       : maker_(sample, workers) {
-    const Targets targets(sample);
+    Targets targets(sample);
     const size_t n = targets.values.size(), k = maker_.features();
     std::vector<float> memory(Forms::kCount * n * k);
     const Forms forms(memory.data(), n, k);
     maker_.learn(sample, forms);
     std::vector<Estimate> held_out;
-    stack_.emplace(maker_, forms, targets, sample.hints, held_out, workers);
+    stack_.emplace(maker_, forms, targets, sample, held_out, workers);
+    if (sample.amounts) {
+      amount_scale_.emplace(*sample.amounts, held_out, targets);
+      for (float& value : targets.values) value = amount_scale_->of_amount(value);
+      for (Estimate& estimate : held_out) amount_scale_->convert(estimate);
+    }
     residuals_.emplace(held_out, targets);
     summarise(held_out, targets);
     choose_direct_features(forms, held_out, targets);
@@ -75,6 +81,7 @@ class Regression : public FittedRecipe {
       context.push_back(make_row(forms.ranked[row], held_out[row], targets.values[row]));
     learn_error_scale(context);
     for (size_t i = 0; i < context.size(); ++i) write_row(out, i, context[i]);
+    residuals_->allow_for_tuning(targets, k);
   }
 
   Regression(RecordReader& record, const StoredView& view) : maker_(record, view.slots) {
@@ -84,6 +91,7 @@ class Regression : public FittedRecipe {
     direct_ = record.array<uint32_t>();
     require(direct_.size() <= kDirectFeatures && all_below(direct_, maker_.features()),
             "the features that its network reads are wrong");
+    if (stack_->has_amounts()) amount_scale_.emplace(record);
   }
 
   void write(RecordWriter& record) const override {
@@ -92,6 +100,7 @@ class Regression : public FittedRecipe {
     residuals_->write(record);
     Summary(summary_).for_each_field([&](float field) { record.value(field); });
     record.array(direct_);
+    if (amount_scale_) amount_scale_->write(record);
   }
 
   void test_rows(const Table& table, const float* hints, const MemberRows& out) const override {
@@ -101,8 +110,10 @@ class Regression : public FittedRecipe {
     maker_.apply(table, forms);
     Estimate estimates[kRecipeRows];
     stack_->predict(maker_, forms, hints, table.rows, estimates);
-    for (size_t i = 0; i < table.rows; ++i)
+    for (size_t i = 0; i < table.rows; ++i) {
+      if (amount_scale_) amount_scale_->convert(estimates[i]);
       write_row(out, i, make_row(forms.ranked[i], estimates[i], {}));
+    }
   }
 
   // With all outputs zero these are the stack's value, and the residuals' quantiles around it.
@@ -126,6 +137,12 @@ class Regression : public FittedRecipe {
     for (size_t l = kMedian; l + 1 < kLevelCount; ++l)
       quantiles[l + 1] = quantiles[l] + gap_above(l);
     for (size_t l = kMedian; l > 0; --l) quantiles[l - 1] = quantiles[l] - gap_above(l - 1);
+    if (!amount_scale_) return;
+    // The network's move is that of a logarithm's mean, and would bias the amount's.
+    out[0] = amount_scale_->mean_score(value);
+    const float highest = std::max(summary_.highest, value);
+    for (size_t l = 0; l < kLevelCount; ++l)
+      quantiles[l] = amount_scale_->quantile_score(quantiles[l], highest);
   }
 
  private:
@@ -225,6 +242,7 @@ class Regression : public FittedRecipe {
   FormMaker maker_;
   std::optional<Stack> stack_;
   std::optional<Residuals> residuals_;
+  std::optional<AmountScale> amount_scale_;
   Summary summary_ = {};
   std::vector<uint32_t> direct_;  // the features that the network reads
 };

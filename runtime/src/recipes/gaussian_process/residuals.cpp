@@ -1,11 +1,15 @@
 #include "recipes/gaussian_process/residuals.h"
 
 #include <numeric>
+#include <set>
 
 namespace pfnrt {
 namespace {
 
 constexpr float kLeastSpread = 1e-5f;
+// Errors on new rows exceed held-out ones by the share (1 + kOverfit × features / rows) / rows.
+// Features beyond kMostFeaturesARow add no more.
+constexpr double kOverfit = 8, kMostFeaturesARow = 2;
 
 }  // namespace
 
@@ -73,6 +77,18 @@ void Residuals::learn_shape(std::span<const Estimate> held_out, const Targets& t
     const double seen = errors[place].first + logistic(level) - logistic(seen_level);
     shape[l] = float(std::lerp(seen, logistic(level), logistic_share));
   }
+}
+
+void Residuals::allow_for_tuning(const Targets& targets, size_t features) {
+  const auto& weights = targets.weights;
+  const auto n = double(weights.size());
+  const double squares = std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0);
+  const auto groups = double(std::set(targets.groups.begin(), targets.groups.end()).size());
+  const double rows = std::min(n * n / squares, groups);  // that are as good as independent
+  const double features_a_row = std::min(double(features) / rows, kMostFeaturesARow);
+  const auto growth = float(1 + (1 + kOverfit * features_a_row) / rows);
+  const float median = shape[kLevelCount / 2];
+  for (float& quantile : shape) quantile = median + growth * (quantile - median);
 }
 
 float Residuals::spread(float value) const {

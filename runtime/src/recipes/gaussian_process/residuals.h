@@ -15,6 +15,9 @@ class Residuals {
   explicit Residuals(RecordReader& record);
   void write(RecordWriter& record) const;
 
+  // Widens the shape, since the stack was tuned on the rows whose errors these are.
+  void allow_for_tuning(const Targets& targets, size_t features);
+
   // The mean absolute error of estimates of about this value; above zero.
   float spread(float value) const;
 

@@ -11,8 +11,7 @@ struct Design {
   cpu::Rows Forms::* plain;
 };
 
-// The first kTrending follow a straight line however far it goes.
-constexpr size_t kWhitened = 1, kTrending = 2, kWarped = 3, kHint = kProcesses;
+constexpr size_t kPlain = 0, kWhitened = 1, kOnRanks = 2, kWarped = 3, kAverage = kHint + 1;
 constexpr Design kDesigns[kProcesses] = {
     {cpu::Format::squared_distance, &Forms::scaled, &Forms::plain},
     {cpu::Format::squared_distance, &Forms::whitened, &Forms::plain_whitened},
@@ -20,60 +19,14 @@ constexpr Design kDesigns[kProcesses] = {
     {cpu::Format::squared_distance, &Forms::logged, &Forms::logged},
 };
 
-// Even shares are trusted as much as this many rows.
-constexpr double kPriorRows = 80;
-// A process was tuned on the rows that it leaves out, so its errors on new rows are larger than
-// theirs, by about the share kOptimism × √features / rows.
-constexpr double kOptimism = 1.5;
-// No row counts for more than an error of this many times the usual size.
-constexpr double kLargestError = 2.5;
 // Whitening magnifies a row that breaks the columns' correlations. In deviations of the target:
 constexpr float kFurthestWhitened = 1;
+constexpr float kTrendReach = 4, kLeastLogVariance = 0.01f;
+constexpr size_t kShareSteps = 3;  // of Newton's method, for the shares of amounts
 
-using Errors = std::array<double, kProcesses + 1>;  // of each part, on one row
-using Products = std::array<Errors, kProcesses + 1>;
-
-double squared_length(const Errors& errors) {
-  return std::inner_product(errors.begin(), errors.end(), errors.begin(), 0.0);
-}
-
-// Σ weight · errors · errorsᵀ, with the largest errors shortened.
-Products error_products(std::span<const Errors> errors, std::span<const double> weights) {
-  double total = 0;
-  for (size_t i = 0; i < errors.size(); ++i) total += weights[i] * squared_length(errors[i]);
-  const double usual = total / std::accumulate(weights.begin(), weights.end(), 0.0);
-  const double largest = kLargestError * kLargestError * usual + 1e-30;
-  Products products = {};
-  for (size_t i = 0; i < errors.size(); ++i) {
-    const double weight = weights[i] / std::max(squared_length(errors[i]) / largest, 1.0);
-    for (size_t a = 0; a <= kProcesses; ++a)
-      for (size_t b = 0; b <= kProcesses; ++b)
-        products[a][b] += weight * errors[i][a] * errors[i][b];
-  }
-  return products;
-}
-
-// The shares, not negative and adding up to 1, that give the least squared error. Found by trading
-// between pairs.
-std::vector<double> best_shares(const Products& products, size_t parts) {
-  std::vector<double> shares(parts, 1 / double(parts));
-  for (size_t round = 0; round < 200 * parts * parts; ++round) {
-    const size_t from = round % parts, to = round / parts % parts;
-    const double curvature = products[from][from] + products[to][to] - 2 * products[from][to];
-    if (!(curvature > 0)) continue;
-    double slope = 0;
-    for (size_t p = 0; p < parts; ++p) slope += (products[from][p] - products[to][p]) * shares[p];
-    const double traded = std::clamp(slope / curvature, -shares[to], shares[from]);
-    shares[from] -= traded;
-    shares[to] += traded;
-  }
-  return shares;
-}
-
-void restrain_whitened(Estimate& estimate) {
-  const float plain = estimate.parts[0];
-  float& whitened = estimate.parts[kWhitened];
-  whitened = std::min(std::max(whitened, plain - kFurthestWhitened), plain + kFurthestWhitened);
+float unwarped_amount(float warped, float unit) {
+  constexpr float kLargest = 40;  // so that an amount's square stays a float
+  return unit * std::sinh(std::clamp(warped, -kLargest, kLargest));
 }
 
 size_t features_of(size_t process, const FormMaker& maker) {
@@ -86,10 +39,12 @@ Points points_of(size_t process, const FormMaker& maker, const Forms& forms) {
 }
 
 std::vector<float> squared_correlations(const Points& points, std::span<const float> targets) {
+  const ZScore standardised(Moments(std::vector<double>(targets.begin(), targets.end())), 1e-9);
   std::vector<float> means(points.features);
-  for (size_t i = 0; i < targets.size(); ++i)
-    for (size_t j = 0; j < points.features; ++j)
-      means[j] += points.plain[i][j] * targets[i] / float(targets.size());
+  for (size_t i = 0; i < targets.size(); ++i) {
+    const auto target = float(standardised(targets[i]) / double(targets.size()));
+    for (size_t j = 0; j < points.features; ++j) means[j] += points.plain[i][j] * target;
+  }
   for (float& mean : means) mean *= mean;
   return means;
 }
@@ -129,26 +84,114 @@ float Stack::Warp::undo(float warped) const {
   return side * (origin + std::exp(std::min(warped * scale + centre, highest)));
 }
 
+// The mean of a logarithm stands for less than the mean.
+void Stack::Warp::remove_bias(std::span<const float> warped, const Targets& targets) {
+  double real = 0, predicted = 0;
+  for (size_t i = 0; i < warped.size(); ++i) {
+    real += targets.weights[i] * (side * targets.values[i] - origin);
+    predicted += targets.weights[i] * (side * undo(warped[i]) - origin);
+  }
+  if (predicted > 0) centre += float(std::log(real / predicted));
+}
+
+struct Stack::Training {
+  const FormMaker& maker;
+  const Forms& forms;
+  const Targets& targets;
+  const Workers& workers;
+  std::array<std::vector<float>, kProcesses + 1> outputs = {};  // of each part, on held-out rows
+};
+
 Stack::Stack(const FormMaker& maker, const Forms& forms, const Targets& targets,
-             std::span<const double> hints, std::vector<Estimate>& held_out, const Workers& workers)
-    : warp_(Warp::learn(targets.values)) {
+             const Sample& sample, std::vector<Estimate>& held_out, const Workers& workers) {
   const size_t n = targets.values.size();
-  held_out.assign(n, {});
-  workers.for_each(kProcesses, [&](size_t p) {
-    std::vector<float> values = targets.values, left_out(n);
-    if (p == kWarped)
-      for (float& value : values) value = warp_.apply(value);
-    const Observations data{points_of(p, maker, forms), values, targets.weights, targets.groups};
-    const std::vector<float> relevance =
-        p == kWhitened ? squared_correlations(data.points, values) : maker.relevance();
-    processes_[p].emplace(kDesigns[p].distance, data, relevance, left_out);
-    for (size_t i = 0; i < n; ++i)
-      held_out[i].parts[p] = p == kWarped ? warp_.undo(left_out[i]) : left_out[i];
+  Training training{maker, forms, targets, workers};
+  training.outputs.fill(std::vector<float>(n, NAN));
+  std::ranges::copy(sample.hints, training.outputs[kHint].begin());
+  sample.amounts ? learn_amounts(training, *sample.amounts) : learn_numbers(training);
+  for (const Parts& parts : held_out_parts(training)) held_out.push_back(combine(parts, {}));
+}
+
+void Stack::fit_process(size_t p, Training& training, std::span<const float> targets,
+                        std::span<const float> weights) {
+  const Observations data{points_of(p, training.maker, training.forms), targets, weights,
+                          training.targets.groups};
+  const std::vector<float> relevance =
+      p == kWhitened ? squared_correlations(data.points, targets) : training.maker.relevance();
+  processes_[p].emplace(kDesigns[p].distance, data, relevance, training.outputs[p]);
+}
+
+std::vector<Parts> Stack::held_out_parts(const Training& training) const {
+  std::vector<Parts> rows(training.targets.values.size());
+  for (size_t i = 0; i < rows.size(); ++i) {
+    for (size_t p = 0; p <= kHint; ++p) rows[i][p] = part_of(p, training.outputs[p][i]);
+    restrain_whitened(rows[i]);
+  }
+  return rows;
+}
+
+void Stack::learn_numbers(Training& training) {
+  const Targets& targets = training.targets;
+  warp_ = Warp::learn(targets.values);
+  std::vector<float> warped = targets.values;
+  for (float& value : warped) value = warp_.apply(value);
+  training.workers.for_each(kProcesses, [&](size_t p) {
+    fit_process(p, training, p == kWarped ? warped : targets.values, targets.weights);
   });
-  for (size_t i = 0; i < n; ++i) held_out[i].parts[kHint] = hints.empty() ? NAN : float(hints[i]);
-  std::ranges::for_each(held_out, restrain_whitened);
-  shares_ = learn_shares(held_out, targets, maker.features());
-  for (Estimate& estimate : held_out) combine(estimate);
+  warp_.remove_bias(training.outputs[kWarped], targets);
+  shares_ = learn_shares(held_out_parts(training), targets.values, targets.weights,
+                         training.maker.features());
+}
+
+// One process learns the amounts, and one their logarithms. The other two follow the better one.
+void Stack::learn_amounts(Training& training, const Amounts& amounts) {
+  const Targets& targets = training.targets;
+  const Tweedie data{float(amounts.variance_power), targets.values, targets.weights};
+  const size_t n = targets.values.size();
+  quantile_unit_ = float(amounts.quantile_unit);
+  links_.resize(kAverage + 1);
+  const auto log_means = [&](size_t p) {
+    std::vector<float> values = training.outputs[p];
+    for (float& value : values) value = part_of(p, value);
+    return values;
+  };
+  const auto fit_amounts = [&](size_t p) {
+    std::vector<float> values = targets.values;
+    if (p == kWarped)
+      for (float& value : values) value = std::asinh(value / quantile_unit_);
+    fit_process(p, training, values, targets.weights);
+    values = training.outputs[p];
+    if (p == kWarped)
+      for (float& value : values) value = unwarped_amount(value, quantile_unit_);
+    links_[p] = LogMean::of_amounts(data, values);
+  };
+  training.workers.for_each(2, [&](size_t k) { fit_amounts(k ? kWarped : kPlain); });
+  links_[kHint] = LogMean::of_logarithms(data, training.outputs[kHint]);
+  is_multiplicative_ = data.loss(log_means(kWarped)) < data.loss(log_means(kPlain));
+
+  std::vector<float> guess = log_means(is_multiplicative_ ? kWarped : kPlain),
+                     with_hints = log_means(kHint);
+  for (size_t i = 0; i < n; ++i)
+    with_hints[i] = std::isnan(with_hints[i]) ? guess[i] : std::midpoint(guess[i], with_hints[i]);
+  if (data.loss(with_hints) < data.loss(guess)) guess = with_hints;
+  const Tweedie::Quadratic start = data.scoring_step(guess);
+  training.workers.for_each(2, [&](size_t k) {
+    const size_t p = k ? kOnRanks : kWhitened;
+    if (!is_multiplicative_) return fit_amounts(p);
+    fit_process(p, training, start.targets, start.weights);
+    links_[p] = LogMean::of_logarithms(data, training.outputs[p]);
+  });
+
+  const std::vector<Parts> parts = held_out_parts(training);
+  for (size_t step = 0; step < kShareSteps; ++step) {
+    const Tweedie::Quadratic near = data.secant_step(guess);
+    shares_ = learn_shares(parts, near.targets, near.weights, training.maker.features());
+    for (size_t i = 0; i < n; ++i) guess[i] = average(parts[i], 0).value;
+  }
+  links_[kAverage] = LogMean::with_bend(data, guess);
+  const double deviation = Moments(std::vector<double>(guess.begin(), guess.end())).deviation;
+  log_variance_ = std::max(float(deviation * deviation), kLeastLogVariance);
+  log_highest_ = std::log(std::ranges::max(targets.values));
 }
 
 Stack::Stack(RecordReader& record, const FormMaker& maker) {
@@ -157,6 +200,11 @@ Stack::Stack(RecordReader& record, const FormMaker& maker) {
   for (float& share : shares_) share = record.value<float>();
   for (size_t p = 0; p < kProcesses; ++p)
     processes_[p].emplace(record, kDesigns[p].distance, features_of(p, maker));
+  if (record.version() < 3 || !record.value<uint8_t>()) return;
+  while (links_.size() <= kAverage) links_.push_back(LogMean::read(record));
+  for (float* field : {&quantile_unit_, &log_highest_, &log_variance_})
+    *field = record.value<float>();
+  is_multiplicative_ = record.value<uint8_t>() != 0;
 }
 
 void Stack::write(RecordWriter& record) const {
@@ -164,64 +212,72 @@ void Stack::write(RecordWriter& record) const {
     record.value(field);
   for (const float share : shares_) record.value(share);
   for (const auto& process : processes_) process->write(record);
+  record.value<uint8_t>(has_amounts());
+  if (!has_amounts()) return;
+  for (const LogMean& link : links_) link.write(record);
+  for (const float field : {quantile_unit_, log_highest_, log_variance_}) record.value(field);
+  record.value<uint8_t>(is_multiplicative_);
 }
 
-Stack::Shares Stack::learn_shares(std::span<const Estimate> held_out, const Targets& targets,
-                                  size_t features) {
-  const auto has_hint = [](const Estimate& row) { return std::isfinite(row.parts[kHint]); };
-  const size_t parts = kProcesses + std::ranges::any_of(held_out, has_hint);
-  const double growth = 1 + kOptimism * std::sqrt(double(features)) / double(held_out.size());
-  std::vector<Errors> errors;
-  std::vector<double> weights;
-  for (size_t i = 0; i < held_out.size(); ++i) {
-    if (parts > kProcesses && !has_hint(held_out[i])) continue;
-    weights.push_back(targets.weights[i]);
-    Errors& row = errors.emplace_back();
-    for (size_t p = 0; p < parts; ++p)
-      row[p] = (held_out[i].parts[p] - targets.values[i]) * (p == kHint ? 1 : growth);
-  }
-  Products products = error_products(errors, weights);
-  const double rows = std::accumulate(weights.begin(), weights.end(), 0.0);
-  double least_error = products[0][0];
-  for (size_t p = 0; p < parts; ++p) least_error = std::min(least_error, products[p][p]);
-  for (size_t p = 0; p < parts; ++p) products[p][p] += kPriorRows * least_error / rows + 1e-12;
-  Shares shares = {};
-  std::ranges::copy(best_shares(products, parts), shares.begin());
-  return shares;
+float Stack::part_of(size_t p, float output) const {
+  if (!has_amounts()) return p == kWarped ? warp_.undo(output) : output;
+  return links_[p].at(p == kWarped ? unwarped_amount(output, quantile_unit_) : output);
+}
+
+void Stack::restrain_whitened(Parts& parts) const {
+  const float steady = parts[is_multiplicative_ ? kWarped : kPlain];
+  float& whitened = parts[kWhitened];
+  whitened = std::min(std::max(whitened, steady - kFurthestWhitened), steady + kFurthestWhitened);
 }
 
 // Past the training range, the shares pass to the parts that continue a trend.
-void Stack::combine(Estimate& estimate) const {
-  const float kept = 1 / (1 + std::pow(estimate.excess / 0.4f, 2.0f));
-  Shares shares = shares_;
-  for (size_t p = 0; p < shares.size(); ++p)
-    shares[p] = p < kTrending ? shares[p] + 0.05f * (1 - kept) : shares[p] * kept * kept;
-  if (!std::isfinite(estimate.parts[kHint])) {
-    shares[kHint] = estimate.parts[kHint] = 0;
-    shares[0] += 1e-6f;
+Estimate Stack::average(Parts parts, float excess) const {
+  const float kept = 1 / (1 + std::pow(excess / 0.4f, 2.0f));
+  const size_t steady = is_multiplicative_ ? kWarped : kPlain;
+  Parts shares = shares_;
+  for (size_t p = 0; p < shares.size(); ++p) {
+    if (p == steady || p == kWhitened) {
+      shares[p] += 0.05f * (1 - kept);
+    } else if (p != kPlain) {
+      shares[p] *= kept * kept;
+    }
+  }
+  if (!std::isfinite(parts[kHint])) {
+    shares[kHint] = parts[kHint] = 0;
+    shares[steady] += 1e-6f;
   }
   const float total = std::accumulate(shares.begin(), shares.end(), 0.0f);
-  estimate.value =
-      std::inner_product(shares.begin(), shares.end(), estimate.parts.begin(), 0.0f) / total;
+  const float value = std::inner_product(shares.begin(), shares.end(), parts.begin(), 0.0f) / total;
   float variance = 0;
   for (size_t p = 0; p < shares.size(); ++p)
-    variance += shares[p] / total * std::pow(estimate.parts[p] - estimate.value, 2.0f);
-  estimate.disagreement = std::sqrt(variance);
+    variance += shares[p] / total * std::pow(parts[p] - value, 2.0f);
+  return {parts, value, std::sqrt(variance), excess};
+}
+
+Estimate Stack::combine(const Parts& parts, FormMaker::Excess excess) const {
+  Estimate estimate = average(parts, excess.of_any);
+  if (!has_amounts()) return estimate;
+  // Past the highest amount the exponential is damped: the more so, the less the training rows
+  // show such growth, unless a trend leads there.
+  const float log_mean = links_[kAverage].at(estimate.value);
+  const float reach = log_variance_ + kTrendReach * std::min(excess.of_trends, 1.0f);
+  const float beyond = std::max(log_mean - log_highest_, 0.0f);
+  estimate.value = log_mean - beyond + reach * std::log1p(beyond / reach);
+  return estimate;
 }
 
 void Stack::predict(const FormMaker& maker, const Forms& forms, const float* hints, size_t count,
                     Estimate* out) const {
+  Parts parts[kRecipeRows];
   for (size_t p = 0; p < kProcesses; ++p) {
-    float values[kRecipeRows];
-    processes_[p]->predict(points_of(p, maker, forms), count, values);
-    for (size_t i = 0; i < count; ++i)
-      out[i].parts[p] = p == kWarped ? warp_.undo(values[i]) : values[i];
+    float outputs[kRecipeRows];
+    processes_[p]->predict(points_of(p, maker, forms), count, outputs);
+    for (size_t i = 0; i < count; ++i) parts[i][p] = part_of(p, outputs[i]);
   }
   for (size_t i = 0; i < count; ++i) {
-    out[i].parts[kHint] = hints ? hints[i] : NAN;
-    out[i].excess = maker.excess(forms.plain[i]);
-    restrain_whitened(out[i]);
-    combine(out[i]);
+    parts[i][kHint] = part_of(kHint, hints ? hints[i] : NAN);
+    restrain_whitened(parts[i]);
+    out[i] = combine(parts[i], maker.excess(forms.plain[i]));
   }
 }
 

@@ -1,19 +1,17 @@
 // Four Gaussian processes and another model's hint, averaged with the weights that suit their
-// held-out predictions best.
+// held-out predictions best. For amounts, it is the logarithms of their means that are averaged.
 #pragma once
-
-#include <array>
 
 #include "recipes/gaussian_process/forms.h"
 #include "recipes/gaussian_process/local_processes.h"
+#include "recipes/gaussian_process/shares.h"
+#include "recipes/gaussian_process/tweedie.h"
 
 namespace pfnrt {
 
-constexpr size_t kProcesses = 4;
-
 // What the stack says of one row.
 struct Estimate {
-  std::array<float, kProcesses + 1> parts;  // the last is the hint
+  Parts parts;
   float value;
   float disagreement;  // the parts' weighted deviation from the value
   float excess;        // see FormMaker
@@ -30,11 +28,12 @@ struct Targets {
 class Stack {
  public:
   // `held_out` gets each training row's estimate from the other groups. Hints may be NaN or absent.
-  Stack(const FormMaker& maker, const Forms& forms, const Targets& targets,
-        std::span<const double> hints, std::vector<Estimate>& held_out, const Workers& workers);
+  Stack(const FormMaker& maker, const Forms& forms, const Targets& targets, const Sample& sample,
+        std::vector<Estimate>& held_out, const Workers& workers);
   Stack(RecordReader& record, const FormMaker& maker);
   void write(RecordWriter& record) const;
 
+  bool has_amounts() const { return !links_.empty(); }
   size_t rows() const { return processes_[0]->rows(); }
 
   // At most kRecipeRows. `hints` may be null.
@@ -49,15 +48,26 @@ class Stack {
     static Warp learn(std::span<const float> targets);
     float apply(float target) const;
     float undo(float warped) const;
+    void remove_bias(std::span<const float> warped, const Targets& targets);
   };
-  using Shares = std::array<float, kProcesses + 1>;
+  struct Training;
 
-  static Shares learn_shares(std::span<const Estimate> held_out, const Targets& targets,
-                             size_t features);
-  void combine(Estimate& estimate) const;
+  void fit_process(size_t p, Training& training, std::span<const float> targets,
+                   std::span<const float> weights);
+  std::vector<Parts> held_out_parts(const Training& training) const;
+  void learn_numbers(Training& training);
+  void learn_amounts(Training& training, const Amounts& amounts);
+  float part_of(size_t p, float output) const;
+  void restrain_whitened(Parts& parts) const;
+  Estimate average(Parts parts, float excess) const;
+  Estimate combine(const Parts& parts, FormMaker::Excess excess) const;
 
-  Warp warp_;
-  Shares shares_;
+  Warp warp_ = {};
+  Parts shares_ = {};
+  // Of amounts only: for each part, and last for their average.
+  std::vector<LogMean> links_;
+  float quantile_unit_ = 0, log_highest_ = 0, log_variance_ = 1;
+  bool is_multiplicative_ = false;  // whether effects multiply, rather than add
   std::optional<LocalProcesses> processes_[kProcesses];
 };
 

@@ -63,8 +63,8 @@ void Feature::write(RecordWriter& record) const {
 void Feature::apply(std::span<double> cells, Form form) const {
   if (level_) {
     for (double& cell : cells) cell = (matches(cell) - share_) * kIndicatorScale;
-  } else if (form == kRanked) {
-    ranks_.apply(cells);
+  } else if (form != kScaled) {
+    ranks_.apply(cells, form == kInterpolated);
   } else {
     for (double& cell : cells) cell = std::isnan(cell) ? 0 : softened(score_(cell));
   }

@@ -8,8 +8,9 @@
 
 namespace pfnrt {
 
-// Every feature has two forms: its rank, and its z-score with softened tails.
-enum Form : size_t { kRanked, kScaled };
+// Every feature has two forms: its rank, and its z-score with softened tails. An interpolated rank
+// moves smoothly from one training value to the next.
+enum Form : size_t { kRanked, kScaled, kInterpolated };
 
 class Feature {
  public:

@@ -1,0 +1,38 @@
+"""Tells amounts and counts from other numbers. Their errors grow with them."""
+
+import numpy as np
+
+from pfnrt.fitting import settings
+from pfnrt.fitting.bounds import FEW_ROWS, Floats
+
+
+def are_amounts(targets: Floats, weights: Floats) -> bool:
+    """Never negative, and with a long tail that is wide beside the mean."""
+    if len(targets) < FEW_ROWS or not 0 <= targets.min() < targets.max():
+        return False
+    values = targets / targets.max()
+    deviations = values / np.average(values, weights=weights) - 1
+    variance, third = (np.average(deviations**power, weights=weights) for power in (2, 3))
+    is_wide = variance > settings.AMOUNT_VARIATION**2
+    return bool(is_wide and third > settings.AMOUNT_SKEW * variance**1.5)
+
+
+def variance_power(amounts: Floats) -> float:
+    """Poisson's for counts, in any unit. Else one between that and gamma's."""
+    steps = amounts / amounts[amounts > 0].min()
+    if steps.max() <= settings.MOST_COUNTED and np.allclose(steps, steps.round(), 0, 1e-6):
+        return 1.0
+    return settings.TWEEDIE_POWER
+
+
+def units(amounts: Floats) -> tuple[float, float]:
+    """Below which the mean, and the quantiles, are on a line and not on a logarithm.
+
+    The more zeros, the longer the quantiles' line, or the step from zero would dwarf all else.
+    """
+    if amounts.min() > 0:
+        unit = max(settings.BELOW_LOWEST * amounts.min(), settings.LEAST_UNIT)
+        return unit, unit
+    level = np.mean(amounts == 0) ** settings.ZEROS_POWER
+    unit = max(np.quantile(amounts[amounts > 0], level), settings.LEAST_UNIT)
+    return settings.LEAST_MEAN * min(unit, 1), unit

@@ -1,0 +1,106 @@
+"""Corrects a regression's answers by what the whole model says of its training rows."""
+
+from dataclasses import replace
+
+import numpy as np
+from scipy.optimize import brentq
+
+from pfnrt import _runtime
+from pfnrt.fitting import settings
+from pfnrt.fitting.forecasts import with_random_walk
+from pfnrt.fitting.network import Network
+from pfnrt.fitting.parts import Parts
+from pfnrt.fitting.request import Request, Table
+from pfnrt.fitting.tasks import Floats, Indices, Regression
+from pfnrt.tables.reading import read_features
+
+
+def _representatives(targets: Floats, weights: Floats) -> tuple[Indices, Floats]:
+    """All rows and their weights; or of a long table, some at even steps of weight."""
+    count = settings.TOTALLED_ROWS
+    if len(targets) <= count:
+        return np.arange(len(targets)), weights
+    order = np.argsort(targets, kind="stable")
+    marks = (np.arange(count) + 0.5) / count * weights.sum()
+    return order[np.searchsorted(weights[order].cumsum(), marks)], np.ones(count)
+
+
+def shift_to_mean(task: _runtime.Task, scores: Floats, weights: Floats, mean: float) -> float:
+    """What to add to the scores, so that their answers have that mean."""
+    shares, reach = weights / weights.sum(), settings.FURTHEST_SHIFT
+
+    def excess(shift: float) -> float:
+        return float(task.means(scores + shift) @ shares - mean)
+
+    if not excess(-reach) < 0 < excess(reach):
+        return 0.0
+    return float(brentq(excess, -reach, reach, xtol=1e-7))
+
+
+def _exposure_power(errors: Floats, exposures: Floats) -> float:
+    """How fast a rate's errors shrink with its exposure: as the root, unless clearly less.
+
+    By a normal likelihood, discounted for heavy tails.
+    """
+    logs = np.log(exposures) - np.log(exposures).mean()
+    powers = np.linspace(0.5, 0, settings.EXPOSURE_POWERS)
+    squares = np.square(errors * np.exp(powers[:, None] * logs)) + 1e-100
+    variances = squares.mean(axis=1)
+    best = variances.argmin()
+    kurtosis = np.square(squares[best] / variances[best]).mean()
+    evidence = len(errors) * np.log(variances[0] / variances[best]) / kurtosis
+    return float(powers[best] if evidence > settings.CLEAR_EVIDENCE else powers[0])
+
+
+def _usual_exposure(exposures: Floats, weights: Floats, power: float) -> float:
+    """That of a row whose rate has the variance of all the rows' rates together."""
+    if power == 0:
+        return float(exposures.mean())
+    return float(np.average(exposures ** (-2 * power), weights=weights) ** (-0.5 / power))
+
+
+def _mean_scores(parts: Parts, network: Network, features: Floats) -> Floats:
+    scores = np.full(len(features), parts.offsets[0])
+    if parts.context:
+        scores += network.scores(parts.context, features, parts.forest)[:, 0]
+    return scores
+
+
+def _with_light_rows(given: Request, table: Table) -> tuple[Floats, Floats] | None:
+    """The features and weights of the rows before thinning, unless it left out none that count.
+
+    The schema owes nothing to those rows, and so may not read them.
+    """
+    counted = np.flatnonzero(given.weights > settings.LIGHTEST * given.weights.mean())
+    if len(counted) <= len(table.features) or len(counted) > settings.TOTALLED_ROWS:
+        return None
+    try:
+        return read_features(table.schema, given.frame.take(counted))[0], given.weights[counted]
+    except ValueError:
+        return None
+
+
+def calibrated(
+    parts: Parts, table: Table, network: Network, given: Request
+) -> tuple[Parts, _runtime.Task]:
+    """The predictions must add up to the targets as they were `given`, before any thinning."""
+    request, task = network.request, network.request.task
+    assert isinstance(task, Regression)
+    assert isinstance(given.task, Regression)
+    native = task.native
+    if not request.model.capabilities.with_trees:  # a published model answers as its authors' does
+        usual = 0 if task.exposures is None else task.exposures.mean()
+        return parts, native.with_exposure(usual, 0.5)
+    chosen, weights = _representatives(task.targets, request.weights)
+    scores = _mean_scores(parts, network, table.features[chosen])
+    if task.exposures is not None:
+        exposures = task.exposures[chosen]
+        power = _exposure_power(task[chosen].pearson_errors(scores), exposures)
+        native = native.with_exposure(_usual_exposure(exposures, weights, power), power)
+    if parts.context:
+        native = with_random_walk(native, network, parts, table.features)
+    if whole := _with_light_rows(given, table):
+        scores, weights = _mean_scores(parts, network, whole[0]), whole[1]
+    offsets = parts.offsets.copy()
+    offsets[0] += shift_to_mean(native, scores, weights, given.task.mean(given.weights))
+    return replace(parts, offsets=offsets), native

@@ -1,0 +1,73 @@
+#include "task/task.h"
+
+#include "bindings.h"
+
+namespace pfnrt::python {
+namespace {
+
+Task make_regression(double centre, double scale, double lowest, double highest, bool quantiles,
+                     uint32_t even_quantiles, double mean_unit, double quantile_unit) {
+  return {Task::Kind::regression, {},        centre,       scale, lowest, highest, quantiles,
+          even_quantiles,         mean_unit, quantile_unit};
+}
+
+Task with_exposure(Task task, double usual, double power) {
+  task.usual_exposure = usual;
+  task.exposure_power = power;
+  return task;
+}
+
+Task with_random_walk(Task task, std::optional<RandomWalk> walk) {
+  task.random_walk = walk;
+  return task;
+}
+
+// `rates` has a mean and some quantiles a row.
+py::array_t<double> for_exposures(const Task& task, const Vector<double>& rates,
+                                  const Vector<double>& exposures) {
+  if (rates.ndim() != 2 || rates.shape(1) == 0) fail("Expected a mean for each row");
+  if (exposures.size() != rates.shape(0))
+    fail("X has ", rates.shape(0), " rows, but exposure has ", exposures.size());
+  py::array_t<double> answers({rates.shape(0), rates.shape(1)}, rates.data());
+  task.apply_exposures(as_span(exposures), size_t(rates.shape(1)) - 1, answers.mutable_data());
+  return answers;
+}
+
+}  // namespace
+
+void bind_task(py::module_& module) {
+  py::class_<RandomWalk>(module, "RandomWalk")
+      .def(py::init<uint32_t, double, double, double>(), "slot"_a, "first"_a, "last"_a, "rate"_a)
+      .def_readonly("slot", &RandomWalk::slot)
+      .def_readonly("first", &RandomWalk::first)
+      .def_readonly("last", &RandomWalk::last)
+      .def_readonly("rate", &RandomWalk::rate);
+  py::class_<Task>(module, "Task")
+      .def_static("classification",
+                  [](std::vector<std::string> classes) { return Task{.classes = classes}; })
+      .def_static("regression", make_regression, "centre"_a, "scale"_a, "lowest"_a = -INFINITY,
+                  "highest"_a = INFINITY, "has_quantiles"_a = true, "even_quantiles"_a = 0,
+                  py::kw_only(), "mean_unit"_a = 0, "quantile_unit"_a = 0)
+      .def("with_exposure", with_exposure, "usual"_a, "power"_a)
+      .def("with_random_walk", with_random_walk)
+      .def_readonly("random_walk", &Task::random_walk)
+      .def("means", py::vectorize([](const Task* self, float score) { return self->mean(&score); }))
+      .def("for_exposures", for_exposures)
+      .def_property_readonly(
+          "exposure",
+          [](const Task& self) { return std::pair(self.usual_exposure, self.exposure_power); })
+      .def_readonly("mean_unit", &Task::mean_unit)
+      .def_readonly("quantile_unit", &Task::quantile_unit)
+      .def_property_readonly("quantile_levels", &Task::quantile_levels)
+      .def_property_readonly("is_regression", &Task::is_regression)
+      .def_property_readonly("width", &Task::width)
+      .def_readonly("classes", &Task::classes)
+      .def_readonly("centre", &Task::centre)
+      .def_readonly("scale", &Task::scale)
+      .def_readonly("lowest", &Task::lowest)
+      .def_readonly("highest", &Task::highest)
+      .def_readonly("has_quantiles", &Task::has_quantiles);
+  module.attr("quantile_levels") = Task::kLevels;
+}
+
+}  // namespace pfnrt::python

@@ -1,0 +1,62 @@
+"""Intervals where the training rows say least: on a few rows, and past the last date."""
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import pfnrt
+from pfnrt import TabPFNRegressor
+
+INTERVAL = [0.05, 0.95]
+
+
+def held(regressor, X, y):
+    low, high = regressor.predict_quantiles(X, INTERVAL).T
+    return np.mean((low <= y) & (y <= high))
+
+
+@pytest.mark.parametrize("columns", [1, 3, 12])
+def test_intervals_hold_from_five_rows(columns):
+    shares = []
+    for seed in range(40):
+        rng, n = np.random.default_rng(seed), 5 + seed % 6
+        X = rng.normal(size=(n + 50, columns))
+        y = X[:, 0] + rng.normal(0, 0.7, n + 50)
+        shares.append(held(TabPFNRegressor().fit(X[:n], y[:n]), X[n:], y[n:]))
+    assert 0.83 < np.mean(shares) < 0.97
+
+
+def series(seed, step):
+    """Daily sales, whose level takes random steps of this size."""
+    rng = np.random.default_rng(seed)
+    X = pd.DataFrame({"day": pd.date_range("2020-01-01", periods=200), "x": rng.normal(size=200)})
+    return X, np.cumsum(rng.normal(0, step, 200)) + X.x.to_numpy() + rng.normal(0, 0.5, 200)
+
+
+def widths(regressor, X):
+    return np.ptp(regressor.predict_quantiles(X.assign(x=0.0), INTERVAL), axis=1)
+
+
+def test_intervals_widen_past_the_last_date_of_a_series_that_wanders():
+    shares, growths = [], []
+    for X, y in (series(seed, 1) for seed in range(10)):
+        fitted = TabPFNRegressor().fit(X[:150], y[:150])
+        shares.append(held(fitted, X[150:], y[150:]))
+        last, soon, late = widths(fitted, X.iloc[[149, 155, 199]])
+        assert last < soon < late
+        growths.append(late / (2 * 1.645 * np.sqrt(50)))  # over a random walk's own
+    assert np.mean(shares) > 0.82
+    assert np.median(growths) < 2
+
+
+def test_intervals_stay_narrow_past_the_last_date_of_a_steady_series():
+    X, y = series(0, 0)
+    assert widths(TabPFNRegressor().fit(X[:150], y[:150]), X[150:]).max() < 2.5
+
+
+def test_a_file_widens_as_its_fit_does(tmp_path):
+    X, y = series(0, 1)
+    fitted = TabPFNRegressor().fit(X[:150], y[:150])
+    fitted.save(tmp_path / "sales.pfn")
+    assert fitted.predictor_.stored.task.random_walk is not None
+    np.testing.assert_array_equal(widths(pfnrt.load(tmp_path / "sales.pfn"), X), widths(fitted, X))
