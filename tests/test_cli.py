@@ -214,6 +214,32 @@ def test_a_weight_column_is_a_weight_and_no_feature(run, files):
     assert_same(run(*PREDICT, "--weight", "w").table()[["leaves", "stays"]], expected)
 
 
+def test_an_exposure_column_scales_the_answers_and_is_no_feature(run, files, monkeypatch):
+    X, _, X_test = files
+    years = np.linspace(0.1, 2, len(X))
+    claims = np.random.default_rng(0).poisson(3 * years)
+    X.assign(churn=claims, years=years).to_csv("train.csv", index=False)
+    fitted = pfnrt.TabPFNRegressor().fit(X, claims, exposure=years)
+    options = ["--task", "regression", "--exposure", "years"]
+    assert run(*PREDICT, *options).fails_with("test.csv", "'years'")
+    assert run(*PREDICT, *options[2:]).fails_with("--task regression")
+    run("fit", "train.csv", "-t", "churn", *options, "-o", "a.pfn")
+    rates = run("predict", "a.pfn", "test.csv")
+    assert "one unit of exposure" in rates.err
+    assert_same(rates.table().prediction.astype(float), fitted.predict(X_test), 1e-3)
+
+    monkeypatch.setattr("pfnrt.files.tables.CHUNK_CELLS", 40)
+    years = np.arange(len(X_test)) / 4
+    X_test.assign(years=years).to_csv("test.csv", index=False)
+    upper = fitted.predict_quantiles(X_test, 0.9, exposure=years)
+    for command in (PREDICT, ("predict", "a.pfn", "test.csv")):
+        found = run(*command, *options, "--quantiles", "0.9").table().astype(float)
+        assert_same(found, np.c_[fitted.predict(X_test, exposure=years), upper], 1e-2)
+    years[17] = -1
+    X_test.assign(years=years).to_csv("test.csv", index=False)
+    assert run("predict", "a.pfn", "test.csv", *options).fails_with("line 19", "negative exposure")
+
+
 def test_the_version(run):
     assert run("--version").out == f"pfnrt {pfnrt.__version__}\n"
 

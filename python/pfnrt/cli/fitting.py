@@ -38,9 +38,8 @@ def estimator_for(table: TrainingTable, fitting: Fitting, running: Running) -> A
 
 def fit_table(table: TrainingTable, fitting: Fitting, running: Running) -> Predictor:
     estimator = estimator_for(table, fitting, running)
-    estimator.fit(
-        table.features, table.targets, **given(sample_weight=table.weights, groups=table.groups)
-    )
+    columns = given(sample_weight=table.weights, groups=table.groups, exposure=table.exposures)
+    estimator.fit(table.features, table.targets, **columns)
     predictor: Predictor = estimator.predictor_
     return predictor
 
@@ -54,12 +53,16 @@ def is_fitted_file(path: Path) -> bool:
 
 def open_fitted(path: Path, fitting: Fitting, running: Running) -> Predictor:
     predictor = open_as_saved(path, **running.parameters)
-    options = {name: value for name, value in vars(fitting).items() if name != "task"}
+    options = {
+        name: value for name, value in vars(fitting).items() if name not in ("task", "exposure")
+    }
     if settled := [name for name, value in options.items() if value not in (None, [])]:
         flag = settled[0].replace("_", "-")
         raise ValueError(f"{path} is already fitted: --{flag} belongs to pfnrt fit")
     if fitting.task and fitting.is_regression != predictor.is_regression:
         raise ValueError(f"{path} was not fitted with --task {fitting.task}")
+    if fitting.exposure and not predictor.stored.task.exposure[0]:
+        raise ValueError(f"{path} was not fitted with --exposure")
     return predictor
 
 
@@ -68,7 +71,10 @@ def read_with_target(
 ) -> TrainingTable:
     if target is None:
         raise ValueError(f"Say which column of {path} to predict, with --target")
-    roles = Roles(target, fitting.is_regression, fitting.categorical, fitting.weight, fitting.group)
+    if fitting.exposure and not fitting.is_regression:
+        raise ValueError("--exposure goes with --task regression")
+    columns = fitting.weight, fitting.group, fitting.exposure
+    roles = Roles(target, fitting.is_regression, fitting.categorical, *columns)
     return read_training(path, files, roles, running.threads)
 
 
@@ -89,6 +95,6 @@ def checked_test(path: Path, training: TrainingTable, job: Job) -> Iterator[Tabl
     names = [str(name) for name in training.features.names or ()]
     with job.open(path, names) as test:
         _require_columns(training, test)
-        for name in job.keep:
+        for name in [*job.keep, *job.exposure_columns]:
             test.position(name)
         yield test

@@ -60,6 +60,9 @@ class Fitting:
     group: Annotated[
         str | None, _text(FITTING, "A column that says which rows are of one person or thing.")
     ] = None
+    exposure: Annotated[
+        str | None, _text(FITTING, "A column, such as years insured, that the target grows with.")
+    ] = None
     model: Annotated[
         str | None, _text(FITTING, "tandem (default), compact, tabicl-v2, tabpfn-v1 or a path.")
     ] = None

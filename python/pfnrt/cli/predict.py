@@ -79,7 +79,7 @@ def predict(
     fits.check_files(output, train, *tests)
     check_output_name(output, takes_parquet=True)
     levels, policy = _levels(quantiles), check_policy(on_unseen)
-    job = scoring.Job(files, keep or (), levels, running.threads, folder, policy)
+    job = scoring.Job(files, keep or (), levels, running.threads, folder, policy, fitting.exposure)
     with ExitStack() as stack:
         opened = None
         if fits.is_fitted_file(train):
@@ -101,5 +101,7 @@ def predict(
                 scoring.score_table(scorer, opened, job, next_part(), advance)
             for path in tests[1:] if opened else tests:
                 scoring.score_file(scorer, path, job, next_part(), advance)
+    if predictor.stored.task.exposure[0] and not fitting.exposure:
+        echo("Note: These are for one unit of exposure. --exposure gives each row's own", err=True)
     if policy == "warn":
         _count_unseen(predictor)

@@ -31,6 +31,7 @@ class Roles:
     categorical: Sequence[str] | None = None
     weight: str | None = None
     group: str | None = None
+    exposure: str | None = None
 
 
 @dataclass(frozen=True)
@@ -40,6 +41,7 @@ class TrainingTable:
     categorical: list[str] | None = None
     weights: NDArray[np.float64] | None = None
     groups: NDArray[np.object_] | None = None
+    exposures: NDArray[np.float64] | None = None
 
 
 def _as_written(cell: Cell) -> str:
@@ -107,15 +109,25 @@ def _complete_numbers(table: TableFile, name: str, frame: Frame, j: int) -> NDAr
     return values
 
 
+def sizes_of(table: TableFile, role: str, frame: Frame, j: int) -> NDArray[np.float64]:
+    """Weights or exposures, which every row must have."""
+    values = _complete_numbers(table, str((frame.names or ())[j]), frame, j)
+    if len(negative := np.flatnonzero(values < 0)):
+        raise ValueError(f"{table.name}: {table.locate(negative[0])} has a negative {role}")
+    return values
+
+
 def read_training(
     path: Path, dialect: Dialect, roles: Roles, threads: int | None = None
 ) -> TrainingTable:
     with open_table(path, dialect, [roles.target], threads) as table:
         _runtime.check_limits(0, len(table.header) - 1, 0)
-        names = {"target": roles.target, "weight": roles.weight, "group": roles.group}
+        names = {role: getattr(roles, role) for role in ("target", "weight", "group", "exposure")}
         special = {role: table.position(name) for role, name in names.items() if name is not None}
         if len(set(special.values())) < len(special):
-            raise ValueError("--target, --weight and --group must name different columns")
+            raise ValueError(
+                "--target, --weight, --group and --exposure must name different columns"
+            )
         named = [name for name in table.header if name and name not in table.index]
         features = [place for place in map(table.position, named) if place not in special.values()]
         frame = table.read([*features, *special.values()])
@@ -123,22 +135,21 @@ def read_training(
             raise ValueError(f"{table.name} has a header, but no rows")
         at = {role: len(features) + j for j, role in enumerate(special)}
 
-        def numbers(role: str) -> NDArray[np.float64]:
-            return _complete_numbers(table, table.header[special[role]], frame, at[role])
+        def sizes(role: str) -> NDArray[np.float64] | None:
+            return sizes_of(table, role, frame, at[role]) if role in at else None
 
+        target = table.header[special["target"]]
         if roles.is_regression:
-            targets: NDArray[Any] = numbers("target")
+            targets: NDArray[Any] = _complete_numbers(table, target, frame, at["target"])
         else:
-            targets = _labels(table, table.header[special["target"]], frame.column(at["target"]))
-        weights = numbers("weight") if "weight" in at else None
-        if weights is not None and len(negative := np.flatnonzero(weights < 0)):
-            raise ValueError(f"{table.name}: {table.locate(negative[0])} has a negative weight")
+            targets = _labels(table, target, frame.column(at["target"]))
         return TrainingTable(
             frame.select(range(len(features))),
             targets,
             [table.header[table.position(name)] for name in roles.categorical or ()] or None,
-            weights,
+            sizes("weight"),
             _groups(frame.column(at["group"])) if "group" in at else None,
+            sizes("exposure"),
         )
 
 

@@ -4,18 +4,21 @@ import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pfnrt import _runtime
 from pfnrt.cluster import Shipment
 from pfnrt.extras import require_extra
 from pfnrt.files.database import literal
 from pfnrt.files.folders import partition_cells
 from pfnrt.files.opening import Dialect, open_table
+from pfnrt.files.reading import sizes_of
 from pfnrt.files.tables import TableFile
 from pfnrt.predictor import Predictor
 from pfnrt.tables.frames import Frame
@@ -33,6 +36,11 @@ class Job:
     threads: int | None = None
     folder: Path | None = None  # that holds the files, if the user named one
     on_unseen: str = "warn"
+    exposure: str | None = None
+
+    @property
+    def exposure_columns(self) -> list[str]:
+        return [self.exposure] if self.exposure else []
 
     def open(self, path: Path, expected: Sequence[str]) -> AbstractContextManager[TableFile]:
         partition = partition_cells(path, self.folder) if self.folder else None
@@ -46,6 +54,7 @@ class Scorer:
     schema: Schema
     classes: NDArray[Any]  # empty for a regression
     answer: Callable[[Frame], NDArray[Any]]  # for a frame with the schema's columns
+    task: _runtime.Task | None = None  # for a job with an exposure
 
     @classmethod
     def of(cls, predictor: Predictor, job: Job) -> "Scorer":
@@ -53,29 +62,40 @@ class Scorer:
             raise ValueError("--quantiles is for a regression: fit with --task regression")
         predictor.unseen_log.policy = "error" if job.on_unseen == "error" else "ignore"
         quantiles = job.quantiles or None
-        return cls(predictor.schema, predictor.labels, lambda X: predictor.answers(X, quantiles))
+        answer = partial(predictor.answers, levels=quantiles)
+        return cls(predictor.schema, predictor.labels, answer, predictor.stored.task)
 
     @property
     def needed(self) -> list[str]:
         return [self.schema.columns[j].name for j in self.schema.used]
 
 
+def _exposures(table: TableFile, chunk: Frame, first_row: int) -> NDArray[np.float64]:
+    """From the chunk's last column."""
+    shifted = replace(table, locate=lambda row: table.locate(first_row + row))
+    return sizes_of(shifted, "exposure", chunk, chunk.shape[1] - 1)
+
+
 def score_table(
     scorer: Scorer, table: TableFile, job: Job, part: Path, advance: Callable[[int], None]
 ) -> None:
     """The part has the kept columns k0, k1..., the answers a0, a1..., and any `winner`."""
-    places = [table.position(name) for name in scorer.needed]
+    places = [table.position(name) for name in [*scorer.needed, *job.exposure_columns]]
     kept = [table.position(name) for name in job.keep]
     rows, database = table.stage([*places, *kept]), table.database
     width, classifies = len(scorer.classes) or 1 + len(job.quantiles), len(scorer.classes) > 0
     columns = [f"a{j} {'FLOAT' if classifies else 'DOUBLE'}" for j in range(width)]
     database.execute(f"CREATE TABLE answers (winner INTEGER, {', '.join(columns)})")
     sources = {j: place for place, j in enumerate(scorer.schema.used)}
+    done = 0
     for frame in table.chunks(places, rows):
         try:
             answers = scorer.answer(frame.arrange(scorer.schema.names, sources))
         except ValueError as error:
             raise ValueError(f"{table.name}: {error}") from None
+        if job.exposure and scorer.task:
+            answers = scorer.task.for_exposures(answers, _exposures(table, frame, done))
+        done += len(answers)
         chunk = {f"a{j}": np.ascontiguousarray(answers[:, j]) for j in range(width)}
         database.register("chunk", {"winner": answers.argmax(axis=1), **chunk})
         database.execute("INSERT INTO answers SELECT * FROM chunk")
