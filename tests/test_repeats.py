@@ -1,6 +1,7 @@
 """Weights, copies of rows, and rows that come from one source."""
 
 import warnings
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,6 +11,8 @@ from sklearn.metrics import log_loss
 
 from pfnrt import TabPFNClassifier, TabPFNRegressor
 from pfnrt.fitting.folds import NEVER, deal_folds
+from pfnrt.fitting.rows import distinct_rows
+from pfnrt.fitting.tasks import Regression
 from tests.support.tables import assert_same, blobs, rows_of
 
 
@@ -110,6 +113,18 @@ def test_what_independent_events_at_one_place_share_is_learnt():
     y = rng.normal(0, 2, 150)[place] + rng.logistic(size=3000) > 0
     with warnings.catch_warnings(action="error"):
         assert TabPFNClassifier().fit(X[:2000], y[:2000]).score(X[2000:], y[2000:]) > 0.7
+
+
+@pytest.mark.parametrize("is_regression", [False, True])
+def test_equal_rows_are_events_if_their_targets_differ_and_else_copies(is_regression):
+    rng = np.random.default_rng(0)
+    place = rng.integers(200, size=1000)
+    X, effects = rng.normal(size=(200, 3))[place], rng.normal(0, 2, 200)[place]
+    for noise, independent in ((1, 1000), (0, len({*place}))):
+        y = effects + noise * rng.logistic(size=1000)
+        task = Regression(y) if is_regression else rows_of(X, y > 0).task
+        task = replace(task, targets=y if is_regression else (y > 0).astype(int))
+        assert distinct_rows(X, task, np.ones(1000)).groups.max() + 1 == independent
 
 
 @given(st.integers(0, 999), st.integers(2, 6), st.integers(2, 80))

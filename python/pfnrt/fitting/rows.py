@@ -76,6 +76,14 @@ def _is_crowd(counts: Floats, strata: Indices) -> NDArray[np.bool_]:
     return np.asarray(counts >= settings.CROWD * usual[strata])
 
 
+def _repeats_are_events(counts: Floats, kinds: Indices, targets: NDArray[Any]) -> bool:
+    """Copies of one case have one target. Events that share a place often have several."""
+    shares = np.bincount(np.unique(targets, return_inverse=True)[1], counts) / counts.sum()
+    mixed_if_shuffled = 1 - (shares @ shares) ** (np.bincount(kinds, counts) - 1)
+    mixed = np.count_nonzero(np.bincount(kinds) > 1)
+    return bool(mixed >= max(settings.MIXED_SHARE * mixed_if_shuffled.sum(), settings.FEWEST_MIXED))
+
+
 def distinct_rows(
     features: Floats,
     task: Task,
@@ -85,7 +93,8 @@ def distinct_rows(
 ) -> Rows:
     """Merges copies of a row into its weight. Whole weights count as copies.
 
-    Rows that the columns' few values make alike by chance are independent evidence, and stay apart.
+    Rows that are alike by chance, as the columns' few values or their differing targets show, are
+    independent evidence, and stay apart.
     `fingerprints` tell rows apart by what is not in `features`.
     """
     if groups is not None and groups.min() == groups.max():
@@ -104,6 +113,7 @@ def distinct_rows(
     if counts.sum() > len(examples):
         chances = _chance_of_repeat(values[source[examples]] for values in columns)
         by_chance |= chances >= settings.LIKELY_REPEAT
+        by_chance |= _repeats_are_events(counts, kinds, task.targets[source])
         by_chance[kinds[_is_crowd(counts, task.strata[source])]] = True
     copies = _independent_copies(counts, by_chance[kinds])
     kept = np.repeat(np.arange(len(copies)), copies)

@@ -23,6 +23,8 @@ MOST_COPIES = 50_000  # chance repeats beyond these stay weights
 LIKELY_REPEAT = 0.02
 CONTINUOUS_VALUES = 128  # past these, a value that one row has will not come again
 CROWD = 10  # a row with so many times the copies of others like it is a common state, not one case
+# Repeated rows are separate events if their targets differ this often, against shuffled targets.
+MIXED_SHARE, FEWEST_MIXED = 0.25, 5
 FEW_KINDS = 32  # a table with no more different rows than these repeats them by nature
 
 # Derived slots
