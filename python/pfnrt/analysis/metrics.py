@@ -8,6 +8,9 @@ Labels = NDArray[np.int64]
 
 CALIBRATION_BINS = 10
 SMALLEST = 1e-15
+TWEEDIE_POWER = 1.5
+SKEWED = 1.2  # amounts whose mean is so many times their median
+LEAST_PREDICTION = 1e-3  # of the targets' mean: a prediction of zero has no finite deviance
 
 
 def roc_auc(labels: Labels, probabilities: Floats, weights: Floats | None = None) -> float:
@@ -108,3 +111,62 @@ def measure_interval(
     held = np.average((lower <= targets) & (targets <= upper), weights=weights)
     width = float(np.average(upper - lower, weights=weights))
     return {"coverage": np.nan if np.isnan(width) else float(held), "interval_width": width}
+
+
+def tenths(values: Floats) -> Labels:
+    """Each value's tenth, from 0. Equal values stay together, and few values make fewer parts."""
+    parts = np.clip(len(values) // 10, 1, 10)
+    cuts = np.quantile(values, np.linspace(0, 1, parts + 1)[1:-1])
+    return np.unique(np.searchsorted(cuts, values), return_inverse=True)[1]
+
+
+def total_ratio(targets: Floats, predictions: Floats, weights: Floats) -> float:
+    """The predicted total over the real one. NaN unless the targets are amounts."""
+    total = weights @ targets
+    return float(weights @ predictions / total) if total > 0 and targets.min() >= 0 else np.nan
+
+
+def totals_by_tenth(
+    targets: Floats, predictions: Floats, weights: Floats, order: Floats | None = None
+) -> list[dict[str, float]]:
+    """From the lowest predictions up, or the lowest of `order`."""
+    parts = tenths(predictions if order is None else order)
+    totals = []
+    for part in range(parts.max() + 1):
+        rows = parts == part
+        totals.append(
+            {
+                "rows": int(rows.sum()),
+                "predicted": float(weights[rows] @ predictions[rows]),
+                "actual": float(weights[rows] @ targets[rows]),
+                "ratio": total_ratio(targets[rows], predictions[rows], weights[rows]),
+            }
+        )
+    return totals
+
+
+def deviance_powers(targets: Floats) -> dict[str, float]:
+    """Those that suit: Poisson's for whole numbers, and Tweedie's for zeros or a long tail."""
+    if targets.min() < 0 or not targets.any():
+        return {}
+    powers = {} if (targets % 1).any() else {"poisson_deviance": 1.0}
+    if targets.min() == 0 or targets.mean() > SKEWED * np.median(targets):
+        powers["tweedie_deviance"] = TWEEDIE_POWER
+    return powers
+
+
+def deviance(targets: Floats, predictions: Floats, weights: Floats, power: float) -> float:
+    """The mean Tweedie deviance, which is Poisson's at a power of 1."""
+    from sklearn.metrics import mean_tweedie_deviance
+
+    least = LEAST_PREDICTION * np.average(targets, weights=weights) or SMALLEST
+    positive = np.where(predictions > 0, predictions, least)
+    return float(mean_tweedie_deviance(targets, positive, sample_weight=weights, power=power))
+
+
+def measure_amounts(
+    targets: Floats, predictions: Floats, weights: Floats, powers: dict[str, float]
+) -> dict[str, float]:
+    """`powers` are the whole table's `deviance_powers`, so that all of its splits agree."""
+    deviances = {name: deviance(targets, predictions, weights, p) for name, p in powers.items()}
+    return {"total_ratio": total_ratio(targets, predictions, weights), **deviances}

@@ -8,7 +8,7 @@ from matplotlib.figure import Figure
 from sklearn.metrics import confusion_matrix, roc_curve
 
 from pfnrt.analysis.baselines import MAJORITY
-from pfnrt.analysis.metrics import Floats, precision_and_recall
+from pfnrt.analysis.metrics import Floats, precision_and_recall, tenths
 from pfnrt.analysis.plots.style import GUIDE, new_axes, short, styled
 from pfnrt.analysis.results import Findings
 
@@ -64,8 +64,7 @@ def calibration(found: Findings) -> Figure:
     is_positive = found.targets == found.positive
     for probabilities, line in _lines(found):
         stated = probabilities[:, found.positive]
-        cuts = np.linspace(0, 1, np.clip(len(stated) // 10, 1, 10) + 1)[1:-1]
-        bins = np.unique(np.searchsorted(np.quantile(stated, cuts), stated), return_inverse=True)[1]
+        bins = tenths(stated)
         totals = np.bincount(bins, found.weights)
         points = [np.bincount(bins, found.weights * v) / totals for v in (stated, is_positive)]
         axes.plot(*points, "o-", markersize=4, **line)
