@@ -85,6 +85,8 @@ struct Blend {
   float next;
 };
 
+constexpr size_t kCountedCuts = 16;
+
 // Asks the operating system, on the first call, to let this process use AMX's tiles.
 bool may_use_amx();
 
@@ -109,6 +111,9 @@ struct Target {
   // The gradient of a blend: adds each of `count` rows to the two table rows that its blend names.
   void (*spread_rows)(const float* rows, size_t width, const Blend* blends, size_t count,
                       float* table);
+  // For each of kCountedCuts cuts, how many of the values are at most that. A NaN never is.
+  void (*count_up_to)(const double* values, size_t count, size_t stride, const double* cuts,
+                      size_t* totals);
 };
 
 }  // namespace pfnrt::cpu

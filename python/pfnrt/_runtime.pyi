@@ -185,7 +185,48 @@ class Mix:
         prior: Sequence[float] = (),
     ) -> None: ...
 
+class Decision:
+    positive: int
+    is_named: bool
+    threshold: float | None
+    def __init__(
+        self, positive: int = 0, is_named: bool = False, threshold: float | None = None
+    ) -> None: ...
+    def choose(self, probabilities: NDArray[Any]) -> NDArray[np.int64]: ...
+
+def rarest_class(totals: NDArray[Any]) -> int: ...
+
+class ColumnSummary:
+    column: int
+    cuts: list[float]
+    level_bins: list[int]
+    counts: list[int]  # of 16 bins, the gaps, and the levels that occur once
+
+class Summary:
+    rows: int
+    independent_rows: int
+    columns: list[ColumnSummary]
+
+class Drift:
+    column: int | None
+    rows: int
+    distance: float
+    recent_distance: float
+    moved: bool
+    counts: list[int]  # of 16 bins, the gaps, and the unseen levels
+    gaps: float
+    training_gaps: float
+    out_of_range: float
+    unseen: float
+    output: int
+    mean: float
+    training_mean: float
+
+_Answered = tuple[NDArray[Any], _Unseen, list[Drift] | None]
+
 class Fit:
+    decision: Decision
+    summary: Summary | None
     schema: Schema
     task: Task
     context: Context | None
@@ -209,24 +250,30 @@ class Fit:
         path: str | PathLike[str], threads: int = 0, folders: Sequence[PathLike[str]] = ()
     ) -> Fit: ...
     def save(self, path: str | PathLike[str]) -> None: ...
+    def replace(self, *, decision: Decision | None = None, notes: str | None = None) -> Fit: ...
 
 class Predictor:
+    fit: Fit
     def __init__(
         self, fit: Fit, engine: object, threads: int, report: Callable[[float], None] | None = None
     ) -> None: ...
     def save(self, path: str | PathLike[str], link: str | None) -> None: ...
     def embed(self, features: NDArray[Any]) -> NDArray[np.float32]: ...
+    def with_fit(self, fit: Fit) -> Predictor: ...
+    def summarised(self, features: NDArray[Any], groups: int | None) -> Predictor: ...
+    def drift(self, with_recent: bool) -> list[Drift]: ...
+    def reset_drift(self) -> None: ...
     def on_records(
         self,
         records: tuple[dict[Any, Any], ...],
         names: tuple[str, ...],
         check: Callable[[Any], None],
         levels: _Levels,
-    ) -> tuple[NDArray[Any], _Unseen]: ...
+    ) -> _Answered: ...
     def on_sources(
         self, sources: list[Source | None], rows: int, notations: _Notations, levels: _Levels
-    ) -> tuple[NDArray[Any], _Unseen]: ...
-    def on_numbers(self, table: NDArray[Any], levels: _Levels) -> tuple[NDArray[Any], _Unseen]: ...
+    ) -> _Answered: ...
+    def on_numbers(self, table: NDArray[Any], levels: _Levels) -> _Answered: ...
     def on_features(self, features: NDArray[Any], levels: _Levels) -> NDArray[Any]: ...
     def scores(self, features: NDArray[Any]) -> NDArray[np.float32]: ...
 

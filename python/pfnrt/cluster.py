@@ -65,7 +65,7 @@ class _Plan:
     def answer_names(self) -> list[str]:
         return [*map(str, self.classes.tolist()), *(f"q{level:g}" for level in self.levels)]
 
-    def results(self, partition: Any, answers: NDArray[Any]) -> Any:
+    def results(self, partition: Any, answers: NDArray[Any], winners: Any = ()) -> Any:
         import pandas as pd
 
         columns = {name: partition[name].array for name in self.keep}
@@ -75,18 +75,23 @@ class _Plan:
             # Labels that are objects would leave the type of an empty column open.
             is_text = all(isinstance(label, str) for label in self.classes.tolist())
             labels = pd.array(self.classes.tolist(), "string") if is_text else self.classes
-            columns["prediction"] = labels[answers.argmax(axis=1)]
+            columns["prediction"] = labels[np.asarray(winners, np.intp)]
         columns |= zip(self.answer_names, answers.T, strict=True)
         return pd.DataFrame(columns, partition.index)
 
 
 def _score(partition: Any, shipment: Shipment, plan: _Plan) -> Any:
     model, table = shipment.open(), partition[plan.features]
+    if len(plan.classes) == 0:
+        is_ours = isinstance(model, Predictor)
+        answers = model.answers(table, plan.levels) if is_ours else model.predict(table)[:, None]
+        return plan.results(partition, answers)
     if isinstance(model, Predictor):
-        answers = model.answers(table, plan.levels or None)
-    else:
-        answers = model.predict_proba(table) if len(plan.classes) else model.predict(table)[:, None]
-    return plan.results(partition, answers)
+        probabilities = model.answers(table)
+        return plan.results(partition, probabilities, model.decision.choose(probabilities))
+    places = {label: place for place, label in enumerate(plan.classes.tolist())}
+    winners = [places[label] for label in model.predict(table).tolist()]  # it may have a threshold
+    return plan.results(partition, model.predict_proba(table), winners)
 
 
 def _servable(model: Any) -> Any:

@@ -1,6 +1,8 @@
 """What Python keeps in a fit beside the runtime's own fields, as JSON."""
 
 import json
+import time
+from collections.abc import Mapping
 from dataclasses import asdict, dataclass, field, fields
 from typing import Any, Self
 
@@ -16,6 +18,33 @@ def _to_json(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
+def origin_of(model: str, rows: int | None, target: Any = None) -> dict[str, Any]:
+    """Only the day is kept, so that the same steps soon after give the same file."""
+    return {
+        "target": None if target is None else str(target),
+        "rows": rows,
+        "date": time.strftime("%Y-%m-%d", time.gmtime()),
+        "version": _runtime.version,
+        "model": model,
+    }
+
+
+def checked_metadata(metadata: Any) -> dict[str, Any]:
+    """It must come back from JSON as it went in, but for NumPy's types and tuples."""
+
+    def plain(value: Any) -> Any:
+        if not isinstance(value, np.generic | np.ndarray):
+            raise TypeError(f"it holds a {type(value).__name__}")
+        return value.tolist()
+
+    if not isinstance(metadata, Mapping) or not all(isinstance(key, str) for key in metadata):
+        raise ValueError(f"metadata must be a dict with text for keys, not {metadata!r:.60}")
+    try:
+        return dict(json.loads(json.dumps(dict(metadata), default=plain, allow_nan=False)))
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"metadata must be what JSON can store, but {error}") from None
+
+
 @dataclass(frozen=True)
 class Notes:
     parameters: dict[str, Any] = field(default_factory=dict)  # the estimator's
@@ -23,6 +52,8 @@ class Notes:
     names: str | None = None  # "text", "other", or None when the table's columns had none
     left_out: dict[str, str] = field(default_factory=dict)  # the reason, by column
     extra: dict[str, Any] = field(default_factory=dict)  # of whatever made the fit
+    origin: dict[str, Any] = field(default_factory=dict)  # see origin_of
+    metadata: dict[str, Any] = field(default_factory=dict)  # the user's
 
     @classmethod
     def of(cls, fit: _runtime.Fit) -> Self:

@@ -11,9 +11,9 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pfnrt import _runtime, engines
+from pfnrt import _runtime, drift_reports, engines
 from pfnrt.models import link_name, model_homes
-from pfnrt.notes import Notes
+from pfnrt.notes import Notes, checked_metadata
 from pfnrt.parameters import quantile_levels, row_exposures, thread_limit
 from pfnrt.tables import matching
 from pfnrt.tables.frames import Frame, as_frame, from_named_rows, is_mapping, is_named_row
@@ -21,10 +21,11 @@ from pfnrt.tables.reading import read_features, read_with
 from pfnrt.tables.schema import Schema
 from pfnrt.tables.unseen import UnseenLog
 
-RUN_SETTINGS = ("n_threads", "device", "engine", "precision", "on_unseen")
+RUN_SETTINGS = ("n_threads", "device", "engine", "precision", "on_unseen", "on_drift")
 # None asks for probabilities; a list for a mean, and those quantiles.
 QuantileLevels = list[float] | None
 Records = tuple[dict[Hashable, Any], ...]
+Answered = tuple[NDArray[Any], Any, Any]  # answers, unseen categories and alarms of drift
 
 
 def open_fit(path: str | os.PathLike[str], n_threads: int | None = None) -> _runtime.Fit:
@@ -46,6 +47,7 @@ class Predictor:
     n_threads, device, engine, precision : as for `TabPFNClassifier`.
     on_unseen : "warn" (once a column), "ignore" or "error", for a cell that is none of its column's
         categories. Unless it is an error, the cell counts as missing.
+    on_drift : "warn" (once a column) or "ignore", when the rows served have clearly moved.
 
     Attributes
     ----------
@@ -63,19 +65,24 @@ class Predictor:
         engine: str = "auto",
         precision: str = "auto",
         on_unseen: str = "warn",
+        on_drift: str = "warn",
     ) -> None:
+        if on_drift not in ("warn", "ignore"):
+            raise ValueError(f"on_drift must be warn or ignore, not {on_drift!r}")
         placements = engines.candidates(engine, device, precision)
         self.stored = path if isinstance(path, _runtime.Fit) else open_fit(path, n_threads)
         self.notes = Notes.of(self.stored)
         self.is_regression = self.stored.task.is_regression
         self.labels = self.notes.classes(self.stored.task.classes)
+        self.decision = self.stored.decision
+        self._has_drifted = False
         self._names = tuple(map(sys.intern, self.stored.schema.names))
         self._used = self.stored.schema.used
         self.unseen_log = UnseenLog(self._names, on_unseen)
         self._native, self.placement = engines.start(
             self.stored, placements, thread_limit(n_threads)
         )
-        values = (n_threads, device, engine, precision, on_unseen)
+        values = (n_threads, device, engine, precision, on_unseen, on_drift)
         self._settings: dict[str, Any] = dict(zip(RUN_SETTINGS, values, strict=True))
 
         # A service sees the same few sets of names again and again.
@@ -97,12 +104,41 @@ class Predictor:
     def unseen(self) -> dict[str, int]:
         return dict(self.unseen_log.counts)
 
+    @property
+    def info(self) -> dict[str, Any]:
+        """What the fit is, ready for JSON. What an older file does not record is None."""
+        notes, summary = Notes.of(self.stored), self.stored.summary  # the caller gets its own
+        unknown = dict.fromkeys(("target", "rows", "date", "version"))
+        return {
+            **(unknown | {"model": notes.parameters.get("model")} | notes.origin),
+            "task": "regression" if self.is_regression else "classification",
+            "classes": self.classes,
+            "columns": self.columns,
+            "positive": None if self.is_regression else self.classes[self.decision.positive],
+            "threshold": self.decision.threshold,
+            "has_summary": summary is not None,
+            "fidelity": notes.extra.get("fidelity"),
+            "monotone": notes.extra.get("monotone"),
+            "metadata": notes.metadata,
+        }
+
+    def drift(self, reset: bool = False) -> dict[str, drift_reports.Figures]:
+        """How the rows served so far differ from the training rows.
+
+        It has each column, and "(answers)". With `reset`, the counting then starts anew.
+        """
+        found = drift_reports.by_name(self.drifts(), self._names, self.stored.task.classes)
+        if reset:
+            self._native.reset_drift()
+            self._has_drifted = False
+        return found
+
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
         """(rows, classes)"""
         return self._answer(X, None)
 
     def predict(self, X: Any, *, exposure: Any = None) -> NDArray[Any]:
-        """Each row's most probable label, or for a regression its expected value.
+        """Each row's label, by the threshold if there is one; or its expected value.
 
         A fit with exposures gives the value for one unit, unless the rows' own are given.
         """
@@ -110,7 +146,7 @@ class Predictor:
             return self.exposed_answers(X, [], exposure)[:, 0]
         if self.is_regression:
             return self._answer(X, [])[:, 0]
-        return self.labels[self._answer(X, None).argmax(axis=1)]
+        return self.labels[self.decision.choose(self._answer(X, None))]
 
     def predict_quantiles(
         self, X: Any, quantiles: float | Iterable[float], *, exposure: Any = None
@@ -124,14 +160,24 @@ class Predictor:
         """(rows, the network's width): each row's last vector, in the first member."""
         return self._native.embed(self.features(X))
 
-    def save(self, path: str | os.PathLike[str], *, weights: str = "included") -> None:
-        """With `weights="linked"`, the file holds only the name and hash of the model."""
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        weights: str = "included",
+    ) -> None:
+        """`metadata` takes the place of any that the fit has, in the file.
+
+        With `weights="linked"`, the file holds only the name and hash of the model.
+        """
         if weights not in ("included", "linked"):
             raise ValueError(f"weights must be 'included' or 'linked', not {weights!r}")
         link = None
         if weights == "linked" and self.stored.context:
             link = link_name(self.stored.context.model, self.notes.parameters.get("model"))
-        self._native.save(path, link)
+        noted = self if metadata is None else self.noted(metadata=checked_metadata(metadata))
+        noted._native.save(path, link)
 
     # The rest is for pfnrt's own clients, which work on features: see Schema.
 
@@ -141,11 +187,30 @@ class Predictor:
         columns = [replace(c, reason=reasons.get(c.name, "")) for c in schema.columns]
         return replace(schema, columns=columns)
 
-    def with_own_log(self) -> Self:
-        """A twin that shares the running fit, and counts unseen categories from zero."""
+    def _twin(self, native: _runtime.Predictor) -> Self:
+        """It shares the running engine, and counts unseen categories and drift from zero."""
         twin = object.__new__(type(self))
-        vars(twin).update(vars(self), unseen_log=UnseenLog(self._names, self.unseen_log.policy))
+        vars(twin).update(vars(self), _native=native, stored=native.fit, _has_drifted=False)
+        twin.notes, twin.decision = Notes.of(twin.stored), twin.stored.decision
+        twin.unseen_log = UnseenLog(self._names, self.unseen_log.policy)
         return twin
+
+    def with_own_log(self) -> Self:
+        return self._twin(self._native.with_fit(self.stored))
+
+    def noted(self, decision: _runtime.Decision | None = None, **changes: Any) -> Self:
+        """A twin with other `Notes`, and perhaps another decision."""
+        notes = replace(self.notes, **changes).to_json()
+        return self._twin(
+            self._native.with_fit(self.stored.replace(decision=decision, notes=notes))
+        )
+
+    def summarised(self, features: NDArray[Any], groups: int | None = None) -> Self:
+        """A twin that measures drift from these rows, which come from so many `groups`."""
+        return self._twin(self._native.summarised(features, groups))
+
+    def drifts(self, with_recent: bool = True) -> list[_runtime.Drift]:
+        return self._native.drift(with_recent)
 
     def frame(self, X: Any) -> Frame:
         """X with the fit's columns, in their order. Those not in use hold gaps."""
@@ -161,8 +226,11 @@ class Predictor:
         return features
 
     def answers(self, X: Any, levels: QuantileLevels = None) -> NDArray[Any]:
-        """Probabilities; or for a regression the mean, and then the quantiles at `levels`."""
-        return self._answer(X, levels or [] if self.is_regression else levels)
+        """Probabilities; or for a regression the mean, and then the quantiles at `levels`.
+
+        Its callers score a table piece by piece, so it does not warn of drift.
+        """
+        return self._answer(X, levels or [] if self.is_regression else levels, warns=False)
 
     def exposed_answers(self, X: Any, levels: list[float], exposure: Any) -> NDArray[np.float64]:
         """As `answers`, for each row's exposure."""
@@ -179,7 +247,7 @@ class Predictor:
         """Logits; or the standardised mean, and the quantiles at the task's `quantile_levels`."""
         return self._native.scores(features)
 
-    def _answer(self, X: Any, levels: QuantileLevels) -> NDArray[Any]:
+    def _answer(self, X: Any, levels: QuantileLevels, warns: bool = True) -> NDArray[Any]:
         if type(X) is dict and self._keys_are_text:
             found = self._on_records((X,), levels)
         elif type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f":
@@ -188,10 +256,20 @@ class Predictor:
             found = self._on_records(records, levels)
         else:
             found = self._on_frame(self._as_frame(X), levels)
-        answers, unseen = found
+        answers, unseen, alarms = found
         if unseen:
             self.unseen_log.report(unseen)
+        if alarms and warns and self._settings["on_drift"] == "warn":
+            self._warn_of_drift(alarms)
         return answers
+
+    def _warn_of_drift(self, alarms: list[_runtime.Drift]) -> None:
+        """The answers come last, and need no warning once a column has explained them."""
+        for alarm in alarms:
+            if alarm.column is not None or not self._has_drifted:
+                self._has_drifted = True
+                message = drift_reports.sentence(alarm, self._names, self.stored.task.classes)
+                warnings.warn(f"{message}. drift() has the figures", stacklevel=4)
 
     def _as_records(self, X: Any) -> Records | None:
         """None for a table, and for rows with fields."""
@@ -232,15 +310,15 @@ class Predictor:
             raise ValueError(f"The table has {frame.shape[1]} columns, but the fit had {width}")
         return self._in_order
 
-    def _on_records(self, records: Records, levels: QuantileLevels) -> tuple[NDArray[Any], Any]:
+    def _on_records(self, records: Records, levels: QuantileLevels) -> Answered:
         try:
             return self._native.on_records(records, self._names, self._check_record, levels)
         except _runtime.UnreadableCell:  # a frame's spelling need not be the training table's
             pass
         return self._on_frame(self._frame_of(records), levels)
 
-    def _on_frame(self, frame: Frame, levels: QuantileLevels) -> tuple[NDArray[Any], Any]:
-        def read(sources: list[Any], rows: int, notations: Any) -> tuple[NDArray[Any], Any]:
+    def _on_frame(self, frame: Frame, levels: QuantileLevels) -> Answered:
+        def read(sources: list[Any], rows: int, notations: Any) -> Answered:
             return self._native.on_sources(sources, rows, notations, levels)
 
         places = self._places_in(frame)

@@ -42,6 +42,7 @@ void bind_model(py::module_& module);
 void bind_sources(py::module_& module);
 void bind_schema(py::module_& module);
 void bind_task(py::module_& module);
+void bind_serving(py::module_& module);
 void bind_fit(py::module_& module);
 void bind_forest(py::module_& module);
 void bind_predictor(py::module_& module);

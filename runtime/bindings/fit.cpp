@@ -31,6 +31,14 @@ Fit make_fit(const Schema& schema, const Task& task, std::shared_ptr<Context> co
              std::string notes) {
   const auto cells = as_span(background);
   Fit fit{schema, task, context, part, mix, {cells.begin(), cells.end()}, std::move(notes)};
+  fit.decision = Decision::plain(task.classes.size());
+  fit.settle();
+  return fit;
+}
+
+Fit replaced(Fit fit, const std::optional<Decision>& decision, std::optional<std::string> notes) {
+  if (decision) fit.decision = *decision;
+  if (notes) fit.notes = std::move(*notes);
   fit.settle();
   return fit;
 }
@@ -99,6 +107,10 @@ void bind_fit(py::module_& module) {
           WithoutGil())
       .def(py::pickle([](const Fit& fit) { return py::bytes(fit.serialise()); },
                       [](const py::bytes& state) { return open_bytes(state); }))
+      .def("replace", replaced, py::kw_only(), "decision"_a = py::none(), "notes"_a = py::none())
+      .def_readonly("decision", &Fit::decision)
+      .def_property_readonly(
+          "summary", [](const Fit& fit) { return std::const_pointer_cast<Summary>(fit.summary); })
       .def_readonly("schema", &Fit::schema)
       .def_readonly("task", &Fit::task)
       .def_property_readonly(

@@ -53,6 +53,7 @@ PYBIND11_MODULE(_runtime, module) {
   bind_model(module);
   bind_sources(module);
   bind_schema(module);
+  bind_serving(module);
   bind_fit(module);
   bind_forest(module);
   bind_predictor(module);

@@ -80,13 +80,14 @@ class Unlocked {
 };
 
 // With no levels, probabilities; otherwise the mean and the quantiles at them.
-py::array answer(const Predictor& predictor, const Input& input, const py::object& levels) {
+py::array answer(const Predictor& predictor, const Input& input, const py::object& levels,
+                 Rows rows) {
   if (levels.is_none()) {
     py::array_t<float> result({input.rows, predictor.fit().task.classes.size()});
     float* const out = result.mutable_data();
     {
       const Unlocked unlocked(predictor, input);
-      predictor.probabilities(input, out);
+      predictor.probabilities(input, out, rows);
     }
     return result;
   }
@@ -95,16 +96,23 @@ py::array answer(const Predictor& predictor, const Input& input, const py::objec
   double* const out = result.mutable_data();
   {
     const Unlocked unlocked(predictor, input);
-    predictor.regress(input, wanted, out);
+    predictor.regress(input, wanted, out, rows);
   }
   return result;
+}
+
+// None, or a list of the drifts that are new.
+py::object alarms_of(const Predictor& predictor) {
+  const auto alarms =
+      predictor.monitor() ? predictor.monitor()->take_alarms() : std::vector<Drift>();
+  return alarms.empty() ? py::none() : py::cast(alarms);
 }
 
 py::tuple answer_raw(const Predictor& predictor, const RawTable& table, const py::object& levels,
                      std::span<const Notation> notations = {}) {
   const RawInput input(predictor.fit().schema, table, notations);
-  const py::array result = answer(predictor, input, levels);
-  return py::make_tuple(result, unseen_of(input));
+  const py::array result = answer(predictor, input, levels, Rows::served);
+  return py::make_tuple(result, unseen_of(input), alarms_of(predictor));
 }
 
 Table of_width(Doubles& array, size_t width) {
@@ -131,7 +139,7 @@ py::tuple on_numbers(const Predictor& self, Doubles array, const py::object& lev
 
 py::array on_features(const Predictor& self, Doubles array, const py::object& levels) {
   const Schema& schema = self.fit().schema;
-  return answer(self, CodedInput(schema, of_width(array, schema.width())), levels);
+  return answer(self, CodedInput(schema, of_width(array, schema.width())), levels, Rows::probed);
 }
 
 py::array_t<float> scores(const Predictor& self, Doubles array) {
@@ -158,6 +166,12 @@ py::array_t<float> embed(const Predictor& self, Doubles array) {
   return result;
 }
 
+Predictor summarised(const Predictor& self, Doubles array, std::optional<size_t> groups) {
+  const Table features = of_width(array, self.fit().schema.width());
+  const py::gil_scoped_release released;
+  return self.summarised(features, groups);
+}
+
 // `engine` is a Python engine, or the precision of the native one.
 std::unique_ptr<Predictor> start(std::shared_ptr<Fit> fit, const py::object& engine, size_t threads,
                                  const Report& report) {
@@ -179,6 +193,15 @@ void bind_predictor(py::module_& module) {
       .def(py::init(&start), "fit"_a, "engine"_a, "threads"_a, "report"_a = py::none())
       .def("save", &Predictor::save, WithoutGil())
       .def("embed", embed)
+      .def_property_readonly(
+          "fit",
+          [](const Predictor& self) { return std::const_pointer_cast<Fit>(self.shared_fit()); })
+      .def("with_fit",
+           [](const Predictor& self, std::shared_ptr<Fit> fit) { return self.with_fit(fit); })
+      .def("summarised", summarised)
+      .def("drift", [](const Predictor& self,
+                       bool with_recent) { return self.required_monitor().report(with_recent); })
+      .def("reset_drift", [](const Predictor& self) { self.required_monitor().reset(); })
       .def("on_records", on_records)
       .def("on_sources", on_sources)
       .def("on_numbers", on_numbers)

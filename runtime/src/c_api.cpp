@@ -1,5 +1,6 @@
 #include <algorithm>
 #include <atomic>
+#include <chrono>
 #include <cstdio>
 #include <cstring>
 
@@ -107,6 +108,17 @@ Schema coded_schema(size_t columns, const uint32_t* category_counts) {
   return Schema(std::move(described));
 }
 
+// As Python's Notes, with what C knows.
+std::string origin_notes(size_t rows) {
+  using namespace std::chrono;
+  const year_month_day today(floor<days>(system_clock::now()));
+  char notes[160];
+  std::snprintf(notes, sizeof notes,
+                R"({"origin": {"rows": %zu, "date": "%d-%02u-%02u", "version": "%s"}})", rows,
+                int(today.year()), unsigned(today.month()), unsigned(today.day()), PFNRT_VERSION);
+  return notes;
+}
+
 // The network alone, or the classes' frequencies if no feature varies.
 Fit fit_codes(std::shared_ptr<const Model> model, const TrainingData& data,
               const pfnrt_options& options) {
@@ -118,6 +130,8 @@ Fit fit_codes(std::shared_ptr<const Model> model, const TrainingData& data,
   for (const uint32_t row : background_rows(data.table.rows, data.table.columns))
     for (size_t slot = 0; slot < data.table.columns; ++slot)
       fit.background.push_back(data.table.at(row, slot));
+  fit.decision.positive = data.classes == 2 ? 1 : rarest_class(data.class_totals());
+  fit.notes = origin_notes(data.table.rows);
   fit.settle();
   return fit;
 }
@@ -260,7 +274,10 @@ pfnrt_status pfnrt_fit(const pfnrt_model* model, const double* table, size_t row
                             {given(table, "table"), rows, columns, ptrdiff_t(columns), 1},
                             {reinterpret_cast<const uint32_t*>(labels), rows},
                             classes};
-    *classifier = start(fit_codes(given(model, "model")->model, data, chosen), chosen);
+    std::unique_ptr<pfnrt_classifier> fitted(
+        start(fit_codes(given(model, "model")->model, data, chosen), chosen));
+    fitted->predictor = fitted->predictor.summarised(data.table);
+    *classifier = fitted.release();
   });
 }
 
@@ -289,6 +306,53 @@ pfnrt_status pfnrt_regress_text(const pfnrt_classifier* regressor, const char* c
 
 uint64_t pfnrt_unseen_count(const pfnrt_classifier* classifier, size_t column) {
   return column < pfnrt_column_count(classifier) ? classifier->unseen[column].load() : 0;
+}
+
+const char* pfnrt_notes(const pfnrt_classifier* classifier) {
+  const bool has_notes = classifier && !classifier->predictor.fit().notes.empty();
+  return has_notes ? classifier->predictor.fit().notes.c_str() : "{}";
+}
+
+pfnrt_status pfnrt_decide(const pfnrt_classifier* classifier, const float* probabilities,
+                          size_t rows, int32_t* labels) {
+  return guarded([&] {
+    const Fit& fit = given(classifier, "classifier")->predictor.fit();
+    if (fit.task.is_regression()) fail("A regression has no classes to decide between");
+    if (rows == 0) return;
+    given(probabilities, "probabilities");
+    given(labels, "labels");
+    const size_t classes = fit.task.classes.size();
+    for (size_t i = 0; i < rows; ++i)
+      labels[i] = int32_t(fit.decision.choose({probabilities + i * classes, classes}));
+  });
+}
+
+size_t pfnrt_positive_class(const pfnrt_classifier* classifier) {
+  return classifier ? classifier->predictor.fit().decision.positive : 0;
+}
+
+double pfnrt_threshold(const pfnrt_classifier* classifier) {
+  return classifier ? classifier->predictor.fit().decision.threshold.value_or(NAN) : NAN;
+}
+
+pfnrt_status pfnrt_drift(const pfnrt_classifier* classifier, pfnrt_column_drift* drifts,
+                         size_t capacity) {
+  return guarded([&] {
+    const auto report = given(classifier, "classifier")->predictor.required_monitor().report();
+    const size_t columns = pfnrt_column_count(classifier);
+    if (capacity <= columns)
+      fail("The buffer holds ", capacity, " entries, but needs ", columns + 1);
+    std::fill_n(given(drifts, "drifts"), columns + 1, pfnrt_column_drift{});
+    for (const Drift& drift : report)
+      drifts[drift.column.value_or(columns)] = {
+          drift.rows, drift.moved,         drift.distance,     drift.recent_distance,
+          drift.gaps, drift.training_gaps, drift.out_of_range, drift.unseen,
+          drift.mean, drift.training_mean};
+  });
+}
+
+pfnrt_status pfnrt_drift_reset(const pfnrt_classifier* classifier) {
+  return guarded([&] { given(classifier, "classifier")->predictor.required_monitor().reset(); });
 }
 
 pfnrt_status pfnrt_save(const pfnrt_classifier* classifier, const char* path) {

@@ -46,8 +46,16 @@ bool runs(std::string file) {
     std::vector<float> out(fit->task.width());
     for (const double value : {1.0, -1e300, double(NAN)}) {
       const std::vector<double> row(columns, value);
-      predictor.scores(CodedInput(fit->schema, {row.data(), 1, columns, 0, 1}), out.data());
+      const CodedInput input(fit->schema, {row.data(), 1, columns, 0, 1});
+      double mean;
+      if (fit->task.is_regression()) {
+        predictor.regress(input, {}, &mean);
+      } else {
+        predictor.probabilities(input, out.data());
+        CHECK(fit->decision.choose(out) < out.size());
+      }
     }
+    if (predictor.monitor()) predictor.monitor()->report();
     return true;
   } catch (const std::invalid_argument&) {
     return false;
@@ -61,8 +69,8 @@ void fuzz(const Bytes& original, size_t rounds) {
   };
   const Sections outer(kFittedFile, original);
   std::vector<Span> targets = {{0, 700}};  // the index
-  for (const char* name :
-       {"columns", "classes", "table", "views", "schema", "task", "mix", "context", "part"}) {
+  for (const char* name : {"columns", "classes", "table", "views", "schema", "task", "mix",
+                           "decision", "summary", "context", "part"}) {
     if (!outer.has(name)) continue;
     const Span whole = span_of(outer.at(name));
     targets.push_back(whole);

@@ -176,6 +176,20 @@ void test_blends(const Target& target, size_t width) {
   for (size_t i = 0; i < table.size(); ++i) CHECK(std::abs(spread[i] - expected[i]) < 1e-5);
 }
 
+void test_counting(const Target& target, size_t count, size_t stride) {
+  const Floats drawn = noise(count * stride + kCountedCuts);
+  std::vector<double> values(drawn.begin(), drawn.end());
+  const std::vector<double> cuts(values.begin(), values.begin() + kCountedCuts);  // so some tie
+  values[stride] = NAN;
+  size_t totals[kCountedCuts];
+  target.count_up_to(values.data(), count, stride, cuts.data(), totals);
+  for (size_t k = 0; k < kCountedCuts; ++k) {
+    size_t expected = 0;
+    for (size_t i = 0; i < count; ++i) expected += values[i * stride] <= cuts[k];
+    CHECK(totals[k] == expected);
+  }
+}
+
 void test_ridge(const Target& target, size_t n) {
   const Floats points = noise(n), targets = noise(n);
   Floats kernel(n * n);
@@ -247,6 +261,7 @@ void test_target(const Target& target) {
   for (const size_t width : {1, 7, 96, 513}) test_layer_norm(target, width);
   for (const size_t grains : {1, 3, 16}) test_dot(target, grains * kColumnGrain);
   for (const size_t grains : {1, 2, 3}) test_blends(target, grains * kColumnGrain);
+  for (const size_t count : {0, 1, 67}) test_counting(target, count, 3);
   for (const size_t n : {2, 96, 97, 200}) test_ridge(target, n);
   for (const size_t n : {6, 300}) test_weighted_ridge_of_groups(target, n);
   std::printf("%s agrees\n", target.name);

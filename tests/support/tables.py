@@ -31,6 +31,22 @@ def customers(rows=160, seed=0):
     return frame, np.where(score > 0, "leaves", "stays")
 
 
+def loans(rows, seed=0):
+    """About one in fifteen goes bad, mostly by its rate."""
+    rng = np.random.default_rng(seed)
+    frame = pd.DataFrame(
+        {
+            "rate": rng.uniform(3, 24, rows).round(2),
+            "income": rng.lognormal(10.6, 0.6, rows).round(),
+            "age": rng.integers(18, 75, rows),
+            "region": rng.choice(["north", "south", "east"], rows),
+        }
+    )
+    risk = 0.2 * frame.rate - np.log(frame.income / 40_000) + rng.logistic(size=rows)
+    frame.loc[rng.random(rows) < 0.08, "income"] = np.nan
+    return frame, pd.Series(np.where(risk > 6, "bad", "good"), name="outcome")
+
+
 def assert_same(actual, expected, tolerance=1e-5):
     np.testing.assert_allclose(actual, expected, rtol=0, atol=tolerance)
 

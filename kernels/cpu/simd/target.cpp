@@ -1,4 +1,5 @@
 // Compiled once per instruction set; PFNRT_TARGET names the table that each build exports.
+#include "cpu/simd/counting.h"
 #include "cpu/simd/float_formats.h"
 #include "cpu/simd/int8_format.h"
 #include "cpu/simd/lookup.h"
@@ -43,6 +44,7 @@ extern const Target PFNRT_TARGET = {
     softmax_tile,
     blend_rows,
     spread_rows,
+    count_up_to,
 };
 
 }  // namespace pfnrt::cpu

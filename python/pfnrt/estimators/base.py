@@ -1,6 +1,8 @@
 """The parameters, fitting steps and storage that the classifier and the regressor share."""
 
 import os
+from collections.abc import Mapping
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,7 +15,7 @@ from pfnrt import _runtime, engines
 from pfnrt.estimators.layout import Layout, naming_of
 from pfnrt.estimators.training import group_codes
 from pfnrt.models import open_model
-from pfnrt.notes import Notes
+from pfnrt.notes import Notes, origin_of
 from pfnrt.parameters import positive, thread_limit
 from pfnrt.predictor import Predictor, start
 from pfnrt.tables.frames import Frame, is_record
@@ -24,10 +26,15 @@ if TYPE_CHECKING:
     from pfnrt.fitting.tasks import Task
 
 
+def _name_of(y: Any) -> Any:
+    """That of a series, or of a frame's one column."""
+    return next(iter(y.columns)) if hasattr(y, "columns") else getattr(y, "name", None) or None
+
+
 class TabPFNEstimator(BaseEstimator):
     """Once fitted, it is a `Predictor` behind scikit-learn's conventions."""
 
-    predictor_: Predictor
+    _predictor: Predictor
 
     def __init__(
         self,
@@ -51,13 +58,26 @@ class TabPFNEstimator(BaseEstimator):
         self.random_state = random_state
         self.on_unseen = on_unseen
 
-    def save(self, path: str | os.PathLike[str], *, weights: str = "included") -> None:
+    @property
+    def predictor_(self) -> Predictor:
+        if not self.__sklearn_is_fitted__():
+            raise AttributeError(f"This {type(self).__name__} has no predictor_ until it is fitted")
+        return self._predictor
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        weights: str = "included",
+    ) -> None:
         """Writes a .pfn file, for `Predictor` and `load`. It holds training data.
 
-        With `weights="linked"` it holds only the name and hash of the model.
+        `metadata` comes back in `Predictor.info`. With `weights="linked"`, the file holds only the
+        name and hash of the model.
         """
         check_is_fitted(self)
-        self.predictor_.save(path, weights=weights)
+        self.predictor_.save(path, metadata=metadata, weights=weights)
 
     def embed(self, X: Any) -> NDArray[np.float32]:
         """(rows, the network's width): each row's last vector in the network."""
@@ -69,7 +89,23 @@ class TabPFNEstimator(BaseEstimator):
 
         A stored fit `may_fall_back` to the CPU, on a machine that lacks its engine or device.
         """
-        self.predictor_ = predictor = start(fit, self.get_params(), may_fall_back)
+        return self._publish(self._start(fit, may_fall_back))
+
+    def _start(self, fit: _runtime.Fit, may_fall_back: bool = False) -> Predictor:
+        # scikit-learn's tools ask about made-up rows, which are no sign of drift.
+        return start(fit, self.get_params() | {"on_drift": "ignore"}, may_fall_back)
+
+    def _adopt_new(self, fit: _runtime.Fit, request: "Request", y: Any, **extra: Any) -> Self:
+        """With a record of what it was fitted on, and `extra` notes."""
+        notes, rows = Notes.of(fit), int(np.count_nonzero(request.weights))
+        origin = origin_of(str(self.model), rows, _name_of(y))
+        notes = replace(notes, origin=origin, extra=notes.extra | extra)
+        groups = None if request.groups is None else len(np.unique(request.groups))
+        predictor = self._start(fit.replace(notes=notes.to_json()))
+        return self._publish(predictor.summarised(fit.background, groups))
+
+    def _publish(self, predictor: Predictor) -> Self:
+        self._predictor = predictor
         self.engine_, self.device_ = predictor.placement.engine, predictor.placement.device
         self._layout = Layout(predictor.schema, predictor.notes.names)
         self._layout.publish(self)
@@ -131,7 +167,7 @@ class TabPFNEstimator(BaseEstimator):
         return self._layout.checked(self, X)
 
     def __sklearn_is_fitted__(self) -> bool:
-        return "predictor_" in vars(self)
+        return "_predictor" in vars(self)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()
@@ -139,7 +175,9 @@ class TabPFNEstimator(BaseEstimator):
         return tags
 
     def __getstate__(self) -> dict[str, Any]:
-        state = {k: v for k, v in vars(self).items() if k not in ("predictor_", "_layout")}
+        state = {
+            k: v for k, v in vars(self).items() if k not in ("_predictor", "_layout", "_decided_by")
+        }
         return state | {"_fit": self.predictor_.stored} if self.__sklearn_is_fitted__() else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from numbers import Real
 from typing import Any, Self
 
 import numpy as np
@@ -10,9 +11,11 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 
 from pfnrt import _runtime
+from pfnrt.decisions import make_decision
 from pfnrt.estimators.base import TabPFNEstimator
 from pfnrt.estimators.labels import class_names
 from pfnrt.estimators.training import labelled_frame, row_weights
+from pfnrt.predictor import Predictor
 
 SMALLEST_FACTOR = 1e-30  # a class of weight zero still needs a finite logit
 
@@ -34,6 +37,9 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
     random_state : seeds the choice of members and, for large tables, of their rows and columns.
     on_unseen : "warn" (once a column), "ignore" or "error", for a category that `fit` did not see.
     class_weight : None, "balanced", or a weight by label, as everywhere in scikit-learn.
+    threshold : `predict` gives the positive class from this probability up. None takes the
+        likeliest class. It and `positive` may be changed after `fit`.
+    positive : that class. None takes 1 or True if the labels are such, and otherwise the rarest.
 
     Attributes
     ----------
@@ -56,12 +62,16 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
         random_state: int | np.random.RandomState | None = 0,
         on_unseen: str = "warn",
         class_weight: Mapping[Any, float] | str | None = None,
+        threshold: float | None = None,
+        positive: Any = None,
     ) -> None:
         super().__init__(
             model, n_estimators, device, engine, precision, n_threads,
             categorical_features, random_state, on_unseen,
         )  # fmt: skip
         self.class_weight = class_weight
+        self.threshold = threshold
+        self.positive = positive
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """`groups` names, for each row, the person or thing that it is one record of."""
@@ -72,7 +82,11 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
         classes, codes = _weighed_classes(classes, codes, weights)
         factors = self._class_factors(classes, np.bincount(codes, weights))
         task = tasks.Classification(codes, class_names(classes), factors)
-        self.adopt(driver.fit(self._request(frame, task, weights, groups, classes.dtype.str)))
+        rows = np.bincount(codes[weights > 0])
+        decision = make_decision(classes, self.threshold, self.positive, rows)
+        request = self._request(frame, task, weights, groups, classes.dtype.str)
+        fit = driver.fit(request).replace(decision=decision)
+        self._adopt_new(fit, request, y, class_rows=rows.tolist())
         self.classes_ = classes
         return self
 
@@ -81,15 +95,31 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
         self.classes_ = self.predictor_.labels
         return self
 
+    def _publish(self, predictor: Predictor) -> Self:
+        self._decided_by = self.threshold, self.positive
+        return super()._publish(predictor)
+
+    @property
+    def predictor_(self) -> Predictor:
+        """A `threshold` or `positive` that is set after `fit` takes effect with no new fit."""
+        predictor = super().predictor_
+        if self._decided_by != (self.threshold, self.positive):
+            notes, stored = predictor.notes, self._stored_parameters()
+            rows = notes.extra.get("class_rows")
+            decision = make_decision(self.classes_, self.threshold, self.positive, rows)
+            changed = {name: stored[name] for name in ("threshold", "positive")}
+            self._publish(predictor.noted(decision, parameters=notes.parameters | changed))
+        return self._predictor
+
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
         """One row of probabilities for each row of X, in the order of `classes_`."""
         table = self._checked(X)
         return self.predictor_.predict_proba(table)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable label for each row of X."""
-        winners = self.predict_proba(X).argmax(axis=1)
-        return self.classes_[winners]
+        """Each row's label: by the threshold if there is one, or the most probable."""
+        probabilities = self.predict_proba(X)
+        return self.classes_[self.predictor_.decision.choose(probabilities)]
 
     def _class_factors(self, classes: NDArray[Any], totals: NDArray[Any]) -> NDArray[np.float64]:
         if isinstance(self.class_weight, str) and self.class_weight == "balanced":
@@ -108,6 +138,8 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
         parameters = super()._stored_parameters()
         if isinstance(self.class_weight, Mapping):
             parameters["class_weight"] = list(self.class_weight.items())
+        if self.positive is not None and not isinstance(self.positive, str | Real | np.bool_):
+            parameters["positive"] = class_names(np.array([self.positive], object))[0]
         return parameters
 
 

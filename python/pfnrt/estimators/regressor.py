@@ -64,7 +64,7 @@ class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
             task, weights = tasks.Regression(rates, exposures=exposures), weights * exposures
         request = self._request(frame, task, weights, groups)
         warn_of_strays(targets, weights)
-        return self.adopt(driver.fit(request))
+        return self._adopt_new(driver.fit(request), request, y)
 
     def predict(self, X: Any, *, exposure: Any = None) -> NDArray[np.float64]:
         """Each row's expected value. A fit with exposures gives a rate, unless given them here."""

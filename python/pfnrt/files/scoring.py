@@ -55,6 +55,7 @@ class Scorer:
     classes: NDArray[Any]  # empty for a regression
     answer: Callable[[Frame], NDArray[Any]]  # for a frame with the schema's columns
     task: _runtime.Task | None = None  # for a job with an exposure
+    decision: _runtime.Decision = field(default_factory=_runtime.Decision)
 
     @classmethod
     def of(cls, predictor: Predictor, job: Job) -> "Scorer":
@@ -63,7 +64,7 @@ class Scorer:
         predictor.unseen_log.policy = "error" if job.on_unseen == "error" else "ignore"
         quantiles = job.quantiles or None
         answer = partial(predictor.answers, levels=quantiles)
-        return cls(predictor.schema, predictor.labels, answer, predictor.stored.task)
+        return cls(predictor.schema, predictor.labels, answer, predictor.stored.task, predictor.decision)
 
     @property
     def needed(self) -> list[str]:
@@ -97,7 +98,8 @@ def score_table(
             answers = scorer.task.for_exposures(answers, _exposures(table, frame, done))
         done += len(answers)
         chunk = {f"a{j}": np.ascontiguousarray(answers[:, j]) for j in range(width)}
-        database.register("chunk", {"winner": answers.argmax(axis=1), **chunk})
+        winners = scorer.decision.choose(answers) if classifies else np.zeros(len(answers), int)
+        database.register("chunk", {"winner": winners, **chunk})
         database.execute("INSERT INTO answers SELECT * FROM chunk")
         advance(len(answers))
     copied = "".join(f"c{place} AS k{j}, " for j, place in enumerate(kept))

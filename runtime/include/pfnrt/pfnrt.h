@@ -116,6 +116,37 @@ PFNRT_API pfnrt_status pfnrt_regress_text(const pfnrt_classifier* regressor,
 /* How many of the column's text cells were none of its categories, since the handle was made. */
 PFNRT_API uint64_t pfnrt_unseen_count(const pfnrt_classifier* classifier, size_t column);
 
+/* A JSON object, which lives as long as the handle. "origin" has the fit's target, rows, date,
+ * version and model; "metadata" is the user's; "extra" has a compiled fit's fidelity. A key may be
+ * absent or null, as in an older file. */
+PFNRT_API const char* pfnrt_notes(const pfnrt_classifier* classifier);
+
+/* Turns rows × pfnrt_class_count probabilities into a class code a row: the positive class if its
+ * probability reaches the fit's threshold, and otherwise the likeliest other class. A fit that has
+ * no threshold takes the likeliest of all. */
+PFNRT_API pfnrt_status pfnrt_decide(const pfnrt_classifier* classifier, const float* probabilities,
+                                    size_t rows, int32_t* labels);
+PFNRT_API size_t pfnrt_positive_class(const pfnrt_classifier* classifier);
+PFNRT_API double pfnrt_threshold(const pfnrt_classifier* classifier); /* NaN if it has none */
+
+/* How the rows that a handle has answered differ from the training rows. */
+typedef struct pfnrt_column_drift {
+  uint64_t rows;
+  uint64_t moved;                   /* 1 if it has clearly moved, or 0 */
+  double distance, recent_distance; /* beyond chance: of all rows, and of the latest 64 or more */
+  double gaps, training_gaps, out_of_range, unseen; /* of a column: shares of the rows */
+  double mean, training_mean; /* of the answers: a class's probability, or the prediction */
+} pfnrt_column_drift;
+
+/* Writes an entry for each column, and then one for the answers: pfnrt_column_count + 1 in all.
+ * That of a column which is not read is all zero. It fails for a file before format 3, which has
+ * no summary of its training rows. */
+PFNRT_API pfnrt_status pfnrt_drift(const pfnrt_classifier* classifier, pfnrt_column_drift* drifts,
+                                   size_t capacity);
+
+/* Forgets the rows so far. */
+PFNRT_API pfnrt_status pfnrt_drift_reset(const pfnrt_classifier* classifier);
+
 /* Writes a .pfn file, which holds training data. On failure an existing file stays whole. */
 PFNRT_API pfnrt_status pfnrt_save(const pfnrt_classifier* classifier, const char* path);
 

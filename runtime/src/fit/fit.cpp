@@ -7,10 +7,7 @@
 
 namespace pfnrt {
 
-std::vector<uint32_t> background_rows(size_t rows, size_t width) {
-  constexpr size_t kMostRows = 1 << 15, kMostCells = 1 << 20, kFewestRows = 64;
-  const size_t most = std::clamp(kMostCells / std::max<size_t>(width, 1), kFewestRows, kMostRows);
-  const size_t count = std::min(rows, most);
+std::vector<uint32_t> spread_rows(size_t rows, size_t count) {
   // A random row of each stretch, since a fixed step could fall in with a table's own period.
   Random random;
   std::vector<uint32_t> chosen;
@@ -19,6 +16,12 @@ std::vector<uint32_t> background_rows(size_t rows, size_t width) {
     chosen.push_back(uint32_t(first + random() % (end - first)));
   }
   return chosen;
+}
+
+std::vector<uint32_t> background_rows(size_t rows, size_t width) {
+  constexpr size_t kMostRows = 1 << 15, kMostCells = 1 << 20, kFewestRows = 64;
+  const size_t most = std::clamp(kMostCells / std::max<size_t>(width, 1), kFewestRows, kMostRows);
+  return spread_rows(rows, std::min(rows, most));
 }
 
 std::vector<float> constant_logits(std::span<const double> class_totals) {
@@ -51,6 +54,8 @@ void Fit::settle() {
   if (task.random_walk) slots.push_back(task.random_walk->slot);
   require(all_below(slots, schema.width()), "it reads a feature that does not exist");
   schema.use_only(slots);
+  decision.validate(task.classes.size());
+  if (summary) summary->validate(schema, std::max<size_t>(task.classes.size(), 1));
 }
 
 }  // namespace pfnrt

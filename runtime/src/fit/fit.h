@@ -2,6 +2,8 @@
 #pragma once
 
 #include "context/context.h"
+#include "drift/summary.h"
+#include "fit/decision.h"
 #include "fit/mix.h"
 #include "fit/part.h"
 
@@ -37,7 +39,12 @@ struct Fit {
   std::vector<double> background = {};  // typical rows of features, for explaining and compiling
   std::string notes = {};  // belongs to the binding: Python keeps its estimator's settings here
   Encoding encoding = {};  // of the context, if its file held one
+  Decision decision = {};
+  std::shared_ptr<const Summary> summary = nullptr;  // files before version 3 have none
 };
+
+// `count` of a table's rows, evenly spread and always the same.
+std::vector<uint32_t> spread_rows(size_t rows, size_t count);
 
 // Which of a table's rows a fit keeps as its background: all, or an even spread of a long one.
 std::vector<uint32_t> background_rows(size_t rows, size_t width);

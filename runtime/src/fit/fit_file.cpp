@@ -22,6 +22,8 @@ void write_fit(const Fit& fit, const Storage& storage, const auto& write) {
   fit.schema.write(records["schema"]);
   fit.task.write(records["task"]);
   fit.mix.write(records["mix"]);
+  fit.decision.write(records["decision"]);
+  if (fit.summary) fit.summary->write(records["summary"]);
   records["background"].array(fit.background);
   if (fit.context) {
     fit.context->write(records["context"]);
@@ -80,6 +82,10 @@ Fit Fit::deserialise(Bytes file, const Workers& workers,
   fit.mix = Mix::read(open("mix"));
   fit.background = open("background").array<double>();
   fit.notes = sections.at("notes").view();
+  fit.decision = sections.has("decision") ? Decision::read(open("decision"))
+                                          : Decision::plain(fit.task.classes.size());
+  if (sections.has("summary"))
+    fit.summary = std::make_shared<Summary>(Summary::read(open("summary")));
   if (sections.has("context"))
     fit.context = std::make_shared<Context>(read_model(sections, folders), open("context"),
                                             fit.schema.width(), fit.task.width());

@@ -23,20 +23,77 @@ struct Workspace {
 };
 thread_local Workspace workspace;
 
+std::unique_ptr<Monitor> monitor_of(const Fit& fit) {
+  if (!fit.summary) return nullptr;
+  return std::make_unique<Monitor>(fit.schema, *fit.summary, fit.decision.positive);
+}
+
+// Answering a row costs a network about as much as fitting to it did.
+size_t rows_to_answer(const Fit& fit, size_t rows) {
+  constexpr size_t kFewest = 16, kMost = 1024, kOneIn = 8;
+  return std::min(rows, fit.context ? std::clamp(rows / kOneIn, kFewest, kMost) : kMost);
+}
+
 }  // namespace
 
 Predictor::Predictor(std::shared_ptr<const Fit> fit, std::shared_ptr<Engine> engine,
                      Workers workers, const Report& report)
-    : fit_(std::move(fit)), engine_(std::move(engine)), workers_(workers) {
+    : fit_(std::move(fit)),
+      engine_(std::move(engine)),
+      workers_(workers),
+      monitor_(monitor_of(*fit_)) {
   if (fit_->context) fit_->context->encode(*engine_, fit_->encoding, workers_, report);
+}
+
+Predictor::Predictor(const Predictor& running, std::shared_ptr<const Fit> fit)
+    : fit_(std::move(fit)),
+      engine_(running.engine_),
+      workers_(running.workers_),
+      monitor_(monitor_of(*fit_)) {}
+
+Predictor Predictor::with_fit(std::shared_ptr<const Fit> fit) const {
+  if (fit->context != fit_->context) fail("The engine has encoded another context");
+  return Predictor(*this, std::move(fit));
+}
+
+Predictor Predictor::summarised(const Table& features, std::optional<size_t> groups) const {
+  if (features.rows == 0) fail("A summary needs some rows");
+  std::vector<double> cells;
+  const auto sample = spread_rows(features.rows, rows_to_answer(*fit_, features.rows));
+  for (const uint32_t row : sample)
+    for (size_t slot = 0; slot < features.columns; ++slot) cells.push_back(features.at(row, slot));
+  const CodedInput input(fit_->schema, {cells.data(), sample.size(), features.columns,
+                                        ptrdiff_t(features.columns), 1});
+  const size_t outputs = std::max<size_t>(fit_->task.classes.size(), 1);
+  std::vector<double> answers(sample.size() * outputs);
+  if (fit_->task.is_regression()) {
+    regress(input, {}, answers.data(), Rows::probed);
+  } else {
+    std::vector<float> found(answers.size());
+    probabilities(input, found.data(), Rows::probed);
+    std::ranges::copy(found, answers.begin());
+  }
+  auto fit = std::make_shared<Fit>(*fit_);
+  const size_t independent = std::clamp<size_t>(groups.value_or(features.rows), 1, features.rows);
+  fit->summary =
+      std::make_shared<Summary>(Summary::of(fit->schema, features, independent, answers, outputs));
+  return with_fit(std::move(fit));
+}
+
+Monitor& Predictor::required_monitor() const {
+  if (!monitor_)
+    fail(
+        "This fit has no summary of its training rows, since an earlier release made it. To watch "
+        "for drift, fit or compile it again");
+  return *monitor_;
 }
 
 void Predictor::save(const std::filesystem::path& path, std::optional<std::string> link) const {
   fit_->save(path, {std::move(link), engine_ ? engine_->encoding() : Encoding()});
 }
 
-template <class Answer>
-void Predictor::run(const Input& input, const Answer& answer) const {
+template <class Answer, class Answered>
+void Predictor::run(const Input& input, const Answer& answer, const Answered& answered) const {
   const Fit& fit = *fit_;
   const size_t slots = fit.schema.width(), width = fit.task.width();
   const size_t most = fit.context ? fit.context->chunk_rows() : kChunkRows;
@@ -63,6 +120,7 @@ void Predictor::run(const Input& input, const Answer& answer) const {
         fit.task.widen_forecast(features + i * slots, scores);
         answer(start + i, scores);
       }
+      answered(start + first, count, features + first * slots);
     };
     const auto in_blocks = [&](const auto& step) {
       if (table.rows <= kBlockGrain) return step(0, table.rows);
@@ -81,6 +139,16 @@ void Predictor::run(const Input& input, const Answer& answer) const {
   }
 }
 
+template <class Answer, class Value>
+void Predictor::run_counted(const Input& input, Rows rows, const Value* out, size_t stride,
+                            const Answer& answer) const {
+  Monitor* const monitor = rows == Rows::served ? monitor_.get() : nullptr;
+  run(input, answer, [&](size_t first, size_t count, const double* features) {
+    if (monitor) monitor->count(features, count, out + first * stride, stride);
+  });
+  if (monitor) monitor->end_call();
+}
+
 void Predictor::embed(const Input& input, float* out) const {
   const Fit& fit = *fit_;
   const size_t slots = fit.schema.width(), width = fit.context->model()->architecture->width();
@@ -97,25 +165,28 @@ void Predictor::embed(const Input& input, float* out) const {
 
 void Predictor::scores(const Input& input, float* out) const {
   const size_t width = fit_->task.width();
-  run(input, [&](size_t row, const float* found) { std::copy_n(found, width, out + row * width); });
+  run(
+      input, [&](size_t row, const float* found) { std::copy_n(found, width, out + row * width); },
+      [](size_t, size_t, const double*) {});
 }
 
-void Predictor::probabilities(const Input& input, float* out) const {
+void Predictor::probabilities(const Input& input, float* out, Rows rows) const {
   const Task& task = fit_->task;
   if (task.is_regression()) fail("A regression has no probabilities: ask for values or quantiles");
-  run(input, [&](size_t row, const float* found) {
+  run_counted(input, rows, out, task.classes.size(), [&](size_t row, const float* found) {
     task.probabilities(found, out + row * task.classes.size());
   });
 }
 
-void Predictor::regress(const Input& input, std::span<const double> levels, double* out) const {
+void Predictor::regress(const Input& input, std::span<const double> levels, double* out,
+                        Rows rows) const {
   const Task& task = fit_->task;
   if (!task.is_regression()) fail("A classifier has no values or quantiles: ask for probabilities");
   if (!task.has_quantiles && !levels.empty())
     fail("This fit has no quantiles, since the model that it was compiled from had none");
   for (const double level : levels)
     if (!(level > 0 && level < 1)) fail("A quantile lies between 0 and 1, unlike ", level);
-  run(input, [&](size_t row, const float* found) {
+  run_counted(input, rows, out, 1 + levels.size(), [&](size_t row, const float* found) {
     double* const answers = out + row * (1 + levels.size());
     answers[0] = task.mean(found);
     if (!levels.empty()) task.quantiles(found, levels, answers + 1);

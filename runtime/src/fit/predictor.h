@@ -1,10 +1,14 @@
 // A fit that runs.
 #pragma once
 
+#include "drift/monitor.h"
 #include "fit/fit.h"
 #include "schema/input.h"
 
 namespace pfnrt {
+
+// Whether rows count towards drift. Those that are made up to examine a fit do not.
+enum class Rows { served, probed };
 
 // Any number of threads may ask at once. Working memory does not grow with the rows.
 class Predictor {
@@ -14,12 +18,22 @@ class Predictor {
       std::shared_ptr<const Fit> fit, std::shared_ptr<Engine> engine, Workers workers,
       const Report& report = [](double) {});
 
-  const Fit& fit() const { return *fit_; }
+  // A twin that shares the engine, and has counted no rows. `fit` must have the same context.
+  Predictor with_fit(std::shared_ptr<const Fit> fit) const;
+  // A twin whose fit has a summary of these rows. They are in `groups`, or each in its own.
+  Predictor summarised(const Table& features, std::optional<size_t> groups = {}) const;
 
-  void scores(const Input& input, float* out) const;         // rows × the task's width
-  void probabilities(const Input& input, float* out) const;  // rows × classes
+  const Fit& fit() const { return *fit_; }
+  const std::shared_ptr<const Fit>& shared_fit() const { return fit_; }
+  Monitor* monitor() const { return monitor_.get(); }  // null if the fit has no summary
+  Monitor& required_monitor() const;
+
+  void scores(const Input& input, float* out) const;  // rows × the task's width
+  void probabilities(const Input& input, float* out,
+                     Rows rows = Rows::served) const;  // rows × classes
   // rows × (1 + levels): the mean, and then each quantile.
-  void regress(const Input& input, std::span<const double> levels, double* out) const;
+  void regress(const Input& input, std::span<const double> levels, double* out,
+               Rows rows = Rows::served) const;
   // rows × the width of the network, which the fit must have.
   void embed(const Input& input, float* out) const;
 
@@ -27,13 +41,21 @@ class Predictor {
   void save(const std::filesystem::path& path, std::optional<std::string> link = {}) const;
 
  private:
-  // Calls answer(row, its scores) once for each row, from any thread.
-  template <class Answer>
-  void run(const Input& input, const Answer& answer) const;
+  Predictor(const Predictor& running, std::shared_ptr<const Fit> fit);
 
-  const std::shared_ptr<const Fit> fit_;
-  const std::shared_ptr<Engine> engine_;
-  const Workers workers_;
+  // Calls answer(row, its scores) once for each row, from any thread; and after each block of rows,
+  // answered(the first, their count, their features).
+  template <class Answer, class Answered>
+  void run(const Input& input, const Answer& answer, const Answered& answered) const;
+  // As `run`, for an `answer` that writes `stride` values a row to `out`.
+  template <class Answer, class Value>
+  void run_counted(const Input& input, Rows rows, const Value* out, size_t stride,
+                   const Answer& answer) const;
+
+  std::shared_ptr<const Fit> fit_;
+  std::shared_ptr<Engine> engine_;
+  Workers workers_;
+  std::unique_ptr<Monitor> monitor_;
 };
 
 }  // namespace pfnrt

@@ -104,6 +104,7 @@ Fit refit_version1(const Sections& sections, std::shared_ptr<const Model> model,
     fit.context =
         std::make_shared<Context>(std::move(model), data, views, totals, Options(), workers);
   }
+  fit.decision = Decision::plain(fit.task.classes.size());
   fit.settle();
   return fit;
 }

@@ -135,7 +135,9 @@ void RawInput::read_categories(size_t column, const Block& block) const {
     }
     const bool is_gap = cell.type == Cell::Type::missing ||
                         (cell.type == Cell::Type::text && is_missing_word(cell.text));
-    if (!is_gap && misses++ == 0) first_miss = i;
+    if (is_gap) continue;
+    block.at(i, column) = unseen_category();
+    if (misses++ == 0) first_miss = i;
   }
   if (misses == 0) return;
   const std::lock_guard lock(mutex_);

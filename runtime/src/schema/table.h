@@ -1,6 +1,7 @@
 // A table of features.
 #pragma once
 
+#include <bit>
 #include <cmath>
 #include <cstddef>
 #include <cstdint>
@@ -8,6 +9,13 @@
 #include "schema/schema.h"
 
 namespace pfnrt {
+
+// A cell that is none of its column's categories is a NaN like any gap, but with these bits.
+constexpr uint64_t kUnseenCategoryBits = 0x7FF8'0000'0000'0001;
+inline double unseen_category() { return std::bit_cast<double>(kUnseenCategoryBits); }
+inline bool is_unseen_category(double value) {
+  return std::bit_cast<uint64_t>(value) == kUnseenCategoryBits;
+}
 
 // A view of the caller's doubles. Strides count elements. NaN is missing.
 struct Table {

@@ -1,0 +1,191 @@
+#include "drift/summary.h"
+
+#include <numeric>
+
+#include "cpu/dispatch.h"
+#include "random.h"
+
+namespace pfnrt {
+namespace {
+
+static_assert(kBins == cpu::kCountedCuts);
+
+constexpr size_t kMostSortedCells = 2048;
+constexpr size_t kFewestRowsABin = 10;
+
+// About a tenth to a hundredth of `size`, as a power of ten.
+double rounding_step(double size) { return std::pow(10, std::floor(std::log10(size)) - 1); }
+
+// The end of the range, moved outwards to a round number: an extreme cell could identify its row.
+double rounded_end(double end, double median, double direction) {
+  const double size = end != median ? std::abs(end - median) : std::abs(end);
+  if (size == 0) return end;
+  const double step = rounding_step(size);
+  const double rounded = direction * std::ceil(direction * end / step) * step;
+  return std::isfinite(rounded) && direction * (rounded - end) > 0 ? rounded : end;
+}
+
+// Each lies between two different values, as near to a quantile as ties allow.
+std::vector<double> inner_cuts(const std::vector<double>& sorted) {
+  const size_t bins = std::min(kBins - 2, sorted.size() / kFewestRowsABin);
+  std::vector<double> cuts;
+  for (size_t bin = 1; bin < bins; ++bin) {
+    const auto quantile = sorted.begin() + ptrdiff_t(bin * sorted.size() / bins);
+    const auto [first, end] = std::ranges::equal_range(sorted, *quantile);
+    const bool goes_after =
+        first == sorted.begin() || (end != sorted.end() && end - quantile < quantile - first);
+    const auto above = goes_after ? end : first;
+    if (above != sorted.end()) cuts.push_back(std::midpoint(above[-1], *above));
+  }
+  cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
+  return cuts;
+}
+
+void choose_cuts(std::vector<double> values, ColumnSummary& summary) {
+  std::erase_if(values, [](double value) { return !std::isfinite(value); });
+  if (values.empty()) return;
+  const auto [lowest, highest] = std::ranges::minmax(values);
+  if (values.size() > kMostSortedCells) {
+    Random random;
+    for (size_t i = 0; i < kMostSortedCells; ++i)
+      std::swap(values[i], values[i + random() % (values.size() - i)]);
+    values.resize(kMostSortedCells);
+  }
+  std::ranges::sort(values);
+  const double median = values[values.size() / 2];
+  const auto add = [&](double cut) { summary.cuts[summary.cut_count++] = cut; };
+  add(std::nextafter(rounded_end(lowest, median, -1), -INFINITY));
+  for (const double cut : inner_cuts(values)) add(cut);
+  add(rounded_end(highest, median, 1));
+}
+
+void choose_level_bins(const std::vector<double>& codes, size_t levels, ColumnSummary& summary) {
+  std::vector<uint32_t> counts(levels), order(levels);
+  for (const double code : codes)
+    if (!std::isnan(code)) ++counts[size_t(code)];
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](uint32_t level) { return counts[level]; });
+  summary.level_bins.assign(levels, kBins - 1);
+  for (size_t bin = 0; bin < std::min(levels, kBins - 1); ++bin)
+    if (counts[order[bin]] >= kFewestRowsABin) summary.level_bins[order[bin]] = uint8_t(bin);
+  summary.counts[kUnseenPlace] = uint32_t(std::ranges::count(counts, 1));
+}
+
+ColumnSummary summarise_column(const Schema& schema, const Table& features, uint32_t column) {
+  const ColumnReader read(schema, column);
+  std::vector<double> values(features.rows);
+  for (size_t i = 0; i < values.size(); ++i) values[i] = read(features, i);
+  ColumnSummary summary{column};
+  summary.cuts.fill(INFINITY);
+  if (const size_t levels = schema.level_count(column)) {
+    choose_level_bins(values, levels, summary);
+  } else {
+    choose_cuts(values, summary);
+  }
+  PlaceCounts places = {};
+  summary.count(values.data(), values.size(), 1, places);
+  for (size_t place = 0; place < kPlaces; ++place) summary.counts[place] += uint32_t(places[place]);
+  return summary;
+}
+
+AnswerSummary summarise_answers(std::span<const double> answers, size_t outputs) {
+  AnswerSummary summary{uint32_t(answers.size() / outputs)};
+  if (outputs == 1) {  // a regression
+    const auto [lowest, highest] = std::ranges::minmax(answers);
+    summary.low = rounded_end(lowest, highest, -1);
+    summary.high = rounded_end(highest, lowest, 1);
+  }
+  for (size_t output = 0; output < outputs; ++output) {
+    double sum = 0, squares = 0;
+    for (size_t i = output; i < answers.size(); i += outputs) {
+      const double answer = summary.scaled(answers[i]);
+      sum += answer;
+      squares += answer * answer;
+    }
+    const double mean = sum / summary.rows;
+    summary.means.push_back(mean);
+    summary.variances.push_back(std::max(squares / summary.rows - mean * mean, 0.0));
+  }
+  return summary;
+}
+
+}  // namespace
+
+void ColumnSummary::count(const double* cells, size_t rows, size_t stride,
+                          PlaceCounts& places) const {
+  if (is_category()) {
+    for (size_t i = 0; i < rows; ++i) {
+      const double code = cells[i * stride];
+      if (std::isnan(code)) {
+        ++places[is_unseen_category(code) ? kUnseenPlace : kGapPlace];
+      } else {
+        ++places[level_bins[uint32_t(code)]];
+      }
+    }
+    return;
+  }
+  static const cpu::Target& target = cpu::select_target();
+  size_t up_to[kBins];
+  target.count_up_to(cells, rows, stride, cuts.data(), up_to);
+  for (size_t bin = 0; bin < kBins; ++bin) places[bin] += up_to[bin] - (bin ? up_to[bin - 1] : 0);
+  places[kGapPlace] += rows - up_to[kBins - 1];
+}
+
+Summary Summary::of(const Schema& schema, const Table& features, size_t independent_rows,
+                    std::span<const double> answers, size_t outputs) {
+  Summary summary{uint32_t(features.rows), uint32_t(independent_rows)};
+  for (const uint32_t column : schema.used())
+    summary.columns.push_back(summarise_column(schema, features, column));
+  summary.answers = summarise_answers(answers, outputs);
+  return summary;
+}
+
+Summary Summary::read(RecordReader& record) {
+  Summary summary{record.value<uint32_t>(), record.value<uint32_t>()};
+  for (auto left = record.value<uint64_t>(); left > 0; --left) {
+    ColumnSummary column{record.value<uint32_t>()};
+    const auto cuts = record.array<double>();
+    const bool has_nan = std::ranges::any_of(cuts, [](double cut) { return std::isnan(cut); });
+    require(cuts.size() < kBins && !has_nan && std::ranges::is_sorted(cuts),
+            "its summary has wrong cuts");
+    column.cut_count = uint32_t(cuts.size());
+    column.cuts.fill(INFINITY);
+    std::ranges::copy(cuts, column.cuts.begin());
+    column.level_bins = record.array<uint8_t>();
+    record.values(column.counts);
+    summary.columns.push_back(std::move(column));
+  }
+  summary.answers = {record.value<uint32_t>(), record.value<double>(), record.value<double>(),
+                     record.array<double>(), record.array<double>()};
+  return summary;
+}
+
+void Summary::write(RecordWriter& record) const {
+  record.value(rows);
+  record.value(independent_rows);
+  record.value<uint64_t>(columns.size());
+  for (const ColumnSummary& column : columns) {
+    record.value(column.column);
+    record.array(std::span(column.cuts).first(column.cut_count));
+    record.array(column.level_bins);
+    record.values(column.counts);
+  }
+  record.value(answers.rows);
+  record.value(answers.low);
+  record.value(answers.high);
+  record.array(answers.means);
+  record.array(answers.variances);
+}
+
+void Summary::validate(const Schema& schema, size_t outputs) const {
+  require(rows > 0 && independent_rows > 0 && answers.rows > 0, "its summary has no rows");
+  require(answers.means.size() == outputs && answers.variances.size() == outputs,
+          "its summary does not suit its task");
+  for (const ColumnSummary& column : columns)
+    require(std::ranges::binary_search(schema.used(), column.column) &&
+                column.level_bins.size() == schema.level_count(column.column) &&
+                all_below(column.level_bins, kBins) && column.counts[kGapPlace] <= rows,
+            "its summary does not suit its table");
+}
+
+}  // namespace pfnrt
