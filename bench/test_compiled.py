@@ -1,10 +1,8 @@
 """A compiled fit beside the fastest trees. All have their defaults, and learn from 1,000 rows."""
 
 import ctypes
-import subprocess
 from functools import cached_property
 from itertools import cycle
-from pathlib import Path
 
 import numpy as np
 import pytest
@@ -12,7 +10,7 @@ from sklearn.metrics import roc_auc_score
 
 import pfnrt
 from bench import publish
-from bench.workloads import loans
+from bench.workloads import c_helpers, loans
 
 CATBOOST, LIGHTGBM, TL2CGEN = "CatBoost", "LightGBM's booster", "LightGBM by TL2cgen"
 UNCOMPILED, COMPILED = "pfnrt, not compiled", "pfnrt, compiled"
@@ -159,11 +157,7 @@ def test_many_rows(measure, contest, name):
 
 @pytest.fixture(scope="module")
 def timers(contest):
-    library, built = Path(pfnrt.get_library()).parent, contest.folder / "timers.so"
-    flags = [f"-I{pfnrt.get_include()}", f"-L{library}", f"-Wl,-rpath,{library}", "-lpfnrt"]
-    source = Path(__file__).with_name("compiled_latency.c")
-    subprocess.check_call(["cc", "-O2", "-shared", "-fPIC", source, *flags, "-o", built])
-    return ctypes.CDLL(built)
+    return c_helpers("compiled_latency.c", contest.folder)
 
 
 @pytest.mark.parametrize("name", [TL2CGEN, COMPILED])

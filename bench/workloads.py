@@ -1,5 +1,7 @@
 """Tables, models and peers. Speed does not depend on the weights, so the paper's size is random."""
 
+import ctypes
+import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -54,6 +56,18 @@ def loans(rows, seed=0):
     for name in ("income", "years_employed", "job"):
         frame.loc[rng.random(rows) < 0.08, name] = None
     return frame, np.where(risk + rng.logistic(size=rows) > 0.7, "default", "repaid")
+
+
+def c_helpers(name, folder):
+    """A C file of this folder, built against libpfnrt and loaded."""
+    import pfnrt
+
+    library, built = Path(pfnrt.get_library()).parent, (folder / name).with_suffix(".so")
+    flags = [f"-I{pfnrt.get_include()}", f"-L{library}", f"-Wl,-rpath,{library}", "-lpfnrt"]
+    source = Path(__file__).with_name(name)
+    if not built.exists():
+        subprocess.check_call(["cc", "-O2", "-shared", "-fPIC", source, *flags, "-o", built])
+    return ctypes.CDLL(built)
 
 
 def write_table(path, rows):
@@ -117,7 +131,8 @@ class CachedTorch:
 
         fits = []
         classifier = TabPFNClassifier(self.folder, self.members, "cpu")
-        classifier.adopt = fits.append  # so that our own engine does not encode the rows too
+        # So that our own engine does not encode the rows too.
+        classifier._adopt_new = lambda fit, *_: fits.append(fit)
         classifier.fit(X, y)
         predictor = _runtime.Predictor(fits[0], self, 0)
         self.predict_proba = lambda rows: predictor.on_numbers(rows, None)[0]

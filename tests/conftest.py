@@ -12,6 +12,7 @@ from hypothesis import settings
 from tests.support.engines import TRITON_DEVICE, prepare_triton
 
 prepare_triton()
+os.environ["MLFLOW_DISABLE_TELEMETRY"] = "true"  # the manual has an example with it
 settings.register_profile("quick", max_examples=30, deadline=None, derandomize=True)
 settings.load_profile("quick")
 

@@ -11,12 +11,12 @@ from pfnrt.analysis.subjects import Floats
 
 @dataclass(frozen=True)
 class Reasons:
-    """Each explained row's values for its own prediction."""
+    """Each explained row's values for the positive class, or without one for its own prediction."""
 
     values: Floats  # (rows, features)
     errors: Floats
     baselines: Floats  # (rows,)
-    answers: Floats  # (rows,): the predicted class's probability, or the predicted number
+    answers: Floats  # (rows,): that class's probability, or the predicted number
 
 
 @dataclass(frozen=True)
@@ -36,6 +36,7 @@ class Attributions:
     standard_errors: Floats  # of those
     cells: NDArray[np.object_]  # (rows, features); None for a gap
     predictions: NDArray[Any]  # (rows,): labels or numbers
+    positive: int | None = None  # a place in `classes`
 
     @property
     def is_regression(self) -> bool:
@@ -46,10 +47,12 @@ class Attributions:
         if self.is_regression:
             baselines = np.full(len(self.rows), self.baseline)
             return Reasons(self.shapley_values, self.standard_errors, baselines, self.predictions)
-        rows, winners = np.arange(len(self.rows)), self.probabilities.argmax(axis=1)
+        rows, shown = np.arange(len(self.rows)), self.probabilities.argmax(axis=1)
+        if self.positive is not None:
+            shown = np.full(len(rows), self.positive)
         return Reasons(
-            self.shapley_values[rows, :, winners],
-            self.standard_errors[rows, :, winners],
-            self.baseline[winners],
-            self.probabilities[rows, winners],
+            self.shapley_values[rows, :, shown],
+            self.standard_errors[rows, :, shown],
+            self.baseline[shown],
+            self.probabilities[rows, shown],
         )

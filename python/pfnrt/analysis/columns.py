@@ -20,6 +20,8 @@ class ColumnReading:
 
 
 def _range(kind: Kind, values: Floats) -> str:
+    if np.isnan(values).all():
+        return ""
     if kind == Kind.NUMBER:
         return f"{np.nanmin(values):.10g} to {np.nanmax(values):.10g}"
     if kind == Kind.DATE:

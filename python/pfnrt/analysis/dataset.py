@@ -7,10 +7,11 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt._runtime import Source
-from pfnrt.analysis.subjects import Floats, Indices
+from pfnrt.analysis.subjects import Floats, Indices, known_targets
 from pfnrt.estimators.labels import encode_labels
 from pfnrt.estimators.targets import checked_targets
 from pfnrt.estimators.training import checked_weights, group_codes, training_frame
+from pfnrt.predictor import Predictor
 from pfnrt.tables import measures
 from pfnrt.tables.frames import Frame
 from pfnrt.tables.inference import infer_schema
@@ -35,6 +36,7 @@ class Dataset:
     weights: Floats | None
     groups: Indices | None
     times: Floats | None
+    exposures: Floats | None = None
 
     @property
     def is_regression(self) -> bool:
@@ -152,4 +154,21 @@ def read_dataset(
     typed = _typed(features, schema, codes)
     return Dataset(
         source, places, typed, schema, codes, classes, targets, weights, codes_of_groups, times
+    )
+
+
+def read_for_fit(predictor: Predictor, X: Any, y: Any, sample_weight: Any) -> Dataset:
+    """The columns and the classes are the fit's own."""
+    frame = predictor.frame(X)
+    if (rows := frame.shape[0]) == 0:
+        raise ValueError("The table to score has no rows")
+    targets = known_targets(y, predictor.labels, rows)
+    weights = checked_weights(sample_weight, rows)
+    source = np.arange(rows) if weights is None else np.flatnonzero(weights)
+    frame, schema = frame.take(source), predictor.schema
+    places = list(range(len(schema.columns)))
+    codes = predictor.features(frame)[:, places]
+    weights = None if weights is None else weights[source]
+    return Dataset(
+        source, places, frame, schema, codes, predictor.labels, targets[source], weights, None, None
     )

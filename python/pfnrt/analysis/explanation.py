@@ -13,9 +13,10 @@ from pfnrt.analysis.attributions import Attributions
 from pfnrt.analysis.background import representatives
 from pfnrt.analysis.importance import permutation_importance
 from pfnrt.analysis.shapley import Walks, shapley_values
-from pfnrt.analysis.subjects import Floats, Subject, subject_of
+from pfnrt.analysis.subjects import Floats, Subject, known_targets, subject_of
+from pfnrt.decisions import positive_class
 from pfnrt.extras import require_extra
-from pfnrt.parameters import positive
+from pfnrt.parameters import positive as positive_integer
 from pfnrt.progress import progress_bar
 from pfnrt.tables.cells import category_name
 from pfnrt.tables.frames import Frame
@@ -44,6 +45,12 @@ def _cells(table: Frame) -> NDArray[np.object_]:
     return cells
 
 
+def explained_class(subject: Subject, label: Any) -> int | None:
+    if label is not None:
+        return positive_class(subject.classes, label)
+    return subject.decision.positive if subject.decision.is_named else None
+
+
 def explain_rows(
     subject: Subject,
     importance: Floats,
@@ -51,6 +58,7 @@ def explain_rows(
     background_rows: int,
     permutations: int | None,
     seed: int,
+    positive: int | None,
 ) -> Explanation:
     """Every row gets the same orders, so its values do not depend on what else is explained."""
     known_answers = subject.answer(subject.known)
@@ -63,7 +71,7 @@ def explain_rows(
         task = bar.add_task("Shapley values", total=len(rows), visible=len(rows) >= ROWS_FOR_A_BAR)
         for i, row in enumerate(rows if subject.used else ()):
             walks = Walks(subject, background, starts, row, answers[i])
-            found = shapley_values(walks, permutations, seed)
+            found = shapley_values(walks, permutations, seed, positive)
             values[i, subject.used], errors[i, subject.used] = found
             bar.advance(task)
 
@@ -71,27 +79,12 @@ def explain_rows(
         probabilities, predictions = answers[:, :0], answers[:, 0]
         baseline, values, errors = starts.mean(), values[..., 0], errors[..., 0]
     else:
-        probabilities, predictions = answers, subject.classes[answers.argmax(axis=1)]
+        probabilities, predictions = answers, subject.classes[subject.decision.choose(answers)]
         baseline = starts.mean(axis=0)
     return Explanation(
         subject.names, subject.classes, importance, list(rows), probabilities, baseline,
-        values, errors, _cells(subject.table.take(places)), predictions,
+        values, errors, _cells(subject.table.take(places)), predictions, positive,
     )  # fmt: skip
-
-
-def _targets(y: Any, subject: Subject) -> NDArray[Any]:
-    """Class codes, or numbers."""
-    labels = np.asarray(y, object)
-    if labels.shape not in ((subject.rows,), (subject.rows, 1)):
-        raise ValueError(f"X has {subject.rows} rows, but y has {labels.size} labels")
-    if subject.is_regression:
-        from pfnrt.estimators.targets import checked_targets
-
-        return checked_targets(labels.ravel())
-    places = {label: place for place, label in enumerate(subject.classes.tolist())}
-    if unknown := [label for label in labels.ravel().tolist() if label not in places]:
-        raise ValueError(f"The label {unknown[0]!r} is not one of the classes, {list(places)[:20]}")
-    return np.array([places[label] for label in labels.ravel().tolist()])
 
 
 def _positions(rows: Any, count: int) -> list[int]:
@@ -122,6 +115,7 @@ def explain(
     background: Any = None,
     background_rows: int = BACKGROUND_ROWS,
     permutations: int | None = None,
+    positive: Any = None,
     random_state: int | np.random.RandomState | None = 0,
 ) -> Explanation:
     """Permutation importance on X, and Shapley values for the `rows` of X, given by position.
@@ -135,13 +129,17 @@ def explain(
     background_rows : how many are chosen to stand for them all.
     permutations : pairs of orders of the features, for each background row. None goes on until the
         values are stable.
+    positive : the class that `reasons` and the plot are for. None takes the one that the fit was
+        given, or else each row's predicted class.
     """
-    seed, background_rows = seed_of(random_state), positive("background_rows", background_rows)
-    sweeps = None if permutations is None else positive("permutations", permutations)
+    seed = seed_of(random_state)
+    background_rows = positive_integer("background_rows", background_rows)
+    sweeps = None if permutations is None else positive_integer("permutations", permutations)
     subject = subject_of(classifier, X, background)
     if subject.rows == 0:
         raise ValueError("The table to explain has no rows")
     places = _positions(rows, subject.rows)
-    targets, random = None if y is None else _targets(y, subject), np.random.default_rng(seed)
+    targets = None if y is None else known_targets(y, subject.classes, subject.rows)
+    random, towards = np.random.default_rng(seed), explained_class(subject, positive)
     importance = permutation_importance(subject, np.arange(subject.rows), targets, random)
-    return explain_rows(subject, importance, places, background_rows, sweeps, seed)
+    return explain_rows(subject, importance, places, background_rows, sweeps, seed, towards)

@@ -8,8 +8,8 @@ from xml.etree import ElementTree
 import matplotlib
 from matplotlib.figure import Figure
 
+from pfnrt.analysis.formatting import Table, plain
 from pfnrt.analysis.plots import style
-from pfnrt.analysis.wording import Table, plain
 
 SVG = "{http://www.w3.org/2000/svg}"
 LINK = "{http://www.w3.org/1999/xlink}href"

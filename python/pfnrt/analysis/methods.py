@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -12,12 +12,15 @@ from sklearn.base import clone, is_regressor
 from sklearn.pipeline import Pipeline
 from sklearn.utils.validation import has_fit_parameter
 
+from pfnrt import _runtime
 from pfnrt.analysis.dataset import Dataset
 from pfnrt.analysis.subjects import Floats, Indices
 from pfnrt.compiler import compilation
 from pfnrt.compiler.plan import default_budget
 from pfnrt.compiler.tables import RealTable
+from pfnrt.decisions import make_decision
 from pfnrt.estimators.base import TabPFNEstimator
+from pfnrt.estimators.classifier import TabPFNClassifier
 from pfnrt.models import open_model
 from pfnrt.predictor import Predictor
 
@@ -36,9 +39,10 @@ class Fitted:
     quantiles: Callable[[Any], Floats] | None = None  # at QUANTILES
     model: Any = None
     finish: Callable[[Floats], Floats] = np.asarray  # makes answers of what `predict` returns
+    labels: Callable[[Any], NDArray[Any]] | None = None  # of a classifier that decides by itself
 
 
-def _of_predictor(predictor: Predictor, table: Callable[[Indices], Any]) -> Fitted:
+def of_predictor(predictor: Predictor, table: Callable[[Indices], Any]) -> Fitted:
     def quantiles(features: Floats) -> Floats:
         return predictor.answers_for(features, QUANTILES)[:, 1:]
 
@@ -69,6 +73,13 @@ class Candidate:
         self.prefix, self.last = last_step(self.estimator)
         if isinstance(self.last, TabPFNEstimator):
             self.last.set_params(on_unseen="ignore")  # every split has some
+        self.decision = _runtime.Decision()  # the whole table's, so that all folds agree
+        if isinstance(self.last, TabPFNClassifier):
+            rows = np.bincount(data.targets)
+            self.decision = make_decision(
+                data.classes, self.last.threshold, self.last.positive, rows
+            )
+            self.last.set_params(threshold=None, positive=None)
         if data.weights is not None and not has_fit_parameter(self.last, "sample_weight"):
             raise ValueError(f"A {type(self.last).__name__} takes no sample_weight")
         self.table = data.frame.take if self.is_own else self._tables_like(X)
@@ -101,12 +112,14 @@ class Candidate:
         with warnings.catch_warnings(action="ignore" if self.is_own else None):
             model = clone(self.estimator).fit(self.table(rows), y, **arguments)
         if self.is_own:
-            return _of_predictor(model.predictor_, self.table)
-        predict = model.predict if data.is_regression else model.predict_proba
-        return Fitted(self.table, predict, self._quantiles_of(model), model)
+            return of_predictor(model.predictor_, self.table)
+        if data.is_regression:
+            return Fitted(self.table, model.predict, self._quantiles_of(model), model)
+        labels = None if isinstance(self.last, TabPFNEstimator) else model.predict
+        return Fitted(self.table, model.predict_proba, None, model, labels=labels)
 
     def _quantiles_of(self, model: Any) -> Callable[[Any], Floats] | None:
-        if not isinstance(self.last, TabPFNEstimator) or not self.data.is_regression:
+        if not isinstance(self.last, TabPFNEstimator):
             return None
 
         def quantiles(table: Any) -> Floats:
@@ -127,4 +140,9 @@ class Candidate:
             n_threads=threads,
         )
         student.unseen_log.policy = "ignore"
-        return _of_predictor(student, self.table)
+        fitted = of_predictor(student, self.table)
+
+        def labels(features: Floats) -> NDArray[Any]:
+            return student.labels[student.decision.choose(student.answers_for(features))]
+
+        return fitted if teacher.labels is None else replace(fitted, labels=labels)

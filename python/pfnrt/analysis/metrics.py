@@ -73,13 +73,17 @@ def precision_and_recall(
     return caught / np.bincount(ranks, weights).cumsum(), caught / caught[-1]
 
 
-def measure_positive(
-    labels: Labels, probabilities: Floats, weights: Floats, positive: int
+def measure_decisions(
+    labels: Labels, probabilities: Floats, predicted: Labels, weights: Floats, positive: int
 ) -> dict[str, float]:
-    """Of one class against the rest. With two classes, that is all there is to calibrate."""
+    """As `measure`, with the labels that were `predicted`; and of one class against the rest.
+
+    With two classes, that class is all there is to calibrate.
+    """
     stated, is_positive = probabilities[:, positive], labels == positive
-    is_predicted = probabilities.argmax(axis=1) == positive
-    scores = {
+    is_predicted = predicted == positive
+    scores = measure(labels, probabilities, weights) | {
+        "accuracy": float(np.average(predicted == labels, weights=weights)),
         "precision": share(is_positive, is_predicted, weights),
         "recall": share(is_predicted, is_positive, weights),
         "average_precision": np.nan,
@@ -147,7 +151,7 @@ def totals_by_tenth(
 
 def deviance_powers(targets: Floats) -> dict[str, float]:
     """Those that suit: Poisson's for whole numbers, and Tweedie's for zeros or a long tail."""
-    if targets.min() < 0 or not targets.any():
+    if not targets.any() or targets.min() < 0:
         return {}
     powers = {} if (targets % 1).any() else {"poisson_deviance": 1.0}
     if targets.min() == 0 or targets.mean() > SKEWED * np.median(targets):

@@ -7,13 +7,17 @@ from matplotlib.figure import Figure
 
 from pfnrt import _runtime
 from pfnrt.analysis import markup, wording
+from pfnrt.analysis.formatting import CLASS_SCORES, NUMBER_SCORES, POSITIVE_SCORES
 from pfnrt.analysis.markup import section, table
 from pfnrt.analysis.methods import COMPILE_SHARE, COMPILED
 from pfnrt.analysis.plots import amounts, classes, reasons
 from pfnrt.analysis.results import Findings
 
-SPREAD = "Mean ± standard deviation over the folds."
 Plot = tuple[str, str, Callable[[Findings], Figure]]  # a title, a caption and what draws it
+
+
+def _spread(found: Findings) -> str:
+    return "Mean ± standard deviation over the folds. " * (found.folds > 1)
 
 
 def _plots(found: Findings, *plots: Plot) -> str:
@@ -46,9 +50,9 @@ def _of_classes(found: Findings) -> list[str]:
     return [
         section(
             "Quality",
-            f"{SPREAD} Lower is better in the last two. Calibration is that of "
+            f"{_spread(found)}Lower is better in the last two. Calibration is that of "
             f"{positive if is_binary else 'the predicted class'}.",
-            table(wording.scores(found, wording.CLASS_SCORES)),
+            table(wording.scores(found, CLASS_SCORES)),
         ),
         section(
             "Classes",
@@ -58,14 +62,14 @@ def _of_classes(found: Findings) -> list[str]:
         section(
             f"Finding {positive}",
             "Precision is the share of flagged rows that are of this class, and recall the share "
-            "of the class that is flagged. Here a row is flagged if this is its likeliest class. "
-            "Average precision covers every threshold.",
-            table(wording.scores(found, wording.POSITIVE_SCORES)),
+            "of the class that is flagged. "
+            f"{wording.decision(found)} Average precision covers every threshold.",
+            table(wording.scores(found, POSITIVE_SCORES)),
         ),
         section(
             "Thresholds",
             f"What follows from flagging each held-out row whose probability of {positive}, by "
-            f"{found.name}, is at least the threshold.",
+            f"{found.name}, is at least the threshold. {wording.best_threshold(found)}",
             table(wording.thresholds(found)),
         ),
         _plots(found, *plots),
@@ -73,11 +77,19 @@ def _of_classes(found: Findings) -> list[str]:
 
 
 def _of_amounts(found: Findings) -> list[str]:
-    scores = table(wording.scores(found, wording.NUMBER_SCORES))
-    sections = [section("Quality", f"{SPREAD} Lower is better in RMSE, MAE and width.", scores)]
+    scores = table(wording.scores(found, NUMBER_SCORES))
+    sections = [
+        section(
+            "Quality", f"{_spread(found)}Lower is better in RMSE, MAE, deviance and width.", scores
+        )
+    ]
     if not np.isnan(found.scores["coverage"]):
         caption = f"How often a held-out target fell within {found.name}'s central intervals."
         sections.append(section("Intervals", caption, table(wording.intervals(found))))
+    caption = (
+        f"A model without bias has the real total in each tenth of {found.name}'s predictions."
+    )
+    sections.append(section("Totals", caption, table(wording.totals(found))))
     sample = f" A sample of {amounts.MOST_DOTS:,} rows." * (len(found.targets) > amounts.MOST_DOTS)
     plots: list[Plot] = [
         (
@@ -86,6 +98,7 @@ def _of_amounts(found: Findings) -> list[str]:
             amounts.predicted_against_actual,
         ),
         ("Residuals", "A curve is a bias; a fan is an error that varies.", amounts.residuals),
+        ("Totals by tenth", "Bars of unequal height are a bias, or chance.", amounts.totals),
     ]
     return [*sections, _plots(found, *plots)]
 
@@ -106,15 +119,18 @@ def _speed(found: Findings) -> str:
     return section("Speed", caption, table(wording.times(found)))
 
 
+def _folds(found: Findings) -> str:
+    title = "Periods" if found.split == "time" else "Folds"
+    return section(
+        title, f"The rows and scores of {found.name} in each.", table(wording.folds(found))
+    )
+
+
 def page(found: Findings, title: str) -> str:
     reader = "pfnrt" if found.runs_on else "the baselines"
     sections = [
         *(_of_amounts(found) if found.is_regression else _of_classes(found)),
-        section(
-            "Periods" if found.split == "time" else "Folds",
-            f"The rows and scores of {found.name} in each.",
-            table(wording.folds(found)),
-        ),
+        *([] if found.split == "none" else [_folds(found)]),
         _speed(found),
         section(
             "Columns",

@@ -8,10 +8,10 @@ from numpy.typing import NDArray
 
 from pfnrt.analysis import metrics
 from pfnrt.analysis.columns import ColumnReading
+from pfnrt.analysis.formatting import without_nan
 from pfnrt.analysis.methods import INTERVALS
 from pfnrt.analysis.subjects import Floats, Indices
-
-THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 0.95)
+from pfnrt.analysis.thresholds import Flagging
 
 
 @dataclass
@@ -21,6 +21,7 @@ class Result:
     scores: list[dict[str, float]] = field(default_factory=list)
     times: list[dict[str, float]] = field(default_factory=list)
     parts: list[Floats] = field(default_factory=list)
+    predicted: list[Indices] = field(default_factory=list)  # a classifier's labels, as codes
 
     @property
     def answers(self) -> Floats:
@@ -39,21 +40,13 @@ class Result:
         return {name: float(value) for name, value in summary.items()}
 
 
-def _without_nan(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _without_nan(item) for key, item in value.items()}
-    if isinstance(value, list):
-        return [_without_nan(item) for item in value]
-    return None if isinstance(value, float) and not np.isfinite(value) else value
-
-
 @dataclass(frozen=True, repr=False)
 class Findings:
     """The figures of an `Evaluation`."""
 
     rows: int
     training_rows: list[int]  # in each fold
-    split: str  # "rows", "groups" or "time"
+    split: str  # "rows", "groups" or "time"; "none" for a fit that is scored as it is
     columns: list[ColumnReading]
     classes: list[str]  # empty for a regression
     class_rows: Indices
@@ -68,6 +61,9 @@ class Findings:
     warnings: list[str]
     boosting: str  # the library of that baseline
     runs_on: str
+    decision: tuple[str, float] | None  # the estimator's positive class and threshold
+    costs: dict[str, float] | None
+    exposures: Floats | None
 
     @property
     def folds(self) -> int:
@@ -98,9 +94,13 @@ class Findings:
         return self.results[self.name].answers
 
     @property
+    def predicted(self) -> Indices:
+        return np.concatenate(self.results[self.name].predicted)
+
+    @property
     def balance(self) -> list[dict[str, Any]]:
         """Each class's size, and how well the estimator's predicted labels find it."""
-        predicted = self.answers.argmax(axis=1)
+        predicted = np.empty(0) if self.is_regression else self.predicted
         return [
             {
                 "class": name,
@@ -113,25 +113,34 @@ class Findings:
         ]
 
     @property
+    def _flagging(self) -> Flagging:
+        stated = self.answers[:, self.positive].astype(np.float32)
+        return Flagging(stated, self.targets == self.positive, self.weights, self.costs)
+
+    @property
     def thresholds(self) -> list[dict[str, float]]:
         """What follows from flagging the rows whose positive class has at least a probability."""
-        stated, is_positive = self.answers[:, self.positive], self.targets == self.positive
-        found = []
-        for threshold in () if self.is_regression else THRESHOLDS:
-            is_flagged = stated >= threshold
-            found.append(
-                {
-                    "threshold": threshold,
-                    "flagged": float(np.average(is_flagged, weights=self.weights)),
-                    "precision": metrics.share(is_positive, is_flagged, self.weights),
-                    "recall": metrics.share(is_flagged, is_positive, self.weights),
-                    "false_positive_rate": metrics.share(is_flagged, ~is_positive, self.weights),
-                    "caught": int(np.sum(is_flagged & is_positive)),
-                    "missed": int(np.sum(~is_flagged & is_positive)),
-                    "false_alarms": int(np.sum(is_flagged & ~is_positive)),
-                }
-            )
-        return found
+        if self.is_regression:
+            return []
+        flagging = self._flagging
+        own = [flagging.cheapest(), self.decision[1] if self.decision else None]
+        offered = flagging.offered() | {threshold for threshold in own if threshold is not None}
+        return [flagging.at(threshold) for threshold in sorted(offered)]
+
+    @property
+    def best_threshold(self) -> dict[str, float] | None:
+        """The one of least cost, as in `thresholds`. None unless costs were given."""
+        cheapest = self._flagging.cheapest()
+        return None if cheapest is None else self._flagging.at(cheapest)
+
+    @property
+    def totals(self) -> list[dict[str, float]]:
+        """A regression's predicted and real totals, by tenth of its predicted rates."""
+        if not self.is_regression:
+            return []
+        predictions = self.answers[:, 0]
+        rates = predictions if self.exposures is None else predictions / self.exposures
+        return metrics.totals_by_tenth(self.targets, predictions, self.weights, rates)
 
     @property
     def intervals(self) -> list[dict[str, float]]:
@@ -152,8 +161,9 @@ class Findings:
         found["boosting"] = self.boosting
         found["columns"] = [asdict(column) for column in self.columns]
         if self.is_regression:
-            found["intervals"] = self.intervals
+            found |= {"intervals": self.intervals, "totals": self.totals}
         else:
             found["positive"] = self.classes[self.positive]
             found |= {"balance": self.balance, "thresholds": self.thresholds}
-        return dict(_without_nan(found))
+            found["best_threshold"] = self.best_threshold
+        return dict(without_nan(found))

@@ -90,16 +90,21 @@ def is_stable(values: Floats, errors: Floats) -> bool:
     return bool(errors.max() <= LARGEST_ERROR * largest and is_settled.all())
 
 
-def shapley_values(walks: Walks, sweeps: int | None, seed: int) -> tuple[Floats, Floats]:
+def shapley_values(
+    walks: Walks, sweeps: int | None, seed: int, positive: int | None = None
+) -> tuple[Floats, Floats]:
     """The values and their standard errors, each (columns in use, outputs).
 
     With no number of `sweeps`, they are exact for few columns, and otherwise it goes on until those
-    of the predicted class are stable.
+    of the positive class, or the likeliest, are stable.
     """
     if sweeps is None and len(walks.subject.used) <= MOST_EXACT_COLUMNS:
         values = walks.exact()
         return values, np.zeros_like(values)
-    random, watched = np.random.default_rng(seed), walks.end.argmax()
+    random, watched = (
+        np.random.default_rng(seed),
+        walks.end.argmax() if positive is None else positive,
+    )
     count, columns = len(walks.background), len(walks.subject.used)
     affordable = MOST_PREDICTIONS // (2 * count * columns)
     most = sweeps or int(np.clip(affordable, FEWEST_SWEEPS, MOST_SWEEPS))

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pfnrt import _runtime
+from pfnrt.decisions import find_class
 from pfnrt.predictor import Predictor
 from pfnrt.tables.frames import Frame, as_frame
 
@@ -28,6 +30,7 @@ class Subject:
     known_numbers: Floats  # the known rows, in any encoding: (known, anything)
     # From (rows, columns) of places in the pool, to probabilities or (rows, 1) of predictions.
     answer_mixed: Callable[[Indices], Floats]
+    decision: _runtime.Decision
 
     @property
     def rows(self) -> int:
@@ -48,6 +51,25 @@ class Subject:
         if len(rows) == 0:
             return np.empty((0, max(len(self.classes), 1)))
         return self.answer_mixed(self.unmixed(rows))
+
+
+def known_targets(y: Any, classes: NDArray[Any], rows: int) -> NDArray[Any]:
+    """Codes of a fitted model's `classes`; or numbers, if it has none."""
+    labels = np.asarray(y, object)
+    if labels.shape not in ((rows,), (rows, 1)):
+        raise ValueError(f"X has {rows} rows, but y has {labels.size} labels")
+    if len(classes) == 0:
+        from pfnrt.estimators.targets import checked_targets
+
+        return checked_targets(labels.ravel())
+    given, places = labels.ravel().tolist(), {}
+    for label in dict.fromkeys(given):
+        if (place := find_class(classes, label)) is None:
+            raise ValueError(
+                f"The label {label!r} is not one of the classes, {classes.tolist()[:20]}"
+            )
+        places[label] = place
+    return np.array([places[label] for label in given])
 
 
 def _some_rows(count: int) -> Indices:
@@ -86,7 +108,9 @@ def _of_fit(predictor: Predictor, X: Any, background: Any) -> Subject:
 
     used = predictor.schema.used
     table, numbers = _with_unused_columns(predictor, X), known[:, np.isin(owners, used)]
-    return Subject(table, predictor.columns, used, predictor.labels, numbers, answer_mixed)
+    return Subject(
+        table, predictor.columns, used, predictor.labels, numbers, answer_mixed, predictor.decision
+    )
 
 
 def _stacked(upper: Any, lower: Any) -> Any:
@@ -149,7 +173,9 @@ def _of_estimator(estimator: Any, X: Any, background: Any) -> Subject:
     table = as_frame(rows)
     names = [str(name) for name in table.names or range(table.shape[1])]
     used = list(range(len(names)))
-    return Subject(table, names, used, classes, _ranks(as_frame(known)), answer_mixed)
+    last = estimator.steps[-1][1] if hasattr(estimator, "steps") else estimator
+    decision = last.predictor_.decision if hasattr(last, "predictor_") else _runtime.Decision()
+    return Subject(table, names, used, classes, _ranks(as_frame(known)), answer_mixed, decision)
 
 
 def subject_of(model: Any, X: Any, background: Any = None) -> Subject:

@@ -2,56 +2,27 @@
 
 import math
 
+from pfnrt.analysis.formatting import (
+    CLASS_SCORES,
+    NUMBER_SCORES,
+    POSITIVE_SCORES,
+    Table,
+    aligned,
+    amount,
+    percent,
+    plain,
+)
 from pfnrt.analysis.results import Findings
 
-Table = list[list[str]]  # a header, and then rows
-
-CLASS_SCORES = {
-    "auc": "ROC AUC",
-    "accuracy": "Accuracy",
-    "log_loss": "Log loss",
-    "calibration": "Calibration error",
-}
-POSITIVE_SCORES = {
-    "precision": "Precision",
-    "recall": "Recall",
-    "average_precision": "Average precision",
-}
-NUMBER_SCORES = {
-    "rmse": "RMSE",
-    "mae": "MAE",
-    "r2": "R²",
-    "coverage": "90% interval holds",
-    "interval_width": "90% interval width",
-}
-IN_TARGET_UNITS = ("rmse", "mae", "interval_width")
+IN_TARGET_UNITS = ("rmse", "mae", "interval_width", "poisson_deviance", "tweedie_deviance")
 TIMES = {"fit_ms": "Fit", "one_row_ms": "One row", "thousand_rows_ms": "1,000 rows"}
 SPLITS = {
     "rows": "{}-fold cross-validation",
     "groups": "{}-fold cross-validation by group",
     "time": "{} periods, each predicted from the rows before it",
+    "none": "the fit as it is",
 }
-NONE = "-"
 MOST_CLASSES_IN_A_LINE = 6
-
-
-def amount(value: float, like: float | None = None) -> str:
-    """To four significant digits of `like`, or of itself."""
-    size = abs(value if like is None else like)
-    if math.isnan(value):
-        return NONE
-    if size and not 1e-4 <= size < 1e10:
-        return f"{value:.3e}" if like is None else f"{value:.1e}"
-    return f"{value:,.{max(0, 3 - math.floor(math.log10(size or 1)))}f}"
-
-
-def percent(share: float) -> str:
-    return NONE if math.isnan(share) else f"{share:.1%}"
-
-
-def plain(name: object) -> str:
-    """Without characters that would move a terminal's cursor or break a line."""
-    return "".join(c if c.isprintable() else " " for c in str(name))
 
 
 def _single_score(name: str, value: float, like: float | None = None) -> str:
@@ -78,13 +49,15 @@ def describe(found: Findings) -> str:
 
 
 def scores(found: Findings, titles: dict[str, str]) -> Table:
-    rows = [[m, *(_score(summary, s) for s in titles)] for m, summary in found.methods.items()]
-    return [["Method", *titles.values()], *rows]
+    shown = [name for name in titles if name in found.scores]
+    rows = [[m, *(_score(summary, s) for s in shown)] for m, summary in found.methods.items()]
+    return [["Method", *(titles[name] for name in shown)], *rows]
 
 
 def times(found: Findings) -> Table:
-    rows = [[m, *(_milliseconds(of[t]) for t in TIMES)] for m, of in found.methods.items()]
-    return [["Method", *TIMES.values()], *rows]
+    shown = [name for name in TIMES if name in found.scores]
+    rows = [[m, *(_milliseconds(of[t]) for t in shown)] for m, of in found.methods.items()]
+    return [["Method", *(TIMES[name] for name in shown)], *rows]
 
 
 def balance(found: Findings) -> Table:
@@ -96,14 +69,51 @@ def balance(found: Findings) -> Table:
 def thresholds(found: Findings) -> Table:
     shares = ("flagged", "precision", "recall", "false_positive_rate")
     counts = ("caught", "missed", "false_alarms")
+    costs = ("cost",) if found.costs else ()
     rows = [
-        [f"{t['threshold']:.2f}", *(percent(t[s]) for s in shares), *(f"{t[c]:,}" for c in counts)]
+        [
+            f"{t['threshold']:g}",
+            *(percent(t[s]) for s in shares),
+            *(f"{t[c]:,}" for c in counts),
+            *(amount(t[c]) for c in costs),
+        ]
         for t in found.thresholds
     ]
-    return [
-        [name.replace("_", " ").capitalize() for name in ("threshold", *shares, *counts)],
-        *rows,
+    names = ("threshold", *shares, *counts, *costs)
+    return [[name.replace("_", " ").capitalize() for name in names], *rows]
+
+
+def best_threshold(found: Findings) -> str:
+    if not found.costs or not (best := found.best_threshold):
+        return ""
+    return (
+        f"If a miss costs {found.costs['missed']:g} and a false alarm "
+        f"{found.costs['false_alarm']:g}, the best threshold for "
+        f"{plain(found.classes[found.positive])} is {best['threshold']}. It flags "
+        f"{percent(best['flagged'])} of the rows, catches {percent(best['recall'])} of the class, "
+        f"and costs {amount(best['cost'])} a row."
+    )
+
+
+def decision(found: Findings) -> str:
+    if found.decision is None:
+        return f"The labels are those that {found.name} predicts."
+    label, threshold = found.decision
+    return f"Every method predicts {plain(label)} from a probability of {threshold:g}."
+
+
+def totals(found: Findings) -> Table:
+    rows = [
+        [
+            str(i),
+            f"{t['rows']:,}",
+            amount(t["predicted"]),
+            amount(t["actual"]),
+            _single_score("ratio", t["ratio"]),
+        ]
+        for i, t in enumerate(found.totals, 1)
     ]
+    return [["Tenth", "Rows", "Predicted", "Real", "Predicted/real"], *rows]
 
 
 def intervals(found: Findings) -> Table:
@@ -150,10 +160,14 @@ def summary(found: Findings) -> str:
     table = [
         left + right[1:] for left, right in zip(scores(found, titles), times(found), strict=True)
     ]
-    widths = [max(map(len, method)) + 2 for method in table[1:]]
-    lines = [describe(found)]
-    for measure, *cells in zip(*table, strict=True):
-        lines.append(f"{measure:18}" + "".join(map(str.rjust, cells, widths)))
+    lines = [describe(found), aligned([list(row) for row in zip(*table, strict=True)])]
     if found.boosting:
         lines.append(f"Gradient boosting is {found.boosting}, untuned.")
-    return "\n".join(lines if found.is_regression else [*lines, _class_line(found)])
+    if not found.is_regression:
+        lines += [_class_line(found), decision(found) * bool(found.decision), best_threshold(found)]
+    elif "total_ratio" in found.scores:
+        ratios = " ".join(row[-1] for row in totals(found)[1:])
+        lines.append(
+            f"Predicted/real by tenth of {found.name}'s predictions, from the lowest: {ratios}"
+        )
+    return "\n".join(filter(None, lines))

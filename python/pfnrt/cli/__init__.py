@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from pfnrt import __version__
-from pfnrt.cli import auto, compile, evaluate, explain, info, predict
+from pfnrt.cli import auto, compare, compile, drift, evaluate, explain, info, predict
 from pfnrt.cli.options import with_option_groups
 
 app = typer.Typer(
@@ -24,6 +24,8 @@ for command in (
     compile.compile,
     evaluate.evaluate,
     explain.explain,
+    drift.drift,
+    compare.compare,
     auto.auto,
     info.info,
 ):

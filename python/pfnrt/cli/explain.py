@@ -11,13 +11,12 @@ from numpy.typing import NDArray
 from typer import Argument, Option
 
 import pfnrt
-from pfnrt import _runtime
 from pfnrt.analysis import BACKGROUND_ROWS
 from pfnrt.cli import fitting as fits
+from pfnrt.cli import labelled
 from pfnrt.cli import options as opt
-from pfnrt.extras import require_extra
 from pfnrt.files.opening import open_table
-from pfnrt.files.reading import TrainingTable, numbers_of, texts_of
+from pfnrt.files.reading import TrainingTable
 from pfnrt.files.scoring import Job
 from pfnrt.files.tables import TableFile
 from pfnrt.files.writing import as_text, check_output_name, csv_bytes, whole_output
@@ -30,7 +29,6 @@ if TYPE_CHECKING:  # every command imports this module, and only this one needs 
 
 Floats = NDArray[np.float64]
 
-PLOT_FORMATS = (".svg", ".png", ".pdf")
 IMPORTANCE_FOLDS = 3
 
 
@@ -52,52 +50,21 @@ def _places(ranges: list[range], count: int) -> list[int]:
     return [row for span in ranges for row in span]
 
 
-def _label_key(text: str) -> Any:
-    """Files spell one boolean or number in several ways."""
-    number = _runtime.parse_plain_number(text)
-    return {"true": 1, "false": 0}.get(text.lower(), text) if number is None else number
-
-
-def _class_codes(predictor: Predictor, source: _runtime.Source) -> Floats:
-    """NaN for a label that is no class."""
-    names, texts = predictor.stored.task.classes, texts_of(source).tolist()
-    exact = {name: code for code, name in enumerate(names)}
-    loose = {_label_key(name): code for name, code in exact.items()}
-    code_of = {text: exact.get(text, loose.get(_label_key(text), np.nan)) for text in set(texts)}
-    codes = np.array([code_of[text] for text in texts], np.float64)
-    if any(texts) and len(strays := np.flatnonzero(np.isnan(codes))):
-        warnings.warn(
-            f"The importance ignores labels that are not classes, such as {texts[strays[0]]!r} in "
-            f"row {strays[0] + 1}",
-            stacklevel=2,
-        )
-    return codes
-
-
 def _read_test(table: TableFile, predictor: Predictor, target: str | None) -> tuple[Frame, Floats]:
-    """The fit's columns, and each row's class code or number: NaN where it has none."""
-    names, used = predictor.columns, set(predictor.schema.used)
-    present = [j for j, name in enumerate(names) if j in used or len(table.matches(name)) == 1]
-    wanted = [names[j] for j in present] + ([] if target is None else [target])
-    read = table.read([table.position(name) for name in wanted])
-    places, targets = {j: place for place, j in enumerate(present)}, np.full(read.shape[0], np.nan)
-    if target is not None and len(targets):
-        source = read.column(len(present))
-        if predictor.is_regression:
-            targets = numbers_of(table, target, source)
-        else:
-            targets = _class_codes(predictor, source)
-    return read.arrange(names, places), targets
+    frame = labelled.read_features(table, predictor)
+    if target is None or frame.shape[0] == 0:
+        return frame, np.full(frame.shape[0], np.nan)
+    return frame, labelled.read_targets(table, predictor, target)
 
 
 def _importance(subject: "Subject", targets: Floats, seed: int) -> Floats:
     """On the rows that have a target, or if none has, on the fit's own answers for all."""
     from pfnrt.analysis.importance import permutation_importance
 
-    random, labelled = np.random.default_rng(seed), np.flatnonzero(~np.isnan(targets))
-    if len(labelled) == 0:
+    random, known = np.random.default_rng(seed), np.flatnonzero(~np.isnan(targets))
+    if len(known) == 0:
         return permutation_importance(subject, np.arange(subject.rows), None, random)
-    return permutation_importance(subject, labelled, targets[labelled], random)
+    return permutation_importance(subject, known, targets[known], random)
 
 
 def _held_out_importance(estimator: Any, table: TrainingTable, seed: int) -> Floats | None:
@@ -137,21 +104,19 @@ def _lines(found: "Explanation") -> list[list[str]]:
         lines.append([as_text(found.features[j]), *values, *cells, *numbers(reasons.errors[:, j])])
     if count:
         last = "(prediction)" if found.is_regression else "(probability)"
+        if found.positive is not None:
+            last = f"(probability of {found.classes[found.positive]})"
         for name, ends in (("(baseline)", reasons.baselines), (last, reasons.answers)):
             lines.append([name, "", *numbers(ends), *[""] * (2 * count)])
     return lines
 
 
 def _check_outputs(output: Path | None, plot: Path | None, *inputs: Path) -> None:
-    for path in (output, plot):
-        fits.check_files(path, *inputs)
+    fits.check_files(output, *inputs)
     check_output_name(output)
     if plot and output and plot.resolve() == output.resolve():
         raise ValueError(f"--plot and --output both name {plot}")
-    if plot and plot.suffix.lower() not in PLOT_FORMATS:
-        raise ValueError(f"--plot takes a name that ends in {', '.join(PLOT_FORMATS)}; not {plot}")
-    if plot:
-        require_extra("report", "--plot")
+    labelled.check_plot(plot, *inputs)
 
 
 def explain(
@@ -173,7 +138,7 @@ def explain(
     running: opt.Running,
 ) -> None:
     """Write each feature's permutation importance, and its Shapley values in chosen rows."""
-    from pfnrt.analysis.explanation import explain_rows
+    from pfnrt.analysis.explanation import explain_rows, explained_class
     from pfnrt.analysis.subjects import subject_of
 
     _check_outputs(output, plot, train, *filter(None, [test]))
@@ -181,8 +146,8 @@ def explain(
     if fits.is_fitted_file(train):
         if test is None:
             raise ValueError("Give a training table and its --target, or a .pfn file and a table")
-        predictor = fits.open_fitted(train, replace(fitting, seed=None), running)
-        needed = [predictor.columns[j] for j in predictor.schema.used]
+        predictor = fits.open_fitted(train, replace(fitting, seed=None, positive=None), running)
+        needed = labelled.needed_columns(predictor)
         with open_table(test, files, needed, running.threads) as opened:
             frame, targets = _read_test(opened, predictor, target)
     elif test is not None:
@@ -201,7 +166,8 @@ def explain(
     places, subject = _places(ranges, len(targets)), subject_of(predictor, frame)
     if importance is None:
         importance = _importance(subject, targets, seed)
-    found = explain_rows(subject, importance, places, background_rows, permutations, seed)
+    towards = explained_class(subject, fitting.positive)
+    found = explain_rows(subject, importance, places, background_rows, permutations, seed, towards)
     found = replace(found, rows=[row + 1 for row in places])
     if plot:
         found.plot(plot)

@@ -2,16 +2,26 @@
 
 import platform
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import numpy as np
 from typer import Argument, echo
 
 import pfnrt
 from pfnrt import _runtime, engines
+from pfnrt.analysis.formatting import as_json
+from pfnrt.cli import options as opt
 from pfnrt.models import cache_folder, open_model
 from pfnrt.predictor import Predictor
 from pfnrt.tables.descriptions import how_read
+
+ORIGIN = {
+    "target": "target",
+    "rows": "rows",
+    "date": "date",
+    "version": "version",
+    "fitted with": "model",
+}
 
 
 def _try_engine(engine: str, device: str) -> str:
@@ -60,19 +70,45 @@ def _printable(text: str) -> str:
     return text if text.isprintable() else repr(text)
 
 
-def _of_file(path: Path) -> list[tuple[str, str]]:
-    predictor = Predictor(path, device="cpu")
-    facts = [("task", "regression" if predictor.is_regression else "classification")]
+def _decision(info: dict[str, Any]) -> str:
+    if info["threshold"] is None:
+        return "none: the likeliest class is predicted"
+    return f"{info['threshold']:g}"
+
+
+def _of_file(predictor: Predictor) -> list[tuple[str, str]]:
+    from pfnrt.compiler.fidelity import Fidelity
+
+    info = predictor.info
+    facts = [("task", info["task"])]
     if not predictor.is_regression:
         facts.append(("classes", ", ".join(_printable(str(c)) for c in predictor.classes)))
-    facts += [("model", _model(predictor.stored)), ("columns", str(len(predictor.columns)))]
+        facts += [("positive", _printable(str(info["positive"]))), ("threshold", _decision(info))]
+    for name, key in ORIGIN.items():
+        facts.append((name, "not recorded" if info[key] is None else _printable(str(info[key]))))
+    facts.append(("model", _model(predictor.stored)))
+    if info["fidelity"]:
+        lines = str(Fidelity(**info["fidelity"])).splitlines()
+        facts += [("" if i else "fidelity", _printable(line)) for i, line in enumerate(lines)]
+    if info["monotone"]:
+        facts.append(("monotone", _printable(str(info["monotone"]))))
+    facts.append(("drift", "can be watched" if info["has_summary"] else "the file has no summary"))
+    if info["metadata"]:
+        facts.append(("metadata", ""))
+        facts += [(f"  {_printable(k)}", _printable(str(v))) for k, v in info["metadata"].items()]
+    facts.append(("columns", str(len(predictor.columns))))
     readings = zip(predictor.columns, how_read(predictor.schema), strict=True)
     return facts + [(f"  {_printable(name)}", _printable(reading)) for name, reading in readings]
 
 
 def info(
     fitted: Annotated[Path | None, Argument(help="A .pfn file to describe instead.")] = None,
+    json: opt.Json = False,
 ) -> None:
     """Show the models and engines that run here, or a fit's columns, classes and model."""
-    for name, fact in _of_file(fitted) if fitted else _of_installation().items():
-        echo(f"{name:<20} {fact}")
+    predictor = Predictor(fitted, device="cpu") if fitted else None
+    if json:
+        echo(as_json(predictor.info if predictor else _of_installation()))
+        return
+    for name, fact in _of_file(predictor) if predictor else _of_installation().items():
+        echo(f"{name:<20} {fact}".rstrip())

@@ -18,6 +18,10 @@ TableFile = Annotated[Path, Argument(help="CSV, TSV or Parquet; gzip is fine, an
 Target = Annotated[str, Option("--target", "-t", help="The column to predict.")]
 TableOrFit = Annotated[Path, Argument(help="A training table, or a .pfn file from pfnrt fit.")]
 OptionalTarget = Annotated[str | None, Option("--target", "-t", help="The column to predict.")]
+SavedTarget = Annotated[
+    str | None, Option("--target", "-t", help="The column to predict. Default: a saved fit's own.")
+]
+Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Output = Annotated[Path | None, Option("--output", "-o", help="A CSV file. Default: stdout.")]
 Predictions = Annotated[
     Path | None, Option("--output", "-o", help="A CSV or .parquet file. Default: CSV on stdout.")
@@ -70,10 +74,18 @@ class Fitting:
         int | None, Option(min=1, help="Default: as many as pay.", rich_help_panel=FITTING)
     ] = None
     seed: Seed = None
+    threshold: Annotated[
+        float | None, _text(FITTING, "Predict the positive class from this probability up.")
+    ] = None
+    positive: Annotated[
+        str | None, _text(FITTING, "The class of thresholds, precision and reasons.")
+    ] = None
 
     def __post_init__(self) -> None:
         if self.task not in (None, *TASKS):
             raise ValueError(f"--task takes {' or '.join(TASKS)}, not {self.task!r}")
+        if self.is_regression and (self.threshold, self.positive) != (None, None):
+            raise ValueError("A regression has no --threshold or positive class")
 
     @property
     def is_regression(self) -> bool:
@@ -81,7 +93,10 @@ class Fitting:
 
     @property
     def parameters(self) -> dict[str, Any]:
-        return given(model=self.model, n_estimators=self.n_estimators, random_state=self.seed)
+        decision = given(threshold=self.threshold, positive=self.positive)
+        return decision | given(
+            model=self.model, n_estimators=self.n_estimators, random_state=self.seed
+        )
 
 
 @dataclass(frozen=True)

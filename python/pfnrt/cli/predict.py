@@ -6,6 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
+from pfnrt import drift_reports
+from pfnrt.analysis.formatting import plain
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
 from pfnrt.files import folders, scoring
@@ -15,6 +17,13 @@ from pfnrt.predictor import Predictor
 from pfnrt.tables.unseen import check_policy
 
 
+def _pairs(metadata: list[str]) -> dict[str, str]:
+    for pair in metadata:
+        if "=" not in pair[1:]:
+            raise ValueError(f"--metadata takes KEY=VALUE, not {pair!r}")
+    return dict(pair.split("=", 1) for pair in metadata)
+
+
 def fit(
     train: opt.TableFile,
     target: opt.Target,
@@ -22,6 +31,9 @@ def fit(
     link_weights: Annotated[
         bool, Option("--link-weights", help="Store only the model's name and hash.")
     ] = False,
+    metadata: Annotated[
+        list[str] | None, Option(help="KEY=VALUE, which pfnrt info shows. Repeatable.")
+    ] = None,
     *,
     files: opt.FileOptions,
     fitting: opt.Fitting,
@@ -29,9 +41,11 @@ def fit(
 ) -> None:
     """Fit on a table and save the result. The file holds training rows."""
     fits.check_files(output, train)
+    stated = _pairs(metadata or [])
     table = fits.read_with_target(train, target, files, fitting, running)
     predictor = fits.fit_table(table, fitting, running)
-    predictor.save(output, weights="linked" if link_weights else "included")
+    predictor = predictor.noted(origin=predictor.notes.origin | {"target": target})
+    predictor.save(output, metadata=stated, weights="linked" if link_weights else "included")
     echo(f"Wrote {output}", err=True)
 
 
@@ -55,6 +69,16 @@ def _count_unseen(predictor: Predictor) -> None:
             f"categories, such as {example}. Such cells count as missing",
             err=True,
         )
+
+
+def _note_drift(predictor: Predictor) -> None:
+    if predictor.stored.summary is None:
+        return
+    drifts = predictor.drifts(with_recent=False)
+    moved = [drift for drift in drifts if drift.moved and not drift.unseen]  # see --on-unseen
+    if moved:
+        first = drift_reports.sentence(moved[0], predictor.columns, predictor.stored.task.classes)
+        echo(f"Note: {plain(first)}. pfnrt drift shows all that has moved", err=True)
 
 
 def predict(
@@ -105,3 +129,4 @@ def predict(
         echo("Note: These are for one unit of exposure. --exposure gives each row's own", err=True)
     if policy == "warn":
         _count_unseen(predictor)
+    _note_drift(predictor)

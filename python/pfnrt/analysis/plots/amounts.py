@@ -28,6 +28,17 @@ def predicted_against_actual(found: Findings) -> Figure:
 
 
 @styled()
+def totals(found: Findings) -> Figure:
+    axes = new_axes(xlabel="Tenth of the rows, by prediction", ylabel="Total")
+    parts = found.totals
+    for side, key, label in ((-0.2, "predicted", "Predicted"), (0.2, "actual", "Real")):
+        axes.bar(np.arange(len(parts)) + 1 + side, [part[key] for part in parts], 0.4, label=label)
+    axes.set_xticks(range(1, len(parts) + 1))
+    axes.legend(loc="upper left")
+    return axes.figure
+
+
+@styled()
 def residuals(found: Findings) -> Figure:
     axes = new_axes(xlabel="Predicted", ylabel="Actual less predicted")
     predicted, actual = _sample(found)

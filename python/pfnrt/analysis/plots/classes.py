@@ -83,7 +83,7 @@ def confusion(found: Findings) -> Figure:
     names = [short(found.classes[c], 20) for c in shown] + ["(others)"] * has_others
     places = np.full(count, len(shown))
     places[shown] = range(len(shown))
-    predicted = found.answers.argmax(axis=1)
+    predicted = found.predicted
     counts = confusion_matrix(places[found.targets], places[predicted], labels=range(len(names)))
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
     axes = new_axes(xlabel="Predicted", ylabel="True")

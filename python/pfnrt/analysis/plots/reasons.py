@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from pfnrt.analysis.attributions import Attributions
+from pfnrt.analysis.formatting import amount
 from pfnrt.analysis.plots import style
 from pfnrt.analysis.plots.style import BLUE, ORANGE, SIZE, short, styled
 from pfnrt.analysis.results import Findings
-from pfnrt.analysis.wording import amount
 
 MOST_PANELS = 3
 
@@ -26,6 +26,10 @@ def _with_cell(name: str, cell: Any) -> str:
     return f"{short(name, 22)} = {short(shown, 16)}"
 
 
+def _explained(found: Attributions, otherwise: str) -> str:
+    return otherwise if found.positive is None else short(found.classes[found.positive])
+
+
 def _one_row(axes: Any, found: Attributions, i: int) -> None:
     reasons = found.reasons
     labels = list(map(_with_cell, found.features, found.cells[i]))
@@ -38,7 +42,9 @@ def _one_row(axes: Any, found: Attributions, i: int) -> None:
         axes.set_xlabel(f"From a baseline of {amount(start)}")
     else:
         axes.set_title(f"Row {found.rows[i]}: {short(found.predictions[i])}")
-        axes.set_xlabel(f"Probability, from {start:.2f} to {end:.2f}")
+        axes.set_xlabel(
+            f"Probability of {_explained(found, 'that class')}, from {start:.2f} to {end:.2f}"
+        )
 
 
 def _many_rows(axes: Any, found: Attributions) -> None:
@@ -47,7 +53,7 @@ def _many_rows(axes: Any, found: Attributions) -> None:
     dots = values[:, shown]
     heights = np.arange(len(shown)) + np.linspace(-0.25, 0.25, len(dots))[:, None]
     axes.scatter(dots, heights, s=8, c=np.where(dots > 0, BLUE, ORANGE).ravel(), alpha=0.6)
-    of_what = "" if found.is_regression else ", for the predicted class"
+    of_what = "" if found.is_regression else f", for {_explained(found, 'the predicted class')}"
     axes.set(title=f"{len(dots)} rows", xlabel=f"Shapley value{of_what}")
 
 

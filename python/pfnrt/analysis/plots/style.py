@@ -13,7 +13,7 @@ from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 from numpy.typing import NDArray
 
-from pfnrt.analysis.wording import plain
+from pfnrt.analysis.formatting import plain
 
 BLUE, ORANGE, GREY, GREEN = "#1f63b5", "#d9730d", "#777777", "#2a9d78"
 STYLE: Any = {

@@ -1,0 +1,87 @@
+"""pfnrt compare"""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import numpy as np
+from typer import Argument, Option, echo
+
+from pfnrt.analysis.formatting import NONE, TITLES, aligned, amount, as_json, plain
+from pfnrt.cli import fitting as fits
+from pfnrt.cli import labelled
+from pfnrt.cli import options as opt
+from pfnrt.files.opening import open_table
+
+ROWS_NAMED = 5
+
+
+def _scores(found: dict[str, Any]) -> str:
+    if not found["scores"]:
+        return "No row has a label, so there are no scores."
+    lines = [["", "Old", "New", "Difference", "95% interval", ""]]
+    for name, score in found["scores"].items():
+        like = np.fmax(score["old"], score["new"])
+        old, new, difference, low, high = (
+            amount(score[key], like) for key in ("old", "new", "difference", "low", "high")
+        )
+        if (old, new) != (NONE, NONE):
+            interval = NONE if low == NONE else f"{low} to {high}"
+            lines.append([TITLES[name], old, new, difference, interval, score["verdict"]])
+    note = f"On {found['labelled_rows']:,} labelled rows."
+    if "positive" in found:
+        note += f" Precision and recall are those of {plain(found['positive'])}."
+    return f"{aligned(lines)}\n{note}"
+
+
+def _changes(found: dict[str, Any]) -> str:
+    if "moves" in found:
+        median, largest = (amount(move) for move in found["moves"].values())
+        return f"The predictions move by {median} in the median, and {largest} at most."
+    lines = [["Old to new", "Rows", "Now right", "Now wrong", "Such as rows"]]
+    for change in found["changes"]:
+        counts = [f"{change[key]:,}" for key in ("count", "now_right", "now_wrong")]
+        examples = ", ".join(map(str, change["rows"][:ROWS_NAMED]))
+        lines.append([f"{change['old']} to {change['new']}", *counts, examples])
+    total = sum(change["count"] for change in found["changes"])
+    return f"{total:,} of {found['rows']:,} decisions change." + f"\n{aligned(lines)}" * (total > 0)
+
+
+def compare(
+    old: Annotated[Path, Argument(help="The .pfn file in use.")],
+    new: Annotated[Path, Argument(help="Its successor.")],
+    data: opt.TableFile,
+    target: opt.SavedTarget = None,
+    weight: Annotated[str | None, Option(help="A column of row weights.")] = None,
+    group: Annotated[
+        str | None, Option(help="A column that says which rows are of one person or thing.")
+    ] = None,
+    json: opt.Json = False,
+    *,
+    files: opt.FileOptions,
+    running: opt.Running,
+) -> None:
+    """Score two fits on rows that neither has seen, and list the decisions that change."""
+    from pfnrt.analysis import comparison
+    from pfnrt.estimators.training import group_codes
+
+    fits.check_files(None, old, new, data)
+    both = before, after = labelled.open_fit(old, running), labelled.open_fit(new, running)
+    comparison.class_order(before, after)
+    with open_table(data, files, labelled.needed_columns(*both), running.threads) as table:
+        frames = [labelled.read_features(table, each) for each in both]
+        if (rows := frames[0].shape[0]) == 0:
+            raise ValueError(f"{table.name} has a header, but no rows")
+        recorded = filter(None, (each.info["target"] for each in reversed(both)))
+        target = target or next((name for name in recorded if table.matches(name)), None)
+        targets = labelled.read_targets(table, before, target) if target else np.full(rows, np.nan)
+        weights = labelled.read_amounts(table, weight)
+        groups = group_codes(group and labelled.read_texts(table, group), rows)
+    found = comparison.compare(
+        before,
+        after,
+        (before.answers(frames[0]), after.answers(frames[1])),
+        targets,
+        np.ones(rows) if weights is None else weights,
+        np.arange(rows) if groups is None else groups,
+    )
+    echo(as_json(found) if json else f"{_scores(found)}\n\n{_changes(found)}")

@@ -1,0 +1,76 @@
+"""pfnrt drift"""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Exit, Option, echo
+
+from pfnrt import _runtime, drift_reports
+from pfnrt.analysis.formatting import aligned, as_json, percent, plain
+from pfnrt.cli import labelled
+from pfnrt.cli import options as opt
+from pfnrt.files.opening import open_table
+from pfnrt.predictor import Predictor
+
+MOVED_STATUS = 3  # 1 is an error, and 2 a wrong use
+SHARES = {
+    "gaps": "Missing",
+    "training_gaps": "In training",
+    "out_of_range": "Out of range",
+    "unseen": "Unseen",
+}
+
+
+def _serve(predictor: Predictor, path: Path, files: opt.FileOptions, threads: int | None) -> None:
+    """In chunks, so the table may be larger than memory."""
+    predictor.unseen_log.policy = "ignore"
+    needed, places = labelled.needed_columns(predictor), predictor.schema.used
+    with open_table(path, files, needed, threads) as table:
+        positions = [table.position(name) for name in needed]
+        if (rows := table.stage(positions)) == 0:
+            raise ValueError(f"{table.name} has a header, but no rows")
+        for chunk in table.chunks(positions, rows):
+            predictor.answers(
+                chunk.arrange(predictor.columns, {j: i for i, j in enumerate(places)})
+            )
+
+
+def _summary(drifts: list[_runtime.Drift], columns: list[str], classes: list[str]) -> str:
+    lines = [["Column", "Moved", "Distance", *SHARES.values()]]
+    for each in sorted(drifts, key=lambda each: -each.distance):
+        shares = ["" if each.column is None else percent(getattr(each, s)) for s in SHARES]
+        name = drift_reports.name_of(each, columns)
+        lines.append([name, "yes" if each.moved else "no", f"{each.distance:.2f}", *shares])
+    moved = [plain(drift_reports.sentence(each, columns, classes)) for each in drifts if each.moved]
+    verdicts = moved or [f"Nothing has clearly moved in {drifts[-1].rows:,} rows"]
+    return "\n".join([aligned(lines), *verdicts])
+
+
+def drift(
+    model: Annotated[Path, Argument(help="A .pfn file.")],
+    data: opt.TableFile,
+    plot: Annotated[Path | None, Option(help="An SVG, PNG or PDF file to draw.")] = None,
+    json: opt.Json = False,
+    *,
+    files: opt.FileOptions,
+    running: opt.Running,
+) -> None:
+    """Compare a table with a fit's training rows. The exit status is 3 if a column has moved."""
+    labelled.check_plot(plot, model, data)
+    predictor = labelled.open_fit(model, running)
+    predictor.drifts()  # a fit that has no summary says so before the table is read
+    _serve(predictor, data, files, running.threads)
+    drifts = predictor.drifts(with_recent=False)  # a file's last chunk is nothing special
+    columns, classes = predictor.columns, predictor.stored.task.classes
+    if plot and predictor.stored.summary:
+        from pfnrt.analysis.plots import drift as plots
+        from pfnrt.analysis.plots import style
+
+        style.save(plots.drift(predictor.schema, predictor.stored.summary, drifts), plot)
+
+    if json:
+        echo(as_json(drift_reports.by_name(drifts, columns, classes)))
+    else:
+        echo(_summary(drifts, columns, classes))
+    if any(each.moved for each in drifts if each.column is not None):
+        raise Exit(MOVED_STATUS)

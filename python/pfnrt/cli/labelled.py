@@ -1,0 +1,82 @@
+"""A table that a saved fit is examined on."""
+
+import warnings
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt.cli import fitting as fits
+from pfnrt.cli.options import Running
+from pfnrt.decisions import find_class
+from pfnrt.extras import require_extra
+from pfnrt.files.reading import numbers_of, texts_of
+from pfnrt.files.tables import TableFile
+from pfnrt.predictor import Predictor, open_as_saved
+from pfnrt.tables.frames import Frame
+
+Floats = NDArray[np.float64]
+
+PLOT_FORMATS = (".svg", ".png", ".pdf")
+
+
+def check_plot(plot: Path | None, *inputs: Path) -> None:
+    fits.check_files(plot, *inputs)
+    if plot and plot.suffix.lower() not in PLOT_FORMATS:
+        raise ValueError(f"--plot takes a name that ends in {', '.join(PLOT_FORMATS)}; not {plot}")
+    if plot:
+        require_extra("report", "--plot")
+
+
+def open_fit(path: Path, running: Running) -> Predictor:
+    if not fits.is_fitted_file(path):
+        raise ValueError(f"{path} is not a .pfn file: name the fit first, and then the table")
+    return open_as_saved(path, **running.parameters)
+
+
+def needed_columns(*predictors: Predictor) -> list[str]:
+    return [each.columns[j] for each in predictors for j in each.schema.used]
+
+
+def read_features(table: TableFile, predictor: Predictor) -> Frame:
+    """With the fit's columns. One that it does not read may be absent."""
+    names, used = predictor.columns, set(predictor.schema.used)
+    present = [j for j, name in enumerate(names) if j in used or len(table.matches(name)) == 1]
+    read = table.read([table.position(names[j]) for j in present])
+    return read.arrange(names, {j: place for place, j in enumerate(present)})
+
+
+def read_texts(table: TableFile, column: str) -> NDArray[np.str_]:
+    return texts_of(table.read([table.position(column)]).column(0))
+
+
+def read_numbers(table: TableFile, column: str) -> Floats:
+    """NaN for a gap."""
+    return numbers_of(table, column, table.read([table.position(column)]).column(0))
+
+
+def read_amounts(table: TableFile, column: str | None) -> Floats | None:
+    """Weights or exposures, which every row must have."""
+    if column is None:
+        return None
+    amounts = read_numbers(table, column)
+    if len(bad := np.flatnonzero(~(amounts >= 0))):
+        raise ValueError(f"{table.name}: {table.locate(bad[0])} needs a {column!r} of 0 or more")
+    return amounts
+
+
+def read_targets(table: TableFile, predictor: Predictor, target: str) -> Floats:
+    """Each row's class code or number: NaN where it has none."""
+    if predictor.is_regression:
+        return read_numbers(table, target)
+    texts = read_texts(table, target)
+    distinct, places = np.unique(texts, return_inverse=True)
+    found = [find_class(predictor.labels, text) for text in distinct.tolist()]
+    codes = np.array(found, float)[places]
+    if len(strays := np.flatnonzero(np.isnan(codes) & (texts != ""))):
+        warnings.warn(
+            f"Labels that are not classes are ignored, such as {str(texts[strays[0]])!r} in row "
+            f"{strays[0] + 1}; there are {len(strays):,}",
+            stacklevel=2,
+        )
+    return codes
