@@ -9,13 +9,13 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn import metrics
 from sklearn.dummy import DummyClassifier, DummyRegressor
-from sklearn.linear_model import LinearRegression, LogisticRegression
+from sklearn.linear_model import LinearRegression, LogisticRegression, PoissonRegressor
 from sklearn.model_selection import cross_validate
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
-from pfnrt import TabPFNClassifier, evaluate
+from pfnrt import Predictor, TabPFNClassifier, TabPFNRegressor, evaluate
 from pfnrt.analysis.splits import held_out_rows, make_folds
 from tests.support.tables import blobs, customers
 
@@ -296,3 +296,52 @@ def test_mistakes_are_named_and_the_table_is_kept(run, tmp_path):
     shown = run("evaluate", table, "-t", "y", "--folds", 2).out
     assert "Gradient boosting" in shown
     assert "Classes: a 60.0%, b 40.0%" in shown
+
+
+def claims(rows, seed):
+    rng = np.random.default_rng(seed)
+    X, years = pd.DataFrame({"power": rng.normal(size=rows)}), rng.choice([0, 0.1, 1, 3], rows)
+    return X, rng.poisson(years * np.exp(0.7 * X.power - 1)), years
+
+
+@pytest.mark.parametrize("estimator", [TabPFNRegressor(), make_pipeline(PoissonRegressor(alpha=0))])
+def test_every_method_is_scored_for_each_rows_exposure(estimator):
+    X, y, years = claims(800, 0)
+    found = evaluate(estimator, X, y, 2, exposure=years)
+    assert sorted(found.held_out) == list(np.flatnonzero(years))
+    best = metrics.mean_poisson_deviance(
+        y[years > 0], (years * np.exp(0.7 * X.power - 1))[years > 0]
+    )
+    assert found.scores["poisson_deviance"] == pytest.approx(best, rel=0.1)
+    assert all(0.8 < each["total_ratio"] < 1.25 for each in found.methods.values())
+
+
+def test_a_saved_regression_shows_its_bias_and_is_compared(run, tmp_path):
+    X, y, years = claims(300, 0)
+    files = tmp_path / "half.pfn", tmp_path / "whole.pfn", tmp_path / "later.csv"
+    for path, share in zip(files, (0.5, 1), strict=False):
+        TabPFNRegressor().fit(X, pd.Series(share * y, name="claims"), exposure=years).save(path)
+    X, y, years = claims(2000, 1)
+    X, y, years = X[years > 0], y[years > 0], years[years > 0]
+    X.assign(years=years, claims=y).to_csv(files[2], index=False)
+
+    found = json.loads(run("evaluate", files[0], files[2], "--exposure", "years", "--json").out)
+    scores, predicted = found["methods"]["pfnrt"], Predictor(files[0]).predict(X, exposure=years)
+    assert scores["total_ratio"] == pytest.approx(predicted.sum() / y.sum())
+    assert scores["total_ratio"] == pytest.approx(0.5, abs=0.1)
+    assert scores["poisson_deviance"] == pytest.approx(metrics.mean_poisson_deviance(y, predicted))
+    tweedie = metrics.mean_tweedie_deviance(y, predicted, power=1.5)
+    assert scores["tweedie_deviance"] == pytest.approx(tweedie)
+    highest = np.argsort(predicted / years)[-found["totals"][-1]["rows"] :]
+    assert found["totals"][-1]["ratio"] == pytest.approx(
+        predicted[highest].sum() / y[highest].sum()
+    )
+    assert run("evaluate", files[0], files[2]).fails_with("fitted with an exposure")
+
+    compared = json.loads(run("compare", *files, "--exposure", "years", "--json").out)
+    deviance = compared["scores"]["poisson_deviance"]
+    assert (deviance["old"], deviance["verdict"]) == (
+        pytest.approx(scores["poisson_deviance"]),
+        "better",
+    )
+    assert run("compare", *files).fails_with("--exposure")

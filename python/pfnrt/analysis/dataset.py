@@ -1,6 +1,6 @@
 """A table to validate on. Its columns' kinds are settled once, for all folds to read alike."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from pfnrt._runtime import Source
 from pfnrt.analysis.subjects import Floats, Indices, known_targets
 from pfnrt.estimators.labels import encode_labels
-from pfnrt.estimators.targets import checked_targets
+from pfnrt.estimators.targets import checked_targets, rates_and_exposures
 from pfnrt.estimators.training import checked_weights, group_codes, training_frame
 from pfnrt.predictor import Predictor
 from pfnrt.tables import measures
@@ -24,7 +24,7 @@ from pfnrt.tables.spelling import Spelling
 
 @dataclass(frozen=True)
 class Dataset:
-    """Rows of weight zero are already gone."""
+    """Rows of no weight or exposure are already gone."""
 
     source: Indices  # each row's place in X
     places: list[int]  # each column's
@@ -49,6 +49,13 @@ class Dataset:
 
     def weights_of(self, rows: Indices) -> Floats:
         return np.ones(len(rows)) if self.weights is None else self.weights[rows]
+
+    def as_rates(self) -> "Dataset":
+        """For methods that take no exposures: these become the weights of targets for one unit."""
+        if self.exposures is None:
+            return self
+        weights = self.exposures * self.weights_of(np.arange(len(self.targets)))
+        return replace(self, targets=self.targets / self.exposures, weights=weights, exposures=None)
 
 
 def _position(frame: Frame, name: str, role: str) -> int:
@@ -115,6 +122,23 @@ def _read_targets(y: Any, is_regression: bool) -> tuple[NDArray[Any], NDArray[An
     return (np.empty(0), checked_targets(y)) if is_regression else encode_labels(y)
 
 
+def _counted_rows(
+    targets: NDArray[Any], sample_weight: Any, exposure: Any
+) -> tuple[Indices, Floats | None, Floats | None]:
+    """The rows that have weight and exposure, and those two for each of them."""
+    weights, exposures = checked_weights(sample_weight, len(targets)), None
+    sizes = np.ones(len(targets)) if weights is None else weights
+    if exposure is not None:
+        exposures = rates_and_exposures(targets, exposure, sizes)[1]
+        sizes = sizes * exposures
+    rows = np.flatnonzero(sizes)
+    return (
+        rows,
+        None if weights is None else weights[rows],
+        None if exposures is None else exposures[rows],
+    )
+
+
 def read_dataset(
     X: Any,
     y: Any,
@@ -123,6 +147,7 @@ def read_dataset(
     groups: Any,
     time: Any,
     sample_weight: Any,
+    exposure: Any,
 ) -> Dataset:
     """`groups` and `time` hold a value for each row, or name a column. Groups are no feature."""
     frame = training_frame(X)
@@ -135,10 +160,9 @@ def read_dataset(
         groups = _group_cells(frame.column(places.pop(_position(frame, groups, "groups"))))
     codes_of_groups = group_codes(groups, rows)
 
-    weights, source = checked_weights(sample_weight, rows), np.arange(rows)
-    if weights is not None and not weights.all():
-        source = np.flatnonzero(weights)
-        targets, weights = targets[source], weights[source]
+    source, weights, exposures = _counted_rows(targets, sample_weight, exposure)
+    if len(source) < rows:
+        targets = targets[source]
         if not is_regression:
             classes, targets = encode_labels(classes[targets])
         if codes_of_groups is not None:
@@ -153,22 +177,35 @@ def read_dataset(
         _check_times(times, source)
     typed = _typed(features, schema, codes)
     return Dataset(
-        source, places, typed, schema, codes, classes, targets, weights, codes_of_groups, times
-    )
+        source, places, typed, schema, codes, classes, targets, weights, codes_of_groups, times,
+        exposures,
+    )  # fmt: skip
 
 
-def read_for_fit(predictor: Predictor, X: Any, y: Any, sample_weight: Any) -> Dataset:
+def check_exposure(predictor: Predictor, is_given: bool) -> None:
+    """Rates would be scored as if they were amounts, or the reverse."""
+    if bool(predictor.stored.task.exposure[0]) != is_given:
+        raise ValueError(
+            "This model was fitted without an exposure, so it takes none"
+            if is_given
+            else "This model was fitted with an exposure: give the rows' own, to score it"
+        )
+
+
+def read_for_fit(
+    predictor: Predictor, X: Any, y: Any, sample_weight: Any, exposure: Any
+) -> Dataset:
     """The columns and the classes are the fit's own."""
+    check_exposure(predictor, exposure is not None)
     frame = predictor.frame(X)
     if (rows := frame.shape[0]) == 0:
         raise ValueError("The table to score has no rows")
     targets = known_targets(y, predictor.labels, rows)
-    weights = checked_weights(sample_weight, rows)
-    source = np.arange(rows) if weights is None else np.flatnonzero(weights)
+    source, weights, exposures = _counted_rows(targets, sample_weight, exposure)
     frame, schema = frame.take(source), predictor.schema
     places = list(range(len(schema.columns)))
     codes = predictor.features(frame)[:, places]
-    weights = None if weights is None else weights[source]
     return Dataset(
-        source, places, frame, schema, codes, predictor.labels, targets[source], weights, None, None
-    )
+        source, places, frame, schema, codes, predictor.labels, targets[source], weights,
+        groups=None, times=None, exposures=exposures,
+    )  # fmt: skip

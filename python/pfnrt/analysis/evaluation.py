@@ -54,7 +54,7 @@ class Evaluation(Findings):
 def _importance(
     candidate: Candidate, fitted: Fitted, fold: Fold, folds: int, random: np.random.Generator
 ) -> Floats:
-    data = candidate.data
+    data = candidate.data.as_rates()
     background = None if candidate.is_own else candidate.table(fold.training)
     subject = subject_of(fitted.model, candidate.table(fold.held), background)
     targets, weights = data.targets[fold.held], data.weights_of(fold.held)
@@ -138,7 +138,8 @@ def _evaluate_as_it_is(
     scorer.score(fitted, fold, result)
     if with_importance:
         subject, random = subject_of(predictor, data.frame), np.random.default_rng(seed)
-        rises = permutation_importance(subject, rows, data.targets, random, data.weights)
+        rates = data.as_rates()
+        rises = permutation_importance(subject, rows, rates.targets, random, rates.weights)
     return _findings(
         scorer, [fold], predictor, split="none", results={"pfnrt": result}, importance=rises,
         warnings=[], boosting="", costs=costs,
@@ -157,6 +158,7 @@ def evaluate(
     groups: Any = None,
     time: Any = None,
     sample_weight: Any = None,
+    exposure: Any = None,
     positive: Any = None,
     costs: Mapping[str, float] | None = None,
     random_state: int | np.random.RandomState | None = 0,
@@ -175,6 +177,8 @@ def evaluate(
     time : for each row, a date or a number; or the name of that column. A fold trains on the rows
         before those that it is scored on.
     sample_weight : weighs the rows in the fits and in the scores.
+    exposure : each row's, for a regression. A method that takes none is fitted to the rates, with
+        the exposures as weights. The scores are of the rows' own amounts.
     positive : the class that precision, recall and thresholds are of. None takes the
         estimator's, or the rarest.
     costs : such as {"missed": 10, "false_alarm": 1}, to find the `best_threshold`.
@@ -184,28 +188,32 @@ def evaluate(
     if isinstance(estimator, str | os.PathLike):
         estimator = Predictor(estimator)
     is_fit = isinstance(estimator, Predictor)
-    if costs is not None and (estimator.is_regression if is_fit else is_regressor(estimator)):
+    if not is_fit:
+        _check_arguments(estimator, folds, groups, time)
+    predicts_numbers = estimator.is_regression if is_fit else is_regressor(estimator)
+    if costs is not None and predicts_numbers:
         raise ValueError("A regression has no threshold, and so takes no costs")
+    if exposure is not None and not predicts_numbers:
+        raise ValueError("Only a regression takes an exposure")
     if is_fit:
         if with_compiled or groups is not None or time is not None:
             raise ValueError("A saved fit is scored as it is, with no groups, time or compiling")
         predictor = estimator.with_own_log()
-        data = read_for_fit(predictor, X, y, sample_weight)
+        data = read_for_fit(predictor, X, y, sample_weight, exposure)
         return _evaluate_as_it_is(predictor, data, positive, with_importance, seed, stated_costs)
 
-    _check_arguments(estimator, folds, groups, time)
     threads = getattr(last_step(estimator)[1], "n_threads", None)
     declared = estimator.categorical_features if isinstance(estimator, TabPFNEstimator) else None
-    data = read_dataset(X, y, is_regressor(estimator), declared, groups, time, sample_weight)
+    data = read_dataset(X, y, predicts_numbers, declared, groups, time, sample_weight, exposure)
     splits = make_folds(data.targets, data.is_regression, folds, seed, data.groups, data.times)
     held = np.concatenate([fold.held for fold in splits])
     candidate = Candidate(estimator, X, data)
     scorer = _scorer(data, held, positive, candidate.decision, costs is not None)
-    for caution in (cautions := find_cautions(data)):
+    for caution in (cautions := find_cautions(data.as_rates())):
         warnings.warn(caution, stacklevel=2)
 
     usable = _runtime.usable_threads(thread_limit(threads))
-    peers = Baselines(data, usable) if with_peers else None
+    peers = Baselines(data.as_rates(), usable) if with_peers else None
     others, compiled = peers.by_name() if peers else {}, f"{candidate.name}{COMPILED}"
     results = {name: Result() for name in [candidate.name, *[compiled] * with_compiled, *others]}
     rises, random = np.zeros(len(data.places)), np.random.default_rng(seed)

@@ -40,6 +40,7 @@ class Fitted:
     model: Any = None
     finish: Callable[[Floats], Floats] = np.asarray  # makes answers of what `predict` returns
     labels: Callable[[Any], NDArray[Any]] | None = None  # of a classifier that decides by itself
+    task: _runtime.Task | None = None  # pfnrt's own, which knows how quantiles go with exposure
 
 
 def of_predictor(predictor: Predictor, table: Callable[[Indices], Any]) -> Fitted:
@@ -52,6 +53,7 @@ def of_predictor(predictor: Predictor, table: Callable[[Indices], Any]) -> Fitte
         predictor.answers_for,
         quantiles if has_quantiles else None,
         predictor,
+        task=predictor.stored.task,
     )
 
 
@@ -80,6 +82,8 @@ class Candidate:
                 data.classes, self.last.threshold, self.last.positive, rows
             )
             self.last.set_params(threshold=None, positive=None)
+        if not isinstance(self.last, TabPFNEstimator):
+            self.data = data = data.as_rates()
         if data.weights is not None and not has_fit_parameter(self.last, "sample_weight"):
             raise ValueError(f"A {type(self.last).__name__} takes no sample_weight")
         self.table = data.frame.take if self.is_own else self._tables_like(X)
@@ -105,6 +109,8 @@ class Candidate:
         arguments: dict[str, Any] = {}
         if data.weights is not None:
             arguments[f"{self.prefix}sample_weight"] = data.weights[rows]
+        if data.exposures is not None:
+            arguments[f"{self.prefix}exposure"] = data.exposures[rows]
         if data.groups is not None and self._takes_groups():
             arguments[f"{self.prefix}groups"] = data.groups[rows]
         y = data.targets[rows] if data.is_regression else data.classes[data.targets[rows]]
@@ -114,7 +120,9 @@ class Candidate:
         if self.is_own:
             return of_predictor(model.predictor_, self.table)
         if data.is_regression:
-            return Fitted(self.table, model.predict, self._quantiles_of(model), model)
+            last = last_step(model)[1]
+            task = last.predictor_.stored.task if isinstance(last, TabPFNEstimator) else None
+            return Fitted(self.table, model.predict, self._quantiles_of(model), model, task=task)
         labels = None if isinstance(self.last, TabPFNEstimator) else model.predict
         return Fitted(self.table, model.predict_proba, None, model, labels=labels)
 

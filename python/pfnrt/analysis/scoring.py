@@ -29,6 +29,13 @@ def _median_milliseconds(predict: Callable[[Any], Any], table: Any) -> float:
     return 1000 * float(np.median(seconds))
 
 
+def _exposed(task: _runtime.Task | None, rates: Floats, exposures: Floats) -> Floats:
+    """A method that was fitted to rates has no quantiles for a row's own exposure."""
+    if task is not None and task.exposure[0]:
+        return task.for_exposures(rates, exposures)
+    return np.column_stack([rates[:, 0] * exposures, np.full_like(rates[:, 1:], np.nan)])
+
+
 @dataclass(frozen=True)
 class Scorer:
     data: Dataset
@@ -58,6 +65,8 @@ class Scorer:
     ) -> None:
         no_quantiles = np.full((len(means), len(QUANTILES)), np.nan)
         answers = np.hstack([means, fitted.quantiles(table) if fitted.quantiles else no_quantiles])
+        if self.data.exposures is not None:
+            answers = _exposed(fitted.task, answers, self.data.exposures[fold.held])
         targets, weights = self.data.targets[fold.held], self.data.weights_of(fold.held)
         lower, upper = answers[:, SCORED_INTERVAL], answers[:, SCORED_INTERVAL + 1]
         scores = metrics.measure_numbers(targets, answers[:, 0], weights)

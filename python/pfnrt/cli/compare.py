@@ -55,6 +55,7 @@ def compare(
     group: Annotated[
         str | None, Option(help="A column that says which rows are of one person or thing.")
     ] = None,
+    exposure: Annotated[str | None, Option(help="That column, for fits that had one.")] = None,
     json: opt.Json = False,
     *,
     files: opt.FileOptions,
@@ -67,6 +68,9 @@ def compare(
     fits.check_files(None, old, new, data)
     both = before, after = labelled.open_fit(old, running), labelled.open_fit(new, running)
     comparison.class_order(before, after)
+    takes_exposure = [bool(each.stored.task.exposure[0]) for each in both]
+    if any(takes_exposure) != (exposure is not None):
+        raise ValueError("Give --exposure if either fit had one, and only then")
     with open_table(data, files, labelled.needed_columns(*both), running.threads) as table:
         frames = [labelled.read_features(table, each) for each in both]
         if (rows := frames[0].shape[0]) == 0:
@@ -74,12 +78,17 @@ def compare(
         recorded = filter(None, (each.info["target"] for each in reversed(both)))
         target = target or next((name for name in recorded if table.matches(name)), None)
         targets = labelled.read_targets(table, before, target) if target else np.full(rows, np.nan)
-        weights = labelled.read_amounts(table, weight)
+        weights = labelled.read_sizes(table, "weight", weight)
+        exposures = labelled.read_sizes(table, "exposure", exposure)
         groups = group_codes(group and labelled.read_texts(table, group), rows)
+    answers = [
+        each.exposed_answers(frame, [], exposures) if is_exposed else each.answers(frame)
+        for each, frame, is_exposed in zip(both, frames, takes_exposure, strict=True)
+    ]
     found = comparison.compare(
         before,
         after,
-        (before.answers(frames[0]), after.answers(frames[1])),
+        (answers[0], answers[1]),
         targets,
         np.ones(rows) if weights is None else weights,
         np.arange(rows) if groups is None else groups,

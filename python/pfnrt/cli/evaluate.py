@@ -56,7 +56,8 @@ def _saved_fit_and_rows(
     with open_table(data, files, labelled.needed_columns(predictor), running.threads) as table:
         frame = labelled.read_features(table, predictor)
         targets = labelled.read_targets(table, predictor, target)
-        weights = labelled.read_amounts(table, fitting.weight)
+        weights = labelled.read_sizes(table, "weight", fitting.weight)
+        exposures = labelled.read_sizes(table, "exposure", fitting.exposure)
     known = np.flatnonzero(~np.isnan(targets))
     if len(known) == 0:
         raise ValueError(f"No row of {data} has a {target!r} to score")
@@ -68,6 +69,7 @@ def _saved_fit_and_rows(
         "X": frame.take(known),
         "y": y,
         "sample_weight": None if weights is None else weights[known],
+        "exposure": None if exposures is None else exposures[known],
     }
 
 
@@ -117,6 +119,7 @@ def evaluate(
             "X": table.features,
             "y": table.targets,
             "sample_weight": table.weights,
+            "exposure": table.exposures,
             "groups": table.groups,
             "time": time and _as_spelled(time, table),
             "with_compiled": report is not None if compiled is None else compiled,

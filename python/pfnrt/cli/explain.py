@@ -52,7 +52,8 @@ def _places(ranges: list[range], count: int) -> list[int]:
 
 def _read_test(table: TableFile, predictor: Predictor, target: str | None) -> tuple[Frame, Floats]:
     frame = labelled.read_features(table, predictor)
-    if target is None or frame.shape[0] == 0:
+    predicts_rates = predictor.stored.task.exposure[0] > 0  # which the targets are not
+    if target is None or predicts_rates or frame.shape[0] == 0:
         return frame, np.full(frame.shape[0], np.nan)
     return frame, labelled.read_targets(table, predictor, target)
 
@@ -80,6 +81,7 @@ def _held_out_importance(estimator: Any, table: TrainingTable, seed: int) -> Flo
                 with_importance=True,
                 groups=table.groups,
                 sample_weight=table.weights,
+                exposure=table.exposures,
                 random_state=seed,
             ).importance
     except ValueError as error:

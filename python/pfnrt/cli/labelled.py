@@ -10,7 +10,7 @@ from pfnrt.cli import fitting as fits
 from pfnrt.cli.options import Running
 from pfnrt.decisions import find_class
 from pfnrt.extras import require_extra
-from pfnrt.files.reading import numbers_of, texts_of
+from pfnrt.files.reading import numbers_of, sizes_of, texts_of
 from pfnrt.files.tables import TableFile
 from pfnrt.predictor import Predictor, open_as_saved
 from pfnrt.tables.frames import Frame
@@ -55,14 +55,10 @@ def read_numbers(table: TableFile, column: str) -> Floats:
     return numbers_of(table, column, table.read([table.position(column)]).column(0))
 
 
-def read_amounts(table: TableFile, column: str | None) -> Floats | None:
-    """Weights or exposures, which every row must have."""
+def read_sizes(table: TableFile, role: str, column: str | None) -> Floats | None:
     if column is None:
         return None
-    amounts = read_numbers(table, column)
-    if len(bad := np.flatnonzero(~(amounts >= 0))):
-        raise ValueError(f"{table.name}: {table.locate(bad[0])} needs a {column!r} of 0 or more")
-    return amounts
+    return sizes_of(table, role, table.read([table.position(column)]), 0)
 
 
 def read_targets(table: TableFile, predictor: Predictor, target: str) -> Floats:

@@ -64,7 +64,9 @@ class Scorer:
         predictor.unseen_log.policy = "error" if job.on_unseen == "error" else "ignore"
         quantiles = job.quantiles or None
         answer = partial(predictor.answers, levels=quantiles)
-        return cls(predictor.schema, predictor.labels, answer, predictor.stored.task, predictor.decision)
+        return cls(
+            predictor.schema, predictor.labels, answer, predictor.stored.task, predictor.decision
+        )
 
     @property
     def needed(self) -> list[str]:
