@@ -11,6 +11,7 @@ import pytest
 
 from pfnrt import Predictor, TabPFNClassifier, TabPFNRegressor, load
 from pfnrt.models import forget_models, open_model
+from tests.support.tabicl_checkpoints import SMALL, convert, write_checkpoint
 from tests.support.tables import assert_same, blobs
 from tests.test_released import FIXTURES, V1, X, y
 
@@ -102,3 +103,26 @@ def test_no_link_is_written_to_weights_that_are_gone(linked):
     with pytest.raises(ValueError, match="'included' or 'linked'"):
         served.save(path, weights="link")
     assert path.read_bytes() == before
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="elsewhere the matrices stay in memory")
+def test_a_large_model_reads_its_matrices_again_when_they_are_needed(tmp_path):
+    sizes = SMALL | {"embed_dim": 128, "row_num_cls": 4, "row_nhead": 4, "icl_num_blocks": 1}
+    folder = convert(write_checkpoint(tmp_path / "a.ckpt", **sizes), tmp_path / "model")
+    rows, labels, others, _ = blobs(30)
+    fitted = TabPFNClassifier(folder, 1, "cpu").fit(rows, labels)
+    expected, weights = fitted.predict_proba(others), (folder / "weights.bin").read_bytes()
+
+    (folder / "weights.bin").write_bytes(bytes(len(weights)))
+    assert_same(fitted.predict_proba(others), expected, 0)
+    with pytest.raises(ValueError, match="has been overwritten since it was opened"):
+        fitted.save(tmp_path / "fit.pfn")
+
+    (folder / "weights.bin").write_bytes(weights)
+    shutil.rmtree(folder)
+    fitted.save(tmp_path / "fit.pfn")
+    assert weights in (tmp_path / "fit.pfn").read_bytes()
+    for engine, precision in (("native", "float16"), ("onnxruntime", "float32")):
+        other = Predictor(tmp_path / "fit.pfn", device="cpu", engine=engine, precision=precision)
+        assert other.stored.context.model is fitted.predictor_.stored.context.model
+        assert_same(other.predict_proba(others), expected, 3e-3)

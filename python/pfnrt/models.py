@@ -68,7 +68,7 @@ def link_name(model: _runtime.Model, given: Any) -> str:
     known = (folder for home in model_homes() for folder in sorted(home.glob("*")))
     for folder in (*named, *known):
         weights = folder / "weights.bin"
-        has_its_size = weights.is_file() and weights.stat().st_size == len(model.weights_file())
+        has_its_size = weights.is_file() and weights.stat().st_size == model.weights_size
         if has_its_size and open_model(folder).hash == model.hash:
             return folder.name if folder.parent in model_homes() else str(folder)
     raise ValueError(

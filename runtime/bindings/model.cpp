@@ -47,9 +47,18 @@ void bind_model(py::module_& module) {
       .def_property_readonly("recipe", &Model::recipe_name)
       .def_property_readonly("capabilities",
                              [](const Model& model) { return recipe_of(model).capabilities; })
-      .def("section", [](const Model& model,
-                         const std::string& name) { return view_of(model.sections.at(name)); })
-      .def("weights_file", [](const Model& model) { return view_of(model.sections.file()); })
+      .def_property_readonly("weights_size",
+                             [](const Model& model) { return model.sections.file().view().size(); })
+      .def("section",
+           [](const Model& model, const std::string& name) {
+             if (name.ends_with(".weight")) model.keep_matrices();
+             return view_of(model.sections.at(name));
+           })
+      .def("weights_file",
+           [](const Model& model) {
+             model.keep_matrices();
+             return view_of(model.sections.file());
+           })
       .def("context_graph", [](const Model& model) { return view_of(model.context_graph); })
       .def("query_graph", [](const Model& model) { return view_of(model.query_graph); });
   module.def("write_weights", write_weights);

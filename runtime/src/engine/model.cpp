@@ -12,12 +12,33 @@ std::map<uint64_t, std::weak_ptr<const Model>> open_models;
 }  // namespace
 
 // Each is detached, or the model would keep alive the whole of the first .pfn file that held it.
-Model::Model(uint64_t weights_hash, const Bytes& weights, const Bytes& context, const Bytes& query)
+Model::Model(uint64_t weights_hash, const Bytes& weights, const Bytes& context, const Bytes& query,
+             const std::filesystem::path& source)
     : hash(weights_hash),
       sections(kWeightsFile, weights.detached()),
       context_graph(context.detached()),
       query_graph(query.detached()),
-      architecture(Architecture::read(sections)) {}
+      architecture(Architecture::read(sections)),
+      idle_(source.empty() ? nullptr : IdleMatrices::of(sections, hash, source)) {}
+
+void Model::keep_matrices() const {
+  if (idle_) idle_->acquire();
+}
+
+std::shared_ptr<const void> Model::hold_matrices() const {
+  if (!idle_) return nullptr;
+  idle_->acquire();
+  return {idle_.get(), [](IdleMatrices* matrices) { matrices->release(); }};
+}
+
+bool Model::has_weights(const Bytes& weights) const {
+  try {
+    const auto matrices = hold_matrices();
+    return sections.file().view() == weights.view();
+  } catch (const std::invalid_argument&) {  // its file has been overwritten
+    return false;
+  }
+}
 
 std::shared_ptr<const Model> Model::in_use(uint64_t hash) {
   const std::lock_guard lock(open_models_mutex);
@@ -26,16 +47,16 @@ std::shared_ptr<const Model> Model::in_use(uint64_t hash) {
 }
 
 std::shared_ptr<const Model> Model::open(const Bytes& weights, const Bytes& context_graph,
-                                         const Bytes& query_graph) {
+                                         const Bytes& query_graph,
+                                         const std::filesystem::path& source) {
   const uint64_t hash = xxh64(weights.view());
   const std::lock_guard lock(open_models_mutex);
   std::erase_if(open_models, [](const auto& entry) { return entry.second.expired(); });
   std::shared_ptr<const Model> model = open_models[hash].lock();
-  if (model && model->sections.file().view() == weights.view() &&
-      model->context_graph.view() == context_graph.view() &&
+  if (model && model->has_weights(weights) && model->context_graph.view() == context_graph.view() &&
       model->query_graph.view() == query_graph.view())
     return model;
-  model.reset(new Model(hash, weights, context_graph, query_graph));
+  model.reset(new Model(hash, weights, context_graph, query_graph, source));
   open_models[hash] = model;
   return model;
 }
@@ -44,7 +65,8 @@ std::shared_ptr<const Model> Model::load(const std::filesystem::path& folder) {
   const auto graph = [&](const char* name) {
     return std::filesystem::exists(folder / name) ? read_file(folder / name) : Bytes();
   };
-  return open(read_file(folder / "weights.bin"), graph("context.onnx"), graph("query.onnx"));
+  const std::filesystem::path source = folder / "weights.bin";
+  return open(read_file(source), graph("context.onnx"), graph("query.onnx"), source);
 }
 
 std::unique_ptr<Engine> native_engine(std::shared_ptr<const Model> model,

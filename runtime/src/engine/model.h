@@ -4,18 +4,26 @@
 #include <mutex>
 
 #include "engine/architecture.h"
+#include "engine/idle_matrices.h"
 
 namespace pfnrt {
 
 class Model {
  public:
-  // The graphs are opaque here, and may be empty: only ONNX Runtime reads them.
+  // The graphs are opaque here, and may be empty: only ONNX Runtime reads them. `source` is the
+  // file that holds the weights and nothing else, if there is one.
   static std::shared_ptr<const Model> open(const Bytes& weights, const Bytes& context_graph,
-                                           const Bytes& query_graph);
+                                           const Bytes& query_graph,
+                                           const std::filesystem::path& source = {});
   static std::shared_ptr<const Model> load(const std::filesystem::path& folder);
   static std::shared_ptr<const Model> in_use(uint64_t hash);  // or null
 
   std::string_view recipe_name() const { return sections.at("recipe").view(); }
+
+  // The large matrices among `sections` may be read only while the result lives, or once they are
+  // kept for good. See IdleMatrices.
+  [[nodiscard]] std::shared_ptr<const void> hold_matrices() const;
+  void keep_matrices() const;
 
   // The weights for one instruction set and precision. `pack` runs unless an engine holds them.
   template <class Pack, class Packed = typename std::invoke_result_t<Pack>::element_type>
@@ -24,7 +32,9 @@ class Model {
     const std::lock_guard lock(packing_);
     auto& held = packed_[{&target, precision}];
     auto weights = std::static_pointer_cast<const Packed>(held.lock());
-    if (!weights) held = weights = pack();
+    if (weights) return weights;
+    const auto matrices = hold_matrices();
+    held = weights = pack();
     return weights;
   }
 
@@ -34,8 +44,12 @@ class Model {
   const std::unique_ptr<const Architecture> architecture;
 
  private:
-  Model(uint64_t weights_hash, const Bytes& weights, const Bytes& context, const Bytes& query);
+  Model(uint64_t weights_hash, const Bytes& weights, const Bytes& context, const Bytes& query,
+        const std::filesystem::path& source);
 
+  bool has_weights(const Bytes& weights) const;
+
+  const std::unique_ptr<IdleMatrices> idle_;  // or null
   mutable std::mutex packing_;
   mutable std::map<std::pair<const cpu::Target*, cpu::Format>, std::weak_ptr<const void>> packed_;
 };

@@ -18,6 +18,7 @@ std::shared_ptr<const Model> read_model(const Sections& sections,
 
 void write_fit(const Fit& fit, const Storage& storage, const auto& write) {
   std::map<std::string, RecordWriter> records;
+  std::shared_ptr<const void> matrices;
   NamedContent sections = {{"notes", fit.notes}};
   fit.schema.write(records["schema"]);
   fit.task.write(records["task"]);
@@ -31,6 +32,7 @@ void write_fit(const Fit& fit, const Storage& storage, const auto& write) {
     if (storage.link) {
       ModelLink{*storage.link, model.hash}.write(records["link"]);
     } else {
+      matrices = model.hold_matrices();
       sections.emplace_back("weights.bin", model.sections.file().view());
       sections.emplace_back("context.onnx", model.context_graph.view());
       sections.emplace_back("query.onnx", model.query_graph.view());

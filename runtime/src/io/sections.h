@@ -32,6 +32,7 @@ class Sections {
   const Bytes& file() const { return file_; }
   uint32_t version() const { return version_; }
   bool has(const std::string& name) const { return sections_.contains(name); }
+  const std::map<std::string, Bytes>& all() const { return sections_; }
   const Bytes& at(const std::string& name) const;
 
  private:
