@@ -5,11 +5,14 @@ import signal
 import struct
 import zlib
 
+import numpy as np
 import pytest
 
 from pfnrt import TabPFNClassifier, engines, load
 from pfnrt.models import model_folder
 from tests.support.tables import assert_same, blobs, customers
+from tests.test_released import FIXTURES
+from tests.test_released import X as ROWS
 
 
 @pytest.fixture
@@ -82,6 +85,39 @@ def test_a_damaged_model_says_how(tmp_path, damage, message):
     weights.write_bytes(damage(weights.read_bytes()))
     with pytest.raises(ValueError, match=f"weights.bin.*{message}"):
         TabPFNClassifier(weights.parent).fit(*blobs()[:2])
+
+
+def sections_of(content):
+    [count] = struct.unpack_from("<Q", content, 24)
+    entries = struct.iter_unpack("<48sQQ", content[32 : 32 + 64 * count])
+    return {name.rstrip(b"\0").decode(): range(start, start + n) for name, start, n in entries}
+
+
+@pytest.mark.filterwarnings("ignore")
+@pytest.mark.parametrize("name", ["tandem", "regression", "student", "compiled-regressor"])
+def test_a_file_with_a_mended_checksum_is_refused_or_answers_in_numbers(name, tmp_path):
+    load(FIXTURES / "v2" / f"{name}.pfn").save(path := tmp_path / "a.pfn")
+    original, rng, refused = path.read_bytes(), np.random.default_rng(0), 0
+    found = sections_of(original)
+    places = [found[part] for part in ("notes", "task", "mix", "context", "part") if part in found]
+    for _ in range(300):
+        content, section = bytearray(original), places[rng.integers(len(places))]
+        at = section[rng.integers(len(section))]
+        if section is found["notes"]:
+            content[at] ^= 1 << rng.integers(5)
+        else:
+            content[at : at + 2] = b"\xff\x7f"  # as a float's last bytes, a NaN
+        content[12:16] = struct.pack("<I", zlib.crc32(content[16:]))
+        path.write_bytes(content)
+        try:
+            opened = load(path)
+            answer = opened.predict if "regress" in name else opened.predict_proba
+            answers = answer(ROWS[:3])
+        except ValueError:
+            refused += 1
+        else:
+            assert np.isfinite(answers).all()
+    assert 30 < refused < 290
 
 
 def test_a_damaged_graph_is_a_value_error(tmp_path):

@@ -1,6 +1,7 @@
 """Opens a .pfn file as an estimator."""
 
 import os
+from inspect import signature
 from typing import Any
 
 from pfnrt import _runtime
@@ -8,7 +9,15 @@ from pfnrt.compiler.model import CompiledModel
 from pfnrt.estimators.classifier import TabPFNClassifier
 from pfnrt.estimators.regressor import TabPFNRegressor
 from pfnrt.notes import Notes
-from pfnrt.predictor import open_fit, placed
+from pfnrt.predictor import Predictor, open_fit, placed
+
+
+def _known(settings: dict[str, Any], taker: type, path: object) -> dict[str, Any]:
+    if unknown := sorted(settings.keys() - signature(taker).parameters.keys()):
+        raise ValueError(
+            f"{path} has the unknown setting {unknown[0]!r}: it is damaged, or of a newer release"
+        )
+    return settings
 
 
 def load(
@@ -24,8 +33,8 @@ def load(
     asked = {"device": device, "engine": engine, "precision": precision, "n_threads": n_threads}
     settings, may_fall_back = placed(Notes.of(fit).parameters, asked)
     if isinstance(fit.part, _runtime.Student):
-        return CompiledModel(fit, **settings)
+        return CompiledModel(fit, **_known(settings, Predictor, path))
     if isinstance(settings.get("class_weight"), list):
         settings["class_weight"] = dict(settings["class_weight"])
     estimator = TabPFNRegressor if fit.task.is_regression else TabPFNClassifier
-    return estimator(**settings).adopt(fit, may_fall_back)
+    return estimator(**_known(settings, estimator, path)).adopt(fit, may_fall_back)

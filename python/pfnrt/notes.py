@@ -57,8 +57,16 @@ class Notes:
 
     @classmethod
     def of(cls, fit: _runtime.Fit) -> Self:
-        stored = json.loads(fit.notes or "{}")  # a file written from C has none
-        return cls(**{f.name: stored[f.name] for f in fields(cls) if f.name in stored})
+        try:
+            stored = json.loads(fit.notes or "{}")  # a file written from C has none
+            notes = cls(**{f.name: stored[f.name] for f in fields(cls) if f.name in stored})
+            notes.classes(fit.task.classes)
+            for name, default in vars(cls()).items():
+                if isinstance(default, dict) and not isinstance(getattr(notes, name), dict):
+                    raise TypeError(f"{name} is no dict")
+        except (TypeError, ValueError, SyntaxError, OverflowError) as error:
+            raise ValueError(f"The file is damaged: its notes are wrong. {error}") from None
+        return notes
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), default=_to_json)

@@ -34,6 +34,13 @@ size_t rows_to_answer(const Fit& fit, size_t rows) {
   return std::min(rows, fit.context ? std::clamp(rows / kOneIn, kFewest, kMost) : kMost);
 }
 
+// No check of a file's single values could rule out every overflow among them.
+void require_finite(const auto* answers, size_t count) {
+  if (!std::all_of(answers, answers + count, [](auto answer) { return std::isfinite(answer); }))
+    fail<DamagedFile>("An answer is not a finite number: the fit's file is damaged, or its ",
+                      "precision is too narrow for it");
+}
+
 }  // namespace
 
 Predictor::Predictor(std::shared_ptr<const Fit> fit, std::shared_ptr<Engine> engine,
@@ -174,7 +181,9 @@ void Predictor::probabilities(const Input& input, float* out, Rows rows) const {
   const Task& task = fit_->task;
   if (task.is_regression()) fail("A regression has no probabilities: ask for values or quantiles");
   run_counted(input, rows, out, task.classes.size(), [&](size_t row, const float* found) {
-    task.probabilities(found, out + row * task.classes.size());
+    float* const answers = out + row * task.classes.size();
+    task.probabilities(found, answers);
+    require_finite(answers, task.classes.size());
   });
 }
 
@@ -190,6 +199,7 @@ void Predictor::regress(const Input& input, std::span<const double> levels, doub
     double* const answers = out + row * (1 + levels.size());
     answers[0] = task.mean(found);
     if (!levels.empty()) task.quantiles(found, levels, answers + 1);
+    require_finite(answers, 1 + levels.size());
   });
 }
 
