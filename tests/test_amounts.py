@@ -53,25 +53,35 @@ def test_totals_and_range_hold_on_drawn_tables(seed):
 @pytest.mark.parametrize(("kind", "power"), [("counts", 1), ("claims", 1.5), ("prices", 2)])
 def test_means_near_those_of_the_true_model_in_each_part_of_their_range(kind, power):
     rng = np.random.default_rng(0)
-    X, means = draw(rng, 21_500)
+    X, means = draw(rng, 5500)
     y, known, new = KINDS[kind](rng, means), slice(1500), slice(1500, None)
-    predicted = TabPFNRegressor().fit(X[known], y[known]).predict(X[new][:4000])
-    logs, y_new = np.log(means)[:, None], y[new][:4000]
+    predicted = TabPFNRegressor().fit(X[known], y[known]).predict(X[new])
+    logs = np.log(means)[:, None]
     oracle = TweedieRegressor(power=power, link="log", alpha=0).fit(logs[known], y[known])
-    best = oracle.predict(logs[new][:4000])
-    ours, theirs = (mean_tweedie_deviance(y_new, p, power=power) for p in (predicted, best))
+    best = oracle.predict(logs[new])
+    ours, theirs = (mean_tweedie_deviance(y[new], p, power=power) for p in (predicted, best))
     assert ours < 1.1 * theirs
     for tenth in np.array_split(np.argsort(predicted), 10):
         share = predicted[tenth].sum() / best[tenth].sum()
         assert share == pytest.approx(1, abs=0.3 if kind == "claims" else 0.12)
 
 
-def test_small_amounts_are_right_beside_large_ones():
+@pytest.mark.parametrize("largest", [0.3, 1, 3])
+def test_small_amounts_are_right_whatever_the_largest_one_does_to_the_total(largest):
     rng = np.random.default_rng(0)
-    X = rng.normal(size=(1400, 3))
-    y = np.exp(3 * X[:, 0] + X[:, 1] + rng.normal(0, 0.1, 1400))
-    errors = np.abs(TabPFNRegressor().fit(X[:400], y[:400]).predict(X[400:]) / y[400:] - 1)
-    assert np.median(errors[y[400:] < np.quantile(y, 0.2)]) < 0.15
+    X = rng.normal(size=(1300, 3))
+    y = np.exp(3 * X[:, 0] + X[:, 1] + rng.normal(0, 0.1, 1300))
+    y[y[:300].argmax()] *= largest
+    predicted = TabPFNRegressor().fit(X[:300], y[:300]).predict(X)
+    assert predicted[:300].sum() == pytest.approx(y[:300].sum(), rel=0.01)
+    assert np.median(np.abs(predicted / y - 1)[y < np.quantile(y, 0.2)]) < 0.12
+
+
+@pytest.mark.parametrize("claims", [1, 3])
+def test_a_table_with_next_to_no_claims(claims):
+    X = np.random.default_rng(0).normal(size=(200, 3))
+    y = 1e4 * (np.arange(200) < claims)
+    assert TabPFNRegressor().fit(X, y).predict(X).sum() == pytest.approx(y.sum(), rel=0.01)
 
 
 @pytest.fixture(scope="module")
@@ -104,13 +114,11 @@ def test_intervals_hold_for_short_and_long_exposures(policies):
 def test_a_file_keeps_the_amounts_and_the_exposure(policies, tmp_path):
     fitted, X, years, *_ = policies
     fitted.save(tmp_path / "claims.pfn")
+    expected = fitted.predictor_.exposed_answers(X[:50], [0.1], years[:50])
     for opened in (pfnrt.Predictor(tmp_path / "claims.pfn"), pickle.loads(pickle.dumps(fitted))):
-        for ask in ("predict", []), ("predict_quantiles", [[0.1, 0.9]]):
-            found, expected = (
-                getattr(model, ask[0])(X[:50], *ask[1], exposure=years[:50])
-                for model in (opened, fitted)
-            )
-            np.testing.assert_array_equal(found, expected)
+        means = opened.predict(X[:50], exposure=years[:50])
+        lows = opened.predict_quantiles(X[:50], 0.1, exposure=years[:50])
+        np.testing.assert_array_equal(np.c_[means, lows], expected)
 
 
 @pytest.mark.parametrize(

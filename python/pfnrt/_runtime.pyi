@@ -184,6 +184,8 @@ class Mix:
         offsets: list[float],
         reliance: Sequence[float] = (),
         prior: Sequence[float] = (),
+        large_shift: float = 0,
+        large_score: float = 0,
     ) -> None: ...
 
 class Decision:

@@ -80,8 +80,9 @@ void bind_pieces(py::module_& module) {
       .def_property_readonly("name", &Part::name);
   using Floats = std::vector<float>;
   py::class_<Mix>(module, "Mix")
-      .def(py::init<float, float, Floats, Floats, Floats>(), "network_share"_a, "part_share"_a,
-           "offsets"_a, "reliance"_a = Floats(), "prior"_a = Floats())
+      .def(py::init<float, float, Floats, Floats, Floats, float, float>(), "network_share"_a,
+           "part_share"_a, "offsets"_a, "reliance"_a = Floats(), "prior"_a = Floats(),
+           "large_shift"_a = 0, "large_score"_a = 0)
       .def_readonly("network_share", &Mix::network_share)
       .def_readonly("part_share", &Mix::part_share)
       .def_readonly("offsets", &Mix::offsets);

@@ -18,11 +18,15 @@ def are_amounts(targets: Floats, weights: Floats) -> bool:
 
 
 def variance_power(amounts: Floats) -> float:
-    """Poisson's for counts, in any unit. Else one between that and gamma's."""
-    steps = amounts / amounts[amounts > 0].min()
-    if steps.max() <= settings.MOST_COUNTED and np.allclose(steps, steps.round(), 0, 1e-6):
-        return 1.0
-    return settings.TWEEDIE_POWER
+    """Poisson's for counts, in any unit, and else Tweedie's.
+
+    Over many orders of magnitude it nears gamma's, or the small amounts would count for nothing.
+    """
+    positive = amounts[amounts > 0]
+    steps = positive / positive.min()
+    are_counts = steps.max() <= settings.MOST_COUNTED and np.allclose(steps, steps.round(), 0, 1e-6)
+    powers = 1 if are_counts else settings.TWEEDIE_POWER, settings.WIDE_POWER
+    return float(np.interp(np.log(positive).std(), settings.WIDE_SPREADS, powers))
 
 
 def units(amounts: Floats) -> tuple[float, float]:

@@ -4,6 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 from scipy.optimize import brentq
+from scipy.special import expit
 
 from pfnrt import _runtime
 from pfnrt.fitting import settings
@@ -25,16 +26,30 @@ def _representatives(targets: Floats, weights: Floats) -> tuple[Indices, Floats]
     return order[np.searchsorted(weights[order].cumsum(), marks)], np.ones(count)
 
 
-def shift_to_mean(task: _runtime.Task, scores: Floats, weights: Floats, mean: float) -> float:
-    """What to add to the scores, so that their answers have that mean."""
-    shares, reach = weights / weights.sum(), settings.FURTHEST_SHIFT
+def shift_to_mean(
+    task: _runtime.Task, scores: Floats, weights: Floats, mean: float, parts: Floats | float = 1.0
+) -> float:
+    """What to add to the scores, so that their answers have that mean. Each takes its part."""
+    shares, (lowest, highest) = weights / weights.sum(), settings.SHIFTS
 
     def excess(shift: float) -> float:
-        return float(task.means(scores + shift) @ shares - mean)
+        return float(task.means(scores + shift * parts) @ shares - mean)
 
-    if not excess(-reach) < 0 < excess(reach):
+    if not excess(lowest) < 0 < excess(highest):
         return 0.0
-    return float(brentq(excess, -reach, reach, xtol=1e-7))
+    return float(brentq(excess, lowest, highest, xtol=1e-7))
+
+
+def _totalled(
+    parts: Parts, task: _runtime.Task, scores: Floats, weights: Floats, mean: float
+) -> Parts:
+    if task.mean_unit:
+        large = float(np.arcsinh(np.average(task.means(scores), weights=weights) / task.mean_unit))
+        shift = shift_to_mean(task, scores, weights, mean, expit(scores - large))
+        return replace(parts, large=(shift, large))
+    offsets = parts.offsets.copy()
+    offsets[0] += shift_to_mean(task, scores, weights, mean)
+    return replace(parts, offsets=offsets)
 
 
 def _exposure_power(errors: Floats, exposures: Floats) -> float:
@@ -101,6 +116,4 @@ def calibrated(
         native = with_random_walk(native, network, parts, table.features)
     if whole := _with_light_rows(given, table):
         scores, weights = _mean_scores(parts, network, whole[0]), whole[1]
-    offsets = parts.offsets.copy()
-    offsets[0] += shift_to_mean(native, scores, weights, given.task.mean(given.weights))
-    return replace(parts, offsets=offsets), native
+    return _totalled(parts, native, scores, weights, given.task.mean(given.weights)), native

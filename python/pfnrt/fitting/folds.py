@@ -4,7 +4,7 @@ import numpy as np
 
 from pfnrt.fitting import settings
 from pfnrt.fitting.rows import Rows
-from pfnrt.fitting.tasks import Indices
+from pfnrt.fitting.tasks import Amounts, Floats, Indices
 
 NEVER = -1  # the fold of a row that is never held out
 
@@ -15,6 +15,11 @@ def deal_groups(rows: Rows, count: int, seed: int) -> Indices:
     ranges = rows.task[examples].ranges(settings.ROWS_A_RANGE * count)
     order = np.lexsort([np.random.default_rng(seed).random(len(examples)), ranges])
     return (order.argsort() % count)[groups]
+
+
+def _all_have_amounts(folds: Indices, amounts: Floats) -> bool:
+    """Nothing can be learnt from zeros alone, nor checked on them."""
+    return len(np.unique(folds[amounts > 0])) == len(np.unique(folds))
 
 
 def deal_folds(rows: Rows, seed: int) -> Indices:
@@ -29,5 +34,7 @@ def deal_folds(rows: Rows, seed: int) -> Indices:
     seen[strata, folds] = True
     lone = seen.sum(axis=1)[strata] == 1
     folds[np.isin(rows.groups, rows.groups[lone])] = NEVER
+    if isinstance(rows.task, Amounts) and not _all_have_amounts(folds, rows.task.targets):
+        folds[:] = NEVER
     used = np.unique(folds[folds != NEVER])
     return np.where(folds == NEVER, NEVER, np.searchsorted(used, folds))

@@ -24,6 +24,7 @@ class Parts:
     offsets: Floats
     prior: Floats  # the scores of a row of which nothing is known
     shares: dict[str, float]  # for the user
+    large: tuple[float, float] = (0, 0)  # the shift and score of large amounts: see Mix
 
 
 def _reliance(network: Network, rows: Rows, trees: Trees | None) -> list[float]:
@@ -60,7 +61,9 @@ def assemble(
     reliance = _reliance(network, rows, trees)
     prior = parts.prior.tolist() if reliance else []
     offsets = parts.offsets.tolist()
-    mix = _runtime.Mix(parts.network_factor, parts.tree_factor, offsets, reliance, prior)
+    mix = _runtime.Mix(
+        parts.network_factor, parts.tree_factor, offsets, reliance, prior, *parts.large
+    )
     background = table.features[_runtime.background_rows(*table.features.shape)]
     left_out = {column.name: column.reason for column in table.schema.columns if column.reason}
     notes = replace(network.request.notes, left_out=left_out, extra={"shares": parts.shares})

@@ -14,6 +14,7 @@ MOST_REDUNDANCY = 8  # rows of one group that count as one
 AMOUNT_VARIATION, AMOUNT_SKEW = 0.4, 0.5  # amounts have more of both
 MOST_COUNTED = 100_000  # times the smallest, of whole numbers that are taken for counts
 TWEEDIE_POWER = 1.5  # for amounts that are not counts
+WIDE_POWER, WIDE_SPREADS = 1.95, (1.5, 3.0)  # it is reached as the logarithms' deviation grows so
 ZEROS_POWER = 1 / 3  # the share of zeros to this power is the level of the quantiles' unit
 BELOW_LOWEST = 0.01  # of the lowest target, if that is positive: no answer is less
 LEAST_MEAN, LEAST_UNIT = 1e-5, 1e-12  # of the mean amount
@@ -106,7 +107,11 @@ LEAST_SHARE = 0.08  # a part with less is not worth running
 PROBED_ROWS, PROBED_HINT = 24, 0.5  # that show a regression's shares; in deviations of the target
 
 # A regression's calibration
-TOTALLED_ROWS, FURTHEST_SHIFT = 50_000, 3.0  # the shift is of the mean's score
+TOTALLED_ROWS = 50_000
+SHIFTS = (
+    -3.9,
+    40.0,
+)  # of the mean's score. Below -4, one of large amounts would change their order
 EXPOSURE_POWERS = 6  # tried, from a half to zero
 FEWEST_TIMES, MOST_TIMES = 6, 3  # the values of a column that may be a time, and such columns
 YEARS, SORTED_SHARE = (1800, 2200), 0.8

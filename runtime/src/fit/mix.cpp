@@ -7,8 +7,11 @@
 namespace pfnrt {
 
 Mix Mix::read(RecordReader& record) {
-  return {record.value<float>(), record.value<float>(), record.array<float>(),
+  Mix mix{record.value<float>(), record.value<float>(), record.array<float>(),
           record.array<float>(), record.array<float>()};
+  if (record.version() >= 3)
+    for (float* field : {&mix.large_shift, &mix.large_score}) *field = record.value<float>();
+  return mix;
 }
 
 void Mix::write(RecordWriter& record) const {
@@ -17,6 +20,7 @@ void Mix::write(RecordWriter& record) const {
   record.array(offsets);
   record.array(reliance);
   record.array(prior);
+  for (const float field : {large_shift, large_score}) record.value(field);
 }
 
 void Mix::apply(const float* network, const float* part, float* scores) const {
@@ -25,6 +29,7 @@ void Mix::apply(const float* network, const float* part, float* scores) const {
     if (network) scores[i] += network_share * network[i];
     if (part) scores[i] += part_share * part[i];
   }
+  if (large_shift != 0) scores[0] += large_shift / (1 + std::exp(large_score - scores[0]));
 }
 
 // The share is squared, since other features make up for much of one that is missing.

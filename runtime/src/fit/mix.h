@@ -23,6 +23,9 @@ struct Mix {
   // Both or neither. For each slot that had no gap in training, its share of what was learnt; and
   // the scores of a model that knows no feature.
   std::vector<float> reliance = {}, prior = {};
+  // The first score x then gains large_shift · logistic(x - large_score). This sets the total of
+  // amounts right by the large ones, which make it up, and leaves the small ones as they are.
+  float large_shift = 0, large_score = 0;
 };
 
 }  // namespace pfnrt

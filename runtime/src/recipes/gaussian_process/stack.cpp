@@ -191,7 +191,7 @@ void Stack::learn_amounts(Training& training, const Amounts& amounts) {
   links_[kAverage] = LogMean::with_bend(data, guess);
   const double deviation = Moments(std::vector<double>(guess.begin(), guess.end())).deviation;
   log_variance_ = std::max(float(deviation * deviation), kLeastLogVariance);
-  log_highest_ = std::log(std::ranges::max(targets.values));
+  log_highest_ = std::log(std::max(std::ranges::max(targets.values), 1.0f));
 }
 
 Stack::Stack(RecordReader& record, const FormMaker& maker) {
