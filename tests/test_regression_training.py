@@ -66,3 +66,18 @@ def test_score_uses_a_tables_own_splits(run, tmp_path):
     scores = pd.read_csv(tmp_path / "scores.txt")
     assert scores["rmse"].tolist() == pytest.approx([100], abs=0.1)
     assert scores["coverage"].tolist() == [0]
+
+
+def test_score_shows_totals_and_deviances(run, tmp_path):
+    """The test rows have half the counts of the training rows that are like them."""
+    counts = np.tile([0, 2, 4, 100], 50) // np.repeat([2, 1], 100)
+    table = pd.DataFrame({"a": np.tile([0, 1, 2, 3], 50), "target": counts})
+    table.to_csv(tmp_path / "counts.csv", index=False)
+    np.savez(tmp_path / "counts.splits.npz", test=[np.arange(100)])
+    options = ["--task", "regression", "--baselines", "", "-o", tmp_path / "scores.txt"]
+    assert "worst_tenth" in run("score", tmp_path, *options).out
+    scores = pd.read_csv(tmp_path / "scores.txt").iloc[0]
+    found = scores[["training_total", "total_ratio", "tenth_4"]].tolist()
+    assert found == pytest.approx([1, 2, 2], rel=0.02)
+    expected = 2 * (1 - np.log(2)) * counts[:100].mean()
+    assert scores["poisson_deviance"] == pytest.approx(expected, rel=0.05)

@@ -1,4 +1,4 @@
-"""Scores regressors on many tables: errors, intervals and likelihood, beside CatBoost's."""
+"""Scores regressors on many tables: errors, totals, intervals and likelihood, beside CatBoost's."""
 
 import hashlib
 import json
@@ -16,6 +16,7 @@ from rich.console import Console
 from rich.progress import track
 
 from pfnrt import TabPFNRegressor, _runtime
+from pfnrt.analysis import metrics
 from pfnrt.models import open_model
 from pfnrt_train.evaluation.baselines import category_codes
 from pfnrt_train.evaluation.datasets import Dataset
@@ -27,6 +28,8 @@ Split = tuple[NDArray[np.int64], NDArray[np.int64]]
 QUANTILES = [0.05, 0.5, 0.95]
 LONG_ROWS = 5000  # a longer table that comes with splits uses only the first few
 HALVED_ONCE_ROWS = 1200  # a longer table that comes without is halved once
+DEVIANCES = ["poisson_deviance", "tweedie_deviance"]
+SHOWN = ["rmse", "log_likelihood", "coverage", "training_total", "total_ratio", "worst_tenth"]
 
 
 @dataclass(frozen=True)
@@ -35,6 +38,7 @@ class Method:
     cache_key: str  # changes whenever the method's results can
     run: Callable[[Dataset, Split, int], dict[str, float]]  # the last argument is the threads
     most_splits: int | None = None
+    suits: Callable[[Dataset], bool] = lambda _: True
 
 
 def log_likelihood(targets: Floats, quantiles: Floats) -> Floats:
@@ -47,8 +51,16 @@ def log_likelihood(targets: Floats, quantiles: Floats) -> Floats:
     return np.asarray(np.log(density) - beyond * density / levels[0])
 
 
-def mean_scores(targets: Floats, means: Floats) -> dict[str, float]:
-    return {"rmse": float(np.sqrt(np.mean(np.square(targets - means))))}
+def mean_scores(dataset: Dataset, rows: NDArray[np.int64], means: Floats) -> dict[str, float]:
+    """Totals are the predicted over the real, also in each tenth of the predictions."""
+    targets, weights = dataset.targets[rows], np.ones(len(rows))
+    powers = metrics.deviance_powers(dataset.targets)
+    tenths = metrics.totals_by_tenth(targets, means, weights)
+    return {
+        "rmse": float(np.sqrt(np.mean(np.square(targets - means)))),
+        **metrics.measure_amounts(targets, means, weights, powers),
+        **{f"tenth_{number}": tenth["ratio"] for number, tenth in enumerate(tenths, 1)},
+    }
 
 
 def quantile_scores(targets: Floats, quantiles: Floats) -> dict[str, float]:
@@ -64,15 +76,17 @@ def _run_model(model: str, dataset: Dataset, split: Split, threads: int) -> dict
     regressor = TabPFNRegressor(model, n_threads=threads, on_unseen="ignore")
     predictor = regressor.fit(dataset.features.iloc[train], dataset.targets[train]).predictor_
     scores = {"fit_cpu": time.process_time() - start}
+    fitted = predictor.predict(dataset.features.iloc[train])
+    scores["training_total"] = mean_scores(dataset, train, fitted)["total_ratio"]
     features, targets = predictor.features(dataset.features.iloc[test]), dataset.targets[test]
     engine = RecordingEngine(open_model(model).sizes["outputs"])
     silent = _runtime.Predictor(predictor.stored, engine, threads)
     for suffix, answer in (("", predictor.answers_for), ("_without_network", silent.on_features)):
         answers = answer(features, QUANTILES)
-        found = mean_scores(targets, answers[:, 0]) | quantile_scores(targets, answers[:, 1:])
-        scores |= {name + suffix: value for name, value in found.items()}
-    task = predictor.stored.task
-    quantiles = task.centre + task.scale * predictor.scores_for(features)[:, 1:].astype(float)
+        found = mean_scores(dataset, test, answers[:, 0]) | quantile_scores(targets, answers[:, 1:])
+        kept = ("rmse", "pinball", "coverage") if suffix else found
+        scores |= {name + suffix: found[name] for name in kept}
+    quantiles = predictor.answers_for(features, list(_runtime.quantile_levels))[:, 1:]
     return scores | {"log_likelihood": float(log_likelihood(targets, quantiles).mean())}
 
 
@@ -87,17 +101,39 @@ def _run_catboost(loss: str, dataset: Dataset, split: Split, threads: int) -> di
         verbose=0,
         allow_writing_files=False,
     )
-    predicted = booster.fit(table.iloc[train], dataset.targets[train]).predict(table.iloc[test])
-    return (mean_scores if loss == "RMSE" else quantile_scores)(dataset.targets[test], predicted)
+    # These losses start from a mean of 1, and can diverge if that is far off.
+    unit = dataset.targets[train].mean() if loss in (_POISSON_LOSS, _TWEEDIE_LOSS) else 1
+    booster.fit(table.iloc[train], dataset.targets[train] / unit)
+    predicted = unit * booster.predict(table.iloc[test])
+    if loss == _QUANTILE_LOSS:
+        return quantile_scores(dataset.targets[test], predicted)
+    return mean_scores(dataset, test, predicted)
+
+
+def _has_zeros(dataset: Dataset) -> bool:
+    """And a long tail, as amounts and counts do."""
+    targets = dataset.targets
+    return bool(targets.min() == 0 and targets.mean() > metrics.SKEWED * np.median(targets))
+
+
+def _has_counts(dataset: Dataset) -> bool:
+    return _has_zeros(dataset) and "poisson_deviance" in metrics.deviance_powers(dataset.targets)
+
+
+def _catboost(name: str, loss: str, **options: Any) -> tuple[str, Method]:
+    return name, Method(name, f"{name}-with-totals", partial(_run_catboost, loss), **options)
 
 
 _QUANTILE_LOSS = f"MultiQuantile:alpha={','.join(map(str, QUANTILES))}"
-BASELINES = {
-    "catboost": Method("catboost", "catboost-rmse", partial(_run_catboost, "RMSE")),
-    "catboost-quantiles": Method(
-        "catboost-quantiles", "catboost-quantiles", partial(_run_catboost, _QUANTILE_LOSS), 1
-    ),
-}
+_POISSON_LOSS, _TWEEDIE_LOSS = "Poisson", f"Tweedie:variance_power={metrics.TWEEDIE_POWER}"
+BASELINES = dict(
+    [
+        _catboost("catboost", "RMSE"),
+        _catboost("catboost-quantiles", _QUANTILE_LOSS, most_splits=1),
+        _catboost("catboost-poisson", _POISSON_LOSS, suits=_has_counts),
+        _catboost("catboost-tweedie", _TWEEDIE_LOSS, suits=_has_zeros),
+    ]
+)
 
 
 def methods(models: Sequence[str], baselines: str | None) -> Iterator[Method]:
@@ -134,6 +170,7 @@ def compare(
         (method, dataset, number, split)
         for dataset in datasets
         for method in chosen
+        if method.suits(dataset)
         for number, split in enumerate(splits_of(dataset, splits)[: method.most_splits])
     ]
     results: list[dict[str, Any]] = []
@@ -158,6 +195,15 @@ def _ratio(ours: pd.Series, theirs: pd.Series) -> str:
     )
 
 
+def _by_table(means: pd.DataFrame) -> str:
+    """The worst tenth is the one whose total is furthest from the real one."""
+    tenths = means.filter(like="tenth_").dropna(how="all")
+    worst = [row[(row - 1).abs().idxmax()] for _, row in tenths.iterrows()]
+    shown = means.assign(worst_tenth=pd.Series(worst, tenths.index, float))
+    columns = [name for name in (*SHOWN, *DEVIANCES, "fit_cpu") if name in shown]
+    return str(shown[columns].to_string(float_format="{:.4g}".format, na_rep=""))
+
+
 def summarise(results: pd.DataFrame) -> str:
     runs = {
         name: rows.drop(columns="method").set_index(["table", "split"]).dropna(axis=1, how="all")
@@ -167,12 +213,15 @@ def summarise(results: pd.DataFrame) -> str:
     for name, ours in runs.items():
         means = ours.groupby("table").mean()
         if name not in BASELINES:
-            shown = means[["rmse", "log_likelihood", "coverage", "fit_cpu"]]
-            lines += [str(name), shown.to_string(float_format="{:.4g}".format)]
-            for score in ("rmse", "pinball"):
-                peers = {"its inputs": ours[f"{score}_without_network"]}
-                peers |= {p: runs[p][score] for p in BASELINES if score in runs.get(p, ())}
+            lines += [str(name), _by_table(means)]
+            for score in ours.filter(["rmse", "pinball", *DEVIANCES]):
+                peers = {p: runs[p][score] for p in BASELINES if score in runs.get(p, ())}
+                if score not in DEVIANCES:
+                    peers["its inputs"] = ours[f"{score}_without_network"]
                 lines += [f"{score} over {p}: {_ratio(ours[score], s)}" for p, s in peers.items()]
-        for score in means.filter(like="coverage"):
-            lines.append(f"{name}, mean {score} of 90% intervals: {means[score].mean():.3f}")
+        for score, shares in means.filter(like="coverage").items():
+            lines.append(
+                f"{name}, {score} of 90% intervals: mean {shares.mean():.3f}, "
+                f"from {shares.min():.3f} to {shares.max():.3f}"
+            )
     return "\n".join(lines)
