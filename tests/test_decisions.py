@@ -241,7 +241,7 @@ def test_two_fits_are_compared_row_by_row(lender, run, tmp_path):
     blind = TabPFNClassifier("compact", threshold=0.1).fit(earlier[["region", "age"]], outcomes)
     blind.save(tmp_path / "blind.pfn")
     files = tmp_path / "blind.pfn", folder / "loans.pfn", folder / "later.csv"
-    found = json.loads(run("compare", *files, "--json").out)
+    found = json.loads(run("compare", *files, "--json", "--costs", "10,1").out)
     old, new = blind.predict_proba(X[["region", "age"]])[:, 0], fitted.predict_proba(X)[:, 0]
     gain, auc = (
         roc_auc_score(y == "bad", new) - roc_auc_score(y == "bad", old),
@@ -249,6 +249,8 @@ def test_two_fits_are_compared_row_by_row(lender, run, tmp_path):
     )
     assert (auc["difference"], auc["verdict"]) == (pytest.approx(gain, abs=1e-4), "better")
     assert 0 < auc["low"] < gain < auc["high"]
+    cost = np.where(y == "bad", 10 * (new < 0.1), new >= 0.1).mean()
+    assert found["scores"]["cost"]["new"] == pytest.approx(cost)
     [flagged] = [change for change in found["changes"] if change["new"] == "bad"]
     rows = np.flatnonzero((old < 0.1) & (new >= 0.1))
     assert (flagged["rows"], flagged["now_right"]) == ([*(rows + 1)], sum(y.iloc[rows] == "bad"))

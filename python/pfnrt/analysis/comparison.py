@@ -9,13 +9,14 @@ from scipy import stats
 
 from pfnrt.analysis import metrics
 from pfnrt.analysis.subjects import Floats, Indices
+from pfnrt.analysis.thresholds import Costs, mean_cost
 from pfnrt.decisions import find_class, positive_of_fit
 from pfnrt.predictor import Predictor
 from pfnrt.tables.matching import listing
 
 MOST_BLOCKS, CONFIDENCE = 50, 0.95
 HIGHER_IS_BETTER = ("auc", "accuracy", "precision", "recall", "average_precision", "r2")
-LOWER_IS_BETTER = ("log_loss", "rmse", "mae", "poisson_deviance", "tweedie_deviance")
+LOWER_IS_BETTER = ("log_loss", "rmse", "mae", "poisson_deviance", "tweedie_deviance", "cost")
 Scores = Callable[[Indices], dict[str, float]]  # of some rows, which have labels
 
 
@@ -63,17 +64,20 @@ def paired_differences(
 
 
 def _class_scores(
-    codes: Floats, probabilities: Floats, predicted: Indices, weights: Floats, positive: int
+    codes: Floats,
+    probabilities: Floats,
+    predicted: Indices,
+    weights: Floats,
+    positive: int,
+    costs: Costs | None,
 ) -> Scores:
     def scores(rows: Indices) -> dict[str, float]:
-        found = metrics.measure_decisions(
-            codes[rows].astype(np.intp),
-            probabilities[rows].astype(float),
-            predicted[rows],
-            weights[rows],
-            positive,
-        )
+        labels, stated = codes[rows].astype(np.intp), probabilities[rows].astype(float)
+        found = metrics.measure_decisions(labels, stated, predicted[rows], weights[rows], positive)
         del found["calibration"]  # its bins are too abrupt for a jackknife
+        if costs:
+            is_flagged = predicted[rows] == positive
+            found["cost"] = mean_cost(is_flagged, labels == positive, weights[rows], costs)
         return found
 
     return scores
@@ -119,7 +123,12 @@ def _of_numbers(
 
 
 def _of_classes(
-    old: Predictor, new: Predictor, answers: tuple[Floats, Floats], codes: Floats, weights: Floats
+    old: Predictor,
+    new: Predictor,
+    answers: tuple[Floats, Floats],
+    codes: Floats,
+    weights: Floats,
+    costs: Costs | None,
 ) -> tuple[dict[str, Any], list[Scores]]:
     order, classes = class_order(old, new), old.stored.task.classes
     new_codes = np.take(order, codes[~np.isnan(codes)].astype(np.intp))
@@ -128,8 +137,8 @@ def _of_classes(
     after = np.argsort(order)[new.decision.choose(answers[1])]
     found = {"positive": classes[positive], "changes": _changes(before, after, codes, classes)}
     return found, [
-        _class_scores(codes, answers[0], before, weights, positive),
-        _class_scores(codes, answers[1][:, order], after, weights, positive),
+        _class_scores(codes, answers[0], before, weights, positive, costs),
+        _class_scores(codes, answers[1][:, order], after, weights, positive, costs),
     ]
 
 
@@ -140,12 +149,13 @@ def compare(
     targets: Floats,
     weights: Floats,
     groups: Indices,
+    costs: Costs | None,
 ) -> dict[str, Any]:
     """`targets` has numbers or the old fit's class codes, and NaN where a row has neither."""
     if old.is_regression:
         found, (before, after) = _of_numbers(answers, targets, weights)
     else:
-        found, (before, after) = _of_classes(old, new, answers, targets, weights)
+        found, (before, after) = _of_classes(old, new, answers, targets, weights, costs)
     known = np.flatnonzero(~np.isnan(targets) & (weights > 0))
     scores = paired_differences(before, after, known, groups[known]) if len(known) else {}
     return {"rows": len(targets), "labelled_rows": len(known), "scores": scores, **found}

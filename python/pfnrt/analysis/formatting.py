@@ -27,7 +27,7 @@ NUMBER_SCORES = {
     "coverage": "90% interval holds",
     "interval_width": "90% interval width",
 }
-TITLES = CLASS_SCORES | POSITIVE_SCORES | NUMBER_SCORES
+TITLES = CLASS_SCORES | POSITIVE_SCORES | NUMBER_SCORES | {"cost": "Cost a row"}
 NONE = "-"
 
 

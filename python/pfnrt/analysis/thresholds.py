@@ -15,13 +15,14 @@ ROUND_THRESHOLDS = (0.01, 0.02, 0.05, 0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.
 FLAGGED_PER_POSITIVE = (0.25, 0.5, 1, 2, 4, 8, 16, 32)
 MISTAKES = ("missed", "false_alarm")
 FLOAT32_DIGITS = 9
+Costs = dict[str, float]  # of each of the MISTAKES
 
 
 def _is_cost(value: Any) -> bool:
     return isinstance(value, Real) and 0 < float(value) < math.inf
 
 
-def checked_costs(costs: Any) -> dict[str, float] | None:
+def checked_costs(costs: Any) -> Costs | None:
     if costs is None:
         return None
     is_whole = isinstance(costs, Mapping) and set(costs) == set(MISTAKES)
@@ -31,6 +32,13 @@ def checked_costs(costs: Any) -> dict[str, float] | None:
             f"not {costs!r}"
         )
     return {mistake: float(costs[mistake]) for mistake in MISTAKES}
+
+
+def mean_cost(
+    is_flagged: NDArray[np.bool_], is_positive: NDArray[np.bool_], weights: Floats, costs: Costs
+) -> float:
+    of_a_mistake = np.where(is_positive, costs["missed"], costs["false_alarm"])
+    return float(np.average(of_a_mistake * (is_flagged != is_positive), weights=weights))
 
 
 def _shortest_between(lower: float, upper: float) -> float:
@@ -47,7 +55,7 @@ class Flagging:
     stated: NDArray[np.float32]  # compared in float32, as a stored threshold is
     is_positive: NDArray[np.bool_]
     weights: Floats
-    costs: dict[str, float] | None
+    costs: Costs | None
 
     def at(self, threshold: float) -> dict[str, float]:
         is_flagged, is_positive = self.stated >= np.float32(threshold), self.is_positive
@@ -63,8 +71,7 @@ class Flagging:
             "false_alarms": int(is_false_alarm.sum()),
         }
         if self.costs:
-            costs = self.costs["missed"] * is_missed + self.costs["false_alarm"] * is_false_alarm
-            found["cost"] = float(np.average(costs, weights=self.weights))
+            found["cost"] = mean_cost(is_flagged, is_positive, self.weights, self.costs)
         return found
 
     def offered(self) -> set[float]:

@@ -99,7 +99,8 @@ def decision(found: Findings) -> str:
     if found.decision is None:
         return f"The labels are those that {found.name} predicts."
     label, threshold = found.decision
-    return f"Every method predicts {plain(label)} from a probability of {threshold:g}."
+    subject = "Every method" if len(found.results) > 1 else "It"
+    return f"{subject} predicts {plain(label)} from a probability of {threshold:g}."
 
 
 def totals(found: Findings) -> Table:

@@ -56,6 +56,7 @@ def compare(
         str | None, Option(help="A column that says which rows are of one person or thing.")
     ] = None,
     exposure: Annotated[str | None, Option(help="That column, for fits that had one.")] = None,
+    costs: opt.Costs = None,
     json: opt.Json = False,
     *,
     files: opt.FileOptions,
@@ -63,11 +64,14 @@ def compare(
 ) -> None:
     """Score two fits on rows that neither has seen, and list the decisions that change."""
     from pfnrt.analysis import comparison
+    from pfnrt.analysis.thresholds import checked_costs
     from pfnrt.estimators.training import group_codes
 
     fits.check_files(None, old, new, data)
     both = before, after = labelled.open_fit(old, running), labelled.open_fit(new, running)
     comparison.class_order(before, after)
+    if (stated_costs := checked_costs(opt.read_costs(costs))) and before.is_regression:
+        raise ValueError("A regression has no threshold, and so takes no costs")
     takes_exposure = [bool(each.stored.task.exposure[0]) for each in both]
     if any(takes_exposure) != (exposure is not None):
         raise ValueError("Give --exposure if either fit had one, and only then")
@@ -92,5 +96,6 @@ def compare(
         targets,
         np.ones(rows) if weights is None else weights,
         np.arange(rows) if groups is None else groups,
+        stated_costs,
     )
     echo(as_json(found) if json else f"{_scores(found)}\n\n{_changes(found)}")

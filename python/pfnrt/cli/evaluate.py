@@ -26,18 +26,6 @@ def _as_spelled(column: str, table: TrainingTable) -> str:
     return loose[0] if len(loose) == 1 else column
 
 
-def _costs(text: str | None) -> dict[str, float] | None:
-    if text is None:
-        return None
-    try:
-        missed, false_alarm = map(float, text.split(","))
-    except ValueError:
-        raise ValueError(
-            f"--costs takes those of a miss and a false alarm, as in 10,1: not {text}"
-        ) from None
-    return {"missed": missed, "false_alarm": false_alarm}
-
-
 def _saved_fit_and_rows(
     model: Path,
     data: Path,
@@ -83,10 +71,7 @@ def evaluate(
     time: Annotated[
         str | None, Option(help="A column of dates or numbers: predict later rows from earlier.")
     ] = None,
-    costs: Annotated[
-        str | None,
-        Option(help="Those of a miss and a false alarm, such as 10,1: finds the best threshold."),
-    ] = None,
+    costs: opt.Costs = None,
     compiled: Annotated[
         bool | None, Option(help="Score the compiled fit too. Default: with --report.")
     ] = None,
@@ -105,7 +90,7 @@ def evaluate(
         require_extra("report", "--report")
     if time is not None and fitting.group is not None:
         raise ValueError("Validate by --group or by --time, not both")
-    stated_costs = _costs(costs)
+    stated_costs = opt.read_costs(costs)
     if test is not None:
         arguments = _saved_fit_and_rows(first, test, target, files, fitting, running)
         arguments |= {"time": time, "with_compiled": bool(compiled)}

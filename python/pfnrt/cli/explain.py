@@ -96,7 +96,9 @@ def _lines(found: "Explanation") -> list[list[str]]:
     def numbers(values: NDArray[Any]) -> list[str]:
         return ["" if np.isnan(value) else f"{value:.7g}" for value in values]
 
-    predicted = numbers(found.predictions) if found.is_regression else found.predictions
+    predicted: Any = numbers(found.predictions) if found.is_regression else found.predictions
+    if found.positive is not None:
+        predicted = [f"towards {found.classes[found.positive]}"] * count
     titles = [f"row {row}: {label}" for row, label in zip(found.rows, predicted, strict=True)]
     titles += [f"row {row} {what}" for what in ("cell", "error") for row in found.rows]
     lines = [["feature", "importance", *map(as_text, titles)]]

@@ -21,6 +21,7 @@ OptionalTarget = Annotated[str | None, Option("--target", "-t", help="The column
 SavedTarget = Annotated[
     str | None, Option("--target", "-t", help="The column to predict. Default: a saved fit's own.")
 ]
+Costs = Annotated[str | None, Option(help="Those of a miss and a false alarm, such as 10,1.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Output = Annotated[Path | None, Option("--output", "-o", help="A CSV file. Default: stdout.")]
 Predictions = Annotated[
@@ -40,6 +41,18 @@ Threads = Annotated[int | None, Option(min=1, help="Default: all.", rich_help_pa
 
 def _text(panel: str, description: str) -> Any:
     return Option(help=description, rich_help_panel=panel)
+
+
+def read_costs(text: str | None) -> dict[str, float] | None:
+    if text is None:
+        return None
+    try:
+        missed, false_alarm = map(float, text.split(","))
+    except ValueError:
+        raise ValueError(
+            f"--costs takes those of a miss and a false alarm, as in 10,1: not {text}"
+        ) from None
+    return {"missed": missed, "false_alarm": false_alarm}
 
 
 def given(**settings: Any) -> dict[str, Any]:

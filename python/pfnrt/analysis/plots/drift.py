@@ -6,6 +6,7 @@ from itertools import pairwise
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.patches import Patch
 
 from pfnrt import _runtime
 from pfnrt.analysis.plots.style import BLUE, GREY, ORANGE, short, styled
@@ -45,12 +46,12 @@ def drift(schema: Schema, summary: _runtime.Summary, drifts: Sequence[_runtime.D
         table = np.array(found.counts) / found.rows
         places = [place for place in names if training[place] or table[place]]
         axes, heights = figure.add_subplot(down, across, panel), np.arange(len(places))
-        axes.barh(heights - 0.2, training[places], 0.4, color=GREY, label="Training")
-        axes.barh(
-            heights + 0.2, table[places], 0.4, color=ORANGE if found.moved else BLUE, label="Table"
-        )
+        axes.barh(heights - 0.2, training[places], 0.4, color=GREY)
+        axes.barh(heights + 0.2, table[places], 0.4, color=ORANGE if found.moved else BLUE)
         axes.set_yticks(heights, [short(names[place]) for place in places], size=8)
         axes.invert_yaxis()
         axes.set(title=short(column.name) + ": moved" * found.moved, xlabel="Share of the rows")
-        axes.legend(fontsize=8)
+    keys = {"Training": GREY, "Table": BLUE, "Table, moved": ORANGE}
+    patches = [Patch(color=colour, label=label) for label, colour in keys.items()]
+    figure.legend(handles=patches, loc="outside upper center", ncols=len(keys))
     return figure
