@@ -10,7 +10,7 @@ SHARED = ("moved", "rows", "distance", "recent_distance")
 OF_A_COLUMN = ("gaps", "training_gaps", "out_of_range", "unseen")
 OF_ANSWERS = ("mean", "training_mean")
 
-Figures = dict[str, bool | int | float | str]
+Figures = dict[str, bool | int | float | str | None]
 
 
 def name_of(drift: _runtime.Drift, columns: Sequence[str]) -> str:
@@ -20,6 +20,8 @@ def name_of(drift: _runtime.Drift, columns: Sequence[str]) -> str:
 def _figures(drift: _runtime.Drift, classes: Sequence[str]) -> Figures:
     own = OF_ANSWERS if drift.column is None else OF_A_COLUMN
     found = {name: getattr(drift, name) for name in (*SHARED, *own)}
+    if drift.column is None and drift.rows == 0:
+        found["mean"] = None
     return found | {"class": classes[drift.output]} if drift.column is None and classes else found
 
 

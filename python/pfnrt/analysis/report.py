@@ -31,18 +31,12 @@ def _plots(found: Findings, *plots: Plot) -> str:
 
 def _of_classes(found: Findings) -> list[str]:
     positive, is_binary = f"“{found.classes[found.positive]}”", len(found.classes) == 2
-    plots: list[Plot] = [
-        (
-            "Precision and recall",
-            f"Of {positive}, at every threshold. The dotted line is a guess.",
-            classes.precision_recall,
-        ),
-        (
-            "Calibration",
-            "On the dotted line, probabilities mean what they say.",
-            classes.calibration,
-        ),
-    ]
+    plots: list[Plot] = []
+    if (found.targets == found.positive).any():
+        caption = f"Of {positive}, at every threshold. The dotted line is a guess."
+        plots.append(("Precision and recall", caption, classes.precision_recall))
+    caption = "On the dotted line, probabilities mean what they say."
+    plots.append(("Calibration", caption, classes.calibration))
     if np.ptp(found.targets):  # later periods may hold one class alone
         caption = f"Of {positive}." if is_binary else "The mean of each class against the rest."
         plots.append(("ROC", f"{caption} Higher is better.", classes.roc))

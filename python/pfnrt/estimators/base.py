@@ -26,9 +26,10 @@ if TYPE_CHECKING:
     from pfnrt.fitting.tasks import Task
 
 
-def _name_of(y: Any) -> Any:
+def _name_of(y: Any) -> str | None:
     """That of a series, or of a frame's one column."""
-    return next(iter(y.columns)) if hasattr(y, "columns") else getattr(y, "name", None) or None
+    name = next(iter(y.columns)) if hasattr(y, "columns") else getattr(y, "name", None)
+    return name if isinstance(name, str) and name else None  # Arrow's columns are the cells
 
 
 class TabPFNEstimator(BaseEstimator):
