@@ -165,6 +165,27 @@ void test_many_callers(const pfnrt_model* model, const pfnrt_classifier* classif
   }
 }
 
+void test_drift_is_counted_while_it_is_read(const pfnrt_classifier* classifier) {
+  constexpr size_t kCallers = 4, kCalls = 50;
+  pfnrt_column_drift drifts[kColumns + 1];
+  CHECK(pfnrt_drift_reset(classifier) == PFNRT_OK);
+  {
+    std::vector<std::jthread> callers;
+    for (size_t caller = 0; caller < kCallers; ++caller)
+      callers.emplace_back([&] {
+        double row[kColumns] = {NAN};
+        float out[kClasses];
+        for (size_t call = 0; call < kCalls; ++call)
+          CHECK(pfnrt_predict(classifier, row, 1, kColumns, out, kClasses) == PFNRT_OK);
+      });
+    for (size_t call = 0; call < kCalls; ++call)
+      CHECK(pfnrt_drift(classifier, drifts, std::size(drifts)) == PFNRT_OK);
+  }
+  CHECK(pfnrt_drift(classifier, drifts, std::size(drifts)) == PFNRT_OK);
+  CHECK(drifts[0].rows == kCallers * kCalls && drifts[0].gaps > 0.999 && drifts[0].moved);
+  CHECK(std::strstr(pfnrt_notes(classifier), "\"rows\": 150"));
+}
+
 void test_idle_threads_sleep(const pfnrt_classifier* classifier) {
   predict(classifier);
   const double before = cpu_seconds();
@@ -201,6 +222,7 @@ int main(int count, char** arguments) {
   test_errors(model, classifier);
   test_text(model, classifier);
   test_many_callers(model, classifier);
+  test_drift_is_counted_while_it_is_read(classifier);
   test_idle_threads_sleep(classifier);
   test_warm_queries_allocate_nothing(model);
   pfnrt_model_free(model);

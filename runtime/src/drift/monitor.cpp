@@ -63,7 +63,10 @@ Monitor::Monitor(const Schema& schema, const Summary& summary, uint32_t positive
   closed_.counts.resize(summary.columns.size());
   closed_.sums.resize(summary.answers.means.size());
   recent_ = closed_;
-  for (Shard& shard : shards_) shard.tally = closed_;
+  for (Shard& shard : shards_) {
+    shard.tally = closed_;
+    shard.unbinned.reserve(std::min<size_t>(kWindowRows * schema.width(), kMostUnbinnedCells));
+  }
 }
 
 void Monitor::Shard::lock() {
@@ -101,7 +104,7 @@ void Monitor::count(const double* features, size_t rows, const Answer* answers, 
   const std::lock_guard lock(shard, std::adopt_lock);
   Tally& tally = shard.tally;
   const size_t cells = rows * schema_.width();
-  if (shard.unbinned.size() + cells <= kMostUnbinnedCells) {
+  if (shard.unbinned.size() + cells <= shard.unbinned.capacity()) {
     shard.unbinned.insert(shard.unbinned.end(), features, features + cells);
   } else {
     binned(shard);
