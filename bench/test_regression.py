@@ -31,15 +31,20 @@ def recoveries(rows, seed=0):
     return frame.astype(dict.fromkeys(CATEGORIES, "category")), frame.amount / (1 + np.exp(risk))
 
 
+def fitted(name, X, y):
+    from catboost import CatBoostRegressor
+
+    if name == FITTED:
+        return pfnrt.TabPFNRegressor().fit(X, y)
+    booster = CatBoostRegressor(verbose=0, allow_writing_files=False, cat_features=CATEGORIES)
+    return booster.fit(X, y)
+
+
 class Contest:
     def __init__(self, rows, folder):
-        from catboost import CatBoostRegressor
-
-        X, y = recoveries(rows)
-        booster = CatBoostRegressor(verbose=0, allow_writing_files=False, cat_features=CATEGORIES)
-        self.estimators = {CATBOOST: booster.fit(X, y), FITTED: pfnrt.TabPFNRegressor().fit(X, y)}
+        self.estimators = {name: fitted(name, *recoveries(rows)) for name in (CATBOOST, FITTED)}
         self.files = {CATBOOST: str(folder / "trees.cbm"), FITTED: str(folder / "fit.pfn")}
-        booster.save_model(self.files[CATBOOST])
+        self.estimators[CATBOOST].save_model(self.files[CATBOOST])
         self.estimators[FITTED].save(self.files[FITTED])
         self.compiled_file = folder / "fast.pfn"
 
@@ -73,6 +78,14 @@ def short(tmp_path_factory):
 @pytest.fixture(scope="module")
 def long(tmp_path_factory):
     return Contest(20_000, tmp_path_factory.mktemp("long"))
+
+
+@pytest.mark.parametrize("name", [CATBOOST, FITTED])
+@pytest.mark.parametrize("rows", [500, 5000])
+def test_fit(measure, rows, name):
+    X, y = recoveries(rows)
+    fitted(name, X[:100], y[:100])  # the first fit imports its libraries
+    measure(f"{rows:,} training rows: fit", name, lambda: fitted(name, X, y), 1, warm=False)
 
 
 def test_compiling(measure, short):

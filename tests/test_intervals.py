@@ -15,7 +15,7 @@ def held(regressor, X, y):
     return np.mean((low <= y) & (y <= high))
 
 
-@pytest.mark.parametrize("columns", [1, 3, 12])
+@pytest.mark.parametrize("columns", [1, 3, 12, 40])
 def test_intervals_hold_from_five_rows(columns):
     shares = []
     for seed in range(40):

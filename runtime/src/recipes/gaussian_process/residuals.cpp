@@ -10,6 +10,9 @@ constexpr float kLeastSpread = 1e-5f;
 // Errors on new rows exceed held-out ones by the share (1 + kOverfit × features / rows) / rows.
 // Features beyond kMostFeaturesARow add no more.
 constexpr double kOverfit = 8, kMostFeaturesARow = 2;
+// Among many features, some fit a few rows by chance. So no spread is less than this ×
+// (features / rows)² / rows.
+constexpr double kChanceSpread = 0.5;
 
 }  // namespace
 
@@ -89,6 +92,8 @@ void Residuals::allow_for_tuning(const Targets& targets, size_t features) {
   const auto growth = float(1 + (1 + kOverfit * features_a_row) / rows);
   const float median = shape[kLevelCount / 2];
   for (float& quantile : shape) quantile = median + growth * (quantile - median);
+  const auto least = float(kChanceSpread * features_a_row * features_a_row / rows);
+  for (float& spread : spreads_) spread = std::max(spread, least);
 }
 
 float Residuals::spread(float value) const {
