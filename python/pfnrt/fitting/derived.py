@@ -13,7 +13,7 @@ from pfnrt.fitting.rows import Rows
 from pfnrt.fitting.scores import level_scores, slopes, unexplained, word_scores
 from pfnrt.fitting.tasks import Floats, Indices
 from pfnrt.tables.inference import left_out
-from pfnrt.tables.schema import CYCLES, Derivation, Derived, Kind, Schema
+from pfnrt.tables.schema import CYCLES, DAY, Derivation, Derived, Kind, Schema
 
 
 def _common_words(words: Words, rows: Rows) -> Words:
@@ -29,6 +29,14 @@ class _Slot:
     learnt: Floats  # for the distinct rows, with nothing of their own targets
 
 
+def _schedule_step(dates: Floats) -> float:
+    """The seconds between readings that keep to the clock, up to an hour. NaN if they do not."""
+    times = dates[np.isfinite(dates)] % DAY
+    if not times.any() or (times % 60).any():
+        return np.nan
+    return float(np.gcd.reduce(times.astype(int), initial=3600))
+
+
 def _cycle_slots(table: Table, rows: Rows, j: int) -> Iterator[_Slot]:
     """A cycle that the dates go through more than once says something that their order does not."""
     dates = table.features[:, [j]]
@@ -37,7 +45,7 @@ def _cycle_slots(table: Table, rows: Rows, j: int) -> Iterator[_Slot]:
         alone = Schema([table.schema.columns[j]], [Derived(kind, 0)])
         values = alone.native.derive(dates)[:, 1]
         if span > 1.5 * period and np.nanmin(values) < np.nanmax(values):
-            yield _Slot(Derived(kind, j), values, values[rows.source])
+            yield _Slot(Derived(kind, j, base=_schedule_step(dates)), values, values[rows.source])
 
 
 def _level_slots(

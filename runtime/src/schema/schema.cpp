@@ -11,6 +11,15 @@ constexpr double kDaysFromMondayTo1970 = 3;
 
 double fraction_of(double value) { return value - std::floor(value); }
 
+bool is_cycle(Derived::Kind kind) {
+  return kind >= Derived::Kind::hour && kind <= Derived::Kind::season;
+}
+
+double on_schedule(double seconds, double step) {
+  const double nearest = std::round(seconds / step) * step;
+  return std::abs(seconds - nearest) <= step / 10 ? nearest : seconds;
+}
+
 bool has_levels(const Column& column) {
   return column.kind == ColumnKind::category || column.kind == ColumnKind::text;
 }
@@ -52,6 +61,7 @@ Column read_column(RecordReader& record) {
 }  // namespace
 
 double Derived::from(double value) const {
+  if (is_cycle(kind) && base > 0) value = on_schedule(value, base);
   const double days = value / kSecondsADay;
   switch (kind) {
     case Kind::presence:

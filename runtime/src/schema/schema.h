@@ -23,6 +23,8 @@ struct Derived {
   Kind kind;
   uint32_t column;
   std::vector<double> scores = {};  // one for each of the column's categories or words
+  // For a date's cycle, the seconds between the times of day that training had, or NaN. A time
+  // within a tenth of that from one of them counts as it, so 23:59 belongs to the next midnight.
   double base = NAN;
 
   // From the column's own slot. Word scores need the text instead, and give NaN here.
