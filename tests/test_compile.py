@@ -186,9 +186,8 @@ def test_words_dates_and_many_levels_are_taught_by_a_saved_fit(task, tmp_path):
 
     fast.to_onnx(tmp_path / "fast.onnx")
     expected = fast.predict(new) if is_regression else fast.predict_proba(new)
-    np.testing.assert_allclose(
-        run_onnx(tmp_path / "fast.onnx", new)[1], expected, rtol=0, atol=1e-4
-    )
+    first_output, *_ = run_onnx(tmp_path / "fast.onnx", new).values()
+    np.testing.assert_allclose(first_output, expected, rtol=0, atol=1e-4)
 
 
 def test_a_booster_gets_its_own_category_types():

@@ -73,9 +73,71 @@ def test_onnx_runtime_agrees_on_raw_rows(fast, tmp_path):
     table = awkward_rows()
     decomposed = table.assign(remark=table["remark"].str.normalize("NFD"))
     for rows in (table, decomposed, table[80:81], table[:0]):
-        name, probabilities = run_onnx(tmp_path / "fast.onnx", rows)
-        assert name == "probabilities"
-        np.testing.assert_allclose(probabilities, fast.predict_proba(rows), atol=1e-5)
+        outputs = run_onnx(tmp_path / "fast.onnx", rows)
+        assert list(outputs) == ["probabilities", "label", "unseen"]
+        np.testing.assert_allclose(outputs["probabilities"], fast.predict_proba(rows), atol=1e-5)
+        assert (outputs["label"] == fast.predict(rows)).all()
+
+
+def test_cells_that_match_no_category_are_counted(fast, tmp_path):
+    fast.to_onnx(tmp_path / "fast.onnx")
+    rows = X[:4].assign(size=["Small ", "small", None, "Huge"], floor=[0, 10, np.nan, 15])
+    rows = rows.astype({"rank": str})
+    assert run_onnx(tmp_path / "fast.onnx", rows)["unseen"].tolist() == [1, 0, 0, 2]
+
+
+@pytest.mark.parametrize(
+    ("levels", "spellings"),
+    [
+        ([1.5, 2.0, 2.5], ["1.50", "2.0", " 25e-1"]),
+        ([1 / 3, 0.1 * 3, 7.0], [repr(1 / 3), repr(0.1 * 3), "7.0"]),
+        (np.float32([1.1, 1 / 3, 5]), ["1.100000023841858", "0.33333334", "5"]),
+        (["2", "3", "other"], ["2.0", "3", "OTHER"]),
+        (
+            pd.date_range("2024-01-01", periods=3),
+            ["2024-01-01T00:00:00", "2024-01-02 00:00:00", "2024-01-03"],
+        ),
+    ],
+)
+def test_a_category_matches_however_its_value_is_spelled(levels, spellings, tmp_path):
+    table = pd.DataFrame({"label": pd.Categorical(levels).take(np.arange(60) % 3)})
+    teacher = pfnrt.TabPFNClassifier().fit(table, np.arange(60) % 3)
+    fast = pfnrt.compile(teacher, time_budget=0.05, max_rows=400)
+    fast.to_onnx(tmp_path / "fast.onnx")
+    outputs = run_onnx(tmp_path / "fast.onnx", pd.DataFrame({"label": [*spellings, "1e999", "x"]}))
+    assert outputs["label_"][:3].tolist() == [0, 1, 2]
+    assert outputs["unseen"].tolist() == [0, 0, 0, 1, 1]
+
+
+def test_a_regression_on_a_log_scale_has_its_quantiles(tmp_path):
+    table = X[["weight", "price"]]
+    noise = np.random.default_rng(0).normal(0, 0.2, len(table))
+    teacher = pfnrt.TabPFNRegressor().fit(table, np.exp(5 + 2 * table["weight"] + noise))
+    fast = pfnrt.compile(teacher, **QUICK)
+    assert fast.stored.task.mean_unit > 0
+    fast.to_onnx(tmp_path / "fast.onnx")
+    metadata = {
+        entry.key: entry.value for entry in onnx.load(tmp_path / "fast.onnx").metadata_props
+    }
+    rows, levels = awkward_rows()[list(table)], json.loads(metadata["quantile_levels"])
+    outputs = run_onnx(tmp_path / "fast.onnx", rows)
+    np.testing.assert_allclose(outputs["prediction"], fast.predict(rows), rtol=1e-4)
+    np.testing.assert_allclose(
+        outputs["quantiles"], fast.predict_quantiles(rows, levels), rtol=1e-4
+    )
+
+
+def test_a_failed_write_keeps_the_old_file(fast, tmp_path):
+    resource, path = pytest.importorskip("resource"), tmp_path / "fast.onnx"
+    path.write_bytes(b"earlier")
+    limits = resource.getrlimit(resource.RLIMIT_FSIZE)
+    resource.setrlimit(resource.RLIMIT_FSIZE, (2000, limits[1]))
+    try:
+        with pytest.raises(OSError, match="too large"):
+            fast.to_onnx(path)
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, limits)
+    assert [file.read_bytes() for file in tmp_path.iterdir()] == [b"earlier"]
 
 
 def test_a_regression_and_a_column_with_the_outputs_name(tmp_path):
@@ -83,11 +145,9 @@ def test_a_regression_and_a_column_with_the_outputs_name(tmp_path):
     fast = pfnrt.compile(LinearRegression().fit(table, table.sum(axis=1) + 1e6), table, **QUICK)
     with pytest.warns(UserWarning, match="'prediction_', for the column 'prediction'"):
         fast.to_onnx(tmp_path / "fast.onnx")
-    name, values = run_onnx(
-        tmp_path / "fast.onnx", table.rename(columns={"prediction": "prediction_"})
-    )
-    assert name == "prediction"
-    np.testing.assert_allclose(values, fast.predict(table), rtol=0, atol=1e-4)
+    outputs = run_onnx(tmp_path / "fast.onnx", table.rename(columns={"prediction": "prediction_"}))
+    assert list(outputs) == ["prediction"]
+    np.testing.assert_allclose(outputs["prediction"], fast.predict(table), rtol=0, atol=1e-4)
 
 
 @pytest.mark.skipif(

@@ -5,6 +5,7 @@
 
 #include "bindings.h"
 #include "cpu/dispatch.h"
+#include "io/bytes.h"
 #include "schema/input.h"
 
 namespace pfnrt::python {
@@ -59,6 +60,9 @@ PYBIND11_MODULE(_runtime, module) {
   bind_predictor(module);
   bind_student(module);
   module.attr("version") = PFNRT_VERSION;
+  module.def("replace_file", [](const std::filesystem::path& path, std::string_view content) {
+    replace_file(path, {content});
+  });
   module.def("usable_threads", [](size_t wanted) { return Workers(wanted).threads(); });
   module.def("instruction_set", [] { return cpu::select_target().name; });
   module.def("instruction_sets", [] {

@@ -35,6 +35,7 @@ def orders(rows, shops=30):
 
 
 def run_onnx(path, table):
+    """Each output by its name."""
     session, feed = onnxruntime.InferenceSession(path), {}
     for wanted in session.get_inputs():
         column = table[wanted.name]
@@ -45,5 +46,5 @@ def run_onnx(path, table):
         else:
             cells = column.to_numpy(float)
         feed[wanted.name] = cells[:, None]
-    (output,) = session.get_outputs()
-    return output.name, session.run(None, feed)[0]
+    names = [output.name for output in session.get_outputs()]
+    return dict(zip(names, session.run(None, feed), strict=True))

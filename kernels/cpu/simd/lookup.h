@@ -6,19 +6,22 @@
 namespace pfnrt::cpu {
 namespace {
 
-// The sums stay in registers while every blend is added.
+// The sums stay in registers while every blend is added. In this form, rounding cannot move a
+// blend against the step between its two rows, which a monotone student relies on.
 template <size_t N>
 PFNRT_INLINE void blend_vectors(const float* table, size_t width, const Blend* blends, size_t count,
                                 const float* bias, float* out) {
-  Floats lower[N], upper[N] = {};
-  PFNRT_EACH(v, N) lower[v] = load<Floats>(bias + v * kLanes);
+  Floats sums[N];
+  PFNRT_EACH(v, N) sums[v] = load<Floats>(bias + v * kLanes);
   for (size_t i = 0; i < count; ++i) {
     const float* row = table + blends[i].row * width;
-    const Floats next = splat(blends[i].next), own = 1 - next;
-    PFNRT_EACH(v, N) lower[v] += own * load<Floats>(row + v * kLanes);
-    PFNRT_EACH(v, N) upper[v] += next * load<Floats>(row + width + v * kLanes);
+    const Floats next = splat(blends[i].next);
+    PFNRT_EACH(v, N) {
+      const auto lower = load<Floats>(row + v * kLanes);
+      sums[v] += lower + next * (load<Floats>(row + width + v * kLanes) - lower);
+    }
   }
-  PFNRT_EACH(v, N) store(out + v * kLanes, larger(lower[v] + upper[v], Floats{}));
+  PFNRT_EACH(v, N) store(out + v * kLanes, larger(sums[v], Floats{}));
 }
 
 void blend_rows(const float* table, size_t width, const Blend* blends, size_t count,

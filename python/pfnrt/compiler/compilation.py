@@ -3,28 +3,34 @@
 import math
 import os
 import warnings
+from collections.abc import Mapping
 from dataclasses import asdict, replace
 from functools import partial
 from numbers import Real
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pfnrt import _runtime
-from pfnrt.compiler import plan
-from pfnrt.compiler.fidelity import POOR, Fidelity
-from pfnrt.compiler.invention import Invented, Inventor
+from pfnrt.compiler import background, plan, targets
+from pfnrt.compiler.comparison import Comparison, Pair
+from pfnrt.compiler.fidelity import Fidelity
+from pfnrt.compiler.invention import Inventor
 from pfnrt.compiler.lookups import choose_lookups
 from pfnrt.compiler.model import CompiledModel
+from pfnrt.compiler.monotone import directions_of, output_signs
 from pfnrt.compiler.slots import Slots
-from pfnrt.compiler.teachers import Teacher, own_teacher
+from pfnrt.compiler.teachers import Examples, Teacher, answers_of, own_teacher
 from pfnrt.compiler.timing import affordable_rows
-from pfnrt.compiler.training import Candidate, Distiller
-from pfnrt.parameters import positive, thread_limit
+from pfnrt.compiler.training import Candidate, Distiller, Inputs
+from pfnrt.decisions import make_decision
+from pfnrt.parameters import positive as positive_integer
+from pfnrt.parameters import thread_limit
 from pfnrt.predictor import Predictor
 from pfnrt.progress import progress_bar
 
-BACKGROUND_ROWS = 64
+SAMPLED_ROWS = 1000
 
 
 def _as_teacher(teacher: Any, X: Any, n_threads: int | None) -> Teacher:
@@ -43,27 +49,111 @@ def _check_budget(seconds: Any) -> None:
         raise ValueError(f"time_budget must be a positive number of seconds, not {seconds!r}")
 
 
-def _notes(teacher: Teacher, fidelity: Fidelity) -> str:
-    return replace(teacher.notes, parameters={}, extra={"fidelity": asdict(fidelity)}).to_json()
+def _with_decision(teacher: Teacher, threshold: float | None, positive: Any) -> Teacher:
+    if threshold is None and positive is None:
+        return teacher
+    labels = teacher.notes.classes(teacher.task.classes)
+    totals = None
+    if len(labels) and positive is None:  # they tell which class is the rarest
+        count = len(teacher.real)
+        rows = np.linspace(0, count - 1, min(count, SAMPLED_ROWS), dtype=int)
+        totals = teacher.label(teacher.real_rows(rows)).answers.sum(axis=0)
+    decision = make_decision(labels, threshold, positive, totals, teacher.decision)
+    return replace(teacher, decision=decision)
 
 
 def _as_constant(teacher: Teacher) -> _runtime.Fit:
     """A teacher that reads no column needs no student."""
-    first_row = Invented(teacher.real[:1], np.zeros((1, len(teacher.schema.columns)), np.int32))
-    mix = _runtime.Mix(0, 0, teacher.label(first_row).scores[0].tolist())
-    gaps, notes = np.full_like(first_row.features, np.nan), _notes(teacher, Fidelity(0, 1, 0))
-    return _runtime.Fit(teacher.schema.native, teacher.task, None, None, mix, gaps, notes)
+    first, task = teacher.label(teacher.real_rows(np.arange(1))), teacher.task
+    if task.is_regression:
+        task = targets.student_task(task, first.answers, first.answers)
+    mix = _runtime.Mix(0, 0, targets.scores_of(task, first.answers)[0].tolist())
+    gaps = np.full_like(first.features, np.nan)
+    return _runtime.Fit(teacher.schema.native, task, None, None, mix, gaps, "")
 
 
-def _as_fit(teacher: Teacher, best: Candidate, inventor: Inventor) -> _runtime.Fit:
+def _as_fit(teacher: Teacher, best: Candidate, kept_rows: NDArray[np.float64]) -> _runtime.Fit:
+    mix = _runtime.Mix(0, 1, [0] * best.task.width)
     return _runtime.Fit(
         teacher.schema.native,
-        teacher.task,
+        best.task,
         None,
         best.student,
-        _runtime.Mix(0, 1, [0] * teacher.task.width),
-        inventor.unrelated_rows(BACKGROUND_ROWS),
-        _notes(teacher, best.fidelity),
+        mix,
+        kept_rows,
+        teacher.notes.to_json(),
+    )
+
+
+def _inputs(
+    teacher: Teacher, inventor: Inventor, slots: Slots, directions: dict[int, int]
+) -> Inputs:
+    lookups = choose_lookups(teacher.real, inventor, slots, directions)
+    if not directions:
+        return Inputs(lookups, [], [])
+    signs = output_signs(teacher.task, teacher.decision)
+    return Inputs(lookups, [directions.get(lookup.slot, 0) for lookup in lookups], signs)
+
+
+def _distil(
+    teacher: Teacher,
+    directions: dict[int, int],
+    time_budget: float | None,
+    max_rows: int | None,
+    n_threads: int | None,
+    rng: np.random.Generator,
+) -> tuple[_runtime.Fit, Fidelity]:
+    slots = Slots(teacher.schema, directions)
+    inventor = Inventor(teacher, slots, rng)
+    inputs = _inputs(teacher, inventor, slots, directions)
+
+    budget = time_budget or plan.default_budget(len(teacher.real))
+    rows = min(
+        plan.rows_to_label(budget, teacher, may_overrun=time_budget is None),
+        max_rows or plan.MOST_ROWS,
+    )
+    if teacher.is_foreign and max_rows is None:
+        rows = affordable_rows(teacher, inventor, rows, budget)
+    real_count, past_count = plan.rows_to_check(rows)
+    unseen = teacher.held_out if len(teacher.held_out) else np.arange(len(teacher.real))
+    real_rows = rng.permutation(unseen)[:real_count]
+    past_rows = inventor.just_past(teacher.real_rows(np.resize(real_rows, past_count)))
+    rows -= len(real_rows) + past_count + inventor.probed_rows
+    work = plan.make_plan(budget, teacher, inputs.lookups, rows)
+
+    with progress_bar() as bar:
+        advance = partial(bar.advance, bar.add_task("Compiling", total=work.seconds))
+        distiller = Distiller(teacher, inventor, inputs, thread_limit(n_threads), advance)
+        real, past = distiller.label(teacher.real_rows(real_rows)), distiller.label(past_rows)
+        held_out = distiller.label(inventor.typical_rows(work.held_out_rows))
+        best = distiller.best_student(work, held_out, real, seed=int(rng.integers(2**63)))
+
+    student = Predictor(_as_fit(teacher, best, real.features[:0]), n_threads)
+
+    def paired(examples: Examples) -> Pair:
+        return Pair(examples.answers, answers_of(student, examples.features))
+
+    comparison = Comparison(best.task, teacher.decision, paired(real))
+    fidelity = comparison.fidelity(paired(past), paired(held_out))
+    usual = student.answers_for(real.features).mean(axis=0)
+    kept_rows = background.choose_background(
+        inventor.typical_rows(background.POOL_ROWS).features,
+        slots,
+        lambda rows: np.abs(student.answers_for(rows).mean(axis=0) - usual).sum(),
+        rng,
+    )
+    return _as_fit(teacher, best, kept_rows), fidelity
+
+
+def _warn_of(problems: list[str], is_monotone: bool) -> None:
+    advice = (
+        "A larger time_budget may help, unless the teacher is noisy, "
+        "or reads a column that is left out."
+    )
+    if is_monotone:
+        advice += " A monotone student also differs wherever its teacher is not monotone."
+    warnings.warn(
+        " ".join(["The student follows its teacher poorly.", *problems, advice]), stacklevel=3
     )
 
 
@@ -71,6 +161,9 @@ def compile(
     teacher: Any,
     X: Any = None,
     *,
+    threshold: float | None = None,
+    positive: Any = None,
+    monotone: Mapping[Any, int] | None = None,
     time_budget: float | None = None,
     max_rows: int | None = None,
     random_state: int = 0,
@@ -83,37 +176,30 @@ def compile(
     teacher : a fitted pfnrt estimator, a `Predictor` or a .pfn file; or any fitted classifier or
         regressor in scikit-learn's style.
     X : rows like those that the student will get, with no labels. A pfnrt fit has its own.
+    threshold, positive : as for `TabPFNClassifier`. None keeps the teacher's own.
+    monotone : by column, 1 if the answer must never fall as the column rises, or -1 if it must
+        never rise. The answer is the positive class's probability, or the mean and each quantile.
     time_budget : roughly the most seconds to take on two cores. It sets an amount of work, so that
         the result does not depend on the machine's speed. None is 7, and up to 28 for long tables.
-    max_rows : the most invented rows for the teacher to score. With None, a foreign teacher that
+    max_rows : the most rows for the teacher to score. With None, a foreign teacher that
         proves far too slow for the budget gets fewer rows, with a warning.
     random_state : the same seed gives the same file.
     n_threads : the most CPU threads to use. None allows all that the process may run on.
     """
     _check_budget(time_budget)
-    most_rows = plan.MOST_ROWS if max_rows is None else positive("max_rows", max_rows)
-    threads, rng = thread_limit(n_threads), np.random.default_rng(random_state)
-    source = _as_teacher(teacher, X, n_threads)
-    slots = Slots(source.schema)
-    if not slots.read:
-        return CompiledModel(_as_constant(source), n_threads)
+    max_rows = None if max_rows is None else positive_integer("max_rows", max_rows)
+    source = _with_decision(_as_teacher(teacher, X, n_threads), threshold, positive)
+    directions = directions_of(monotone, source)
+    if source.schema.used:
+        rng = np.random.default_rng(random_state)
+        fit, fidelity = _distil(source, directions, time_budget, max_rows, n_threads, rng)
+    else:
+        fit, fidelity = _as_constant(source), Fidelity(0, 1, 0)
+    if fidelity.problems:
+        _warn_of(fidelity.problems, bool(directions))
 
-    inventor = Inventor(source.real, slots, source.is_foreign, rng)
-    lookups = choose_lookups(source.real, inventor, slots, source.task.is_regression)
-    budget = time_budget or plan.default_budget(len(source.real))
-    rows = min(plan.rows_to_label(budget, source), most_rows)
-    if source.is_foreign and max_rows is None:
-        rows = affordable_rows(source, inventor, rows, budget)
-    work = plan.make_plan(budget, source, lookups, rows)
-    with progress_bar() as bar:
-        advance = partial(bar.advance, bar.add_task("Compiling", total=work.seconds))
-        distiller = Distiller(source, inventor, lookups, threads, advance)
-        best = distiller.best_student(work, seed=int(rng.integers(2**63)))
-
-    if best.fidelity.explained < POOR:
-        warnings.warn(
-            f"The student follows its teacher poorly. {best.fidelity} A larger time_budget may "
-            "help, unless the teacher is noisy or reads a column that is left out.",
-            stacklevel=2,
-        )
-    return CompiledModel(_as_fit(source, best, inventor), n_threads)
+    constraints = {source.schema.names[j]: direction for j, direction in directions.items()}
+    extra = {"fidelity": asdict(fidelity), "monotone": constraints}
+    notes = replace(source.notes, parameters={}, extra=extra).to_json()
+    fit = fit.replace(decision=source.decision, notes=notes)
+    return CompiledModel(fit, n_threads).summarised(source.real)

@@ -1,63 +1,71 @@
 """How closely a student follows its teacher."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
+from typing import Any
 
-import numpy as np
-from numpy.typing import NDArray
+PHRASES = {
+    "explained": "repeats {:.2%} of its teacher's variation",
+    "mean_error": "differs by {:.3g} on average",
+    "relative_error": "has a relative error of {:.1%}",
+    "total": "adds up to {:.1%} of the teacher's total",
+    "cover": "has 90% intervals that hold {:.1%}",
+    "agreement": "gives {:.1%} of rows the same label",
+    "flipped": "flips {:.1%} of the rarer decisions",
+}
 
-POOR = 0.9  # of `explained`
-FLOOR = 1e-6  # a teacher that varies less than this is a constant, and easy to follow
+
+def describe(measures: dict[str, Any]) -> str:
+    said = [
+        text.format(measures[name])
+        for name, text in PHRASES.items()
+        if measures.get(name) is not None
+    ]
+    return said[0] if len(said) == 1 else f"{', '.join(said[:-1])} and {said[-1]}"
 
 
 @dataclass(frozen=True)
 class Fidelity:
-    """Measured on `rows` invented rows that the student was not trained on.
+    """Measured on `rows` real rows that the student was not trained on. A measure that does not
+    apply is None, as are those that the release which compiled the fit did not take.
+
+    An answer is the prediction, or the probability of the positive class.
 
     explained : the share of the teacher's variation that the student repeats. 1 is a perfect copy,
         and 0 no better than a constant. It is R² for a regression, and the same ratio of
         Kullback-Leibler divergences for probabilities.
     mean_error : the mean total variation distance of the probabilities, or the mean absolute
         difference of the predictions.
-    agreement : the share of rows that get the same label; None for a regression.
+    agreement : the share of rows that get the same label, at the threshold in use.
+    relative_error : the mean of each difference over the size of the teacher's answer.
+    total : the student's answers over the teacher's, each added up.
+    cover : the chance, by the teacher's quantiles, that the student's 90% interval is right.
+    flipped : of the rows to which either gives a label other than the teacher's commonest, the
+        share on which they differ.
+    worst : by measure, the "part" of the rows where it is worst, and its "value" there.
+    past_range : the measures, on rows that were moved just past the range of the real ones.
+    problems : what is poor, in words. `compile` warns of these.
     """
 
     rows: int
     explained: float
     mean_error: float
     agreement: float | None = None
+    relative_error: float | None = None
+    total: float | None = None
+    cover: float | None = None
+    flipped: float | None = None
+    worst: dict[str, dict[str, Any]] = field(default_factory=dict, hash=False)
+    past_range: dict[str, float] | None = field(default=None, hash=False)
+    problems: list[str] = field(default_factory=list, hash=False)
 
     def __str__(self) -> str:
         if not self.rows:
             return "The teacher reads no column, so its one answer is copied."
-        labels = "" if self.agreement is None else f", and {self.agreement:.1%} get the same label"
-        return (
-            f"On {self.rows:,} rows that it was not trained on, the student repeats "
-            f"{self.explained:.2%} of its teacher's variation. Its answers differ by "
-            f"{self.mean_error:.3g} on average{labels}."
-        )
-
-
-def log_softmax(logits: NDArray[np.floating]) -> NDArray[np.float64]:
-    shifted = logits.astype(np.float64) - logits.max(axis=1, keepdims=True)
-    return shifted - np.log(np.exp(shifted).sum(axis=1, keepdims=True))
-
-
-def of_logits(teacher: NDArray[np.float32], student: NDArray[np.float32]) -> Fidelity:
-    taught, learnt = log_softmax(teacher), log_softmax(student)
-    weights = np.exp(taught)
-    constant = np.log(weights.mean(axis=0))
-    missed = (weights * (taught - learnt)).sum(axis=1).mean()
-    variation = (weights * (taught - constant)).sum(axis=1).mean()
-    return Fidelity(
-        len(teacher),
-        float(1 - missed / max(variation, FLOOR)),
-        float(np.abs(weights - np.exp(learnt)).sum(axis=1).mean() / 2),
-        float(np.mean(teacher.argmax(axis=1) == student.argmax(axis=1))),
-    )
-
-
-def of_means(teacher: NDArray[np.float32], student: NDArray[np.float32], scale: float) -> Fidelity:
-    """The means are standardised, and `scale` is their unit."""
-    errors = student.astype(np.float64) - teacher
-    explained = 1 - np.mean(errors**2) / max(float(teacher.var()), FLOOR)
-    return Fidelity(len(teacher), float(explained), float(np.abs(errors).mean() * scale))
+        kind = "invented" if self.total is None else "real"
+        rows = f"{self.rows:,} {kind} rows that it was not trained on"
+        lines = [f"On {rows}, the student {describe(vars(self))}."]
+        for name, found in self.worst.items():
+            lines.append(f"At worst, on {found['part']}, it {describe({name: found['value']})}.")
+        if self.past_range:
+            lines.append(f"Just past their range, it {describe(self.past_range)}.")
+        return "\n".join([*lines, *(f"Poor: {problem}" for problem in self.problems)])

@@ -1,7 +1,7 @@
 """Any fitted estimator in scikit-learn's style, as a teacher."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,13 +12,14 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from pfnrt import _runtime
-from pfnrt.compiler.invention import Invented
 from pfnrt.compiler.tables import RealTable, Remix
-from pfnrt.compiler.teachers import Examples, Teacher, check_row_count
-from pfnrt.compiler.words import add_word_scores
+from pfnrt.compiler.targets import scores_of
+from pfnrt.compiler.teachers import Examples, Rows, Teacher, check_row_count
+from pfnrt.compiler.thresholds import decision_of
+from pfnrt.compiler.words import add_word_scores, rows_to_hold_out
 from pfnrt.estimators.labels import class_names
 from pfnrt.estimators.layout import naming_of
-from pfnrt.notes import Notes
+from pfnrt.notes import Notes, origin_of
 from pfnrt.tables.frames import Frame, as_frame
 from pfnrt.tables.inference import infer_schema
 from pfnrt.tables.reading import training_features
@@ -68,10 +69,15 @@ def _ask(method: Callable[[Any], Any], table: Any) -> NDArray[np.float64]:
     return answers.reshape(table.shape[0], -1)
 
 
-Scorer = tuple[_runtime.Task, Notes, Callable[[Any], NDArray[np.float64]]]
+@dataclass(frozen=True)
+class Answering:
+    task: _runtime.Task
+    decision: _runtime.Decision
+    notes: Notes
+    answer: Callable[[Any], NDArray[np.float64]]  # for a table, as `Examples` holds them
 
 
-def _classifying(estimator: Any, sample: Any) -> Scorer:
+def _classifying(estimator: Any, sample: Any) -> Answering:
     probabilities = _ask(estimator.predict_proba, sample)
     classes = getattr(estimator, "classes_", range(probabilities.shape[1]))
     is_one_target = all(np.ndim(label) == 0 for label in classes)
@@ -84,20 +90,24 @@ def _classifying(estimator: Any, sample: Any) -> Scorer:
         labels = np.array(labels.tolist())
     _runtime.check_limits(0, 0, len(labels))
 
-    def score(table: Any) -> NDArray[np.float64]:
-        return np.log(np.maximum(_ask(estimator.predict_proba, table), SMALLEST_PROBABILITY))
+    def answer(table: Any) -> NDArray[np.float64]:
+        chances = np.maximum(_ask(estimator.predict_proba, table), SMALLEST_PROBABILITY)
+        return chances / chances.sum(axis=1, keepdims=True)
 
     task = _runtime.Task.classification(class_names(labels))
-    return task, Notes(class_type=labels.dtype.str), score
+    decision = decision_of(estimator, sample, labels, probabilities)
+    return Answering(task, decision, Notes(class_type=labels.dtype.str), answer)
 
 
-def _regressing(estimator: Any, sample: Any) -> Scorer:
+def _regressing(estimator: Any, sample: Any) -> Answering:
     values = _ask(estimator.predict, sample)
     if values.shape[1] != 1:
         raise ValueError(f"The teacher must have one target, but has {values.shape[1]}")
     centre, scale = float(values.mean()), float(values.std()) or 1.0
     task = _runtime.Task.regression(centre, scale, has_quantiles=False)
-    return task, Notes(), lambda table: (_ask(estimator.predict, table) - centre) / scale
+    return Answering(
+        task, _runtime.Decision(), Notes(), lambda table: _ask(estimator.predict, table)
+    )
 
 
 def _with_date_parts(schema: Schema) -> Schema:
@@ -118,28 +128,43 @@ def foreign_teacher(estimator: Any, X: Any) -> Teacher:
     _check_columns(estimator, frame)
     sample = table.rows(np.arange(0, rows, max(rows // SAMPLED_ROWS, 1)))
     is_classifier = hasattr(estimator, "predict_proba")
-    task, notes, score = (_classifying if is_classifier else _regressing)(estimator, sample)
+    answering = (_classifying if is_classifier else _regressing)(estimator, sample)
+
+    def score(sources: NDArray[np.intp]) -> NDArray[np.float64]:
+        return scores_of(answering.task, answering.answer(table.remix(Remix.unmoved(sources))))
 
     schema = getattr(estimator, "schema", None)  # AutoClassifier has settled how it reads columns
     seconds = AUTOML_SECONDS_A_ROW if isinstance(schema, Schema) else SECONDS_A_ROW
+    held_out = np.empty(0, np.intp)
     if not isinstance(schema, Schema):
         schema = _with_date_parts(infer_schema(frame, reads_words=True))
-        schema = add_word_scores(
-            schema, frame, lambda rows: score(table.remix(Remix.unmoved(rows)))
-        )
+        held_out = rows_to_hold_out(schema, rows)
+        schema = add_word_scores(schema, frame, held_out, score)
     seconds += SECONDS_A_CELL * columns
     real = training_features(schema, frame)
-    is_number = np.array([column.kind == Kind.NUMBER for column in schema.columns])
+    movable = (Kind.NUMBER, Kind.DATE) if table.moves_dates else (Kind.NUMBER,)
+    is_movable = np.array([column.kind in movable for column in schema.columns])
 
-    def label(invented: Invented) -> Examples:
+    def label(invented: Rows) -> Examples:
         cells = invented.features[:, :columns]
         started = np.take_along_axis(real[:, :columns], invented.sources, axis=0)
-        is_moved = is_number & (cells != started) & ~np.isnan(cells)
+        is_moved = is_movable & (cells != started) & ~np.isnan(cells)
         remixed = table.remix(Remix(invented.sources, cells, is_moved))
         # Read again, since not every move fits the column's own type.
         features = training_features(schema, as_frame(remixed))
-        return Examples(features, score(remixed).astype(np.float32))
+        return Examples(features, answering.answer(remixed))
 
     left_out = {column.name: column.reason for column in schema.columns if column.reason}
-    notes = replace(notes, names=naming_of(frame), left_out=left_out)
-    return Teacher(schema, task, notes, real, label, seconds, is_foreign=True)
+    origin = origin_of(type(estimator).__name__, rows)
+    notes = replace(answering.notes, origin=origin, names=naming_of(frame), left_out=left_out)
+    return Teacher(
+        schema,
+        answering.task,
+        answering.decision,
+        notes,
+        real,
+        label,
+        seconds,
+        is_foreign=True,
+        held_out=held_out,
+    )

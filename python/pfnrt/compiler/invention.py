@@ -1,84 +1,98 @@
 """Invents rows that could have come from the same table as some real ones."""
 
-from dataclasses import dataclass
-
 import numpy as np
 from numpy.typing import NDArray
 
+from pfnrt.compiler.extrapolation import OUTER_KNOTS, Extrapolator
 from pfnrt.compiler.neighbours import find_neighbours
 from pfnrt.compiler.slots import Slots
+from pfnrt.compiler.teachers import Rows, Teacher
+from pfnrt.compiler.values import Floats, Values
 
 NEIGHBOURS = 10
 FAR_SHARE = 0.5  # of partners, which are any row instead of a neighbour
 SWAPPED_SHARE = (0.1, 0.5)  # of a row's cells
 PULL = (-0.15, 0.5)  # how far a number moves towards the other row's
 DRIFT = 0.5  # and how far all move together, in steps between neighbours
-GAPPED_ROWS, OUTLYING_ROWS = 0.08, 0.03
-OUTLYING_SPANS = (0.4, 1.0)  # beyond each end of a number's range: where it gets knots
-SECONDS_A_DAY = 86_400
-
-
-@dataclass(frozen=True)
-class Invented:
-    features: NDArray[np.float64]  # rows × slots
-    sources: NDArray[np.int32]  # rows × columns: the real row that each cell started from
-
-
-class Values:
-    """What one slot's numbers look like, so that moved ones can look the same."""
-
-    def __init__(self, real: NDArray[np.float64], may_be_codes: bool) -> None:
-        self.distinct, counts = np.unique(real[np.isfinite(real)], return_counts=True)
-        # Good and Turing's estimate of how often a new row brings a new value.
-        self.novelty = np.sum(counts == 1) / counts.sum()
-        self.grain = next((g for g in (SECONDS_A_DAY, 1) if not np.any(self.distinct % g)), None)
-        if may_be_codes and self.grain and 2 * len(counts) <= counts.sum():
-            self.novelty = 0
-        # A value that piles up at an end is a limit, and what was positive stays so.
-        lowest, highest = self.distinct[[0, -1]]
-        self.floor = -np.inf if lowest < 0 else lowest if self.grain else lowest / 2
-        self.floor = lowest if counts[0] > 2 else self.floor
-        self.ceiling = highest if counts[-1] > 2 else np.inf
-
-    def outlying(self, spans: NDArray[np.float64]) -> NDArray[np.float64]:
-        """Values that many times the range above its top, or if negative below its bottom."""
-        lowest, highest = self.distinct[[0, -1]]
-        with np.errstate(over="ignore"):
-            beyond = np.where(spans < 0, lowest, highest) + spans * (highest - lowest)
-        if self.grain:
-            beyond = np.round(beyond / self.grain) * self.grain
-        return np.nan_to_num(np.clip(beyond, self.floor, self.ceiling))
-
-    def imitate(self, moved: NDArray[np.float64], rng: np.random.Generator) -> NDArray[np.float64]:
-        """Teachers that use ranks jump at a repeated value, so rows must fall on those too."""
-        between = self.distinct[:-1] / 2 + self.distinct[1:] / 2
-        nearest = self.distinct[np.searchsorted(between, moved)]
-        if self.grain:
-            moved = np.round(moved / self.grain) * self.grain
-        is_new = rng.random(len(moved)) < self.novelty
-        return np.where(is_new, np.clip(moved, self.floor, self.ceiling), nearest)
+GAPPED_ROWS, OUTLYING_ROWS, FUTURE_ROWS = 0.08, 0.03, 0.1
+JUST_PAST = 0.1  # spans of a number's range
 
 
 class Inventor:
     """Each row is a real one with some cells from a partner, and its numbers moved a little."""
 
-    def __init__(
-        self, real: NDArray[np.float64], slots: Slots, may_be_codes: bool, rng: np.random.Generator
-    ) -> None:
-        """Where repeated whole numbers `may_be_codes`, no new ones are made up."""
-        self._real, self._slots, self._rng = np.asfortranarray(real), slots, rng
-        read = slots.read
-        self._neighbours = find_neighbours(real[:, read], slots.levels[read] > 0, NEIGHBOURS, rng)
-        movable = [j for j in slots.free if np.isfinite(real[:, j]).any()]
-        self._values = {j: Values(real[:, j], may_be_codes) for j in movable}
+    def __init__(self, teacher: Teacher, slots: Slots, rng: np.random.Generator) -> None:
+        real, read = teacher.real, slots.read
+        seeds = np.setdiff1d(np.arange(len(real)), teacher.held_out)
+        self._real, self._seeds = np.asfortranarray(real[seeds]), seeds.astype(np.int32)
+        self._slots, self._rng, self._adds_gaps = slots, rng, not teacher.is_foreign
+        self._neighbours = find_neighbours(
+            self._real[:, read], slots.levels[read] > 0, NEIGHBOURS, rng
+        )
+        self._values = {
+            j: Values(real[:, j], j in slots.dates, teacher.is_foreign)
+            for j in slots.free
+            if np.isfinite(real[:, j]).any()
+        }
+        self.probed_rows = 0
+        extended = list(self._values)
+        if teacher.is_foreign:
+            extended = self._accepted(teacher, extended)
+        walk = teacher.task.random_walk  # which widens the teacher's intervals along its slot
+        times = slots.dates | ({walk.slot} if walk else set())
+        self.extrapolator = Extrapolator(real, {j: self._values[j] for j in extended}, times)
         # Few rows leave much of their table's space empty, so invented ones must stray further.
         for_length = np.interp(np.log10(len(real)), [3, 4.3], [1, 0.5])
         for_width = np.interp(len(real) / len(read), [5, 30], [1.6, 1])
         self._spread = float(for_length * for_width)
 
-    def rows(
-        self, count: int, with_new_gaps: bool = False, with_outliers: bool = False
-    ) -> Invented:
+    def typical_rows(self, count: int) -> Rows:
+        features, sources = self._mixed(count)
+        return Rows(self._slots.rederive(features), sources)
+
+    def training_rows(self, count: int) -> Rows:
+        """Some are past the range, and some have gaps that real rows do not."""
+        rng, extrapolator = self._rng, self.extrapolator
+        features, sources = self._mixed(count)
+        draws = rng.random(count)
+        outlying = np.flatnonzero(draws < OUTLYING_ROWS)
+        future = np.flatnonzero(draws > 1 - FUTURE_ROWS)
+        extrapolator.make_outliers(features, outlying, OUTER_KNOTS[-1], rng)
+        extrapolator.make_future(features, future, extrapolator.future_spans(len(future), rng), rng)
+        if self._adds_gaps:
+            self._add_gaps(features)
+        return Rows(self._slots.rederive(features), sources)
+
+    def just_past(self, rows: Rows) -> Rows:
+        """Half of them are from the near future, if the table has one. The rest are outliers."""
+        rng, features = self._rng, rows.features.copy()
+        order = rng.permutation(len(features))
+        future, outlying = np.split(order, [len(order) // 2 * bool(self.extrapolator.clock_slots)])
+        self.extrapolator.make_outliers(features, outlying, JUST_PAST, rng)
+        self.extrapolator.make_future(features, future, JUST_PAST * rng.random(len(future)), rng)
+        return Rows(self._slots.rederive(features), rows.sources)
+
+    def _accepted(self, teacher: Teacher, slots: list[int]) -> list[int]:
+        """Those in which a foreign teacher can be given values beyond the range, and answers."""
+        if not slots:
+            return []
+        starts = np.argmax(np.isfinite(teacher.real[:, slots]), axis=0)
+        rows = teacher.real_rows(np.repeat(starts, 2))
+        for features, slot in zip(np.split(rows.features, len(slots)), slots, strict=True):
+            features[:, slot] = self._values[slot].beyond(np.array([-1, 1]) * OUTER_KNOTS[-1])
+        try:
+            given = teacher.label(rows).features
+        except ValueError:
+            halves = (slots[: len(slots) // 2], slots[len(slots) // 2 :]) if len(slots) > 1 else ()
+            return [slot for half in halves for slot in self._accepted(teacher, half)]
+        self.probed_rows += len(given)
+        return [
+            slot
+            for slot, pair in zip(slots, np.split(given, len(slots)), strict=True)
+            if pair[0, slot] != pair[1, slot]
+        ]
+
+    def _mixed(self, count: int) -> tuple[Floats, NDArray[np.int32]]:
         rng, slots = self._rng, self._slots
         own = rng.integers(len(self._real), size=count, dtype=np.int32)
         is_far = rng.random(count) < FAR_SHARE * self._spread**2
@@ -101,38 +115,14 @@ class Inventor:
             with np.errstate(invalid="ignore", over="ignore"):
                 step = real[beside_partner] - real[partner]
                 moved = start + pull * (other - start) + drift * step
-                imitated = self._values[slot].imitate(moved, rng)
-            features[:, slot] = np.where(np.isfinite(moved), imitated, start)
-        if with_outliers:
-            self._add_outliers(features)
-        if with_new_gaps:
-            self._add_gaps(features)
-        return Invented(slots.rederive(features), sources.T)
-
-    def unrelated_rows(self, count: int) -> NDArray[np.float64]:
-        """Each cell is from a different invented row, so that no row resembles a real one."""
-        slots = self._slots
-        pool = self.rows(16 * count).features
-        picks = self._rng.integers(len(pool), size=(count, slots.columns))
-        return np.take_along_axis(pool, picks[:, slots.owners], axis=0)
-
-    def outlying_knots(self) -> dict[int, NDArray[np.float64]]:
-        """By slot. A number that takes no new values has none."""
-        spans = np.outer([-1, 1], OUTLYING_SPANS).ravel()
-        return {j: values.outlying(spans) for j, values in self._values.items() if values.novelty}
+            rows = np.flatnonzero(np.isfinite(moved))
+            features[rows, slot] = self._values[slot].imitate(moved[rows], start[rows], rng)
+        return features, self._seeds[sources.T]
 
     def _near(self, rows: NDArray[np.integer]) -> NDArray[np.intp]:
         return self._neighbours[rows, self._rng.integers(self._neighbours.shape[1], size=len(rows))]
 
-    def _add_outliers(self, features: NDArray[np.float64]) -> None:
-        """A regression may follow a trend beyond the range of its rows."""
-        slots = list(self.outlying_knots())
-        for slot in slots:
-            rows = np.flatnonzero(self._rng.random(len(features)) < OUTLYING_ROWS / len(slots))
-            spans = OUTLYING_SPANS[-1] * self._rng.uniform(-1, 1, len(rows))
-            features[rows, slot] = self._values[slot].outlying(spans)
-
-    def _add_gaps(self, features: NDArray[np.float64]) -> None:
+    def _add_gaps(self, features: Floats) -> None:
         """Most such rows lose a cell or two, and a few lose nearly all."""
         rng, slots = self._rng, self._slots
         rows = np.flatnonzero(rng.random(len(features)) < GAPPED_ROWS)

@@ -1,5 +1,7 @@
 """Chooses the student's table rows: knots for each number, and levels for each category."""
 
+from collections.abc import Collection
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -49,24 +51,29 @@ def choose_level_rows(real: NDArray[np.float64], levels: int, most: int) -> list
 
 
 def choose_lookups(
-    real: NDArray[np.float64], inventor: Inventor, slots: Slots, with_outliers: bool
+    real: NDArray[np.float64], inventor: Inventor, slots: Slots, monotone: Collection[int]
 ) -> list[Lookup]:
     """A longer table can teach finer detail. A wider one has fewer knots for each number.
 
     The outermost knots are as far out as invented rows go.
     """
-    invented = inventor.rows(1000).features
-    outlying = inventor.outlying_knots() if with_outliers else {}
+    invented, extrapolator = inventor.typical_rows(1000).features, inventor.extrapolator
     most_knots, all_knots = (48, 512) if len(real) <= 2000 else (256, 2048)
     numbers = max(np.sum(slots.levels[slots.read] == 0), 1)
-    knots = int(np.clip(all_knots // numbers, FEWEST_KNOTS, most_knots))
+    usual_knots = int(np.clip(all_knots // numbers, FEWEST_KNOTS, most_knots))
     lookups = []
     for slot in slots.read:
-        if levels := slots.levels[slot]:
+        if (levels := slots.levels[slot]) and slot in monotone:
+            lookups.append(Lookup(slot, [], list(range(1, levels + 1))))
+        elif levels:
             most = MOST_SCORED_LEVELS if slot in slots.scored else MOST_LEVELS
             lookups.append(Lookup(slot, [], choose_level_rows(real[:, slot], levels, most)))
         else:
+            outer = extrapolator.outer_knots(slot)
+            knots = max(usual_knots - len(outer), FEWEST_KNOTS)
+            if slot in slots.hours or slot in extrapolator.clock_slots:
+                knots = most_knots
             reach = [np.fmin.reduce(invented[:, slot]), np.fmax.reduce(invented[:, slot])]
             inner = choose_knots(np.append(real[:, slot], reach), knots)
-            lookups.append(Lookup(slot, _extended(inner, outlying.get(slot, np.empty(0))), []))
+            lookups.append(Lookup(slot, _extended(inner, outer), []))
     return lookups

@@ -2,12 +2,12 @@
 
 import os
 import warnings
-from pathlib import Path
 from typing import Any, NoReturn, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pfnrt import _runtime
 from pfnrt.compiler.fidelity import Fidelity
 from pfnrt.extras import require_extra
 from pfnrt.predictor import Predictor
@@ -23,13 +23,14 @@ class CompiledModel(Predictor):
     def to_onnx(self, path: str | os.PathLike[str]) -> dict[str, str]:
         """Writes a graph that takes raw columns. Returns what each of its inputs must hold.
 
-        It warns of each input that does not take the column's cells as pfnrt would.
+        It warns of each input that does not take the column's cells as pfnrt would. If the
+        write fails, an earlier file stays whole.
         """
         require_extra("onnx", "Writing an ONNX file")
         from pfnrt.compiler.onnx_export import export
 
         model, cautions = export(self.stored)
-        Path(path).write_bytes(model.SerializeToString())
+        _runtime.replace_file(path, model.SerializeToString())
         for caution in cautions:
             warnings.warn(caution, stacklevel=2)
         return {value.name: value.doc_string for value in model.graph.input}

@@ -1,55 +1,39 @@
 """A schema's reading of raw columns, in ONNX operators. Every value has the shape (rows, 1)."""
 
 import re
-import unicodedata
-from collections import Counter
 from collections.abc import Sequence
 
 import numpy as np
 from onnx import TensorProto
 
 from pfnrt.compiler.onnx_graph import Graph
+from pfnrt.compiler.onnx_levels import category_codes, in_both_forms
 from pfnrt.tables.schema import Column, Derivation, Derived, Kind
 
 WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,14}")
 SECONDS_A_DAY, DAYS_A_YEAR, DAYS_FROM_MONDAY_TO_1970 = 86_400.0, 365.2425, 3.0
 
-NUMBER = "float64, with NaN for a gap"
+NUMBER = (
+    "float64 in the training table's unit, with NaN for a gap: seconds for a duration or a time of "
+    "day, 0.12 for 12%, and 0 or 1 for a flag"
+)
 CODE = "float64 category codes; NaN, or any other code, is a gap"
 DATE = "float64 seconds since 1970 in UTC, with NaN for a gap"
 CATEGORY = "strings as in training, or all in one case; an empty or unseen one is a gap"
 TEXT = "strings of lower-case words with spaces between and no punctuation; an empty one is a gap"
 
 
-def _folded(text: str) -> str:
-    return unicodedata.normalize("NFKD", text.strip().casefold())
-
-
-def _in_both_forms(known: dict[str, int]) -> dict[str, int]:
-    composed = {unicodedata.normalize("NFC", key): code for key, code in known.items()}
-    return composed | {unicodedata.normalize("NFD", key): code for key, code in known.items()}
-
-
-def _with_other_cases(categories: list[str]) -> dict[str, int]:
-    """The operators cannot fold text, so the likeliest other spellings become keys too."""
-    alike = Counter(map(_folded, categories))
-    known: dict[str, int] = {}
-    for code, category in enumerate(categories):
-        bare = category.strip()
-        if alike[_folded(category)] == 1:
-            known |= dict.fromkeys([bare, bare.lower(), bare.upper(), bare.title()], code)
-    return _in_both_forms(known) | {category: code for code, category in enumerate(categories)}
-
-
 class ColumnReading:
     """`own` is the column's own slot: a double, or for a category an integer code.
 
-    A category's gap is the code after its last.
+    A category's gap is the code after its last. `is_unseen` says where a category's cell was
+    neither a gap nor known, and is None for other kinds.
     """
 
     def __init__(self, graph: Graph, column: Column, name: str) -> None:
         self._graph, self._column = graph, column
         count = len(column.categories)
+        self.is_unseen: str | None = None
         if column.kind == Kind.TEXT:
             self.holds = TEXT
             self.own = self._read_words(graph.input(name, TensorProto.STRING, TEXT))
@@ -59,11 +43,14 @@ class ColumnReading:
         elif all(map(WHOLE_NUMBER.fullmatch, column.categories)):
             self.holds = CODE
             codes = {float(category): code for code, category in enumerate(column.categories)}
-            self.own = graph.codes(graph.input(name, TensorProto.DOUBLE, CODE), codes, count)
+            number = graph.input(name, TensorProto.DOUBLE, CODE)
+            self.own = graph.codes(number, codes, count)
+            self.is_unseen = self._unknown_unless(graph("IsNaN", number))
         else:
             self.holds = CATEGORY
             text = graph.input(name, TensorProto.STRING, CATEGORY)
-            self.own = graph.codes(text, _with_other_cases(column.categories), count)
+            self.own = category_codes(graph, text, column.categories)
+            self.is_unseen = self._unknown_unless(graph("Equal", text, np.array("", object)))
 
     @property
     def needs_converting(self) -> bool:
@@ -75,16 +62,29 @@ class ColumnReading:
             return graph("Gather", np.append(slot.scores, slot.base), self.own)
         if slot.kind == Derivation.WORD_SCORE:
             return self._word_score(slot.scores, slot.base)
-        days = graph("Div", self.own, SECONDS_A_DAY)
+        moment = self._on_schedule(slot.base) if slot.base > 0 else self.own
+        days = graph("Div", moment, SECONDS_A_DAY)
         whole_days = graph("Floor", days)
         if slot.kind == Derivation.HOUR:
-            seconds = graph("Sub", self.own, graph("Mul", whole_days, SECONDS_A_DAY))
+            seconds = graph("Sub", moment, graph("Mul", whole_days, SECONDS_A_DAY))
             return graph("Div", seconds, 3600.0)
         if slot.kind == Derivation.WEEKDAY:
             weeks = graph("Div", graph("Add", whole_days, DAYS_FROM_MONDAY_TO_1970), 7.0)
             return graph("Round", graph("Mul", self._fraction(weeks), 7.0))
         assert slot.kind == Derivation.SEASON
         return self._fraction(graph("Div", days, DAYS_A_YEAR))
+
+    def _on_schedule(self, step: float) -> str:
+        graph = self._graph
+        nearest = graph("Mul", graph("Round", graph("Div", self.own, step)), step)
+        is_near = graph("LessOrEqual", graph("Abs", graph("Sub", self.own, nearest)), step / 10)
+        return graph("Where", is_near, nearest, self.own)
+
+    def _unknown_unless(self, is_gap: str) -> str:
+        graph = self._graph
+        return graph(
+            "And", graph("Equal", self.own, len(self._column.categories)), graph("Not", is_gap)
+        )
 
     def _fraction(self, value: str) -> str:
         return self._graph("Sub", value, self._graph("Floor", value))
@@ -97,7 +97,7 @@ class ColumnReading:
         padded = graph("StringConcat", text, np.array(" ?", object))
         words, counts = graph.several("StringSplit", 2, padded)
         vocabulary = {word: code for code, word in enumerate(self._column.categories)}
-        codes = graph.codes(words, _in_both_forms(vocabulary) | {"?": unknown}, unknown)
+        codes = graph.codes(words, in_both_forms(vocabulary) | {"?": unknown}, unknown)
         ordered, _ = graph.several("TopK", 2, codes, graph("Shape", codes, start=2))
         before = graph("Pad", ordered, [1, -1], np.int64(unknown), [2])
         self._words = graph("Where", graph("Equal", ordered, before), np.int64(unknown), ordered)

@@ -11,6 +11,10 @@ from pfnrt._runtime import version
 STANDARD_OPSET, ML_OPSET, IR_VERSION = 20, 4, 9
 
 
+def _element(element: type) -> int:
+    return helper.np_dtype_to_tensor_dtype(np.dtype(element))
+
+
 class Graph:
     """Values are their names. Any other operand becomes a constant."""
 
@@ -19,10 +23,23 @@ class Graph:
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
         self._inputs: list[ValueInfoProto] = []
+        self._outputs: list[ValueInfoProto] = []
 
     def input(self, name: str, element: int, description: str) -> str:
         self._inputs.append(helper.make_tensor_value_info(name, element, ["rows", 1], description))
         return name
+
+    def output(
+        self, name: str, value: str, element: type, width: int | None, description: str
+    ) -> None:
+        """Of shape (rows, width), or with no width (rows,). An input's name gets underscores."""
+        while any(name == taken.name for taken in self._inputs):
+            name += "_"
+        shape: list[str | int] = ["rows"] if width is None else ["rows", width]
+        self._outputs.append(
+            helper.make_tensor_value_info(name, _element(element), shape, description)
+        )
+        self._nodes.append(helper.make_node("Identity", [value], [name]))
 
     def constant(self, value: Any) -> str:
         self._constants.append(numpy_helper.from_array(np.asarray(value), next(self._fresh)))
@@ -38,7 +55,7 @@ class Graph:
         return self.several(operator, 1, *operands, **attributes)[0]
 
     def cast(self, value: str, element: type) -> str:
-        return self("Cast", value, to=helper.np_dtype_to_tensor_dtype(np.dtype(element)))
+        return self("Cast", value, to=_element(element))
 
     def codes(self, value: str, known: dict[Any, int], default: int) -> str:
         """The keys are all strings, or all floats."""
@@ -52,10 +69,9 @@ class Graph:
             default_tensor=numpy_helper.from_array(np.array([default], np.int64)),
         )
 
-    def model(self, result: str, output: ValueInfoProto, metadata: dict[str, str]) -> ModelProto:
-        nodes = [*self._nodes, helper.make_node("Identity", [result], [output.name])]
+    def model(self, metadata: dict[str, str]) -> ModelProto:
         model = helper.make_model(
-            helper.make_graph(nodes, "student", self._inputs, [output], self._constants),
+            helper.make_graph(self._nodes, "student", self._inputs, self._outputs, self._constants),
             opset_imports=[
                 helper.make_opsetid("", STANDARD_OPSET),
                 helper.make_opsetid("ai.onnx.ml", ML_OPSET),

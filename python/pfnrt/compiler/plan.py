@@ -1,9 +1,9 @@
 """Turns a time budget into amounts of work. The clock is never read, so a seed gives one file."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pfnrt._runtime import Lookup
-from pfnrt.compiler.teachers import Teacher
+from pfnrt.compiler.teachers import Teacher, output_count
 
 SHAPES = ((32, 2), (64, 2), (128, 2), (192, 3), (256, 3), (384, 3))  # width and hidden layers
 CORES = 1.5  # what two cores are worth, as not all the work is shared
@@ -11,6 +11,8 @@ LABELLING_SHARE = 0.35
 FEWEST_ROWS, MOST_ROWS, MOST_CELLS = 4000, 1_000_000, 16_000_000
 FEWEST_PASSES = 1_200_000  # rows shown, below which a narrower student would do better
 FEWEST_STEPS, MOST_HELD_OUT_ROWS = 200, 5000
+FEWEST_ROWS_AT_ALL, MOST_REAL_ROWS, MOST_PAST_ROWS = 10, 8192, 1000
+ENOUGH_ROWS, LONGEST_LABELLING = 16_000, 120  # with fewer a student suffers; seconds
 SHARD_ROWS = 48  # of the trainer
 GROWTH = 4  # each stage has this many times the work of the one before
 
@@ -23,6 +25,10 @@ class Stage:
     batch: int
     steps: int
     seconds: float  # of one core, for the training alone
+
+    def with_shape_of(self, other: "Stage") -> "Stage":
+        steps = int(other.steps * self.seconds / other.seconds)
+        return replace(other, rows=self.rows, steps=steps, seconds=self.seconds)
 
 
 @dataclass(frozen=True)
@@ -67,18 +73,28 @@ def _plan_stages(seconds: float, rows: int, lookups: list[Lookup], outputs: int)
     return stages[::-1]
 
 
-def rows_to_label(budget: float, teacher: Teacher) -> int:
-    in_time = int(LABELLING_SHARE * CORES * budget / teacher.seconds_a_row)
-    return max(min(in_time, MOST_CELLS // teacher.schema.width), FEWEST_ROWS)
+def rows_to_label(budget: float, teacher: Teacher, may_overrun: bool) -> int:
+    """With no budget given, a slow teacher `may_overrun` the usual one to score enough rows."""
+    seconds_a_row = teacher.seconds_a_row / CORES
+    rows = LABELLING_SHARE * budget / seconds_a_row
+    if may_overrun:
+        rows = max(rows, min(ENOUGH_ROWS, LONGEST_LABELLING / seconds_a_row))
+    return max(min(int(rows), MOST_CELLS // teacher.schema.width), FEWEST_ROWS)
+
+
+def rows_to_check(rows: int) -> tuple[int, int]:
+    """Of all the `rows` that the teacher scores: the most real ones, and those past their range."""
+    if rows < FEWEST_ROWS_AT_ALL:
+        raise ValueError(f"A student cannot learn from {rows} rows: raise max_rows")
+    return max(min(rows // 8, MOST_REAL_ROWS), 2), max(min(rows // 32, MOST_PAST_ROWS), 1)
 
 
 def make_plan(budget: float, teacher: Teacher, lookups: list[Lookup], rows: int) -> Plan:
-    """`budget` is in seconds on two cores."""
+    """`budget` is in seconds on two cores, and `rows` are those to invent."""
     seconds = CORES * budget
-    if rows < 10:
-        raise ValueError(f"A student cannot learn from {rows} rows: raise max_rows")
-    held_out_rows = min(rows // 8, MOST_HELD_OUT_ROWS)
+    held_out_rows = max(min(rows // 8, MOST_HELD_OUT_ROWS), 2)
     labelling = rows * teacher.seconds_a_row
     training = max(seconds - labelling, seconds / 2)
-    stages = _plan_stages(training, rows - held_out_rows, lookups, teacher.task.width)
+    outputs = output_count(teacher.task)
+    stages = _plan_stages(training, max(rows - held_out_rows, 1), lookups, outputs)
     return Plan(stages, held_out_rows, labelling + sum(stage.seconds for stage in stages))

@@ -1,5 +1,7 @@
 """The part that each slot of a schema plays in compiling."""
 
+from collections.abc import Collection
+
 import numpy as np
 from numpy.typing import NDArray
 
@@ -12,16 +14,20 @@ class Slots:
     """
     read : those that the student reads.
     free : the numbers that follow from no other slot, and so can be moved.
+    dates : those of them that are dates.
     scored : the categories that also have a score for each level.
     """
 
-    def __init__(self, schema: Schema) -> None:
+    def __init__(self, schema: Schema, monotone: Collection[int] = ()) -> None:
+        """The slots derived from a `monotone` column, such as a date's hour, are not read."""
         self._schema = schema
         self.columns, self.owners, self.levels = len(schema.columns), schema.owners, schema.levels
         derived = {
             self.columns + place: slot
             for place, slot in enumerate(schema.derived)
-            if slot.column in schema.used and slot.kind != Derivation.PRESENCE
+            if slot.column in schema.used
+            and slot.kind != Derivation.PRESENCE
+            and slot.column not in monotone
         }
         self._word_scores = [j for j, slot in derived.items() if slot.kind == Derivation.WORD_SCORE]
         level_scores = [j for j, slot in derived.items() if slot.kind == Derivation.LEVEL_SCORE]
@@ -29,6 +35,8 @@ class Slots:
         numbers = [j for j in schema.used if schema.columns[j].kind != Kind.CATEGORY]
         self.read = [*schema.used, *(j for j in derived if j not in needless)]
         self.free = numbers + self._word_scores
+        self.dates = {j for j in numbers if schema.columns[j].kind == Kind.DATE}
+        self.hours = {j for j, slot in derived.items() if slot.kind == Derivation.HOUR}
         self.scored = set(self.owners[level_scores].tolist())
 
     def rederive(self, features: NDArray[np.float64]) -> NDArray[np.float64]:

@@ -16,7 +16,7 @@ class Remix:
     """Each has the shape (rows, columns)."""
 
     sources: NDArray[np.integer]  # the real row that each cell is from
-    numbers: NDArray[np.float64]  # each cell of a column of numbers, whether or not it moved
+    numbers: NDArray[np.float64]  # each cell of a column of numbers or dates, moved or not
     is_moved: NDArray[np.bool_]
 
     @classmethod
@@ -43,6 +43,11 @@ class RealTable:
     def shape(self) -> tuple[int, ...]:
         return tuple(self._table.shape)
 
+    @property
+    def moves_dates(self) -> bool:
+        """Whether a `Remix` may move them. Even then, dates that are text stay as they are."""
+        return isinstance(self._table, nw.DataFrame)
+
     def rows(self, chosen: NDArray[np.integer]) -> Any:
         sources = np.broadcast_to(chosen[:, None], (len(chosen), self.shape[1]))
         return self.remix(Remix.unmoved(sources))
@@ -65,6 +70,16 @@ def _remix_array(real: NDArray[Any], remix: Remix) -> NDArray[Any]:
     return array
 
 
+def _moved_dates(column: Any, rows: NDArray[np.intp], seconds: NDArray[np.float64]) -> Any:
+    """By adding a duration, which keeps the column's time zone."""
+    moments = column.cast(nw.Datetime("us")) if column.dtype == nw.Date else column
+    durations = np.zeros(len(column), "timedelta64[us]")
+    microseconds = np.round(1e6 * seconds) - moments[rows].dt.timestamp("us").to_numpy()
+    durations[rows] = microseconds.astype(np.int64)
+    moved = moments + nw.new_series(column.name, durations, backend=column.implementation)
+    return moved.cast(column.dtype).alias(column.name)
+
+
 def _remix_frame(real: nw.DataFrame[Any], remix: Remix) -> Any:
     columns: list[Any] = []
     for j, column in enumerate(real.iter_columns()):
@@ -73,6 +88,8 @@ def _remix_frame(real: nw.DataFrame[Any], remix: Remix) -> Any:
         if len(rows) and (column.dtype.is_float() or column.dtype.is_integer()):
             values = _as_type(remix.numbers[rows, j], np.dtype(str(column.dtype).lower()))
             column = column.scatter(rows.tolist(), values)
+        elif len(rows) and column.dtype in (nw.Datetime, nw.Date):
+            column = _moved_dates(column, rows, remix.numbers[rows, j])
         columns.append(column.to_frame())
     return nw.concat(columns, how="horizontal").to_native()  # from_dict drops pandas' category type
 

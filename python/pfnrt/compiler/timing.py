@@ -12,7 +12,7 @@ OVERRUN, SHORTEST_LIMIT = 3, 10  # budgets, and seconds: within both, the clock 
 
 
 def affordable_rows(teacher: Teacher, inventor: Inventor, planned: int, budget: float) -> int:
-    invented = inventor.rows(TIMED_ROWS)
+    invented = inventor.typical_rows(TIMED_ROWS)
     start = time.perf_counter()
     teacher.label(invented)
     seconds_a_row = (time.perf_counter() - start) / TIMED_ROWS

@@ -6,14 +6,15 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.sparse import csr_array
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
+from pfnrt.fitting.request import read_words
 from pfnrt.tables.frames import Frame
 from pfnrt.tables.schema import Derivation, Derived, Kind, Schema
 
 MOST_TEXTS, MOST_WORDS, MOST_SCORES = 5000, 4096, 8
+HELD_OUT_SHARE, FEWEST_TO_HOLD_OUT = 0.1, 100
 SETTINGS = 3  # rows whose other cells each text is tried with
 
 # From each cell's row in the real table, to the teacher's scores.
@@ -34,18 +35,28 @@ def _effects(score: Scorer, rows: NDArray[np.intp], column: int, columns: int) -
     return effects @ directions[: np.clip(outputs - 1, 1, MOST_SCORES)].T
 
 
-def add_word_scores(schema: Schema, frame: Frame, score: Scorer) -> Schema:
+def rows_to_hold_out(schema: Schema, rows: int) -> NDArray[np.intp]:
+    """Invented rows reuse real texts, so only texts that are kept apart show how new ones fare."""
+    has_text = any(column.kind == Kind.TEXT for column in schema.columns)
+    count = int(HELD_OUT_SHARE * rows) if has_text and rows >= FEWEST_TO_HOLD_OUT else 0
+    return np.random.default_rng(0).permutation(rows)[:count]
+
+
+def add_word_scores(
+    schema: Schema, frame: Frame, held_out: NDArray[np.intp], score: Scorer
+) -> Schema:
     columns, derived = list(schema.columns), list(schema.derived)
-    rows = np.linspace(0, frame.shape[0] - 1, min(frame.shape[0], MOST_TEXTS), dtype=int)
+    rows = np.setdiff1d(np.arange(frame.shape[0]), held_out)
+    rows = rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_TEXTS), dtype=int)]
     for j, column in enumerate(schema.columns):
         if column.kind != Kind.TEXT:
             continue
-        vocabulary, offsets, words = frame.column(j).pick(rows).tokenise()
-        kept = np.argsort(-np.bincount(words), kind="stable")[:MOST_WORDS]
-        counts = csr_array((np.ones(len(words)), words, offsets))[:, kept]
+        words = read_words(frame.column(j).pick(rows))
+        words = words.keep(np.argsort(-words.matrix.sum(axis=0), kind="stable")[:MOST_WORDS])
         effects = _effects(score, rows, j, len(columns))
-        ridge = Ridge(alpha=0.1).fit(normalize(counts), effects)
-        columns[j] = replace(column, categories=[vocabulary[word] for word in kept])
+        # A teacher's effects have no noise, so they are shrunk far less than a fit's word scores.
+        ridge = Ridge(alpha=0.1).fit(normalize(words.matrix), effects)
+        columns[j] = replace(column, categories=words.vocabulary)
         # Rounding hides the last bits, which may depend on the BLAS's threads.
         for scores in np.atleast_2d(ridge.coef_).round(5):
             derived.append(Derived(Derivation.WORD_SCORE, j, scores.tolist(), 0.0))

@@ -63,7 +63,7 @@ class Table:
         return [np.sum(parts, axis=0)] if parts else []
 
 
-def _read_words(source: _runtime.Source) -> Words:
+def read_words(source: _runtime.Source) -> Words:
     vocabulary, starts, indices = source.tokenise()
     shape = len(starts) - 1, len(vocabulary)
     matrix = sparse.csr_array((np.ones(len(indices)), indices, starts), shape)
@@ -79,4 +79,4 @@ def read_table(request: Request) -> Table:
         schema = replace(schema, derived=kept)
     texts = [j for j, column in enumerate(schema.columns) if column.kind == Kind.TEXT]
     features = training_features(schema, frame)
-    return Table(schema, features, {j: _read_words(frame.column(j)) for j in texts})
+    return Table(schema, features, {j: read_words(frame.column(j)) for j in texts})

@@ -15,6 +15,8 @@ void add_scaled(float* __restrict to, const float* from, float factor, size_t co
   for (size_t i = 0; i < count; ++i) to[i] += factor * from[i];
 }
 
+float sign_of_unit(size_t unit) { return 1 - 2 * float(int(unit) & 1); }
+
 // The knots as z-scores, with the far ones drawn in so that an outlier cannot set the scale.
 std::vector<float> trend_of(const std::vector<double>& knots, const std::vector<float>& shares) {
   std::vector<float> trend(shares.size());
@@ -31,6 +33,12 @@ std::vector<float> trend_of(const std::vector<double>& knots, const std::vector<
 }
 
 }  // namespace
+
+std::vector<float> unit_signs(size_t width) {
+  std::vector<float> signs(width);
+  for (size_t i = 0; i < width; ++i) signs[i] = sign_of_unit(i);
+  return signs;
+}
 
 Step Step::at(size_t step, size_t steps) {
   const float taken = float(step + 1), progress = taken / float(steps + 1);
@@ -55,6 +63,16 @@ void Parameters::descend(Step step) {
   }
 }
 
+void Parameters::keep_signs(std::span<const float> row_signs) {
+  for (size_t row = 0; row < row_signs.size(); ++row) {
+    const size_t width = values.size() / row_signs.size();
+    float* const weights = &values[row * width];
+    const float sign = row_signs[row];
+    for (size_t i = 0; i < width; ++i)
+      weights[i] = weights[i] * sign * sign_of_unit(i) < 0 ? 0 : weights[i];
+  }
+}
+
 void learn_bias(Parameters& bias, const float* slopes, size_t rows, Step step) {
   const size_t count = bias.values.size();
   std::ranges::fill(bias.gradient, 0.0f);
@@ -62,8 +80,8 @@ void learn_bias(Parameters& bias, const float* slopes, size_t rows, Step step) {
   bias.descend({step.rate, 1});
 }
 
-Embedding::Embedding(const Lookup& lookup, std::vector<float> shares, size_t width, float spread,
-                     Random& random)
+Embedding::Embedding(const Lookup& lookup, float direction, std::vector<float> shares, size_t width,
+                     float spread, Random& random)
     : width_(width),
       shares_(std::move(shares)),
       increment_(2 / std::sqrt(float(rows()))),
@@ -71,8 +89,15 @@ Embedding::Embedding(const Lookup& lookup, std::vector<float> shares, size_t wid
   shares_[0] = 0;
   const float present = std::accumulate(shares_.begin(), shares_.end(), 1e-9f);
   for (float& share : shares_) share /= present;
-  if (lookup.is_number()) trend_ = trend_of(lookup.knots, shares_);
-  std::fill_n(own_.values.begin(), (lookup.is_number() ? rows() : 1) * width, 0.0f);
+  std::vector<double> places = lookup.knots;
+  if (direction != 0) {
+    for (size_t level = places.size(); level + 1 < rows(); ++level) places.push_back(double(level));
+    signs_.assign(rows() + 1, direction);
+    signs_[0] = 0;  // a gap has no place in the order
+  }
+  if (!places.empty()) trend_ = trend_of(places, shares_);
+  std::fill_n(own_.values.begin(), (places.empty() ? 1 : rows()) * width, 0.0f);
+  own_.keep_signs(signs_);
 }
 
 void Embedding::write_rows(float* table) const {
@@ -116,14 +141,18 @@ void Embedding::learn(const cpu::Target& target, const float* slopes,
     std::fill_n(gradient + width_, width_, 0.0f);  // centring cancels the first increment
   }
   own_.descend(step);  // which is blind to the gradient's scale, so increment_ is left out
+  own_.keep_signs(signs_);
 }
 
-Dense::Dense(const cpu::Target& target, size_t inputs, size_t outputs, float spread, Random& random)
+Dense::Dense(const cpu::Target& target, size_t inputs, size_t outputs, std::vector<float> signs,
+             float spread, Random& random)
     : kernels_(&cpu::kernels_for(target, cpu::Format::float32)),
       inputs_(inputs),
       outputs_(outputs),
+      signs_(std::move(signs)),
       weights_(outputs * inputs, spread, random),
       bias_(outputs, 0, random) {
+  weights_.keep_signs(signs_);
   pack_weights();
 }
 
@@ -156,6 +185,7 @@ void Dense::learn(const float* in, const float* slopes, size_t rows, Step step) 
   pack(cpu::as_is({in, inputs_}, rows, inputs_), batch_memory_)
       .multiply(turned, outputs_, {weights_.gradient.data(), inputs_});
   weights_.descend({step.rate * kPlainWidth / float(std::max<size_t>(inputs_, 64)), step.shrink});
+  weights_.keep_signs(signs_);
   learn_bias(bias_, slopes, rows, step);
   pack_weights();
 }

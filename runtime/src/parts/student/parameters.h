@@ -18,12 +18,19 @@ struct Step {
   static Step at(size_t step, size_t steps);
 };
 
+// A monotone student's hidden units take turns: the even ones never fall as a constrained slot
+// moves in its direction, and the odd ones never rise. Each weight keeps the sign that this needs.
+// With units of both kinds, the answer may still be convex in places and concave in others.
+std::vector<float> unit_signs(size_t width);
+
 struct Parameters {
   std::vector<float> values, gradient, momentum, square;  // the last two are running means
 
   // Uniform noise with a standard deviation of `spread`.
   Parameters(size_t count, float spread, Random& random);
   void descend(Step step);
+  // The values are a matrix with a column for each hidden unit. A row whose sign is 0 is free.
+  void keep_signs(std::span<const float> row_signs);
 };
 
 // One lookup's rows of the table. A number's rows are a line in its `trend`, plus a running sum of
@@ -32,8 +39,9 @@ struct Parameters {
 class Embedding {
  public:
   // `shares` is the part of the examples that falls on each row, and `spread` the starting size.
-  Embedding(const Lookup& lookup, std::vector<float> shares, size_t width, float spread,
-            Random& random);
+  // `direction` is 1 or -1 for a constrained lookup, whose rows are then in order, and otherwise 0.
+  Embedding(const Lookup& lookup, float direction, std::vector<float> shares, size_t width,
+            float spread, Random& random);
 
   size_t rows() const { return shares_.size(); }
   void write_rows(float* table) const;
@@ -44,14 +52,17 @@ class Embedding {
  private:
   size_t width_;
   std::vector<float> shares_;
-  std::vector<float> trend_;  // by row; empty for a category
+  std::vector<float> trend_;  // by row; empty for a category without order
+  std::vector<float> signs_;  // by row of own_; empty if it is free
   float increment_;           // the size of one unit of an increment
   Parameters own_;            // a row for each of the table's, then the line's direction
 };
 
 class Dense {
  public:
-  Dense(const cpu::Target& target, size_t inputs, size_t outputs, float spread, Random& random);
+  // `signs` has one for each output of a monotone student, and is otherwise empty.
+  Dense(const cpu::Target& target, size_t inputs, size_t outputs, std::vector<float> signs,
+        float spread, Random& random);
 
   Layer layer() const { return {weights_.values, bias_.values}; }
   void forward(const float* in, size_t rows, float* out) const;
@@ -65,6 +76,7 @@ class Dense {
 
   const cpu::MatrixKernels* kernels_;
   size_t inputs_, outputs_;
+  std::vector<float> signs_;
   Parameters weights_, bias_;
   cpu::Packed forward_, backward_;
   cpu::Buffer<std::byte> forward_memory_, backward_memory_, batch_memory_;

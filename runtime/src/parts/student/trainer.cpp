@@ -21,6 +21,12 @@ void check(const std::vector<Lookup>& lookups, const Table& features, size_t tar
       plan.hidden_layers == 0 || plan.hidden_layers > kMostLayers || plan.batch == 0 ||
       plan.batch % Trainer::kShardRows != 0)
     fail("A student of this shape cannot be trained");
+  const bool is_monotone = !plan.directions.empty();
+  if (plan.directions.size() != is_monotone * lookups.size() ||
+      plan.output_signs.size() != is_monotone * targets / features.rows)
+    fail("A monotone student needs a direction for each lookup, and a sign for each output");
+  for (size_t j = 0; j < plan.directions.size(); ++j)
+    if (plan.directions[j] != 0 && lookups[j].rows() < 3) fail("A monotone lookup needs two rows");
 }
 
 void find_slopes(Loss loss, const float* scores, const float* targets, size_t count, float* out) {
@@ -55,9 +61,11 @@ Trainer::Trainer(std::vector<Lookup> lookups, const Table& features, std::vector
   std::iota(order_.begin(), order_.end(), 0);
   add_embeddings(features);
   const size_t width = plan.width;
+  const std::vector<float> hidden_signs = unit_signs(plan.directions.empty() ? 0 : width);
   for (size_t l = 1; l < plan.hidden_layers; ++l)
-    layers_.emplace_back(target_, width, width, 1 / std::sqrt(float(width)), random_);
-  layers_.emplace_back(target_, width, outputs_, 0.1f / std::sqrt(float(width)), random_);
+    layers_.emplace_back(target_, width, width, hidden_signs, 1 / std::sqrt(float(width)), random_);
+  layers_.emplace_back(target_, width, outputs_, plan.output_signs, 0.1f / std::sqrt(float(width)),
+                       random_);
   for (size_t l = 0; l <= layers_.size(); ++l) {
     values_.emplace_back(plan.batch * std::max(width, outputs_));
     slopes_.emplace_back(plan.batch * std::max(width, outputs_));
@@ -85,8 +93,9 @@ void Trainer::add_embeddings(const Table& features) {
   std::fill_n(table_.reserve(rows * width), rows * width, 0.0f);
   for (size_t j = 0; j < count; ++j) {
     std::vector<float> own(&visits[first_rows_[j]], &visits[first_rows_[j + 1]]);
-    embeddings_.emplace_back(lookups_[j], std::move(own), width, 0.5f / std::sqrt(float(count)),
-                             random_);
+    const float direction = plan_.directions.empty() ? 0 : plan_.directions[j];
+    embeddings_.emplace_back(lookups_[j], direction, std::move(own), width,
+                             0.5f / std::sqrt(float(count)), random_);
     embeddings_[j].write_rows(table_.data() + first_rows_[j] * width);
   }
 }

@@ -15,6 +15,9 @@ struct Plan {
   size_t width, hidden_layers;  // the width is a multiple of cpu::kColumnGrain
   size_t steps, batch;          // the batch is a multiple of kShardRows
   uint64_t seed;
+  // For a monotone student, and otherwise empty. As a lookup moves in its direction (1 or -1, and 0
+  // for a free one), no output moves against its sign (1 or -1).
+  std::vector<float> directions = {}, output_signs = {};
 };
 
 // The result does not depend on the number of threads: they share out a batch's rows to find its
