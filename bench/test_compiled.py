@@ -155,6 +155,26 @@ def test_many_rows(measure, contest, name):
     measure("90,000 rows", name, lambda: score(table), 10, note=rate)
 
 
+@pytest.mark.parametrize("name", [CATBOOST, COMPILED])
+@pytest.mark.parametrize(
+    ("group", "count", "rounds"), [("one row", 1, 30), ("20,000 rows", 20_000, 2)]
+)
+def test_reasons(measure, contest, name, group, count, rounds):
+    """CatBoost's are its SHAP values. Both use all threads."""
+    from catboost import Pool
+
+    rows, served = contest.test[:count], pfnrt.Predictor(contest.student)
+    records = rows.iloc[0].to_dict() if count == 1 else rows
+    trees, pool = contest.catboost, Pool(rows, cat_features=CATEGORIES)
+    explain = {
+        CATBOOST: lambda: trees.get_feature_importance(pool, type="ShapValues"),
+        COMPILED: lambda: served.reasons(records),
+    }
+    assert (
+        len(measure(f"Reasons for {group}", name, explain[name], rounds, warm=count == 1)) == count
+    )
+
+
 @pytest.fixture(scope="module")
 def timers(contest):
     return c_helpers("compiled_latency.c", contest.folder)

@@ -6,6 +6,7 @@ list(FILTER runtime_sources EXCLUDE REGEX "c_api[.]cpp$")
 add_library(pfnrt_runtime STATIC ${runtime_sources})
 # Without these, the student's loops over square roots and comparisons are not vectorised.
 set_source_files_properties(src/parts/student/parameters.cpp src/parts/student/trainer.cpp src/parts/student/student.cpp
+  src/parts/student/tracer.cpp
   PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
 target_include_directories(pfnrt_runtime PUBLIC src)
 target_compile_definitions(pfnrt_runtime PUBLIC PFNRT_VERSION="${PROJECT_VERSION}")

@@ -28,8 +28,24 @@ def test_a_saved_fit_is_compiled_and_then_predicts(run, fitted):
     assert "already compiled" in run("compile", "fast.pfn", "--onnx", "fast.onnx").err
     cells = {"price": 20.5, "weight": 0.1, "items": 2.0, "size": "Small"}
     feed = {name: np.array([[cell]]) for name, cell in cells.items()}
-    (answer,) = onnxruntime.InferenceSession("fast.onnx").run(None, feed)
+    answer = onnxruntime.InferenceSession("fast.onnx").run(None, feed)[0]
     np.testing.assert_allclose(answer, pfnrt.Predictor("fast.pfn").predict_proba(cells), atol=1e-5)
+
+
+def test_a_threshold_a_constraint_and_reasons(run, fitted):
+    rules = ["--threshold", 0.2, "--positive", "returned", "--monotone", "weight=+1"]
+    assert run("compile", "fit.pfn", "-o", "fast.pfn", "--time-budget", 0.2, *rules).code == 0
+    served = pfnrt.Predictor("fast.pfn")
+    assert served.info["monotone"] == {"weight": 1}
+    table = run("predict", "fast.pfn", "test.csv", "--reasons").table()
+    assert ((table["prediction"] == "returned") == (table["returned"] >= 0.2)).all()
+    reasons = table[[f"reason_{column}" for column in X]]
+    np.testing.assert_allclose(reasons, served.reasons(X[300:]), atol=1e-6)
+    np.testing.assert_allclose(table["base"] + reasons.sum(axis=1), table["returned"], atol=1e-6)
+
+    assert run("predict", "fit.pfn", "test.csv", "--reasons").fails_with("compiled")
+    assert run("compile", "fast.pfn", "-o", "b.pfn", *rules).fails_with("already compiled")
+    assert run("compile", "fit.pfn", "-o", "b.pfn", "--monotone", "weight").fails_with("COLUMN=1")
 
 
 def test_bad_files_are_refused(run, fitted):

@@ -108,6 +108,7 @@ class Predictor:
     def info(self) -> dict[str, Any]:
         """What the fit is, ready for JSON. What an older file does not record is None."""
         notes, summary = Notes.of(self.stored), self.stored.summary  # the caller gets its own
+        has_reasons = _runtime.Reasons.can_explain(self.stored)
         unknown = dict.fromkeys(("target", "rows", "date", "version"))
         return {
             **(unknown | {"model": notes.parameters.get("model")} | notes.origin),
@@ -119,6 +120,7 @@ class Predictor:
             "has_summary": summary is not None,
             "fidelity": notes.extra.get("fidelity"),
             "monotone": notes.extra.get("monotone"),
+            "reasons_base": self._reasons.base if has_reasons else None,
             "metadata": notes.metadata,
         }
 
@@ -156,6 +158,14 @@ class Predictor:
             return self.exposed_answers(X, quantile_levels(quantiles), exposure)[:, 1:]
         return self._answer(X, quantile_levels(quantiles))[:, 1:]
 
+    def reasons(self, X: Any) -> NDArray[np.float64]:
+        """(rows, columns), for a compiled fit: what each of `columns` adds to a row's answer.
+
+        The answer is the prediction, or the probability of `info["positive"]`. A row's reasons add
+        up to it, less `info["reasons_base"]`. These rows do not count towards drift.
+        """
+        return self._reasons.explain(self.features(X), thread_limit(self._settings["n_threads"]))
+
     def embed(self, X: Any) -> NDArray[np.float32]:
         """(rows, the network's width): each row's last vector, in the first member."""
         return self._native.embed(self.features(X))
@@ -186,6 +196,10 @@ class Predictor:
         schema, reasons = Schema.of(self.stored.schema), self.notes.left_out
         columns = [replace(c, reason=reasons.get(c.name, "")) for c in schema.columns]
         return replace(schema, columns=columns)
+
+    @cached_property
+    def _reasons(self) -> _runtime.Reasons:
+        return _runtime.Reasons(self.stored)
 
     def _twin(self, native: _runtime.Predictor) -> Self:
         """It shares the running engine, and counts unseen categories and drift from zero."""

@@ -46,6 +46,7 @@ void bind_serving(py::module_& module);
 void bind_fit(py::module_& module);
 void bind_forest(py::module_& module);
 void bind_predictor(py::module_& module);
+void bind_reasons(py::module_& module);
 void bind_student(py::module_& module);
 
 }  // namespace pfnrt::python

@@ -3,9 +3,11 @@
 #include <chrono>
 #include <cstdio>
 #include <cstring>
+#include <mutex>
 
 #include "error.h"
 #include "fit/predictor.h"
+#include "fit/reasons.h"
 #include "pfnrt/pfnrt.h"
 #include "size_limits.h"
 
@@ -17,6 +19,8 @@ struct pfnrt_classifier {
   pfnrt::Predictor predictor;
   bool refuses_unseen;
   mutable std::vector<std::atomic<uint64_t>> unseen;  // by column
+  mutable std::mutex reasons_mutex = {};
+  mutable std::optional<pfnrt::Reasons> reasons = {};  // made on first use
 };
 
 namespace {
@@ -240,6 +244,24 @@ pfnrt_status regress(const pfnrt_classifier* regressor, const auto* table, size_
   });
 }
 
+const Reasons& reasons_of(const pfnrt_classifier* classifier) {
+  const std::lock_guard lock(given(classifier, "classifier")->reasons_mutex);
+  if (!classifier->reasons) classifier->reasons.emplace(classifier->predictor.fit());
+  return *classifier->reasons;
+}
+
+pfnrt_status explain(const pfnrt_classifier* classifier, const auto* table, size_t rows,
+                     size_t columns, double* out, size_t capacity) {
+  return guarded([&] {
+    const Reasons& reasons = reasons_of(classifier);
+    const size_t width = pfnrt_column_count(classifier);
+    const Request<double> request{*classifier, rows, columns, width, out, capacity};
+    request.serve(table, [&](const Input& input, double* results) {
+      reasons.explain(input, results, classifier->predictor.workers());
+    });
+  });
+}
+
 }  // namespace
 
 const char* pfnrt_version() { return PFNRT_VERSION; }
@@ -302,6 +324,20 @@ pfnrt_status pfnrt_regress_text(const pfnrt_classifier* regressor, const char* c
                                 size_t rows, size_t columns, const double* levels,
                                 size_t level_count, double* answers, size_t capacity) {
   return regress(regressor, cells, rows, columns, levels, level_count, answers, capacity);
+}
+
+pfnrt_status pfnrt_reasons(const pfnrt_classifier* classifier, const double* table, size_t rows,
+                           size_t columns, double* reasons, size_t capacity) {
+  return explain(classifier, table, rows, columns, reasons, capacity);
+}
+
+pfnrt_status pfnrt_reasons_text(const pfnrt_classifier* classifier, const char* const* cells,
+                                size_t rows, size_t columns, double* reasons, size_t capacity) {
+  return explain(classifier, cells, rows, columns, reasons, capacity);
+}
+
+pfnrt_status pfnrt_reasons_base(const pfnrt_classifier* classifier, double* base) {
+  return guarded([&] { *given(base, "base") = reasons_of(classifier).base(); });
 }
 
 uint64_t pfnrt_unseen_count(const pfnrt_classifier* classifier, size_t column) {

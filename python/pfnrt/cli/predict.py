@@ -1,6 +1,7 @@
 """pfnrt fit and pfnrt predict"""
 
 from contextlib import ExitStack
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated
 
@@ -88,6 +89,9 @@ def predict(
     output: opt.Predictions = None,
     keep: opt.Keep = None,
     quantiles: Annotated[str, Option(help="For a regression, such as 0.05,0.95.")] = "",
+    reasons: Annotated[
+        bool, Option("--reasons", help="For a compiled fit: what each column adds to the answer.")
+    ] = False,
     on_unseen: Annotated[str, Option(help="warn, ignore or error, for a new category.")] = "warn",
     scheduler: Annotated[
         str | None, Option(help="A Dask scheduler's address, whose workers score the files.")
@@ -111,9 +115,12 @@ def predict(
         else:
             if levels and not fitting.is_regression:
                 raise ValueError("--quantiles goes with --task regression")
+            if reasons:
+                raise ValueError("--reasons is for a compiled fit: see pfnrt fit and pfnrt compile")
             table = fits.read_with_target(train, target, files, fitting, running)
             opened = stack.enter_context(fits.checked_test(tests[0], table, job))
             predictor = fits.fit_table(table, fitting, running)
+        job = replace(job, explained=predictor.columns if reasons else ())
         scorer = scoring.Scorer.of(predictor, job)
         next_part, advance = stack.enter_context(collected(scorer.classes, job, output))
         if scheduler is not None:

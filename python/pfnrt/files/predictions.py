@@ -19,6 +19,7 @@ SQL_TYPES = {"i": "BIGINT", "u": "UBIGINT", "f": "DOUBLE", "b": "BOOLEAN"}
 
 def _header(classes: NDArray[Any], job: Job, is_parquet: bool) -> list[str]:
     results = ["prediction", *map(str, classes.tolist()), *(f"q{q:g}" for q in job.quantiles)]
+    results += job.reason_names
     names = [*job.keep, *results]
     if taken := [name for name in job.keep if name in results]:
         raise ValueError(f"--keep {taken[0]} would give the output two columns of that name")
@@ -47,12 +48,13 @@ def _safe_text(column: str) -> str:
 
 def _columns(classes: NDArray[Any], job: Job, is_parquet: bool) -> list[str]:
     kept = [f"k{j}" if is_parquet else _safe_text(f"k{j}") for j in range(len(job.keep))]
+    reasons = [f"r{j}" for j in range(len(job.reason_names))]
     if len(classes) == 0:
-        return kept + [f"a{j}" for j in range(1 + len(job.quantiles))]
+        return [*kept, *(f"a{j}" for j in range(1 + len(job.quantiles))), *reasons]
     labels = (str(label) if is_parquet else as_text(str(label)) for label in classes.tolist())
     kind = _label_type(classes) if is_parquet else "VARCHAR"
     prediction = f"[{', '.join(map(literal, labels))}][winner + 1]::{kind}"
-    return [*kept, prediction, *(f"a{j}" for j in range(len(classes)))]
+    return [*kept, prediction, *(f"a{j}" for j in range(len(classes))), *reasons]
 
 
 def _join(

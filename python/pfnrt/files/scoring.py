@@ -37,6 +37,11 @@ class Job:
     folder: Path | None = None  # that holds the files, if the user named one
     on_unseen: str = "warn"
     exposure: str | None = None
+    explained: Sequence[str] = ()  # the fit's columns, if each is to get its reason
+
+    @property
+    def reason_names(self) -> list[str]:
+        return ["base", *(f"reason_{name}" for name in self.explained)] if self.explained else []
 
     @property
     def exposure_columns(self) -> list[str]:
@@ -45,6 +50,14 @@ class Job:
     def open(self, path: Path, expected: Sequence[str]) -> AbstractContextManager[TableFile]:
         partition = partition_cells(path, self.folder) if self.folder else None
         return open_table(path, self.dialect, expected, self.threads, partition)
+
+
+def _explainer(predictor: Predictor) -> Callable[[Frame], NDArray[np.float64]]:
+    base = predictor.info["reasons_base"]
+    if base is None:
+        raise ValueError("--reasons is for a compiled fit: see pfnrt compile, or pfnrt explain")
+    twin = predictor.with_own_log()  # so that an unseen cell is counted once
+    return lambda frame: np.insert(twin.reasons(frame), 0, base, axis=1)
 
 
 @dataclass(frozen=True)
@@ -56,6 +69,7 @@ class Scorer:
     answer: Callable[[Frame], NDArray[Any]]  # for a frame with the schema's columns
     task: _runtime.Task | None = None  # for a job with an exposure
     decision: _runtime.Decision = field(default_factory=_runtime.Decision)
+    explain: Callable[[Frame], NDArray[np.float64]] | None = None  # gives a job's `reason_names`
 
     @classmethod
     def of(cls, predictor: Predictor, job: Job) -> "Scorer":
@@ -64,9 +78,9 @@ class Scorer:
         predictor.unseen_log.policy = "error" if job.on_unseen == "error" else "ignore"
         quantiles = job.quantiles or None
         answer = partial(predictor.answers, levels=quantiles)
-        return cls(
-            predictor.schema, predictor.labels, answer, predictor.stored.task, predictor.decision
-        )
+        explain = _explainer(predictor) if job.explained else None
+        task, decision = predictor.stored.task, predictor.decision
+        return cls(predictor.schema, predictor.labels, answer, task, decision, explain)
 
     @property
     def needed(self) -> list[str]:
@@ -82,24 +96,30 @@ def _exposures(table: TableFile, chunk: Frame, first_row: int) -> NDArray[np.flo
 def score_table(
     scorer: Scorer, table: TableFile, job: Job, part: Path, advance: Callable[[int], None]
 ) -> None:
-    """The part has the kept columns k0, k1..., the answers a0, a1..., and any `winner`."""
+    """The part has the kept columns k0, k1..., the answers a0..., reasons r0... and `winner`."""
     places = [table.position(name) for name in [*scorer.needed, *job.exposure_columns]]
     kept = [table.position(name) for name in job.keep]
     rows, database = table.stage([*places, *kept]), table.database
     width, classifies = len(scorer.classes) or 1 + len(job.quantiles), len(scorer.classes) > 0
     columns = [f"a{j} {'FLOAT' if classifies else 'DOUBLE'}" for j in range(width)]
+    columns += [f"r{j} DOUBLE" for j in range(len(job.reason_names))]
     database.execute(f"CREATE TABLE answers (winner INTEGER, {', '.join(columns)})")
     sources = {j: place for place, j in enumerate(scorer.schema.used)}
     done = 0
     for frame in table.chunks(places, rows):
+        arranged = frame.arrange(scorer.schema.names, sources)
         try:
-            answers = scorer.answer(frame.arrange(scorer.schema.names, sources))
+            answers = scorer.answer(arranged)
         except ValueError as error:
             raise ValueError(f"{table.name}: {error}") from None
+        reasons = scorer.explain(arranged) if scorer.explain else np.empty((len(answers), 0))
         if job.exposure and scorer.task:
-            answers = scorer.task.for_exposures(answers, _exposures(table, frame, done))
+            exposures = _exposures(table, frame, done)
+            answers = scorer.task.for_exposures(answers, exposures)
+            reasons *= exposures[:, None]
         done += len(answers)
         chunk = {f"a{j}": np.ascontiguousarray(answers[:, j]) for j in range(width)}
+        chunk |= {f"r{j}": np.ascontiguousarray(column) for j, column in enumerate(reasons.T)}
         winners = scorer.decision.choose(answers) if classifies else np.zeros(len(answers), int)
         database.register("chunk", {"winner": winners, **chunk})
         database.execute("INSERT INTO answers SELECT * FROM chunk")

@@ -113,6 +113,15 @@ PFNRT_API pfnrt_status pfnrt_regress_text(const pfnrt_classifier* regressor,
                                           const double* levels, size_t level_count, double* answers,
                                           size_t capacity);
 
+/* For a compiled fit, writes rows × columns doubles: what each column adds to the row's prediction,
+ * or to the probability of its positive class. A row's reasons add up to that, less the base. */
+PFNRT_API pfnrt_status pfnrt_reasons(const pfnrt_classifier* classifier, const double* table,
+                                     size_t rows, size_t columns, double* reasons, size_t capacity);
+PFNRT_API pfnrt_status pfnrt_reasons_text(const pfnrt_classifier* classifier,
+                                          const char* const* cells, size_t rows, size_t columns,
+                                          double* reasons, size_t capacity);
+PFNRT_API pfnrt_status pfnrt_reasons_base(const pfnrt_classifier* classifier, double* base);
+
 /* How many of the column's text cells were none of its categories, since the handle was made. */
 PFNRT_API uint64_t pfnrt_unseen_count(const pfnrt_classifier* classifier, size_t column);
 

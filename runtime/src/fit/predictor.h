@@ -25,6 +25,7 @@ class Predictor {
 
   const Fit& fit() const { return *fit_; }
   const std::shared_ptr<const Fit>& shared_fit() const { return fit_; }
+  const Workers& workers() const { return workers_; }
   Monitor* monitor() const { return monitor_.get(); }  // null if the fit has no summary
   Monitor& required_monitor() const;
 

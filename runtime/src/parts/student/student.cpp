@@ -35,6 +35,14 @@ std::vector<uint32_t> Student::slots() const {
   return read;
 }
 
+void Student::add_term(size_t lookup, const Table& features, float* sums) const {
+  const size_t width = weights_.width();
+  cpu::Blend blend;
+  weights_.lookups[lookup].locate(features.slice(0, 1), first_rows_[lookup], {&blend, 1});
+  const float* const row = table_.data() + blend.row * width;
+  for (size_t i = 0; i < width; ++i) sums[i] += row[i] + blend.next * (row[width + i] - row[i]);
+}
+
 void Student::read_out(const float* hidden, size_t rows, float* scores) const {
   const size_t width = weights_.width(), count = outputs();
   const student::Layer& last = weights_.layers.back();

@@ -21,6 +21,8 @@ class Student : public Part {
   void write(RecordWriter& out) const override { weights_.write(out); }
   // Allocates nothing once a thread is warm. A row's scores do not depend on its batch.
   void score(const Table& features, float* scores, const Workers& workers) const override;
+  // Adds what one lookup gives the first layer, for the table's first row.
+  void add_term(size_t lookup, const Table& features, float* sums) const;
 
  private:
   void score_block(const Table& features, float* scores) const;
