@@ -21,9 +21,13 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_python_snippets_run(page, tmp_path, monkeypatch, small_tabicl):
+def test_python_snippets_run(page, tmp_path, monkeypatch, small_tabicl, run):
     """A page's snippets may build on one another."""
     monkeypatch.chdir(tmp_path)
     names = {}
     for snippet in re.findall(r"```python\n(.*?)```", page.read_text(), re.DOTALL):
         exec(snippet, names)
+    if page.name == "lifecycle.md":  # its commands read the files that its snippets write
+        for command in re.findall(r"^pfnrt (.*)", page.read_text(), re.MULTILINE):
+            outcome = run(*command.split())
+            assert outcome.code == 0, outcome.err

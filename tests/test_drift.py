@@ -20,7 +20,7 @@ FAULTS = {
 }
 
 
-@pytest.fixture(scope="module", params=["fitted"])
+@pytest.fixture(scope="module", params=["fitted", "compiled"])
 def path(request, tmp_path_factory):
     model = TabPFNClassifier().fit(*loans(2000))
     if request.param == "compiled":

@@ -91,7 +91,10 @@ def _of_file(predictor: Predictor) -> list[tuple[str, str]]:
         lines = str(Fidelity(**info["fidelity"])).splitlines()
         facts += [("" if i else "fidelity", _printable(line)) for i, line in enumerate(lines)]
     if info["monotone"]:
-        facts.append(("monotone", _printable(str(info["monotone"]))))
+        ways = [
+            f"{'rises' if way > 0 else 'falls'} with {j}" for j, way in info["monotone"].items()
+        ]
+        facts.append(("monotone", _printable(", ".join(ways))))
     facts.append(("drift", "can be watched" if info["has_summary"] else "the file has no summary"))
     if info["metadata"]:
         facts.append(("metadata", ""))
