@@ -151,6 +151,7 @@ class Options:
 class Context:
     model: Model
     members: int
+    products: float  # the network's multiply-adds for one test row
     # None when no feature varies. It takes `labels` and `classes`, or `targets`.
     @staticmethod
     def fit(
@@ -250,7 +251,9 @@ class Fit:
     ) -> None: ...
     @staticmethod
     def load(
-        path: str | PathLike[str], threads: int = 0, folders: Sequence[PathLike[str]] = ()
+        path: str | PathLike[str],
+        threads: int = 0,
+        folders: Callable[[], Sequence[PathLike[str]]] = ...,
     ) -> Fit: ...
     def save(self, path: str | PathLike[str]) -> None: ...
     def replace(self, *, decision: Decision | None = None, notes: str | None = None) -> Fit: ...

@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from platformdirs import user_cache_path
 
 from pfnrt import _runtime
 
@@ -15,6 +14,8 @@ WEIGHTS = Path(__file__).parent / "weights"
 
 
 def cache_folder() -> Path:
+    from platformdirs import user_cache_path  # a prediction must not need it
+
     return Path(os.environ.get("PFNRT_CACHE") or user_cache_path("pfnrt"))
 
 

@@ -31,7 +31,7 @@ Answered = tuple[NDArray[Any], Any, Any]  # answers, unseen categories and alarm
 def open_fit(path: str | os.PathLike[str], n_threads: int | None = None) -> _runtime.Fit:
     threads = thread_limit(n_threads)
     try:
-        return _runtime.Fit.load(path, threads, model_homes())
+        return _runtime.Fit.load(path, threads, model_homes)
     except ValueError as error:
         raise ValueError(f"{path}: {error}") from None
 

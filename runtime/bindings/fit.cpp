@@ -1,5 +1,6 @@
 #include "fit/fit.h"
 
+#include <pybind11/functional.h>
 #include <pybind11/stl/filesystem.h>
 
 #include "bindings.h"
@@ -75,6 +76,7 @@ void bind_pieces(py::module_& module) {
                   "slots"_a = py::none(), "amounts"_a = py::none())
       .def_property_readonly(
           "model", [](const Context& self) { return std::const_pointer_cast<Model>(self.model()); })
+      .def_property_readonly("products", &Context::products)
       .def_property_readonly("members", &Context::members);
   py::class_<Part, std::shared_ptr<Part>>(module, "Part")
       .def_property_readonly("name", &Part::name);
@@ -98,11 +100,10 @@ void bind_fit(py::module_& module) {
            "background"_a, "notes"_a)
       .def_static(
           "load",
-          [](const std::filesystem::path& path, size_t threads,
-             std::vector<std::filesystem::path> folders) {
-            return Fit::load(path, interruptible_workers(threads), std::move(folders));
+          [](const std::filesystem::path& path, size_t threads, const Folders& folders) {
+            return Fit::load(path, interruptible_workers(threads), folders);
           },
-          "path"_a, "threads"_a = 0, "folders"_a = py::list(), WithoutGil())
+          "path"_a, "threads"_a = 0, "folders"_a = py::none(), WithoutGil())
       .def(
           "save", [](const Fit& fit, const std::filesystem::path& path) { fit.save(path, {}); },
           WithoutGil())

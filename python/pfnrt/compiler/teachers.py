@@ -14,7 +14,7 @@ from pfnrt.tables.schema import Schema
 
 # Core-seconds for a row, as measured on a 2 GHz Xeon. They only divide the time budget.
 INVENTING_A_SLOT, TREES = 0.2e-6, 10e-6
-WEIGHT, KEY, EXPERTS = 0.35e-9, 0.02e-9, 8e-9  # for each member: see _seconds_a_row
+PRODUCT, EXPERTS = 0.04e-9, 13e-9  # a multiply-add of the network, and a row of a member's experts
 ROWS_THAT_COST = 4096
 
 
@@ -72,10 +72,8 @@ def _seconds_a_row(fit: _runtime.Fit, training_rows: int) -> float:
     if fit.part:
         seconds += TREES * (1 if fit.task.is_regression else max(fit.task.width / 3, 1))
     if fit.context:
-        sizes = fit.context.model.sizes
-        units, context_rows = sizes["layers"] * sizes["width"], min(training_rows, ROWS_THAT_COST)
-        member = units * (WEIGHT * sizes["width"] + KEY * context_rows) + EXPERTS * context_rows
-        seconds += fit.context.members * member
+        expert_rows = fit.context.members * min(training_rows, ROWS_THAT_COST)
+        seconds += PRODUCT * fit.context.products + EXPERTS * expert_rows
     return seconds
 
 

@@ -29,6 +29,7 @@ class Context {
   const Recipe& recipe() const { return recipe_; }
   size_t width() const { return width_; }  // scores a row
   size_t members() const { return shape_.members; }
+  double products() const { return model_->architecture->products(shape_); }
   size_t chunk_rows() const;  // the most that `score` takes
   std::vector<uint32_t> slots() const;
 

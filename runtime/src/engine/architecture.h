@@ -23,6 +23,7 @@ class Architecture {
   virtual size_t outputs() const = 0;
   virtual size_t width() const = 0;  // of a row's last vector
   virtual double context_values(ContextShape shape) const = 0;
+  virtual double products(ContextShape shape) const = 0;  // multiply-adds in the blocks, a test row
 
   // `model` is the one that holds this.
   virtual std::unique_ptr<Engine> native_engine(std::shared_ptr<const Model> model,

@@ -9,6 +9,9 @@
 
 namespace pfnrt {
 
+// Called only for a file whose weights are linked.
+using Folders = std::function<std::vector<std::filesystem::path>()>;
+
 // What a file holds of a fit's network.
 struct Storage {
   std::optional<std::string> link = {};  // the model's name, to store in place of its files
@@ -18,9 +21,8 @@ struct Storage {
 struct Fit {
   // Both open every released version. Linked weights are sought beside the file and in `folders`.
   static Fit load(const std::filesystem::path& path, const Workers& workers,
-                  std::vector<std::filesystem::path> folders = {});
-  static Fit deserialise(Bytes file, const Workers& workers,
-                         std::span<const std::filesystem::path> folders = {});
+                  const Folders& folders = {});
+  static Fit deserialise(Bytes file, const Workers& workers, const Folders& folders = {});
 
   void save(const std::filesystem::path& path, const Storage& storage) const;
   std::string serialise() const;

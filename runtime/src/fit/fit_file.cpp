@@ -6,11 +6,14 @@
 namespace pfnrt {
 namespace {
 
-std::shared_ptr<const Model> read_model(const Sections& sections,
-                                        std::span<const std::filesystem::path> folders) {
+std::vector<std::filesystem::path> listed(const Folders& folders) {
+  return folders ? folders() : std::vector<std::filesystem::path>();
+}
+
+std::shared_ptr<const Model> read_model(const Sections& sections, const Folders& folders) {
   if (sections.has("link")) {
     RecordReader record(sections.at("link").view());
-    return ModelLink::read(record).resolve(folders);
+    return ModelLink::read(record).resolve(listed(folders));
   }
   return Model::open(sections.at("weights.bin"), sections.at("context.onnx"),
                      sections.at("query.onnx"));
@@ -65,15 +68,15 @@ std::string Fit::serialise() const {
   return file;
 }
 
-Fit Fit::load(const std::filesystem::path& path, const Workers& workers,
-              std::vector<std::filesystem::path> folders) {
-  const Bytes file = read_file(path);
-  folders.insert(folders.begin(), std::filesystem::absolute(path).parent_path());
-  return deserialise(file, workers, folders);
+Fit Fit::load(const std::filesystem::path& path, const Workers& workers, const Folders& folders) {
+  return deserialise(read_file(path), workers, [&] {
+    std::vector<std::filesystem::path> all = listed(folders);
+    all.insert(all.begin(), std::filesystem::absolute(path).parent_path());
+    return all;
+  });
 }
 
-Fit Fit::deserialise(Bytes file, const Workers& workers,
-                     std::span<const std::filesystem::path> folders) {
+Fit Fit::deserialise(Bytes file, const Workers& workers, const Folders& folders) {
   const Sections sections(kFittedFile, std::move(file));
   if (sections.version() == 1) return refit_version1(sections, read_model(sections, {}), workers);
   RecordReader record;

@@ -116,4 +116,15 @@ double Network::context_values(ContextShape shape) const {
          (double(sizes.cells(shape.inputs - 1)) * of_a_column + double(shape.rows) * of_a_row);
 }
 
+double Network::products(ContextShape shape) const {
+  const auto block = [&](size_t width, size_t keys) {
+    return 2 * double(width) * double((1 + sizes.hidden_factor) * width + keys);
+  };
+  const size_t cells = sizes.cells(shape.inputs - 1), cell = sizes.cell_width;
+  const double of_a_cell = double(sizes.column_blocks) * block(cell, sizes.inducing) +
+                           double(sizes.row_blocks) * block(cell, cell + cells);
+  const double of_the_row = double(sizes.table_blocks) * block(sizes.width(), shape.rows);
+  return double(shape.members) * (double(cells) * of_a_cell + of_the_row);
+}
+
 }  // namespace pfnrt::column_row

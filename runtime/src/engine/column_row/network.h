@@ -54,6 +54,7 @@ struct Network : Architecture {
   size_t outputs() const override { return sizes.outputs; }
   size_t width() const override { return sizes.width(); }
   double context_values(ContextShape shape) const override;
+  double products(ContextShape shape) const override;
   std::unique_ptr<Engine> native_engine(std::shared_ptr<const Model> model,
                                         cpu::Format precision) const override;
 

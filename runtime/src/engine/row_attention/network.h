@@ -27,6 +27,10 @@ struct Network : Architecture {
   double context_values(ContextShape shape) const override {
     return 2.0 * double(shape.members * shape.rows) * double(sizes.layers * sizes.width);
   }
+  double products(ContextShape shape) const override {
+    const size_t a_channel = 2 * (sizes.width + sizes.hidden + shape.rows);
+    return double(shape.members * sizes.layers * sizes.width) * double(a_channel);
+  }
   std::unique_ptr<Engine> native_engine(std::shared_ptr<const Model> model,
                                         cpu::Format precision) const override;
 
