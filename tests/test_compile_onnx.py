@@ -79,6 +79,17 @@ def test_onnx_runtime_agrees_on_raw_rows(fast, tmp_path):
         assert (outputs["label"] == fast.predict(rows)).all()
 
 
+def test_each_input_says_its_unit(tmp_path):
+    minutes = np.random.default_rng(0).uniform(10, 20, 200)
+    table = pd.DataFrame({"wait": pd.to_timedelta(minutes, "min")})
+    fast = pfnrt.compile(pfnrt.TabPFNClassifier().fit(table, minutes > 15), time_budget=0.05)
+    said = fast.to_onnx(tmp_path / "fast.onnx")["wait"]
+    assert said == onnx.load(tmp_path / "fast.onnx").graph.input[0].doc_string
+    assert "seconds for a duration" in said
+    low, high = map(float, said.rpartition("from ")[2].split(" to "))
+    assert (low, high) == pytest.approx((600, 1200), rel=0.1)
+
+
 def test_cells_that_match_no_category_are_counted(fast, tmp_path):
     fast.to_onnx(tmp_path / "fast.onnx")
     rows = X[:4].assign(size=["Small ", "small", None, "Huge"], floor=[0, 10, np.nan, 15])

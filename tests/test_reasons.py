@@ -1,6 +1,5 @@
 import ctypes
 from concurrent.futures import ThreadPoolExecutor
-from math import comb
 
 import numpy as np
 import pandas as pd
@@ -9,26 +8,11 @@ from sklearn.linear_model import LinearRegression
 
 import pfnrt
 from pfnrt.compiler import plan
-from tests.support.students import QUICK, orders
+from tests.support.students import QUICK, exact_shapley, orders
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column", "ignore:The student")
 X, RETURNED, AMOUNT = orders(400)
 X = X.drop(columns="remark").assign(constant=1)
-
-
-def exact_shapley(model, row, answer):
-    """From every subset of the columns, against each of the model's background rows."""
-    count, background = len(model.columns), model.stored.background
-    is_member = np.arange(2**count)[:, None] >> np.arange(count) & 1 == 1
-    mixed = np.where(is_member[:, None, model.schema.owners], row, background)
-    answers = model.answers_for(mixed.reshape(-1, len(row)))[:, answer]
-    worths = answers.reshape(len(is_member), -1).mean(axis=1, dtype=float)
-    chances = np.array([1 / (count * comb(count - 1, size)) for size in range(count)])
-    others = [np.flatnonzero(~is_member[:, j]) for j in range(count)]
-    return [
-        chances[is_member[o].sum(axis=1)] @ (worths[o + 2**j] - worths[o])
-        for j, o in enumerate(others)
-    ]
 
 
 @pytest.fixture(scope="module")

@@ -1,3 +1,5 @@
+from math import comb
+
 import numpy as np
 import onnxruntime
 import pandas as pd
@@ -32,6 +34,21 @@ def orders(rows, shops=30):
     ).to_numpy(float)
     returned = np.where(effect + rng.logistic(size=rows) > 1.5, "returned", "kept")
     return frame, returned, 100 + 10 * effect + 5 * rng.normal(size=rows)
+
+
+def exact_shapley(model, row, answer):
+    """From every subset of the columns, against each of the model's background rows."""
+    count, background = len(model.columns), model.stored.background
+    is_member = np.arange(2**count)[:, None] >> np.arange(count) & 1 == 1
+    mixed = np.where(is_member[:, None, model.schema.owners], row, background)
+    answers = model.answers_for(mixed.reshape(-1, len(row)))[:, answer]
+    worths = answers.reshape(len(is_member), -1).mean(axis=1, dtype=float)
+    chances = np.array([1 / (count * comb(count - 1, size)) for size in range(count)])
+    others = [np.flatnonzero(~is_member[:, j]) for j in range(count)]
+    return [
+        chances[is_member[o].sum(axis=1)] @ (worths[o + 2**j] - worths[o])
+        for j, o in enumerate(others)
+    ]
 
 
 def run_onnx(path, table):

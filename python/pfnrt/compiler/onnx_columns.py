@@ -8,6 +8,7 @@ from onnx import TensorProto
 
 from pfnrt.compiler.onnx_graph import Graph
 from pfnrt.compiler.onnx_levels import category_codes, in_both_forms
+from pfnrt.compiler.values import Floats
 from pfnrt.tables.schema import Column, Derivation, Derived, Kind
 
 WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,14}")
@@ -23,6 +24,11 @@ CATEGORY = "strings as in training, or all in one case; an empty or unseen one i
 TEXT = "strings of lower-case words with spaces between and no punctuation; an empty one is a gap"
 
 
+def _usual_range(cells: Floats) -> str:
+    known = cells[np.isfinite(cells)]
+    return f". Most were from {known.min():.4g} to {known.max():.4g}" if len(known) else ""
+
+
 class ColumnReading:
     """`own` is the column's own slot: a double, or for a category an integer code.
 
@@ -30,7 +36,8 @@ class ColumnReading:
     neither a gap nor known, and is None for other kinds.
     """
 
-    def __init__(self, graph: Graph, column: Column, name: str) -> None:
+    def __init__(self, graph: Graph, column: Column, name: str, typical: Floats) -> None:
+        """The range of a number's `typical` cells shows its unit, which a schema does not name."""
         self._graph, self._column = graph, column
         count = len(column.categories)
         self.is_unseen: str | None = None
@@ -38,7 +45,7 @@ class ColumnReading:
             self.holds = TEXT
             self.own = self._read_words(graph.input(name, TensorProto.STRING, TEXT))
         elif column.kind != Kind.CATEGORY:
-            self.holds = DATE if column.kind == Kind.DATE else NUMBER
+            self.holds = DATE if column.kind == Kind.DATE else NUMBER + _usual_range(typical)
             self.own = graph.input(name, TensorProto.DOUBLE, self.holds)
         elif all(map(WHOLE_NUMBER.fullmatch, column.categories)):
             self.holds = CODE

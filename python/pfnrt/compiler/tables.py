@@ -105,5 +105,7 @@ def _remix_file(real: Frame, remix: Remix) -> Frame:
 
 def _as_type(values: NDArray[np.float64], dtype: np.dtype[Any]) -> NDArray[Any]:
     if dtype.kind in "iu":
-        values = np.clip(values, np.iinfo(dtype).min, np.iinfo(dtype).max)
+        limits = np.iinfo(dtype)
+        largest = limits.max - (limits.max >> 53)  # that a float64 holds exactly
+        values = np.clip(values, limits.min, largest)
     return values.astype(dtype)

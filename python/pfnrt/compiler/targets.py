@@ -103,5 +103,5 @@ def widening(taught: Floats, learnt: NDArray[np.float32]) -> Floats:
     quantiles = taught[:, 1:]
     reach = np.median(np.abs(quantiles - quantiles[:, normal == 0]), axis=0)
     # A standard deviation that outliers cannot inflate.
-    spread = np.quantile(np.abs(learnt[:, 0] - taught[:, 0]), 0.68)
+    spread = np.quantile(np.abs(learnt[:, 0] - taught[:, 0]), 0.9) / NormalDist().inv_cdf(0.95)
     return np.sign(normal) * (np.hypot(reach, normal * spread) - reach)
