@@ -13,6 +13,8 @@ from tests.support.tables import blobs
 
 with_gpu = pytest.mark.skipif(engines.cuda_devices() == 0, reason="needs a GPU")
 
+MANY_MEMBERS = 40  # of a bundled network, which together are worth a GPU
+
 DRIVER = """
 #include <stdlib.h>
 int nvmlInit_v2(void) { return 0; }
@@ -33,11 +35,9 @@ def test_a_fit_on_the_cpu_starts_no_cuda_and_imports_no_engine(tmp_path):
     for name in ("libcuda.so.1", "libnvidia-ml.so.1"):
         command = ["cc", "-shared", "-fPIC", "-xc", "-", "-o", tmp_path / name]
         subprocess.run(command, input=DRIVER, text=True, check=True)
-    # Where the packages could use a GPU, it takes a hidden one to keep the fit on the CPU.
-    hidden = any(map(cuda.has_cuda_build, engines.CUDA_PACKAGES))
-    settings = {"LD_LIBRARY_PATH": str(tmp_path), "CUDA_VISIBLE_DEVICES": "" if hidden else "0,1"}
+    settings = {"LD_LIBRARY_PATH": str(tmp_path), "CUDA_VISIBLE_DEVICES": "0,1"}
     output = subprocess.check_output([sys.executable, "-c", DEFAULT_FIT], env=os.environ | settings)
-    assert output.split() == [b"0" if hidden else b"2", b"cpu", b"False", b"False"]
+    assert output.split() == [b"2", b"cpu", b"False", b"False"]
 
 
 @pytest.mark.parametrize(
@@ -73,13 +73,34 @@ def test_an_installed_engine_that_cannot_start_is_an_error_and_not_a_skip(engine
         pytest.fail(f"It was skipped: {skip}")
     with pytest.raises(ValueError, match=r"check (that )?the driver"):
         TabPFNClassifier("compact", device="cuda", engine=engine).fit(X, y)
-    assert TabPFNClassifier("compact").fit(X, y).device_ == "cpu"
+    assert TabPFNClassifier("compact", MANY_MEMBERS).fit(X, y).device_ == "cpu"
+
+
+@pytest.mark.parametrize(
+    ("settings", "rows", "tries_gpu"),
+    [
+        ({}, 300, False),
+        ({"model": "compact"}, 300, False),
+        ({"model": "compact", "n_estimators": 24}, 40, False),
+        ({"model": "compact", "n_estimators": 24}, 300, True),
+        ({"model": "compact", "n_estimators": MANY_MEMBERS}, 40, True),
+        ({"device": "cuda"}, 40, True),
+        ({"engine": "onnxruntime"}, 40, True),
+    ],
+)
+def test_a_cuda_device_is_tried_if_named_or_if_it_pays(settings, rows, tries_gpu, monkeypatch):
+    monkeypatch.setattr(engines, "build", lambda placement, model, threads: "float32")
+    fitted = TabPFNClassifier(**settings).fit(*blobs(rows)[:2])
+    assert fitted.device_ == ("cuda" if tries_gpu else "cpu")
 
 
 @with_gpu
-def test_a_default_fit_takes_the_gpu():
+def test_a_large_fit_takes_the_gpu_and_the_default_does_not():
     """It fails where no CUDA engine is installed, so that a check cannot pass by skipping all."""
-    assert TabPFNClassifier().fit(*blobs()[:2]).device_ == "cuda"
+    X, y, *_ = blobs()
+    assert TabPFNClassifier("compact", MANY_MEMBERS).fit(X, y).device_ == "cuda"
+    assert TabPFNClassifier("compact", device="cuda").fit(X, y).device_ == "cuda"
+    assert TabPFNClassifier().fit(X, y).device_ == "cpu"
 
 
 @pytest.mark.skipif(engines.cuda_devices() > 0, reason="needs a machine with no GPU")

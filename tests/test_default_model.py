@@ -48,7 +48,7 @@ def test_the_runtime_walks_trees_as_lightgbm_does(classes):
     booster = lightgbm.train(asked, lightgbm.Dataset(binned, y), 19)
 
     text, trees = booster.model_to_string(), booster.num_model_per_iteration()
-    forest = to_forest([text], binnings, np.zeros(classes), trees)
+    forest = to_forest([text], binnings, np.zeros(classes), trees).native()
     schema = Schema([Column(str(j), Kind.NUMBER) for j in range(6)]).native
     task = _runtime.Task.classification([str(c) for c in range(classes)])
     fit = _runtime.Fit(schema, task, None, forest, _runtime.Mix(0, 1, [0] * classes), [], "")

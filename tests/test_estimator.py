@@ -78,6 +78,7 @@ def test_narrow_types_stay_close_to_float32(answering, precision, tolerance):
 @pytest.mark.parametrize("driver_claims", [0, 1])
 def test_auto_falls_back_to_the_cpu_and_logs_why(engine, ran, driver_claims, monkeypatch, caplog):
     monkeypatch.setattr(engines, "cuda_devices", lambda: driver_claims)
+    monkeypatch.setattr(engines, "LEAST_GPU_WORK", 0)
     with caplog.at_level("INFO", "pfnrt"):
         fitted = TabPFNClassifier(engine=engine).fit(*blobs()[:2])
     assert (fitted.engine_, fitted.device_) == (ran, "cpu")

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <cstddef>
+#include <cstdint>
 
 namespace pfnrt::cpu {
 
@@ -87,6 +88,28 @@ struct Blend {
 
 constexpr size_t kCountedCuts = 16;
 
+// The most rows that trees take at once. Leaves may be read this far past a tree's last.
+constexpr size_t kTreeRows = 192, kLeafGrain = 32;
+
+// Rows at leaf `from` whose input is above the cut move to leaf `to`, the first on the split's
+// right. The last three hold one byte four times, since x86 spreads only such a word as it loads
+// it.
+struct Split {
+  uint32_t input, cut, from, to;
+};
+
+struct TreeShape {
+  uint32_t leaves, output;  // at most 256 leaves, and one split fewer
+};
+
+// Tree by tree: each split before those below it, and its left side before its right.
+struct Trees {
+  const TreeShape* shapes;
+  size_t count;
+  const Split* splits;
+  const float* leaves;
+};
+
 // Asks the operating system, on the first call, to let this process use AMX's tiles.
 bool may_use_amx();
 
@@ -114,6 +137,9 @@ struct Target {
   // For each of kCountedCuts cuts, how many of the values are at most that. A NaN never is.
   void (*count_up_to)(const double* values, size_t count, size_t stride, const double* cuts,
                       size_t* totals);
+  // Adds each row's leaves to its sums. `bytes` is inputs × kTreeRows, and `sums` outputs ×
+  // kTreeRows.
+  void (*add_trees)(const Trees& trees, const int8_t* bytes, size_t rows, float* sums);
 };
 
 }  // namespace pfnrt::cpu

@@ -284,7 +284,7 @@ class Predictor:
     def scores(self, features: NDArray[Any]) -> NDArray[np.float32]: ...
 
 def make_forest(
-    inputs: list[tuple[int, NDArray[Any], NDArray[Any], int]],
+    inputs: list[tuple[list[tuple[int, NDArray[Any]]], NDArray[Any], int]],
     base: NDArray[Any],
     tree_sizes: NDArray[Any],
     tree_outputs: NDArray[Any],

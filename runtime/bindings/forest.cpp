@@ -5,7 +5,9 @@
 namespace pfnrt::python {
 namespace {
 
-using InputFields = std::tuple<uint32_t, Vector<double>, Vector<uint8_t>, uint8_t>;
+// One slot with its cuts, or a pair; the bins; and the byte of a gap.
+using CutFields = std::pair<uint32_t, Vector<double>>;
+using InputFields = std::tuple<std::vector<CutFields>, Vector<uint8_t>, uint8_t>;
 
 template <class T>
 std::vector<T> copied(const Vector<T>& array) {
@@ -19,11 +21,15 @@ std::shared_ptr<Part> make_forest(const std::vector<InputFields>& input_fields,
                                   const Vector<uint16_t>& node_lefts,
                                   const Vector<uint8_t>& node_cuts, const Vector<float>& leaves) {
   std::vector<ForestInput> inputs;
-  for (const auto& [slot, cuts, bins, gap] : input_fields)
-    inputs.push_back({slot, copied(cuts), copied(bins), gap});
+  for (const auto& [sources, bins, gap] : input_fields) {
+    const auto cut_slot = [](const CutFields& of) { return CutSlot{of.first, copied(of.second)}; };
+    inputs.push_back({cut_slot(sources.at(0)), copied(bins), gap});
+    if (sources.size() > 1) inputs.back().partner = cut_slot(sources[1]);
+  }
   return std::make_shared<Forest>(
-      ForestFields{std::move(inputs), copied(base), copied(tree_sizes), copied(tree_outputs),
-                   copied(node_inputs), copied(node_lefts), copied(node_cuts), copied(leaves)});
+      ForestInputs(std::move(inputs)),
+      ForestFields{copied(base), copied(tree_sizes), copied(tree_outputs), copied(node_inputs),
+                   copied(node_lefts), copied(node_cuts), copied(leaves)});
 }
 
 }  // namespace

@@ -155,7 +155,8 @@ py::array_t<float> scores(const Predictor& self, Doubles array) {
 
 py::array_t<float> embed(const Predictor& self, Doubles array) {
   const Fit& fit = self.fit();
-  if (!fit.context) fail("This fit has no network, and so no vectors");
+  if (!fit.context)
+    fail("This fit has no network, and so no vectors. The model 'compact' always has one");
   const CodedInput input(fit.schema, of_width(array, fit.schema.width()));
   py::array_t<float> result({input.rows, fit.context->model()->architecture->width()});
   float* const out = result.mutable_data();

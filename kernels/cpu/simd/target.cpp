@@ -6,6 +6,7 @@
 #include "cpu/simd/matmul.h"
 #include "cpu/simd/narrow_attention.h"
 #include "cpu/simd/rowwise.h"
+#include "cpu/simd/trees.h"
 
 #if defined(PFNRT_AMX)
 #include "cpu/simd/amx.h"
@@ -45,6 +46,7 @@ extern const Target PFNRT_TARGET = {
     blend_rows,
     spread_rows,
     count_up_to,
+    add_trees,
 };
 
 }  // namespace pfnrt::cpu

@@ -123,7 +123,10 @@ def export(fit: _runtime.Fit) -> tuple[ModelProto, list[str]]:
     names = _input_names(schema, "prediction" if task.is_regression else "probabilities")
     graph = Graph(reserved=set(names.values()))
 
-    readings = {j: ColumnReading(graph, schema.columns[j], name, fit.background[:, j]) for j, name in names.items()}
+    readings = {
+        j: ColumnReading(graph, schema.columns[j], name, fit.background[:, j])
+        for j, name in names.items()
+    }
     slots = {j: reading.own for j, reading in readings.items()}
     read = {lookup.slot for lookup in student.lookups()}
     for j, slot in enumerate(schema.derived, start=len(schema.columns)):

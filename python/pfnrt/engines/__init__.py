@@ -21,6 +21,9 @@ PRECISIONS = {
 AUTOMATIC = (("triton", "cuda"), ("onnxruntime", "cuda"), ("native", "cpu"))
 ONLY_BY_NAME = (("onnxruntime", "cpu"), ("triton", "cpu"))
 CUDA_PACKAGES = {"triton": "triton and torch's CUDA build", "onnxruntime": "onnxruntime-gpu"}
+# Multiply-adds a row. Below these, a CPU answers in about a millisecond, and a GPU would have to
+# earn back the seconds that importing torch and compiling kernels take.
+LEAST_GPU_WORK = 10_000_000
 
 
 class UnavailableError(ValueError):
@@ -33,6 +36,7 @@ class Placement:
     device: str
     precision: str
     any_precision: bool = field(default=False, compare=False)  # the user asked for "auto"
+    only_if_it_pays: bool = field(default=False, compare=False)  # a GPU that the user did not name
 
 
 WITHOUT_NETWORK = Placement("native", "cpu", "float32")
@@ -54,7 +58,8 @@ def candidates(engine: str, device: str, precision: str) -> list[Placement]:
         chosen = natural if precision == "auto" else precision
         where = kind if device == "auto" else str(device)
         if engine in ("auto", name) and where.startswith(kind) and chosen in PRECISIONS[name]:
-            found.append(Placement(name, where, chosen, precision == "auto"))
+            is_unasked_gpu = kind == "cuda" and engine == device == "auto"
+            found.append(Placement(name, where, chosen, precision == "auto", is_unasked_gpu))
     if not found:
         raise ValueError(
             f"engine={engine!r}, device={device!r} and precision={precision!r} do not go together: "
@@ -101,8 +106,11 @@ def start(
     fit: _runtime.Fit, placements: list[Placement], threads: int
 ) -> tuple[_runtime.Predictor, Placement]:
     """Runs the fit on the first placement that works. One without a network runs on the CPU."""
+    gpu_pays = fit.context is not None and fit.context.products >= LEAST_GPU_WORK
     reasons = []
     for placement in placements:
+        if placement.only_if_it_pays and not gpu_pays:
+            continue
         try:
             if fit.context is None:
                 if placement.device != "cpu":

@@ -62,7 +62,9 @@ class Head:
         """Room for the header's cells, and for the empty ones that trail any line of a block."""
         padding, widest = f'{self.delimiter} \t"', self.cells
         block += "\n"
-        if not any(f"{ending}\n" in block for ending in (self.delimiter, " ", "\t", '""')):
+        # One character is sought far more quickly than two.
+        endings = (ending for ending in (self.delimiter, " ", "\t", '""') if ending[0] in block)
+        if not any(f"{ending}\n" in block for ending in endings):
             return widest  # without the walk, which takes half as long as reading the rows
         for line in block.split("\n"):
             if line.count(self.delimiter) >= widest or line.count('"') % 2:

@@ -48,7 +48,7 @@ class Dialect:
         return Spelling(self.decimal or "", self.date_order or "", presumed, is_file=True)
 
 
-def _rows_query(body: csv_text.Body, widest: int, has_quotes: bool) -> str:
+def _rows_query(body: csv_text.Body, widest: int, has_quotes: bool, has_spaces: bool) -> str:
     """Padding makes a short row end in NULLs, and a spare column catches a long one.
 
     DuckDB pads in parallel only if no cell can hold a line break.
@@ -64,7 +64,7 @@ def _rows_query(body: csv_text.Body, widest: int, has_quotes: bool) -> str:
     # DuckDB sees a quote after one space, but not after several.
     cells = (f"if(starts_with({c}, ' '), trim(trim({c}), '\"'), {c}) AS {c}" for c in named)
     return f"""
-        SELECT {", ".join(cells)} FROM read_csv(
+        SELECT {", ".join(cells if has_spaces else named)} FROM read_csv(
             {file_literal(body.path)}, columns = {dict.fromkeys(every, "VARCHAR")},
             delim = {literal(head.delimiter)}, quote = '"', escape = '"', header = false,
             auto_detect = false, nullstr = chr(1), null_padding = true,
@@ -90,7 +90,7 @@ def _open_text(
         raise ValueError(f"{name} is empty")
     body = csv_text.Body(folder / "rows.csv", head)
     empty_row = head.delimiter * max(head.cells - 1, 1)
-    may_skip = has_quotes = False
+    may_skip = has_quotes = has_spaces = False
     widest = head.cells
     blocks = iter(lambda: text.read(BLOCK_CHARACTERS) + text.readline(), "")
     with body.path.open("w", encoding="utf-8", newline="") as copy:
@@ -99,6 +99,7 @@ def _open_text(
             may_skip = may_skip or block.startswith(empty_row) or f"\n{empty_row}" in block
             widest = max(widest, head.padded_width(block))
             has_quotes = has_quotes or '"' in block
+            has_spaces = has_spaces or " " in block
     if may_skip and (line := body.skipped_line()):
         warnings.warn(f"{name}: empty rows are skipped, such as line {line}", stacklevel=2)
     # Semicolons often go with decimal commas, so in those files the point is not presumed.
@@ -107,7 +108,7 @@ def _open_text(
         name,
         head.header,
         database,
-        _rows_query(body, widest, has_quotes),
+        _rows_query(body, widest, has_quotes, has_spaces),
         spelling,
         lambda row: f"the row on line {body.line_of(row)}",
         lambda cause: f"{name}, {body.fault() or cause}",

@@ -3,6 +3,7 @@
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -26,6 +27,8 @@ from pfnrt.tables.schema import Schema
 from pfnrt.tables.unseen import Sighting
 
 CONNECT_SECONDS = 10
+
+Answered = tuple[NDArray[Any], NDArray[Any]]  # a chunk's answers, and its reasons
 
 
 @dataclass(frozen=True)
@@ -93,6 +96,30 @@ def _exposures(table: TableFile, chunk: Frame, first_row: int) -> NDArray[np.flo
     return sizes_of(shifted, "exposure", chunk, chunk.shape[1] - 1)
 
 
+def _overlap(
+    chunks: Iterator[Frame],
+    answer: Callable[[Frame, int], Answered],
+    store: Callable[[NDArray[Any], NDArray[Any]], None],
+    threads: int,
+) -> None:
+    """While a chunk is answered, one other thread stores the last and reads the next.
+
+    `answer` also takes the number of the chunk's first row, and must not use the database.
+    """
+    with ThreadPoolExecutor(1) as database_thread:
+        upcoming, done = database_thread.submit(next, chunks, None), 0
+        stored = database_thread.submit(lambda: None)
+        while (frame := upcoming.result()) is not None:
+            upcoming = database_thread.submit(next, chunks, None)
+            if threads == 1:
+                wait([upcoming])
+            answers, reasons = answer(frame, done)
+            done += len(answers)
+            stored.result()
+            stored = database_thread.submit(store, answers, reasons)
+        stored.result()
+
+
 def score_table(
     scorer: Scorer, table: TableFile, job: Job, part: Path, advance: Callable[[int], None]
 ) -> None:
@@ -105,8 +132,8 @@ def score_table(
     columns += [f"r{j} DOUBLE" for j in range(len(job.reason_names))]
     database.execute(f"CREATE TABLE answers (winner INTEGER, {', '.join(columns)})")
     sources = {j: place for place, j in enumerate(scorer.schema.used)}
-    done = 0
-    for frame in table.chunks(places, rows):
+
+    def answer(frame: Frame, first_row: int) -> Answered:
         arranged = frame.arrange(scorer.schema.names, sources)
         try:
             answers = scorer.answer(arranged)
@@ -114,16 +141,19 @@ def score_table(
             raise ValueError(f"{table.name}: {error}") from None
         reasons = scorer.explain(arranged) if scorer.explain else np.empty((len(answers), 0))
         if job.exposure and scorer.task:
-            exposures = _exposures(table, frame, done)
-            answers = scorer.task.for_exposures(answers, exposures)
-            reasons *= exposures[:, None]
-        done += len(answers)
+            exposures = _exposures(table, frame, first_row)
+            return scorer.task.for_exposures(answers, exposures), reasons * exposures[:, None]
+        return answers, reasons
+
+    def store(answers: NDArray[Any], reasons: NDArray[Any]) -> None:
         chunk = {f"a{j}": np.ascontiguousarray(answers[:, j]) for j in range(width)}
         chunk |= {f"r{j}": np.ascontiguousarray(column) for j, column in enumerate(reasons.T)}
         winners = scorer.decision.choose(answers) if classifies else np.zeros(len(answers), int)
         database.register("chunk", {"winner": winners, **chunk})
         database.execute("INSERT INTO answers SELECT * FROM chunk")
         advance(len(answers))
+
+    _overlap(table.chunks(places, rows), answer, store, _runtime.usable_threads(job.threads or 0))
     copied = "".join(f"c{place} AS k{j}, " for j, place in enumerate(kept))
     source = "staged POSITIONAL JOIN answers" if kept else "answers"
     database.execute(

@@ -46,6 +46,18 @@ class StallError(Exception):
     """Threads meet at every leaf. If one loses its core, they are far slower than one alone."""
 
 
+def pilot_residuals(binned: NDArray[Any], outcomes: Floats, weights: Floats) -> Floats:
+    """What a few quick trees leave of each outcome."""
+    lightgbm, parameters = _library(), PLAIN | settings.PILOT | {"num_threads": 1}
+    step = len(binned) // settings.PAIR_TEST_ROWS + 1
+    learnt = lightgbm.Dataset(binned[::step], weight=weights[::step], params=parameters)
+    residuals = []
+    for outcome in outcomes.T:
+        model = lightgbm.train(parameters, learnt.set_label(outcome[::step]), settings.PILOT_ROUNDS)
+        residuals.append(outcome - model.predict(binned, num_threads=1))
+    return np.column_stack(residuals)
+
+
 class Booster:
     """Learns from the rows that are not `held`, starting from the outputs `base`."""
 

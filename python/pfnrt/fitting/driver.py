@@ -6,6 +6,7 @@ import numpy as np
 
 from pfnrt import _runtime
 from pfnrt.fitting import settings
+from pfnrt.fitting.additive import with_additive
 from pfnrt.fitting.calibration import calibrated
 from pfnrt.fitting.derived import add_derived
 from pfnrt.fitting.hints import join_by_hints
@@ -71,6 +72,8 @@ def fit(request: Request) -> _runtime.Fit:
         # 7. The network's context is fitted, and joined to the trees.
         network = Network(request, table.schema, network_slots)
         if isinstance(task, Classification):
+            if trees and network_slots is not None:
+                trees = with_additive(trees, rows, network_slots, table.schema.level_counts)
             parts = join_by_shares(network, rows, trees, task.factors * class_weights)
         else:
             parts = join_by_hints(network, rows, trees)

@@ -1,17 +1,49 @@
-"""Converts LightGBM's trees into the runtime's Forest."""
+"""The runtime's Forest as arrays, made from LightGBM's trees or from tables of scores."""
 
 import re
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt import _runtime
-from pfnrt.fitting.binning import LAST_BIN, Binning
+from pfnrt.fitting.binning import LAST_BIN, Binning, CutSlot
 from pfnrt.fitting.tasks import Floats, Indices
 
 GAP_LEFT, GAP_RIGHT, BYTES = 0, LAST_BIN + 1, 256
 DEFAULT_LEFT, KNOWS_GAPS = 2, 8  # bits of a split's decision type. Else a gap is 0, and goes left
+
+
+@dataclass(frozen=True)
+class Forest:
+    """As in runtime/src/parts/forest/forest.h."""
+
+    inputs: list[tuple[list[CutSlot], NDArray[np.uint8], int]]  # sources, bins, a gap's byte
+    base: Floats
+    tree_sizes: Indices
+    tree_outputs: Indices
+    nodes: Indices  # 3 × nodes: inputs, left children and cuts
+    leaves: Floats
+
+    def native(self) -> _runtime.Part:
+        inputs, lefts, cuts = self.nodes
+        trees = self.tree_sizes, self.tree_outputs
+        return _runtime.make_forest(
+            self.inputs, self.base, *trees, inputs, lefts, cuts, self.leaves
+        )
+
+    def mixed_with(self, other: "Forest", share: float) -> "Forest":
+        """Whose outputs are the weighted mean, with this `share` for the other."""
+        other_nodes = other.nodes + np.array([[len(self.inputs)], [0], [0]])
+        return Forest(
+            self.inputs + other.inputs,
+            (1 - share) * self.base + share * other.base,
+            np.append(self.tree_sizes, other.tree_sizes),
+            np.append(self.tree_outputs, other.tree_outputs),
+            np.hstack([self.nodes, other_nodes]),
+            np.append((1 - share) * self.leaves, share * other.leaves),
+        )
 
 
 def _field(text: str, name: str, kind: Any = np.int64) -> NDArray[Any]:
@@ -40,7 +72,7 @@ def _lay_out(text: str, leaf_counts: Indices) -> tuple[Indices, Indices, Indices
 
 def to_forest(
     models: list[str], binnings: list[Binning], base: Floats, trees_a_round: int
-) -> _runtime.Part:
+) -> Forest:
     """The mean of the models, given as text, added to `base`. Their trees give its last outputs."""
     text = "".join(models)
     leaf_counts, columns = _field(text, "num_leaves"), _field(text, "split_feature")
@@ -54,16 +86,42 @@ def to_forest(
     cuts = np.clip(_field(text, "threshold", float), 0, LAST_BIN).astype(np.int64)
     nodes = np.zeros((3, len(splits) + len(leaves)), np.int64)
     nodes[:, splits] = inputs[:-1], lefts, cuts
-    return _runtime.make_forest(
-        inputs=[(binning.slot, binning.cuts, binning.bins, gap) for binning, gap in used],
+    return Forest(
+        inputs=[(binning.sources, binning.bins, gap) for binning, gap in used],
         base=base,
         tree_sizes=2 * leaf_counts - 1,
         tree_outputs=np.arange(len(leaf_counts)) % trees_a_round + len(base) - trees_a_round,
-        node_inputs=nodes[0],
-        node_lefts=nodes[1],
-        node_cuts=nodes[2],
+        nodes=nodes,
         leaves=_field(text, "leaf_value", float)[leaves.argsort()] / len(models),
     )
+
+
+def _search_tree(size: int) -> tuple[Indices, Indices]:
+    """A balanced tree with a leaf for each byte below `size`: its left children and its cuts.
+
+    A leaf's cut is its byte.
+    """
+    spans, lefts, cuts = [(0, size - 1)], [], []
+    for first, last in spans:  # which grow meanwhile
+        cuts.append((first + last) // 2)
+        lefts.append(len(spans) if first < last else 0)
+        if first < last:
+            spans += [(first, cuts[-1]), (cuts[-1] + 1, last)]
+    return np.array(lefts), np.array(cuts)
+
+
+def table_forest(sources: list[CutSlot], tables: list[Floats], base: Floats) -> Forest:
+    """The sum of a table for each slot: (a gap, and then its places) × the last outputs."""
+    inputs, outputs, nodes, leaves = [], [], [], []
+    for place, (source, table) in enumerate(zip(sources, tables, strict=True)):
+        inputs.append(([source], np.arange(1, len(table), dtype=np.uint8), GAP_LEFT))
+        lefts, cuts = _search_tree(len(table))
+        for output, scores in enumerate(table.T, len(base) - table.shape[1]):
+            outputs.append(output)
+            nodes.append(np.stack([np.full(len(lefts), place), lefts, cuts]))
+            leaves.append(scores[cuts[lefts == 0]])
+    sizes = np.array([tree.shape[1] for tree in nodes])
+    return Forest(inputs, base, sizes, np.array(outputs), np.hstack(nodes), np.concatenate(leaves))
 
 
 def constant_forest(output: float) -> _runtime.Part:

@@ -1,10 +1,10 @@
 """Joins a classifier's parts: weighs their logits, by rows that neither has seen."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize
-from scipy.special import softmax
+from scipy.special import log_softmax, softmax
 
 from pfnrt import _runtime
 from pfnrt.fitting import settings
@@ -21,6 +21,9 @@ class Shares:
 
     trees: float
     sharpness: float = 1.0
+
+    def logits(self, network: Floats, trees: Floats, prior: Floats) -> Floats:
+        return prior + self.sharpness * (network + self.trees * (trees - network) - prior)
 
 
 def _log_prior(rows: Rows) -> Floats:
@@ -52,20 +55,48 @@ def find_shares(network: Floats, trees: Floats, prior: Floats, held: Rows, rows:
     return Shares(float(share), float(sharpness))
 
 
+def network_gain(
+    shares: Shares, network: Floats, trees: Floats, prior: Floats, held: Rows
+) -> tuple[float, float]:
+    """The log loss a row that the mix saves against the trees alone, and its standard error."""
+    mixed, alone = (
+        log_softmax(each.logits(network, trees, prior), axis=1)[range(len(held)), held.task.targets]
+        for each in (shares, replace(shares, trees=1))
+    )
+    weights = held.weights / held.weights.sum()
+    gain = np.average(mixed - alone, weights=weights)
+    by_group = np.bincount(held.groups, weights * (mixed - alone - gain))
+    return float(gain), float(np.sqrt(np.square(by_group).sum()))
+
+
 def _try_network(
     network: Network, rows: Rows, trees: Trees
 ) -> tuple[Shares, _runtime.Context | None]:
-    """The shares, from as many folds as are cheap; and a context that could be the final one."""
-    fold_rows = len(rows) * (1 - 1 / settings.FOLDS)
+    """The shares, from as many folds as they need; and a context that could be the final one.
+
+    The network takes some thirty times as long as the trees to answer, so it must gain its price
+    beyond noise. On a short table no gain could show so clearly, and it usually has one.
+    """
+    fold_rows, prior = len(rows) * (1 - 1 / settings.FOLDS), _log_prior(rows)
     work = network.views * min(fold_rows, settings.TRIAL_ROWS) ** 3
-    held, logits = [], []
-    for fold in range(int(np.clip(settings.TRIAL_WORK // work, 1, trees.folds.max() + 1))):
+    is_judged = len(rows) >= settings.FEWEST_JUDGED_ROWS
+    price = settings.NETWORK_PRICE * network.work_a_row(min(len(rows), settings.TRIAL_ROWS))
+    affordable = (settings.JUDGING_WORK if is_judged else settings.TRIAL_WORK) // work
+    scored, logits = np.empty(0, np.int64), np.empty((0, len(prior)))
+    for fold in range(int(np.clip(affordable, 1, trees.folds.max() + 1))):
         context = network.fit(rows.take(trees.folds != fold), settings.TRIAL_ROWS)
-        held.append(np.flatnonzero(trees.folds == fold)[: settings.MOST_TRIAL_HELD_OUT])
-        logits.append(network.scores(context, rows.features[held[-1]]))
-    scored, prior = np.concatenate(held), _log_prior(rows)
-    of_trees = trees.held_out[scored]
-    shares = find_shares(np.vstack(logits), of_trees, prior, rows.take(scored), len(rows))
+        chosen = np.flatnonzero(trees.folds == fold)[: settings.MOST_TRIAL_HELD_OUT]
+        scored = np.append(scored, chosen)
+        logits = np.vstack([logits, network.scores(context, rows.features[chosen])])
+        evidence = logits, trees.held_out[scored], prior, rows.take(scored)
+        shares = find_shares(*evidence, len(rows))
+        gain, error = network_gain(shares, *evidence)
+        surplus = gain - price
+        is_clear = not -error < surplus < settings.CLEAR_GAIN * error
+        if is_judged and (is_clear or len(scored) >= settings.ENOUGH_HELD_OUT):
+            break
+    if is_judged and surplus < error:
+        shares = replace(shares, trees=1.0)
     return shares, context if fold_rows > settings.TRIAL_ROWS else None
 
 

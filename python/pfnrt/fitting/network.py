@@ -25,6 +25,12 @@ class Network:
         most = self.request.model.capabilities.classes
         return 1 if classes <= max(most, 1) else int(-(-classes // (most - 1)))
 
+    def work_a_row(self, rows: int) -> int:
+        """Roughly, the multiply-adds of an answer, if the regressions learn from so many rows."""
+        levels = self.schema.level_counts[self.slots]
+        features = min(int(np.where(levels > 2, levels, 1).sum()), settings.NETWORK_SLOTS)
+        return self.views * (settings.NETWORK_WORK + settings.WORK_A_CELL * rows * features)
+
     def fit(
         self, rows: Rows, most_rows: int | None = None, hints: Floats | None = None
     ) -> _runtime.Context | None:

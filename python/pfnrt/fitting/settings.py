@@ -56,6 +56,15 @@ FOLDS, ROWS_A_RANGE = 4, 4  # a regression deals each fold so many rows of one r
 # Past this many rows × trees a round, or trees a round, one part in LONG_PARTS is the only fold.
 LONG_WORK, MANY_TREES, LONG_PARTS, MOST_HELD_OUT = 60_000, 30, 8, 40_000
 
+# Pairs of categories and small whole numbers
+FEWEST_PAIR_ROWS, MOST_WHOLE_VALUES, MOST_PAIRED_SLOTS = 500, 64, 20
+PAIR_CELLS = (24, 1 << 16)  # trees find a pair of fewer by themselves
+PILOT = {"objective": "l2", "max_depth": 4, "num_leaves": 16, "learning_rate": 0.3}
+PILOT_ROUNDS = 20
+PAIR_TEST_ROWS, PAIR_WORK = 100_000, 2e7  # the work is the rows and cells of all tests
+PAIR_PRIOR_ROWS, PAIR_EVIDENCE = 20, 4.5  # the evidence is in deviations of chance
+MOST_PAIRS, PAIR_BINS = 8, 16
+
 # Trees
 FEWEST_TREE_ROWS = 60
 BINNED_ROWS = 200_000
@@ -94,10 +103,26 @@ STALLED, SPARE_ROUNDS = 2, 10
 SETTLING_ROUNDS, SETTLING_SHARE, STEEP_GAIN, DEEP = 50, 0.25, 0.006, 8
 LEAST_RELATIVE_GAIN, LEAST_GAIN = 2e-4, 1e-4
 PATIENCE = 1.2  # times the best round. Also kept, since a mean of models overfits later than one
+# A classifier whose trees stay shallow grows a second set, deep and narrow, up to this many rows ×
+# trees a round.
+SECOND_SET, SECOND_SET_WORK = {"max_depth": DEEP, "num_leaves": 32}, 20_000
+USUAL_ADDED_SHARE, ADDED_SHARE_SPREAD = 0.4, 0.2  # of those, or of the additive model
+
+# The additive model beside a classifier's trees
+ADDITIVE_ROWS = (300, 4000)  # on longer tables it adds nothing
+ADDITIVE_WORK = 3e6  # rows × slots × logits
+ADDITIVE_STEPS = 31  # of a number. With a gap, they fill the forest kernel's smallest table
+# Each term's scale, which sets how little it is penalised.
+TREND_SCALE, WAVE_SCALES, INDICATOR_SCALE, INTERCEPT_SCALE = 0.7, (0.5, 0.33, 0.25), 1.5, 1.0
+PENALTIES, ADDITIVE_SOLVER = (300, 100, 30, 10, 3, 1), {"maxiter": 30, "ftol": 1e-5}
 
 # The network beside trees. A context costs the cube of its rows, and where the trees lead, a
 # shorter one adds nearly as much.
 TRIAL_ROWS, FULL_ROWS, TRIAL_WORK, MOST_TRIAL_HELD_OUT = 1536, 2560, 640**3, 8000
+# From so many rows on, it is kept only if it saves its price in log loss, plus a standard error.
+FEWEST_JUDGED_ROWS, NETWORK_PRICE = 750, 0.002 / 500_000  # by the multiply-add: 0.002 for 10 µs
+NETWORK_WORK, WORK_A_CELL = 400_000, 6  # of its layers; of its regressions, for a training cell
+JUDGING_WORK, ENOUGH_HELD_OUT, CLEAR_GAIN = 2 * TRIAL_ROWS**3, 1000, 2.5  # that end its trials
 FULL_VIEWS = 3  # more views share the work of these
 
 # Shares: what is believed before any row is seen, and how firmly. A few rows should move little.

@@ -2,29 +2,52 @@
 
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
 
 import numpy as np
+from scipy.optimize import minimize_scalar
 
 from pfnrt import _runtime
 from pfnrt.fitting import settings
 from pfnrt.fitting.binning import find_binnings
 from pfnrt.fitting.boosting import Booster, StallError
 from pfnrt.fitting.folds import NEVER, deal_folds
-from pfnrt.fitting.forest import to_forest
+from pfnrt.fitting.forest import Forest, to_forest
+from pfnrt.fitting.pairs import find_pairs
 from pfnrt.fitting.rows import Rows
-from pfnrt.fitting.tasks import Floats, Indices
+from pfnrt.fitting.tasks import Classification, Floats, Indices
 
 Report = Callable[[float], None]  # is told what share of the work is done
 
 
 @dataclass(frozen=True)
 class Trees:
-    forest: _runtime.Part  # the mean of the folds' models
+    arrays: Forest  # the mean of the folds' models
     folds: Indices  # each row's
     held_out: Floats  # rows × outputs, each by the model that did not see it; else NaN
     gains: Floats  # what the splits on each slot gained
+
+    @cached_property
+    def forest(self) -> _runtime.Part:
+        return self.arrays.native()
+
+    def averaged_with(self, other: Forest, held_out: Floats, rows: Rows) -> Self:
+        """The `other`, with its own held-out outputs, gets the share that those rows give it."""
+        is_held = self.folds != NEVER
+        task, weights = rows.task[is_held], rows.weights[is_held]
+        own, change = self.held_out[is_held], (held_out - self.held_out)[is_held]
+
+        def loss(share: float) -> float:
+            surprise = (share - settings.USUAL_ADDED_SHARE) / settings.ADDED_SHARE_SPREAD
+            return float(weights.sum() * task.loss(own + share * change, weights) + surprise**2 / 2)
+
+        share = float(minimize_scalar(loss, bounds=(0, 1)).x)
+        if share < settings.LEAST_SHARE:
+            return self
+        mean = self.held_out + share * (held_out - self.held_out)
+        return replace(self, arrays=self.arrays.mixed_with(other, share), held_out=mean)
 
 
 def _plan(rows: Rows, columns: int) -> tuple[dict[str, Any], int]:
@@ -84,24 +107,41 @@ def grow_trees(
     binned = np.empty((len(rows), len(binnings)), np.float32)
     for column, binning in enumerate(binnings):
         binned[:, column] = binning.apply(rows.features)
+    classifies = isinstance(rows.task, Classification)
+    if classifies and (pairs := find_pairs(rows, slots, level_counts, binned, seed)):
+        binnings += [binning for binning, _ in pairs]
+        binned = np.column_stack([binned, *(held_out_bins for _, held_out_bins in pairs)])
     parameters, most_rounds = _plan(rows, len(binnings))
     parameters["force_col_wise" if count == 1 else "force_row_wise"] = True
     base = rows.task.constant(rows.weights)
 
-    def boosters_on(each: int) -> list[Booster]:
+    def boosters_on(each: int, shape: dict[str, int], first_seed: int) -> list[Booster]:
         """Threads share a model by columns, which gives the same trees on any number of them."""
-        own = [{"seed": (seed + fold) % 2**31, "num_threads": each} for fold in range(count)]
+        own = [
+            shape | {"seed": (first_seed + k) % 2**31, "num_threads": each} for k in range(count)
+        ]
         return [Booster(rows, binned, folds == k, base, parameters | own[k]) for k in range(count)]
 
-    try:
-        boosters = boosters_on(threads if count == 1 else 1)
-        rounds, held_out = _boost(boosters, rows, most_rounds, min(threads, count), report)
-    except StallError:
-        boosters = boosters_on(1)
-        rounds, held_out = _boost(boosters, rows, most_rounds, 1, report)
+    def grow(shape: dict[str, int], first_seed: int) -> tuple[Trees, int]:
+        """Also the depth that they came to."""
+        try:
+            boosters = boosters_on(threads if count == 1 else 1, shape, first_seed)
+            rounds, held_out = _boost(boosters, rows, most_rounds, min(threads, count), report)
+        except StallError:
+            boosters = boosters_on(1, shape, first_seed)
+            rounds, held_out = _boost(boosters, rows, most_rounds, 1, report)
+        models = [booster.model.model_to_string(rounds) for booster in boosters]
+        forest = to_forest(models, binnings, base, rows.task.trees_a_round)
+        gains = np.sum([each.model.feature_importance("gain", rounds) for each in boosters], axis=0)
+        by_slot = np.zeros(len(level_counts))
+        for binning, gain in zip(binnings, gains, strict=True):
+            by_slot[[slot for slot, _ in binning.sources]] += gain / len(binning.sources)
+        return Trees(forest, folds, held_out, by_slot), boosters[0].depth
 
-    models = [booster.model.model_to_string(rounds) for booster in boosters]
-    forest = to_forest(models, binnings, base, rows.task.trees_a_round)
-    gains = sum(booster.model.feature_importance("gain", rounds) for booster in boosters)
-    by_slot = np.bincount([binning.slot for binning in binnings], gains, len(level_counts))
-    return Trees(forest, folds, held_out, by_slot.astype(float))
+    trees, depth = grow({}, seed)
+    work = len(rows) * rows.task.trees_a_round
+    suits_size = len(rows) >= settings.FEWEST_JUDGED_ROWS and work <= settings.SECOND_SET_WORK
+    if classifies and suits_size and depth < settings.DEEP:
+        second, _ = grow(settings.SECOND_SET, seed + count)
+        trees = trees.averaged_with(second.arrays, second.held_out, rows)
+    return trees

@@ -21,6 +21,9 @@ constexpr std::string_view kCurrencyCodes =
     "kes krw kwd mad mxn myr ngn nok nzd pen php pkr pln qar rmb ron rub sar sek sgd thb try twd "
     "uah usd vnd zar kr. fr. rs. kr rs ";
 
+constexpr double kExactPowers[] = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
+                                   1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
+
 // The digits of a number, and the power of ten that they are multiplied by.
 class Digits {
  public:
@@ -34,8 +37,6 @@ class Digits {
 
   // Correctly rounded. Without a decimal mark, strtod reads alike in every locale.
   double value() {
-    constexpr double kExactPowers[] = {1,   1e1, 1e2,  1e3,  1e4,  1e5,  1e6,  1e7,
-                                       1e8, 1e9, 1e10, 1e11, 1e12, 1e13, 1e14, 1e15};
     if (size_ == 0) return 0;
     if (size_ <= 15 && power <= 0 && power >= -15) {
       int64_t whole = 0;
@@ -96,6 +97,26 @@ std::optional<double> parse_signed(std::string_view text, char mark) {
   text.remove_prefix(negative || text.starts_with('+'));
   const auto size = parse_unsigned(text, mark, false);
   return size && negative ? -*size : size;
+}
+
+// Most cells of a file: up to 15 digits, with perhaps a minus and a mark. One pass reads them.
+std::optional<double> parse_short(std::string_view text, char mark) {
+  const bool negative = text.starts_with('-');
+  text.remove_prefix(negative);
+  if (text.empty() || text.size() > 15 || !is_digit(text[0])) return {};
+  int64_t whole = 0;
+  size_t decimals = 0;
+  for (size_t i = 0; i < text.size(); ++i) {
+    if (is_digit(text[i])) {
+      whole = 10 * whole + (text[i] - '0');
+    } else if (text[i] == mark && decimals == 0) {
+      decimals = text.size() - i - 1;
+    } else {
+      return {};
+    }
+  }
+  const double size = double(whole) / kExactPowers[decimals];
+  return negative ? -size : size;
 }
 
 std::optional<double> parse_truth(std::string_view text) {
@@ -175,6 +196,7 @@ std::optional<double> parse_plain_number(std::string_view text) {
 
 std::optional<double> parse_number(std::string_view text, char mark) {
   constexpr size_t kLongestOrnamented = 64;
+  if (const auto number = parse_short(text, mark)) return number;
   text = trimmed(text);
   if (const auto number = parse_signed(text, mark)) return number;
   if (const auto truth = parse_truth(text)) return truth;

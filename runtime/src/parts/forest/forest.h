@@ -1,21 +1,14 @@
 // Boosted trees, as a part of a fit. pfnrt.fitting.trees grows them.
 #pragma once
 
+#include "cpu/dispatch.h"
 #include "fit/part.h"
+#include "parts/forest/inputs.h"
 
 namespace pfnrt {
 
-// How one slot of a feature row becomes the byte that trees compare. A slot may feed several.
-struct ForestInput {
-  uint32_t slot;
-  std::vector<double> cuts;   // ascending
-  std::vector<uint8_t> bins;  // bins[i] is the byte of a value that has i cuts below it
-  uint8_t gap;                // the byte of NaN
-};
-
 // The trees as they are stored. Nodes and leaves follow one another, tree by tree.
 struct ForestFields {
-  std::vector<ForestInput> inputs;
   std::vector<float> base;                         // the outputs before any tree
   std::vector<uint32_t> tree_sizes, tree_outputs;  // a tree adds to one output
   // A row whose byte is above a node's cut goes to the node after `left`. A leaf's `left` is 0.
@@ -24,22 +17,28 @@ struct ForestFields {
   std::vector<float> leaves;
 };
 
+// A few rows walk down the trees, and many go to the SIMD kernel. Both add the same leaves in the
+// same order, so a row's result does not depend on its batch.
 class Forest : public Part {
  public:
-  // Throws DamagedFile unless every walk ends in a leaf, and every input has its bins.
-  explicit Forest(ForestFields fields);
-  static std::shared_ptr<const Part> read(RecordReader& reader);
+  static constexpr std::string_view kName = "forest", kNameWithPairs = "forest-with-pairs";
 
-  std::string_view name() const override { return "forest"; }
+  // Throws DamagedFile unless every walk ends in a leaf.
+  Forest(ForestInputs inputs, ForestFields fields);
+  static std::shared_ptr<const Part> read(RecordReader& reader, bool with_pairs);
+
+  std::string_view name() const override { return inputs_.has_pairs() ? kNameWithPairs : kName; }
   size_t outputs() const override { return fields_.base.size(); }
-  std::vector<uint32_t> slots() const override;
+  std::vector<uint32_t> slots() const override { return inputs_.slots(); }
   void write(RecordWriter& writer) const override;
   void score(const Table& features, float* scores, const Workers& workers) const override;
 
  private:
   // A leaf leads to itself, so that trees of any depth can be walked in step, without a branch.
   struct Node {
-    uint16_t input, cut, left, leaf;
+    uint16_t input;
+    int16_t cut;
+    uint16_t left, leaf;
   };
   struct Tree {
     size_t first_node, first_leaf;
@@ -47,13 +46,23 @@ class Forest : public Part {
   };
 
   void add_tree(size_t size, uint32_t output, size_t& leaves);
-  void score_block(const Table& features, float* scores) const;
+  bool add_to_kernel(const Tree& tree);
+  void score_by_kernel(const Table& features, float* scores) const;
+  void score_by_walking(const Table& features, float* scores) const;
   template <size_t kTrees>
-  void walk(const Tree* trees, const uint8_t* bytes, size_t rows, float* scores) const;
+  void walk(const Tree* trees, const int8_t* bytes, float* scores) const;
 
+  ForestInputs inputs_;
   ForestFields fields_;
   std::vector<Node> nodes_;
   std::vector<Tree> trees_;
+
+  // The trees again, as cpu::Trees.
+  const cpu::Target& target_ = cpu::select_target();
+  bool suits_kernel_ = true;
+  std::vector<cpu::TreeShape> shapes_;
+  std::vector<cpu::Split> splits_;
+  std::vector<float> ordered_leaves_;
 };
 
 }  // namespace pfnrt

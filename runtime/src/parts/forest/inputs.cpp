@@ -1,0 +1,110 @@
+#include "parts/forest/inputs.h"
+
+#include <algorithm>
+
+#include "cpu/target.h"
+
+namespace pfnrt {
+namespace {
+
+constexpr uint32_t kNoPlace = UINT32_MAX;
+constexpr size_t kSearchesInStep = 6;
+
+// Binary searches with no branch for the CPU to mispredict, and whose loads it can overlap.
+template <size_t N>
+void search(const CutSlot& source, const Table& features, size_t first, uint32_t* places) {
+  double values[N];
+  size_t below[N] = {};
+  for (size_t i = 0; i < N; ++i) values[i] = features.at(first + i, source.slot);
+  for (size_t left = source.places(); left > 1; left -= left / 2) {
+    const double* const cuts = source.cuts.data() + left / 2 - 1;
+#pragma GCC unroll 8
+    for (size_t i = 0; i < N; ++i) below[i] += -size_t(cuts[below[i]] < values[i]) & left / 2;
+  }
+  for (size_t i = 0; i < N; ++i)
+    places[first + i] = std::isnan(values[i]) ? kNoPlace : uint32_t(below[i]);
+}
+
+void find_places(const CutSlot& source, const Table& features, uint32_t* places) {
+  size_t i = 0;
+  for (; i + kSearchesInStep <= features.rows; i += kSearchesInStep)
+    search<kSearchesInStep>(source, features, i, places);
+  for (; i < features.rows; ++i) search<1>(source, features, i, places);
+}
+
+CutSlot read_cut_slot(RecordReader& reader) {
+  return {reader.value<uint32_t>(), reader.array<double>()};
+}
+
+void write_cut_slot(const CutSlot& source, RecordWriter& writer) {
+  writer.value(source.slot);
+  writer.array(source.cuts);
+}
+
+}  // namespace
+
+ForestInputs::ForestInputs(std::vector<ForestInput> inputs) : inputs_(std::move(inputs)) {
+  for (size_t j = 0; j < size(); ++j) {
+    const auto& [source, bins, gap, partner] = inputs_[j];
+    require(bins.size() == source.places() * (partner ? partner->places() : 1),
+            "a tree's input has wrong bins");
+    repeats_source_.push_back(j > 0 && source == inputs_[j - 1].source);
+  }
+}
+
+std::vector<ForestInput> ForestInputs::read(RecordReader& reader, bool with_pairs) {
+  std::vector<ForestInput> inputs;
+  for (auto left = reader.value<uint64_t>(); left > 0; --left) {
+    inputs.push_back({read_cut_slot(reader), reader.array<uint8_t>(), reader.value<uint8_t>()});
+    if (with_pairs && reader.value<uint8_t>()) inputs.back().partner = read_cut_slot(reader);
+  }
+  return inputs;
+}
+
+void ForestInputs::write(RecordWriter& writer) const {
+  const bool with_pairs = has_pairs();
+  writer.value<uint64_t>(size());
+  for (const auto& [source, bins, gap, partner] : inputs_) {
+    write_cut_slot(source, writer);
+    writer.array(bins);
+    writer.value(gap);
+    if (with_pairs) writer.value<uint8_t>(partner.has_value());
+    if (partner) write_cut_slot(*partner, writer);
+  }
+}
+
+bool ForestInputs::has_pairs() const {
+  return std::ranges::any_of(inputs_, [](const auto& input) { return input.partner.has_value(); });
+}
+
+std::vector<uint32_t> ForestInputs::slots() const {
+  std::vector<uint32_t> read;
+  for (const ForestInput& input : inputs_) {
+    read.push_back(input.source.slot);
+    if (input.partner) read.push_back(input.partner->slot);
+  }
+  return read;
+}
+
+void ForestInputs::bin(const Table& features, int8_t* bytes, size_t stride) const {
+  uint32_t places[cpu::kTreeRows], partners[cpu::kTreeRows];
+  const size_t rows = features.rows;
+  for (size_t j = 0; j < size(); ++j, bytes += stride) {
+    const ForestInput& input = inputs_[j];
+    const uint8_t *const bins = input.bins.data(), gap = input.gap;
+    if (!repeats_source_[j]) find_places(input.source, features, places);
+    if (!input.partner) {
+      for (size_t i = 0; i < rows; ++i)
+        bytes[i] = signed_byte(places[i] == kNoPlace ? gap : bins[places[i]]);
+      continue;
+    }
+    find_places(*input.partner, features, partners);
+    const size_t width = input.partner->places();
+    for (size_t i = 0; i < rows; ++i) {
+      const bool is_gap = places[i] == kNoPlace || partners[i] == kNoPlace;
+      bytes[i] = signed_byte(is_gap ? gap : bins[places[i] * width + partners[i]]);
+    }
+  }
+}
+
+}  // namespace pfnrt

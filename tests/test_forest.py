@@ -1,0 +1,155 @@
+"""The forest's kernel, and what a classifier's forest holds beside boosted trees."""
+
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from scipy.special import expit
+from sklearn.metrics import roc_auc_score
+
+import pfnrt
+from pfnrt import TabPFNClassifier, _runtime
+from pfnrt.fitting import settings
+from pfnrt.fitting.forest import Forest, table_forest
+from pfnrt.fitting.mixing import Shares, network_gain
+from pfnrt.tables.schema import Column, Kind, Schema
+from tests.support.tables import assert_same, rows_of
+
+
+def scores_of(forest, X):
+    classes = len(forest.base)
+    schema = Schema([Column(str(j), Kind.NUMBER) for j in range(X.shape[1])]).native
+    task = _runtime.Task.classification([str(c) for c in range(classes)])
+    fit = _runtime.Fit(
+        schema, task, None, forest.native(), _runtime.Mix(0, 1, [0] * classes), [], ""
+    )
+    return _runtime.Predictor(fit, None, 1).scores(X)
+
+
+def random_forest(rng, leaf_counts):
+    """Of three slots, and a pair of the first and last."""
+    cuts = [(slot, np.sort(rng.normal(size=size))) for slot, size in enumerate([253, 0, 9])]
+    sources = [[cuts[0]], [cuts[0]], [cuts[1]], [cuts[2]], [cuts[0], cuts[2]]]
+    cells = [np.prod([len(between) + 1 for _, between in each]) for each in sources]
+    inputs = [
+        (each, rng.integers(256, size=size, dtype=np.uint8), int(rng.integers(256)))
+        for each, size in zip(sources, cells, strict=True)
+    ]
+    lefts = []
+    for count in leaf_counts:
+        tree = [0]
+        for _ in range(count - 1):
+            tree[rng.choice(np.flatnonzero(np.array(tree) == 0))] = len(tree)
+            tree += [0, 0]
+        lefts += tree
+    nodes = np.array([rng.integers(5, size=len(lefts)), lefts, rng.integers(256, size=len(lefts))])
+    sizes, outputs = 2 * np.array(leaf_counts) - 1, rng.integers(3, size=len(leaf_counts))
+    return Forest(
+        inputs, rng.normal(size=3), sizes, outputs, nodes, rng.normal(size=sum(leaf_counts))
+    )
+
+
+def walked(forest, row):
+    """As docs/formats.md says."""
+    of_input = []
+    for sources, bins, gap in forest.inputs:
+        places = [np.count_nonzero(cuts < row[slot]) for slot, cuts in sources]
+        byte = bins.reshape([len(cuts) + 1 for _, cuts in sources])[tuple(places)]
+        of_input.append(gap if any(np.isnan(row[slot]) for slot, _ in sources) else byte)
+    (inputs, lefts, cuts), scores = forest.nodes, forest.base.copy()
+    leaf_numbers, roots = np.cumsum(lefts == 0) - 1, forest.tree_sizes.cumsum() - forest.tree_sizes
+    for root, output in zip(roots, forest.tree_outputs, strict=True):
+        node = root
+        while lefts[node]:
+            node = root + lefts[node] + (of_input[inputs[node]] > cuts[node])
+        scores[output] += forest.leaves[leaf_numbers[node]]
+    return scores
+
+
+@pytest.mark.parametrize("most_leaves", [256, 257])  # the second is too many for the kernel
+@pytest.mark.parametrize("isa", _runtime.instruction_sets())
+def test_every_batch_reaches_the_leaves_that_a_walk_does(isa, most_leaves, monkeypatch):
+    monkeypatch.setenv("PFNRT_ISA", isa)
+    rng = np.random.default_rng(most_leaves)
+    forest = random_forest(rng, [1, 2, 31, 32, 33, 64, 65, most_leaves, 5, 1, 9])
+    X = np.where(rng.random((200, 3)) < 0.1, np.nan, rng.normal(size=(200, 3)))
+    X[:3, 0] = np.inf, -np.inf, forest.inputs[0][0][0][1][7]
+    whole = scores_of(forest, X)
+    assert_same(whole, np.array([walked(forest, row) for row in X]))
+    for rows in (1, 9, 17, 33, 65, 129, 192):
+        assert_same(scores_of(forest, X[:rows]), whole[:rows], 0)
+
+
+def test_tables_become_trees_that_add_them_up():
+    rng = np.random.default_rng(0)
+    sources = [(1, np.arange(6) + 0.5), (0, np.empty(0))]
+    tables = [rng.normal(size=(8, 2)), rng.normal(size=(2, 2))]
+    X = np.column_stack([[np.nan, 3] * 4, [np.nan, *range(7)]])
+    expected = np.array([1, 2]) + tables[0] + np.tile(tables[1], (4, 1))
+    summed, other = table_forest(sources, tables, np.array([1.0, 2])), random_forest(rng, [4])
+    assert_same(scores_of(summed, X), expected)
+    three = table_forest(sources, tables, np.array([5.0, 1, 2]))
+    X = np.column_stack([X, X[:, 1]])
+    mixed = 0.75 * scores_of(other, X) + 0.25 * np.column_stack([np.full(8, 5), expected])
+    assert_same(scores_of(other.mixed_with(three, 0.25), X), mixed)
+
+
+def delays(rows, by_date, seed=0):
+    """Each date has weather of its own, if `by_date`. Also the rows' true logits."""
+    rng = np.random.default_rng(seed)
+    month, day, distance = (
+        rng.integers(12, size=rows),
+        rng.integers(28, size=rows),
+        rng.random(rows),
+    )
+    logits = distance + (1.5 * rng.normal(size=(12, 28))[month, day] if by_date else month / 6 - 1)
+    X = pd.DataFrame({"month": [f"m{m}" for m in month], "day": day, "distance": distance})
+    return X, rng.random(rows) < expit(logits), logits
+
+
+def test_a_pair_that_matters_is_found_and_stored(tmp_path, monkeypatch):
+    X, y, logits = delays(8000, by_date=True)
+    fitted = TabPFNClassifier().fit(X[:5000], y[:5000])
+    answers = fitted.predict_proba(X[5000:])
+    auc = roc_auc_score(y[5000:], answers[:, 1])
+    assert auc > roc_auc_score(y[5000:], logits[5000:]) - 0.05
+    fitted.save(tmp_path / "fit.pfn")
+    for restored in (pfnrt.load(tmp_path / "fit.pfn"), pickle.loads(pickle.dumps(fitted))):
+        assert_same(restored.predict_proba(X[5000:]), answers, 0)
+    monkeypatch.setattr(settings, "FEWEST_PAIR_ROWS", np.inf)
+    without = TabPFNClassifier().fit(X[:5000], y[:5000]).predict_proba(X[5000:])
+    assert auc > roc_auc_score(y[5000:], without[:, 1]) + 0.02
+
+
+def test_columns_that_matter_alone_make_no_pair():
+    X, y, _ = delays(2000, by_date=False)
+    assert TabPFNClassifier().fit(X, y).predictor_.stored.part.name == "forest"
+
+
+@pytest.mark.parametrize("classes", [2, 3])
+def test_a_gentle_trend_needs_no_network(classes):
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(4000, 10))
+    logits = X @ rng.normal(0, 0.5, (10, classes))
+    y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
+    fitted = TabPFNClassifier().fit(X[:1000], y[:1000])
+    truth = np.exp(logits[1000:]) / np.exp(logits[1000:]).sum(axis=1, keepdims=True)
+    assert fitted.predictor_.stored.context is None
+    assert np.abs(fitted.predict_proba(X[1000:]) - truth).mean() < 0.045
+
+
+def test_a_network_that_gains_clearly_is_kept():
+    X = np.random.default_rng(0).normal(size=(1000, 6))
+    y = X[:, :3].sum(axis=1) * X[:, 3:].sum(axis=1) > 0
+    assert TabPFNClassifier().fit(X, y).shares_["network"] > 0.5
+
+
+def test_rows_of_one_group_are_less_evidence_of_a_gain():
+    rng = np.random.default_rng(0)
+    network, trees = np.repeat(rng.normal(size=(2, 200, 2)), 4, axis=1)
+    held = rows_of(np.arange(800.0)[:, None], np.repeat(rng.integers(2, size=200), 4))
+    logits = network[held.source], trees[held.source], np.zeros(2)
+    gain, error = network_gain(Shares(0.5), *logits, held)
+    grouped = type(held)(held.features, held.task, held.weights, held.source // 4, held.source)
+    assert network_gain(Shares(0.5), *logits, grouped) == pytest.approx((gain, 2 * error))
