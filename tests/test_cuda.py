@@ -13,7 +13,7 @@ from tests.support.tables import blobs
 
 with_gpu = pytest.mark.skipif(engines.cuda_devices() == 0, reason="needs a GPU")
 
-MANY_MEMBERS = 40  # of a bundled network, which together are worth a GPU
+MANY_MEMBERS = 64  # of a bundled network, which together are worth a GPU
 
 DRIVER = """
 #include <stdlib.h>
@@ -81,8 +81,8 @@ def test_an_installed_engine_that_cannot_start_is_an_error_and_not_a_skip(engine
     [
         ({}, 300, False),
         ({"model": "compact"}, 300, False),
-        ({"model": "compact", "n_estimators": 24}, 40, False),
-        ({"model": "compact", "n_estimators": 24}, 300, True),
+        ({"model": "compact", "n_estimators": 32}, 40, False),
+        ({"model": "compact", "n_estimators": 32}, 300, True),
         ({"model": "compact", "n_estimators": MANY_MEMBERS}, 40, True),
         ({"device": "cuda"}, 40, True),
         ({"engine": "onnxruntime"}, 40, True),

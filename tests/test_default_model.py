@@ -99,7 +99,8 @@ def test_threads_and_the_batch_change_nothing(long_work, monkeypatch, capfd):
 
 
 def test_threads_that_stall_give_way_to_one(monkeypatch):
-    monkeypatch.setattr(settings, "LONG_WORK", 0)
+    for limit in ("LONG_WORK", "SECOND_SET_WORK"):  # as on a long table
+        monkeypatch.setattr(settings, limit, 0)
     X, y = chequers(1000)
     expected = TabPFNClassifier(n_threads=1).fit(X, y).predict_proba(X)
     update, threads = lightgbm.Booster.update, []

@@ -33,7 +33,7 @@ def test_graphs_match_torch_at_any_size(model, shape):
     torch.manual_seed(0)
     training, test = (torch.randn(members, rows, opened.sizes["inputs"]) / 2 for rows in (n, m))
     engine = OnnxEngine(opened, "cpu", 2)
-    engine.encode(training.numpy())
+    engine.encode(training.numpy(), report=lambda done: None)
     with torch.no_grad():
         assert_same(engine.query(test.numpy()), read_network(opened)(training, test), 1e-4)
 

@@ -5,7 +5,7 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
-from scipy.special import expit
+from scipy.special import expit, softmax
 from sklearn.metrics import roc_auc_score
 
 import pfnrt
@@ -128,15 +128,30 @@ def test_columns_that_matter_alone_make_no_pair():
 
 
 @pytest.mark.parametrize("classes", [2, 3])
-def test_a_gentle_trend_needs_no_network(classes):
+def test_the_additive_model_smooths_the_trees_steps(classes, monkeypatch):
+    monkeypatch.setattr(settings, "NETWORK_PRICE", 1)  # which no gain can pay
     rng = np.random.default_rng(0)
     X = rng.normal(size=(4000, 10))
     logits = X @ rng.normal(0, 0.5, (10, classes))
     y = (logits + rng.gumbel(size=logits.shape)).argmax(axis=1)
-    fitted = TabPFNClassifier().fit(X[:1000], y[:1000])
-    truth = np.exp(logits[1000:]) / np.exp(logits[1000:]).sum(axis=1, keepdims=True)
+    truth = softmax(logits[1000:], axis=1)
+
+    def error():
+        fitted = TabPFNClassifier().fit(X[:1000], y[:1000])
+        return np.abs(fitted.predict_proba(X[1000:]) - truth).mean()
+
+    smoothed = error()
+    monkeypatch.setattr(settings, "ADDITIVE_WORK", 0)
+    assert smoothed < 0.8 * error()
+
+
+def test_a_network_that_gains_nothing_is_not_stored():
+    rng = np.random.default_rng(0)
+    X = rng.normal(size=(1500, 6))
+    y = rng.random(1500) < np.where(X[:, 0] > 0, 0.8, 0.2)
+    fitted = TabPFNClassifier().fit(X, y)
     assert fitted.predictor_.stored.context is None
-    assert np.abs(fitted.predict_proba(X[1000:]) - truth).mean() < 0.045
+    assert fitted.shares_ == {"network": 0, "trees": 1}
 
 
 def test_a_network_that_gains_clearly_is_kept():
