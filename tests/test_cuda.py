@@ -13,7 +13,8 @@ from tests.support.tables import blobs
 
 with_gpu = pytest.mark.skipif(engines.cuda_devices() == 0, reason="needs a GPU")
 
-MANY_MEMBERS = 64  # of a bundled network, which together are worth a GPU
+# A bundled network is worth a GPU with so many members, on so many rows of ten classes.
+MANY_MEMBERS, MANY_ROWS = 20, 800
 
 DRIVER = """
 #include <stdlib.h>
@@ -73,31 +74,31 @@ def test_an_installed_engine_that_cannot_start_is_an_error_and_not_a_skip(engine
         pytest.fail(f"It was skipped: {skip}")
     with pytest.raises(ValueError, match=r"check (that )?the driver"):
         TabPFNClassifier("compact", device="cuda", engine=engine).fit(X, y)
-    assert TabPFNClassifier("compact", MANY_MEMBERS).fit(X, y).device_ == "cpu"
+    large = blobs(MANY_ROWS, classes=10)[:2]
+    assert TabPFNClassifier("compact", MANY_MEMBERS).fit(*large).device_ == "cpu"
 
 
 @pytest.mark.parametrize(
     ("settings", "rows", "tries_gpu"),
     [
         ({}, 300, False),
-        ({"model": "compact"}, 300, False),
-        ({"model": "compact", "n_estimators": 32}, 40, False),
-        ({"model": "compact", "n_estimators": 32}, 300, True),
-        ({"model": "compact", "n_estimators": MANY_MEMBERS}, 40, True),
+        ({"model": "compact"}, MANY_ROWS, False),
+        ({"model": "compact", "n_estimators": MANY_MEMBERS}, 40, False),
+        ({"model": "compact", "n_estimators": MANY_MEMBERS}, MANY_ROWS, True),
         ({"device": "cuda"}, 40, True),
         ({"engine": "onnxruntime"}, 40, True),
     ],
 )
 def test_a_cuda_device_is_tried_if_named_or_if_it_pays(settings, rows, tries_gpu, monkeypatch):
     monkeypatch.setattr(engines, "build", lambda placement, model, threads: "float32")
-    fitted = TabPFNClassifier(**settings).fit(*blobs(rows)[:2])
+    fitted = TabPFNClassifier(**settings).fit(*blobs(rows, classes=10)[:2])
     assert fitted.device_ == ("cuda" if tries_gpu else "cpu")
 
 
 @with_gpu
 def test_a_large_fit_takes_the_gpu_and_the_default_does_not():
     """It fails where no CUDA engine is installed, so that a check cannot pass by skipping all."""
-    X, y, *_ = blobs()
+    X, y, *_ = blobs(MANY_ROWS, classes=10)
     assert TabPFNClassifier("compact", MANY_MEMBERS).fit(X, y).device_ == "cuda"
     assert TabPFNClassifier("compact", device="cuda").fit(X, y).device_ == "cuda"
     assert TabPFNClassifier().fit(X, y).device_ == "cpu"

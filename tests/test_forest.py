@@ -148,7 +148,7 @@ def test_the_additive_model_smooths_the_trees_steps(classes, monkeypatch):
 def test_a_network_that_gains_nothing_is_not_stored():
     rng = np.random.default_rng(0)
     X = rng.normal(size=(1500, 6))
-    y = rng.random(1500) < np.where(X[:, 0] > 0, 0.8, 0.2)
+    y = rng.random(1500) < np.where(np.floor(2 * X[:, 0]) % 2, 0.9, 0.1)
     fitted = TabPFNClassifier().fit(X, y)
     assert fitted.predictor_.stored.context is None
     assert fitted.shares_ == {"network": 0, "trees": 1}
