@@ -17,6 +17,10 @@ TABLE = pd.read_csv(V1 / "table.csv")
 X, y = TABLE.drop(columns="label"), TABLE.label
 
 
+def named(path):
+    return path.relative_to(FIXTURES).as_posix()
+
+
 def expected_of(path):
     return np.loadtxt(path.with_suffix(".txt"), ndmin=2)
 
@@ -66,15 +70,25 @@ def assert_answers_as_released(opened, path):
     assert_same(found[:, : expected.shape[1]], expected, 1e-4 * max(1, abs(expected).max()))
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v2/*.pfn")), ids=lambda path: path.stem)
-def test_files_of_version_2(path, tmp_path):
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v[23]/**/*.pfn")), ids=named)
+def test_files_of_later_versions(path, tmp_path):
     assert_answers_as_released(Predictor(path), path)
     load(path).save(tmp_path / "again.pfn")
     assert_answers_as_released(load(tmp_path / "again.pfn"), path)
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v2/*.pickle")), ids=lambda path: path.stem)
-def test_pickles_of_version_2(path):
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v[23]/*.pickle")), ids=named)
+def test_pickles_of_later_versions(path):
     opened = pickle.loads(path.read_bytes())
     assert_answers_as_released(opened, path)
     assert_answers_as_released(pickle.loads(pickle.dumps(opened)), path)
+
+
+@pytest.mark.parametrize("name", ["pairs", "compiled-monotone"])
+def test_a_file_of_version_3_keeps_its_decision_and_summary(name):
+    served = Predictor(FIXTURES / "v3" / f"{name}.pfn", on_drift="ignore")
+    leaves = expected_of(FIXTURES / "v3" / name)[:, 0] >= 0.3
+    assert list(served.predict(X)) == list(np.where(leaves, "leaves", "stays"))
+    assert (served.info["threshold"], served.info["rows"]) == (0.3, 900)
+    served.predict(pd.concat([X.assign(spend=-1)] * 5))
+    assert served.drift()["spend"]["moved"]

@@ -38,7 +38,7 @@ foreach(name cells_fuzz arrow_fuzz)
 endforeach()
 
 set(fixtures ${PROJECT_SOURCE_DIR}/tests/fixtures)
-foreach(release 1 2)
+foreach(release 1 2 3)
   set(program released_api_${release}_test)
   add_executable(${program} released_api_test.c)
   target_include_directories(${program} PRIVATE ${fixtures}/v${release})

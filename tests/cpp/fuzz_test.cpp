@@ -69,8 +69,9 @@ void fuzz(const Bytes& original, size_t rounds) {
   };
   const Sections outer(kFittedFile, original);
   std::vector<Span> targets = {{0, 700}};  // the index
-  for (const char* name : {"columns", "classes", "table", "views", "schema", "task", "mix",
-                           "decision", "summary", "context", "part"}) {
+  for (const char* name :
+       {"columns", "classes", "table", "views", "schema", "task", "mix", "decision", "summary",
+        "context", "part", "encoding", "encoding.layout"}) {
     if (!outer.has(name)) continue;
     const Span whole = span_of(outer.at(name));
     targets.push_back(whole);
