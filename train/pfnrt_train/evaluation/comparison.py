@@ -41,7 +41,7 @@ def gather(sources: Sequence[str], only: str) -> list[Dataset]:
     return chosen
 
 
-def _code_digest() -> bytes:
+def code_digest() -> bytes:
     """Of all that turns a table into a fit: the runtime, the Python steps and the booster."""
     digest = hashlib.sha256(Path(_runtime.__file__).read_bytes())
     package = Path(pfnrt.__file__).parent
@@ -55,7 +55,7 @@ def _code_digest() -> bytes:
 def _model_method(model: str, members: int | None, precision: str) -> Method:
     """The weights' file also names their recipe."""
     digest = hashlib.sha256(open_model(model).weights_file())
-    digest.update(_code_digest())
+    digest.update(code_digest())
     name = model + (f" ×{members}" if members else "")
     return Method(
         name if precision == "auto" else f"{name} {precision}",

@@ -19,6 +19,7 @@ from pfnrt import TabPFNRegressor, _runtime
 from pfnrt.analysis import metrics
 from pfnrt.models import open_model
 from pfnrt_train.evaluation.baselines import category_codes
+from pfnrt_train.evaluation.comparison import code_digest
 from pfnrt_train.evaluation.datasets import Dataset
 from pfnrt_train.recording import RecordingEngine
 
@@ -139,7 +140,7 @@ BASELINES = dict(
 def methods(models: Sequence[str], baselines: str | None) -> Iterator[Method]:
     for model in models:
         digest = hashlib.sha256(open_model(model).weights_file())
-        digest.update(Path(_runtime.__file__).read_bytes())
+        digest.update(code_digest())
         yield Method(model, digest.hexdigest()[:16], partial(_run_model, model))
     for name in BASELINES if baselines is None else filter(None, baselines.split(",")):
         if name not in BASELINES:
