@@ -6,7 +6,6 @@ import sys
 from functools import cache
 from pathlib import Path
 
-import numpy as np
 import pandas as pd
 import pytest
 from catboost import CatBoostClassifier
@@ -15,8 +14,6 @@ from bench.workloads import loans
 from pfnrt import Predictor, TabPFNClassifier
 
 SHORT, LONG, BATCH = 1000, 20_000, 10_000
-ATTENDED_ROWS, KERNEL_REGRESSIONS = 256, 4
-LIMITS = {}
 FIRST_ANSWER = {
     "CatBoost": "import catboost\ncatboost.CatBoostClassifier().load_model({!r}).predict_proba({})",
     "pfnrt": "import pfnrt\npfnrt.Predictor({!r}).predict_proba({})",
@@ -34,7 +31,7 @@ def census_or_loans():
 TABLE, X, y = census_or_loans()
 TEXT = list(X.select_dtypes(exclude=["number", "bool"]))
 # CatBoost takes no gap in a category. They are filled before its clock starts.
-FRAMES = {"CatBoost": X.fillna(dict.fromkeys(TEXT, "")), "pfnrt": X, "compact": X}
+FRAMES = {"CatBoost": X.fillna(dict.fromkeys(TEXT, "")), "pfnrt": X}
 
 
 @cache
@@ -42,8 +39,7 @@ def fitted(name, rows):
     if name == "CatBoost":
         classifier = CatBoostClassifier(cat_features=TEXT, verbose=0, allow_writing_files=False)
     else:
-        model = "compact" if name == "compact" else "tandem"
-        classifier = TabPFNClassifier(model, on_unseen="ignore")
+        classifier = TabPFNClassifier(on_unseen="ignore")
     return classifier.fit(FRAMES[name][:rows], y[:rows])
 
 
@@ -51,17 +47,6 @@ def plain_row(name):
     """The quickest form that each takes."""
     record = FRAMES[name][-1:].to_dict("records")[0]
     return list(record.values()) if name == "CatBoost" else record
-
-
-def flops_a_row(classifier):
-    """Of the network and the kernel regressions. Trees and the reading of cells count nothing."""
-    sizes = classifier.predictor_.stored.context.model.sizes
-    width, hidden = sizes["width"], sizes["hidden"]
-    layer = 2 * width * (width + hidden + ATTENDED_ROWS)
-    ends = width * sizes["inputs"] + hidden * (width + sizes["outputs"])
-    indicators = sum((X[:SHORT][name].value_counts() > 1).sum() for name in TEXT)
-    features = X.shape[1] - len(TEXT) + indicators
-    return 2 * (sizes["layers"] * layer + ends + KERNEL_REGRESSIONS * SHORT * features)
 
 
 @pytest.mark.parametrize("name", ["CatBoost", "pfnrt"])
@@ -88,29 +73,11 @@ def test_one_record(measure, name, label):
     measure(f"{TABLE}, {SHORT:,} rows: one record", label, lambda: model.predict_proba(row), 2000)
 
 
-def test_matrix_rate(measure, benchmark):
-    matrix = np.ones((2048, 2048), np.float32)
-
-    def note(_):
-        LIMITS["matrix rate"] = 2 * len(matrix) ** 3 / benchmark.stats.stats.min
-        return f"at best {LIMITS['matrix rate'] / 1e9:.0f} GFLOP/s"
-
-    measure("Matrix rate", "NumPy, float32", lambda: matrix @ matrix, 8, note=note)
-
-
-@pytest.mark.parametrize("name", ["compact", "CatBoost", "pfnrt"])
+@pytest.mark.parametrize("name", ["CatBoost", "pfnrt"])
 def test_batch(measure, name):
     classifier, rows = fitted(name, SHORT), FRAMES[name][-BATCH:]
-
-    def note(seconds):
-        if name != "pfnrt" or not LIMITS or not classifier.shares_["network"]:
-            return ""
-        rate = BATCH * flops_a_row(classifier) / seconds
-        return f"{rate / 1e9:.0f} GFLOP/s, {rate / LIMITS['matrix rate']:.0%} of the matrix rate"
-
-    label = 'pfnrt, model="compact"' if name == "compact" else name
     group = f"{TABLE}, {SHORT:,} rows: a batch of {BATCH:,}"
-    measure(group, label, lambda: classifier.predict_proba(rows), 3, note=note)
+    measure(group, name, lambda: classifier.predict_proba(rows), 10)
 
 
 @pytest.mark.parametrize("name", ["CatBoost", "pfnrt"])

@@ -68,12 +68,12 @@ def fit(request: Request) -> _runtime.Fit:
                 request.threads,
                 report=lambda done: bar.update(step, completed=done),
             )
+            if trees and isinstance(task, Classification):
+                trees = with_additive(trees, rows, network_slots, table.schema.level_counts)
 
         # 7. The network's context is fitted, and joined to the trees.
         network = Network(request, table.schema, network_slots)
         if isinstance(task, Classification):
-            if trees and network_slots is not None:
-                trees = with_additive(trees, rows, network_slots, table.schema.level_counts)
             parts = join_by_shares(network, rows, trees, task.factors * class_weights)
         else:
             parts = join_by_hints(network, rows, trees)
