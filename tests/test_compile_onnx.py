@@ -79,6 +79,15 @@ def test_onnx_runtime_agrees_on_raw_rows(fast, tmp_path):
         assert (outputs["label"] == fast.predict(rows)).all()
 
 
+def test_numbers_that_were_text_get_one_caution(tmp_path):
+    numbers = pd.DataFrame(np.random.default_rng(0).normal(size=(100, 3)), columns=[*"abc"])
+    table = numbers.assign(a=numbers.a.map("{:.2f}%".format), c=numbers.c.map("${:.2f}".format))
+    fast = pfnrt.compile(pfnrt.TabPFNClassifier().fit(table, numbers.a > 0), time_budget=0.05)
+    with pytest.warns(UserWarning, match="had numbers as text") as cautions:
+        fast.to_onnx(tmp_path / "fast.onnx")
+    assert len(cautions) == 1
+
+
 def test_each_input_says_its_unit(tmp_path):
     minutes = np.random.default_rng(0).uniform(10, 20, 200)
     table = pd.DataFrame({"wait": pd.to_timedelta(minutes, "min")})

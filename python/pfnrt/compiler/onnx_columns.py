@@ -61,7 +61,7 @@ class ColumnReading:
 
     @property
     def needs_converting(self) -> bool:
-        return self.holds in (DATE, TEXT) or bool(self._column.decimal_mark)
+        return self.holds in (DATE, TEXT)
 
     def derived(self, slot: Derived) -> str:
         graph = self._graph

@@ -144,4 +144,9 @@ def export(fit: _runtime.Fit) -> tuple[ModelProto, list[str]]:
         for j, name in names.items()
         if readings[j].needs_converting or name != schema.columns[j].name
     ]
+    if any(schema.columns[j].decimal_mark for j in names):
+        cautions.append(
+            "The training table had numbers as text, but their ONNX inputs must hold float64: "
+            "first parse any cell such as 12% or 1.234,5. Each input's description gives its unit"
+        )
     return graph.model(metadata), cautions
