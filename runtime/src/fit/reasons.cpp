@@ -12,6 +12,7 @@ namespace {
 constexpr size_t kMostStarts = 64;
 constexpr size_t kProductsARow = 4'000'000;  // about 100 µs
 constexpr size_t kMostSingleSteps = 12, kMostSharedSteps = 4, kMostEffort = 4;
+constexpr size_t kMostExtraPairs = 8;
 constexpr size_t kRowsATask = 16;
 
 double answer_of(const Fit& fit, const float* scores) {
@@ -36,6 +37,23 @@ std::vector<uint32_t> balanced_orders(size_t columns, size_t count) {
     orders.insert(orders.end(), order.rbegin(), order.rend());
   }
   return orders;
+}
+
+// With a rare class, a few starts make most of the base, and so most of the error. Each gets
+// another pair of walks for every mean deviation past the first by which it is off the median.
+std::vector<size_t> extra_pairs(const std::vector<double>& answers) {
+  std::vector<double> sorted = answers;
+  std::ranges::sort(sorted);
+  const double median = sorted[sorted.size() / 2];
+  double deviation = 0;
+  for (const double answer : answers)
+    deviation += std::abs(answer - median) / double(sorted.size());
+  std::vector<size_t> extra;
+  for (const double answer : answers) {
+    const double past = std::abs(answer - median) / deviation - 1;
+    extra.push_back(past >= 1 ? size_t(std::min<double>(past, kMostExtraPairs)) : 0);
+  }
+  return extra;
 }
 
 // (b - a) / (log b - log a)
@@ -102,12 +120,17 @@ Reasons::Reasons(const Fit& fit)
   for (size_t i = 0; i < starts; ++i)
     embed(&fit.background[i * slots], start_terms_.data() + i * terms, traces[i]);
   tracer_->complete(traces.data, starts);
-  for (size_t i = 0; i < starts; ++i)
-    base_ += answer_of(fit, tracer_->scores(traces[i])) / double(starts);
-  plan_walks(starts);
+  std::vector<double> answers(starts);
+  for (size_t i = 0; i < starts; ++i) {
+    answers[i] = answer_of(fit, tracer_->scores(traces[i]));
+    require(std::isfinite(answers[i]), "its answer for a background row is not a number");
+    base_ += answers[i] / double(starts);
+  }
+  plan_walks(answers);
 }
 
-void Reasons::plan_walks(size_t starts) {
+void Reasons::plan_walks(const std::vector<double>& answers) {
+  const size_t starts = answers.size();
   // Where many classes compete for one probability, the order of the columns matters more.
   const size_t effort = std::clamp<size_t>((fit_.task.classes.size() + 1) / 2, 1, kMostEffort);
   // What each walk can afford, if a start has one pair of them.
@@ -116,9 +139,12 @@ void Reasons::plan_walks(size_t starts) {
   const size_t shared_steps = std::clamp<size_t>((passes + 1) / 2, 1, kMostSharedSteps);
   steps_ = takes_one_at_a_time ? columns_ : shared_steps;
   const size_t pairs = std::clamp<size_t>(passes / (2 * steps_), 1, effort);
-  walks_per_start_ = steps_ > 1 ? 2 * pairs : 1;
-  walks_ = starts * walks_per_start_;
-  orders_ = balanced_orders(columns_, walks_);
+  const std::vector<size_t> extra = extra_pairs(answers);
+  for (size_t start = 0; start < starts; ++start) {
+    const size_t count = steps_ > 1 ? 2 * (pairs + extra[start]) : 1;
+    walks_.insert(walks_.end(), count, {start, 1 / double(starts * count)});
+  }
+  orders_ = balanced_orders(columns_, walks_.size());
 }
 
 std::span<const uint32_t> Reasons::taken(size_t walk, size_t step) const {
@@ -127,11 +153,11 @@ std::span<const uint32_t> Reasons::taken(size_t walk, size_t step) const {
 }
 
 const float* Reasons::start_terms(size_t walk, size_t column) const {
-  return start_terms_.data() + (walk / walks_per_start_ * columns_ + column) * tracer_->width();
+  return start_terms_.data() + (walks_[walk].start * columns_ + column) * tracer_->width();
 }
 
 const float* Reasons::trace_after(const Row& row, size_t walk, size_t steps) const {
-  if (steps == 0) return start_traces_.data() + walk / walks_per_start_ * tracer_->stride();
+  if (steps == 0) return start_traces_.data() + walks_[walk].start * tracer_->stride();
   if (steps == steps_) return row.traces;
   return row.traces + (walk * (steps_ - 1) + steps) * tracer_->stride();
 }
@@ -150,7 +176,7 @@ void Reasons::embed(const double* features, float* terms, float* trace) const {
 void Reasons::walk(const Row& row) const {
   const size_t width = tracer_->width();
   float* trace = row.traces;
-  for (size_t walk = 0; walk < walks_; ++walk)
+  for (size_t walk = 0; walk < walks_.size(); ++walk)
     for (size_t step = 0; step + 1 < steps_; ++step) {
       trace += tracer_->stride();
       std::copy_n(trace_after(row, walk, step), width, trace);
@@ -159,17 +185,18 @@ void Reasons::walk(const Row& row) const {
         for (size_t unit = 0; unit < width; ++unit) trace[unit] += own[unit] - replaced[unit];
       }
     }
-  tracer_->complete(row.traces, 1 + walks_ * (steps_ - 1));
+  tracer_->complete(row.traces, 1 + walks_.size() * (steps_ - 1));
 }
 
 void Reasons::credit_single_columns(const Row& row, double* parts) const {
-  for (size_t walk = 0; walk < walks_; ++walk) {
+  for (size_t walk = 0; walk < walks_.size(); ++walk) {
     double before = 0;
     for (size_t steps = 0; steps <= steps_; ++steps) {
       const float* const scores = tracer_->scores(trace_after(row, walk, steps));
       const double after = answer_of(fit_, scores);
       if (steps > 0)
-        parts[fit_.schema.used()[taken(walk, steps - 1)[0]]] += (after - before) / double(walks_);
+        parts[fit_.schema.used()[taken(walk, steps - 1)[0]]] +=
+            (after - before) * walks_[walk].weight;
       before = after;
     }
   }
@@ -179,9 +206,9 @@ void Reasons::credit_shared_steps(const Row& row, double* parts) const {
   thread_local std::vector<student::TracePair> pairs;
   thread_local cpu::Buffer<float> slope_memory;
   const Task& task = fit_.task;
-  const cpu::Rows slopes{slope_memory.reserve(walks_ * steps_ * task.width()), task.width()};
+  const cpu::Rows slopes{slope_memory.reserve(walks_.size() * steps_ * task.width()), task.width()};
   pairs.clear();
-  for (size_t walk = 0; walk < walks_; ++walk)
+  for (size_t walk = 0; walk < walks_.size(); ++walk)
     for (size_t step = 0; step < steps_; ++step) {
       const float *from = trace_after(row, walk, step), *to = trace_after(row, walk, step + 1);
       find_mean_slopes(task, tracer_->scores(from), tracer_->scores(to), fit_.decision.positive,
@@ -190,14 +217,14 @@ void Reasons::credit_shared_steps(const Row& row, double* parts) const {
     }
 
   const size_t width = tracer_->width();
-  const double unit = (task.is_regression() ? task.scale : 1) / double(walks_);
+  const double unit = task.is_regression() ? task.scale : 1;
   const float* first_slopes = tracer_->trace_back(pairs, slopes.data);
-  for (size_t walk = 0; walk < walks_; ++walk)
+  for (size_t walk = 0; walk < walks_.size(); ++walk)
     for (size_t step = 0; step < steps_; ++step, first_slopes += width)
       for (const uint32_t column : taken(walk, step)) {
         const float own = tracer_->dot(first_slopes, row.terms + column * width);
         const float replaced = tracer_->dot(first_slopes, start_terms(walk, column));
-        parts[fit_.schema.used()[column]] += unit * (own - replaced);
+        parts[fit_.schema.used()[column]] += unit * walks_[walk].weight * (own - replaced);
       }
 }
 
@@ -208,7 +235,7 @@ void Reasons::explain_row(const double* features, double* out) const {
 
   thread_local cpu::Buffer<float> terms, traces;
   const Row row{terms.reserve(columns_ * tracer_->width()),
-                traces.reserve((1 + walks_ * (steps_ - 1)) * tracer_->stride())};
+                traces.reserve((1 + walks_.size() * (steps_ - 1)) * tracer_->stride())};
   embed(features, row.terms, row.traces);
   walk(row);
   if (steps_ == columns_)

@@ -30,7 +30,11 @@ class Reasons {
 
  private:
   struct Row;
-  void plan_walks(size_t starts);
+  struct Walk {
+    size_t start;  // its background row
+    double weight;
+  };
+  void plan_walks(const std::vector<double>& answers);
   std::span<const uint32_t> taken(size_t walk, size_t step) const;
   const float* start_terms(size_t walk, size_t column) const;
   const float* trace_after(const Row& row, size_t walk, size_t steps) const;
@@ -47,7 +51,8 @@ class Reasons {
   double base_ = 0;
 
   size_t columns_ = 0;  // those in use
-  size_t walks_per_start_ = 0, walks_ = 0, steps_ = 0;
+  size_t steps_ = 0;
+  std::vector<Walk> walks_;
   std::vector<uint32_t> lookup_columns_;
   std::vector<uint32_t> orders_;    // walks × columns
   cpu::Buffer<float> start_terms_;  // starts × columns × width: what each adds to the first layer
