@@ -21,6 +21,7 @@ def teachers():
     grades = np.array(["low", "mid", "top"])[np.digitize(AMOUNT, [105, 125])]
     return {
         "binary": (pfnrt.TabPFNClassifier(positive="kept").fit(X, RETURNED), 0),
+        "a rare class": (pfnrt.TabPFNClassifier().fit(X, np.quantile(AMOUNT, 0.94) < AMOUNT), 1),
         "three classes": (pfnrt.TabPFNClassifier(positive="mid").fit(X, grades), 1),
         "amounts": (pfnrt.TabPFNRegressor().fit(X, np.exp(AMOUNT / 25)), 0),
     }
@@ -33,7 +34,7 @@ def fast(teachers):
 
 # The narrow student's walks take a column at a time, and the wider ones' several or all at once.
 @pytest.mark.parametrize(("width", "largest_error"), [(32, 0.1), (96, 0.2), (192, 0.35)])
-@pytest.mark.parametrize("task", ["binary", "three classes", "amounts"])
+@pytest.mark.parametrize("task", ["binary", "a rare class", "three classes", "amounts"])
 def test_reasons_add_up_and_are_near_exact_shapley_values(
     teachers, task, width, largest_error, monkeypatch
 ):
