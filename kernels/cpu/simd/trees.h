@@ -36,7 +36,7 @@ PFNRT_INLINE void add_leaves(const float* leaves, [[maybe_unused]] size_t count,
   for (size_t first = kLeafGrain; first < count; first += kLeafGrain)
     found = Ints(wide) < int32_t(first) ? found : Floats(among(leaves + first));
 #else
-  Floats found;
+  Floats found = {};
 #pragma GCC unroll 16
   for (size_t lane = 0; lane < kLanes; ++lane) found[lane] = leaves[places[lane]];
 #endif

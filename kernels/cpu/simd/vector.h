@@ -76,7 +76,7 @@ PFNRT_INLINE Floats magnitude(Floats x) { return Floats(Ints(x) & 0x7fffffff); }
 // Each lane changes places with the one kDistance away.
 template <size_t kDistance>
 PFNRT_INLINE Floats exchanged(Floats x) {
-  Floats partner;
+  Floats partner = {};
 #pragma GCC unroll 16
   for (size_t lane = 0; lane < kLanes; ++lane) partner[lane] = x[lane ^ kDistance];
   return partner;
