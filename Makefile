@@ -50,10 +50,10 @@ SANITIZED := $(QUICKLY) -DPFNRT_WITH_AVX512=OFF
 test-sanitizers: .venv/.builders
 	$(CMAKE) -B build/asan $(SANITIZED) -DPFNRT_SANITIZE=address,undefined
 	cmake --build build/asan
-	setarch -R ctest --test-dir build/asan --output-on-failure
+	setarch -R ctest --parallel 2 --test-dir build/asan --output-on-failure
 	$(CMAKE) -B build/tsan $(SANITIZED) -DPFNRT_SANITIZE=thread
 	cmake --build build/tsan
-	setarch -R ctest --test-dir build/tsan --output-on-failure
+	setarch -R ctest --parallel 2 --test-dir build/tsan --output-on-failure
 
 # Needs Debian's g++-aarch64-linux-gnu and qemu-user.
 test-arm: .venv/.builders

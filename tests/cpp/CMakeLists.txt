@@ -20,10 +20,8 @@ if(SIMDE_FOLDER AND CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64" AND NOT PFNRT_SANITI
   target_compile_definitions(kernels_test PRIVATE PFNRT_WITH_EMULATION)
 endif()
 
-file(GLOB fitted_files ${PROJECT_SOURCE_DIR}/tests/fixtures/*/*.pfn)
 add_test(NAME kernels COMMAND kernels_test)
 add_test(NAME api COMMAND api_test ${PROJECT_SOURCE_DIR}/python/pfnrt/weights/compact scratch.pfn)
-add_test(NAME fuzz COMMAND fuzz_test 1000 1 ${fitted_files})
 
 if(NOT WIN32)  # whose folders cannot have the names that cgroups do
   add_executable(limits_test limits_test.cpp)
@@ -39,6 +37,9 @@ endforeach()
 
 set(fixtures ${PROJECT_SOURCE_DIR}/tests/fixtures)
 foreach(release 1 2 3)
+  file(GLOB fitted_files ${fixtures}/v${release}/*.pfn)
+  add_test(NAME fuzz_${release} COMMAND fuzz_test 1000 1 ${fitted_files})
+
   set(program released_api_${release}_test)
   add_executable(${program} released_api_test.c)
   target_include_directories(${program} PRIVATE ${fixtures}/v${release})
