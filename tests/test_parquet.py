@@ -71,8 +71,9 @@ def test_an_order_that_cannot_be_read_is_pointed_out(path, monkeypatch):
         assert not infer_schema(opened(path)).columns[0].is_ordered
 
 
-def test_times_keep_their_zone(path):
-    plain = pd.DataFrame({"at": pd.date_range("2023-06-01", periods=9, freq="7h")})
+@pytest.mark.parametrize("unit", ["s", "ms", "us", "ns"])
+def test_times_keep_their_zone(path, unit):
+    plain = pd.DataFrame({"at": pd.date_range("2023-06-01", periods=9, freq="7h", unit=unit)})
     schema = infer_schema(as_frame(plain))
     plain.apply(lambda at: at.dt.tz_localize("UTC")).to_parquet(path)
     assert_same(read_features(schema, opened(path))[0][:, 0], seconds(plain["at"]), 0)

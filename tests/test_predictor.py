@@ -140,4 +140,5 @@ def test_serving_imports_nothing_heavier_than_numpy(saved):
         "print(*{name.partition('.')[0] for name in set(sys.modules) - before})"
     )
     imported = set(subprocess.check_output([sys.executable, "-c", program], text=True).split())
-    assert imported - sys.stdlib_module_names == {"pfnrt", "numpy"}
+    standard = sys.stdlib_module_names | {"_missing_stdlib_info"}  # which Python 3.15 leaves out
+    assert imported - standard == {"pfnrt", "numpy"}

@@ -12,7 +12,7 @@ from pfnrt.tables.periods import Periods
 from pfnrt.tables.spelling import Spelling
 
 NESTED_TYPES = ("]", "STRUCT", "MAP", "UNION", "BIT", "VARIANT")
-ZONED_TYPE = "TIMESTAMP WITH TIME ZONE"
+ZONED_TYPES = ("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS")
 
 
 def open_parquet(
@@ -49,7 +49,7 @@ def open_parquet(
             header.append(key)
             cells.append("NULL::VARCHAR" if cell is None else literal(cell))
     selected = ", ".join(f"{cell} AS c{place}" for place, cell in enumerate(cells))
-    zoned = [place for place, kind in enumerate(kinds) if kind == ZONED_TYPE]
+    zoned = [place for place, kind in enumerate(kinds) if kind in ZONED_TYPES]
     return TableFile(
         name,
         header,

@@ -61,7 +61,8 @@ class _Design:
                 self.sources.append((int(slot), cuts))
         tables = [_terms(source, rows, level_counts[source[0]] > 0) for source in self.sources]
         self.starts = np.cumsum([0, *map(len, tables)])  # the last is the intercept's
-        self.terms = sparse.csr_array(sparse.block_diag([*tables, [[settings.INTERCEPT_SCALE]]]))
+        intercept = sparse.coo_array([[settings.INTERCEPT_SCALE]])
+        self.terms = sparse.csr_array(sparse.block_diag([*tables, intercept]))
         self.terms.eliminate_zeros()
 
     def indicators(self, rows: Rows) -> Any:
