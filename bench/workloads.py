@@ -132,7 +132,7 @@ class CachedTorch:
         fits = []
         classifier = TabPFNClassifier(self.folder, self.members, "cpu")
         # So that our own engine does not encode the rows too.
-        classifier._adopt_new = lambda fit, *_: fits.append(fit)
+        classifier._adopt_new = lambda fit, *_, **__: fits.append(fit)
         classifier.fit(X, y)
         predictor = _runtime.Predictor(fits[0], self, 0)
         self.predict_proba = lambda rows: predictor.on_numbers(rows, None)[0]
