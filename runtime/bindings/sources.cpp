@@ -233,6 +233,19 @@ py::tuple parse(const Source& source, bool as_dates, const std::string& mark, ui
   return py::make_tuple(values, outcomes, uint8_t(zone));
 }
 
+// Whether every cell is a gap or a few digits, which all styles of numbers read alike.
+bool holds_only_digits(const Source& source) {
+  constexpr size_t kMostDigits = 15;
+  const py::gil_scoped_release released;
+  bool holds = true;
+  for_each_cell(source, [&](size_t, const Cell& cell) {
+    holds = holds && (cell.type == Cell::Type::missing ||
+                      (cell.type == Cell::Type::text && cell.text.size() <= kMostDigits &&
+                       std::ranges::all_of(cell.text, is_digit)));
+  });
+  return holds;
+}
+
 // The vocabulary, and as a sparse matrix's offsets and indices, each row's distinct words.
 py::tuple tokenise(const Source& source) {
   py::list vocabulary;
@@ -337,6 +350,7 @@ void bind_sources(py::module_& module) {
            [](const Source& self, size_t row) { return as_text(describe(cell_at(self, row))); })
       .def("factorise", factorise)
       .def("parse", parse)
+      .def("holds_only_digits", holds_only_digits)
       .def("tokenise", tokenise);
 
   using arrow::ChunkedColumn;

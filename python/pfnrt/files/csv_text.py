@@ -2,6 +2,7 @@
 
 import csv
 import itertools
+import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
@@ -62,9 +63,8 @@ class Head:
         """Room for the header's cells, and for the empty ones that trail any line of a block."""
         padding, widest = f'{self.delimiter} \t"', self.cells
         block += "\n"
-        # One character is sought far more quickly than two.
-        endings = (ending for ending in (self.delimiter, " ", "\t", '""') if ending[0] in block)
-        if not any(f"{ending}\n" in block for ending in endings):
+        # Line breaks are rare, so they are sought first, and then what precedes them.
+        if not re.search(rf'\n(?:(?<=[{re.escape(self.delimiter)} \t]\n)|(?<=""\n))', block):
             return widest  # without the walk, which takes half as long as reading the rows
         for line in block.split("\n"):
             if line.count(self.delimiter) >= widest or line.count('"') % 2:

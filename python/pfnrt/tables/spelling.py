@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from enum import IntEnum
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -58,7 +59,14 @@ class Readings:
             first = Readings(self.name, self.source.pick(np.arange(FIRST_ROWS)), self.kind)
             if not first.fits(style):
                 return False
+            if self._holds_only_digits:
+                return True
         return not len(self.strays(style))
+
+    @cached_property
+    def _holds_only_digits(self) -> bool:
+        """Such numbers never show a style, so each chunk of a file would be read in both."""
+        return self.kind == Kind.NUMBER and self.source.holds_only_digits()
 
 
 class Styles:
