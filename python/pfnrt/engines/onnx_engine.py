@@ -154,7 +154,11 @@ class OnnxEngine:
         results = np.empty((members, m, width), np.float32)
         for member in range(0, members, group):
             binding = self._new_binding(session)  # one a call, so that callers share nothing
-            self._bind_context(binding.bind_input, member, min(group, members - member))
+            if group == members:  # whole values bind sooner than addresses, which one row feels
+                for name, _, value in self._context:
+                    binding.bind_ortvalue_input(name, value)
+            else:
+                self._bind_context(binding.bind_input, member, min(group, members - member))
             for first in range(0, m, chunk_rows):
                 part = (slice(member, member + group), slice(first, first + chunk_rows))
                 chunk = np.ascontiguousarray(rows[part])
