@@ -54,3 +54,22 @@ install(TARGETS pfnrt EXPORT pfnrt INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDED
 install(EXPORT pfnrt FILE pfnrtConfig.cmake NAMESPACE pfnrt:: DESTINATION ${package_folder})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pfnrtConfigVersion.cmake DESTINATION ${package_folder})
 install(DIRECTORY include/ TYPE INCLUDE)
+
+# The C API reaches only part of the runtime. Exported templates would keep the rest in the library.
+if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND TARGET pfnrt)
+  target_link_options(pfnrt PRIVATE LINKER:--gc-sections
+    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
+endif()
+
+# These only pass calls on, or run once for a file or a fit, so they are built for size.
+if(CMAKE_BUILD_TYPE STREQUAL "Release")
+  set_source_files_properties(
+    src/io/bytes.cpp src/io/sections.cpp src/fit/fit_file.cpp src/fit/fit.cpp src/fit/link.cpp
+    src/fit/version1.cpp src/engine/model.cpp src/engine/column_row/network.cpp
+    src/engine/row_attention/network.cpp src/cpu_limits.cpp src/size_limits.cpp
+    src/recipes/tabicl/members.cpp src/recipes/tabicl/settings.cpp src/context/plan.cpp
+    src/engine/architecture.cpp src/engine/idle_matrices.cpp src/engine/column_row/packed.cpp
+    src/parts/student/weights.cpp src/recipes/recipe.cpp src/recipes/attended.cpp
+    src/recipes/tabicl/python_random.cpp src/context/column_choice.cpp src/c_api.cpp
+    PROPERTIES COMPILE_OPTIONS -Os)
+endif()
