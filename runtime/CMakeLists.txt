@@ -1,8 +1,7 @@
 find_package(Threads REQUIRED)
-include(CheckLinkerFlag)
 
 file(GLOB_RECURSE runtime_sources CONFIGURE_DEPENDS src/*.cpp)
-list(FILTER runtime_sources EXCLUDE REGEX "c_api[.]cpp$")
+list(FILTER runtime_sources EXCLUDE REGEX "/src/c_api/[^/]*$")
 add_library(pfnrt_runtime STATIC ${runtime_sources})
 # Without these, the student's loops over square roots and comparisons are not vectorised.
 set_source_files_properties(src/parts/student/parameters.cpp src/parts/student/trainer.cpp src/parts/student/student.cpp
@@ -21,17 +20,30 @@ foreach(source ${runtime_sources})
   set_source_files_properties(${source} PROPERTIES UNITY_GROUP ${group})
 endforeach()
 
-add_library(pfnrt SHARED src/c_api.cpp)
+file(GLOB api_sources CONFIGURE_DEPENDS src/c_api/*.cpp)
+add_library(pfnrt SHARED ${api_sources})
 add_library(pfnrt::pfnrt ALIAS pfnrt)
 target_link_libraries(pfnrt PRIVATE pfnrt_runtime)
 target_include_directories(pfnrt PUBLIC $<BUILD_INTERFACE:${CMAKE_CURRENT_SOURCE_DIR}/include>)
 if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
   # The pool's threads outlive dlclose, so the code must stay mapped.
   target_link_options(pfnrt PRIVATE LINKER:-z,nodelete)
-  check_linker_flag(CXX LINKER:--exclude-libs,ALL PFNRT_CAN_EXCLUDE_LIBS)
-  if(PFNRT_CAN_EXCLUDE_LIBS)
-    target_link_options(pfnrt PRIVATE LINKER:--exclude-libs,ALL)
-  endif()
+  # The C API reaches only part of the runtime. Exported templates would keep the rest in the library.
+  target_link_options(pfnrt PRIVATE LINKER:--gc-sections
+    LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
+endif()
+
+# These only pass calls on, or run once for a file or a fit, so they are built for size.
+if(CMAKE_BUILD_TYPE STREQUAL "Release")
+  set_source_files_properties(
+    src/io/bytes.cpp src/io/sections.cpp src/fit/fit_file.cpp src/fit/fit.cpp src/fit/link.cpp
+    src/fit/version1.cpp src/engine/model.cpp src/engine/column_row/network.cpp
+    src/engine/row_attention/network.cpp src/cpu_limits.cpp src/size_limits.cpp
+    src/recipes/tabicl/members.cpp src/recipes/tabicl/settings.cpp src/context/plan.cpp
+    src/engine/architecture.cpp src/engine/idle_matrices.cpp src/engine/column_row/packed.cpp
+    src/parts/student/weights.cpp src/recipes/recipe.cpp src/recipes/attended.cpp
+    src/recipes/tabicl/python_random.cpp src/context/column_choice.cpp ${api_sources}
+    PROPERTIES COMPILE_OPTIONS -Os)
 endif()
 
 if(SKBUILD)
@@ -54,22 +66,3 @@ install(TARGETS pfnrt EXPORT pfnrt INCLUDES DESTINATION ${CMAKE_INSTALL_INCLUDED
 install(EXPORT pfnrt FILE pfnrtConfig.cmake NAMESPACE pfnrt:: DESTINATION ${package_folder})
 install(FILES ${CMAKE_CURRENT_BINARY_DIR}/pfnrtConfigVersion.cmake DESTINATION ${package_folder})
 install(DIRECTORY include/ TYPE INCLUDE)
-
-# The C API reaches only part of the runtime. Exported templates would keep the rest in the library.
-if(CMAKE_SYSTEM_NAME STREQUAL "Linux" AND TARGET pfnrt)
-  target_link_options(pfnrt PRIVATE LINKER:--gc-sections
-    "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map")
-endif()
-
-# These only pass calls on, or run once for a file or a fit, so they are built for size.
-if(CMAKE_BUILD_TYPE STREQUAL "Release")
-  set_source_files_properties(
-    src/io/bytes.cpp src/io/sections.cpp src/fit/fit_file.cpp src/fit/fit.cpp src/fit/link.cpp
-    src/fit/version1.cpp src/engine/model.cpp src/engine/column_row/network.cpp
-    src/engine/row_attention/network.cpp src/cpu_limits.cpp src/size_limits.cpp
-    src/recipes/tabicl/members.cpp src/recipes/tabicl/settings.cpp src/context/plan.cpp
-    src/engine/architecture.cpp src/engine/idle_matrices.cpp src/engine/column_row/packed.cpp
-    src/parts/student/weights.cpp src/recipes/recipe.cpp src/recipes/attended.cpp
-    src/recipes/tabicl/python_random.cpp src/context/column_choice.cpp src/c_api.cpp
-    PROPERTIES COMPILE_OPTIONS -Os)
-endif()
