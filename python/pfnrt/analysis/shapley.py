@@ -101,10 +101,8 @@ def shapley_values(
     if sweeps is None and len(walks.subject.used) <= MOST_EXACT_COLUMNS:
         values = walks.exact()
         return values, np.zeros_like(values)
-    random, watched = (
-        np.random.default_rng(seed),
-        walks.end.argmax() if positive is None else positive,
-    )
+    random = np.random.default_rng(seed)
+    watched = walks.end.argmax() if positive is None else positive
     count, columns = len(walks.background), len(walks.subject.used)
     affordable = MOST_PREDICTIONS // (2 * count * columns)
     most = sweeps or int(np.clip(affordable, FEWEST_SWEEPS, MOST_SWEEPS))

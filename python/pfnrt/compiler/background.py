@@ -6,14 +6,14 @@ import numpy as np
 
 from pfnrt.compiler.slots import Slots
 from pfnrt.compiler.values import Floats
+from pfnrt.fitting.rows import mid_ranks
 
 ROWS, POOL_ROWS, TRIES = 32, 4096, 32
 
 
 def _centred_ranks(values: Floats) -> Floats:
     """Doubled, so that they are whole where equal values share one."""
-    _, places, counts = np.unique(values, return_inverse=True, return_counts=True)
-    return (2.0 * counts.cumsum() - counts - len(values))[places]
+    return np.rint((2 * mid_ranks(values)[0] - 1) * len(values))
 
 
 def choose_background(

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt.compiler.values import Floats, Values
+from pfnrt.fitting.settings import YEARS
 
-YEARS = (1800, 2200)  # a column that stays between these is taken for years
 IN_ROW_ORDER, FOLLOWS_TIME = 0.9, 0.7  # the least correlations
 FEWEST_PAIRS = 10
 # Where a number gets knots beyond each end, in spans of its range. Rows go as far as the last.

@@ -133,13 +133,12 @@ PROBED_ROWS, PROBED_HINT = 24, 0.5  # that show a regression's shares; in deviat
 
 # A regression's calibration
 TOTALLED_ROWS = 50_000
-SHIFTS = (
-    -3.9,
-    40.0,
-)  # of the mean's score. Below -4, one of large amounts would change their order
+# Of the mean's score. Below -4, a shift of large amounts would change their order.
+SHIFTS = (-3.9, 40.0)
 EXPOSURE_POWERS = 6  # tried, from a half to zero
 FEWEST_TIMES, MOST_TIMES = 6, 3  # the values of a column that may be a time, and such columns
-YEARS, SORTED_SHARE = (1800, 2200), 0.8
+YEARS = (1800, 2200)  # a column that stays between these is taken for years
+SORTED_SHARE = 0.8  # the least surplus of rises over falls, or the reverse, in a time
 LEAST_TIME_EFFECT = 0.1  # of the width of a 90% interval
 SERIES_ROWS, ORIGINS = 256, (0.5, 0.6, 0.7, 0.8, 0.9)  # forecasts start after these shares of them
 LAST_ROWS = 8  # before a forecast, whose intervals are the noise that is no wandering
