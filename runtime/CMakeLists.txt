@@ -7,6 +7,8 @@ add_library(pfnrt_runtime STATIC ${runtime_sources})
 set_source_files_properties(src/parts/student/parameters.cpp src/parts/student/trainer.cpp src/parts/student/student.cpp
   src/parts/student/tracer.cpp
   PROPERTIES COMPILE_OPTIONS "-fno-math-errno;-fno-trapping-math")
+# A build for checks alone compiles with less, but its fuzzer spends half of its time here.
+set_source_files_properties(src/io/checksums.cpp PROPERTIES COMPILE_OPTIONS $<$<CONFIG:None>:-O3>)
 target_include_directories(pfnrt_runtime PUBLIC src)
 target_compile_definitions(pfnrt_runtime PUBLIC PFNRT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pfnrt_runtime PUBLIC pfnrt_kernels Threads::Threads)

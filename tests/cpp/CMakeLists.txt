@@ -36,10 +36,14 @@ foreach(name cells_fuzz arrow_fuzz)
 endforeach()
 
 set(fixtures ${PROJECT_SOURCE_DIR}/tests/fixtures)
-foreach(release 1 2 3)
-  file(GLOB fitted_files ${fixtures}/v${release}/*.pfn)
-  add_test(NAME fuzz_${release} COMMAND fuzz_test 1000 1 ${fitted_files})
+file(GLOB fitted_files RELATIVE ${fixtures} ${fixtures}/v*/*.pfn)
+foreach(name ${fitted_files})
+  add_test(NAME fuzz_${name} COMMAND fuzz_test 1000 1 ${fixtures}/${name})
+  file(SIZE ${fixtures}/${name} bytes)
+  set_tests_properties(fuzz_${name} PROPERTIES COST ${bytes})  # so that the longest start first
+endforeach()
 
+foreach(release 1 2 3)
   set(program released_api_${release}_test)
   add_executable(${program} released_api_test.c)
   target_include_directories(${program} PRIVATE ${fixtures}/v${release})

@@ -15,6 +15,7 @@ std::mt19937_64 random_bits;
 
 struct Span {
   size_t offset, size;
+  bool holds(size_t at) const { return at >= offset && at < offset + size; }
 };
 
 void mutate(std::string& file, Span span) {
@@ -90,7 +91,7 @@ void fuzz(const Bytes& original, size_t rounds) {
     std::string file(bytes);
     const Span target = targets[random_bits() % targets.size()];
     for (auto left = 1 + random_bits() % 3; left > 0; --left) mutate(file, target);
-    if (weights) repair_checksum(file, *weights);
+    if (weights && weights->holds(target.offset)) repair_checksum(file, *weights);
     repair_checksum(file, {0, file.size()});
     if (random_bits() % 50 == 0) file.resize(random_bits() % file.size());
     ran += runs(std::move(file));
