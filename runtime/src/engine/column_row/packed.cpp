@@ -101,13 +101,6 @@ void Scaling::apply(float* queries, size_t count, std::span<const float> scales)
   }
 }
 
-void add_label(const Layer& map, bool is_class, float label, float* token) {
-  const bool is_code = is_class && label >= 0 && label < float(map.inputs);
-  const float* const weight = map.weight + (is_code ? size_t(label) : 0) * map.outputs;
-  const float amount = is_class ? 1 : label;
-  for (size_t c = 0; c < map.outputs; ++c) token[c] += amount * weight[c] + map.bias[c];
-}
-
 // The first and last maps are small and sensitive, so they stay in float32.
 PackedNetwork::PackedNetwork(const Network& source, Packing form)
     : network(source),

@@ -67,7 +67,13 @@ class Scaling {
 };
 
 // `label` is a class's code, or in a regression a number.
-void add_label(const Layer& map, bool is_class, float label, float* token);
+// It runs for each cell, so it stays out of packed.cpp, which is built for size.
+inline void add_label(const Layer& map, bool is_class, float label, float* token) {
+  const bool is_code = is_class && label >= 0 && label < float(map.inputs);
+  const float* const weight = map.weight + (is_code ? size_t(label) : 0) * map.outputs;
+  const float amount = is_class ? 1 : label;
+  for (size_t c = 0; c < map.outputs; ++c) token[c] += amount * weight[c] + map.bias[c];
+}
 
 struct PackedNetwork {
   struct Column {
