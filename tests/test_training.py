@@ -117,6 +117,24 @@ def test_two_processes_train_the_same_model_as_one(tmp_path):
     assert TabPFNClassifier(tmp_path / "two").fit(X, y).score(X_test, y_test) > 0.9
 
 
+THREADS_AFTER_TRAINING = """
+import dataclasses, pathlib
+from pfnrt_train import run, settings
+run.train(dataclasses.replace(settings.PRESETS["compact"], steps=1), pathlib.Path(), None, "cpu")
+print(*(name.read_text() for name in pathlib.Path("/proc/self/task").glob("*/comm")))
+"""
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the threads' names from /proc")
+def test_no_thread_of_the_process_group_outlives_training(tmp_path):
+    (tmp_path / "script.py").write_text(THREADS_AFTER_TRAINING)
+    launcher = ["torch.distributed.run", "--nproc-per-node=1", "--master-addr=127.0.0.1"]
+    command = [sys.executable, "-m", *launcher, "script.py"]
+    threads = subprocess.check_output(command, cwd=tmp_path, text=True)
+    assert "python" in threads
+    assert "gloo" not in threads
+
+
 def test_the_paper_preset_has_the_papers_size_and_batch():
     paper = PRESETS["paper"]
     with torch.device("meta"):

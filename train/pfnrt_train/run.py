@@ -8,6 +8,10 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import torch
+
+# An optimiser imports this, whose default arguments keep any process group that exists by then.
+# That group's threads would outlive destroy_process_group, and can abort the process at exit.
+import torch.distributed.nn
 from rich.console import Console
 from rich.progress import Progress
 from torch import distributed
