@@ -61,7 +61,7 @@ def section(groups):
 def draw_chart(groups, path):
     from matplotlib.figure import Figure
 
-    from pfnrt.analysis.plots import style
+    from pfnrt.analysis.report.plots import style
 
     with style.styled():
         figure = Figure((8, 2.1), layout="constrained")

@@ -110,7 +110,7 @@ def contest(tmp_path_factory, pytestconfig):
 def draw_accuracy_against_latency(points, path):
     from matplotlib.figure import Figure
 
-    from pfnrt.analysis.plots import style
+    from pfnrt.analysis.report.plots import style
 
     with style.styled():
         figure = Figure((7, 3.4), layout="constrained")

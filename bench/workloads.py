@@ -84,7 +84,7 @@ class RandomModel:
 
 
 def random_model(width, layers, heads):
-    from pfnrt.published import export_once
+    from pfnrt.models.published import export_once
     from tests.support import reference
 
     base = MODELS / f"{width}x{layers}"
@@ -113,7 +113,7 @@ class CachedTorch:
     def __init__(self, model, members):
         import torch
 
-        from pfnrt.models import open_model
+        from pfnrt.models.finding import open_model
         from pfnrt_export.folder import read_network
 
         self.torch, self.folder, self.members = torch, model, members

@@ -24,7 +24,7 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
 import pfnrt
-from pfnrt.compiler import timing
+from pfnrt.compiler.teachers import timing
 from pfnrt.files.opening import Dialect
 from pfnrt.files.reading import Roles, read_training
 from tests.support.students import QUICK, orders, run_onnx

@@ -16,8 +16,8 @@ from sklearn.pipeline import make_pipeline
 
 import pfnrt
 from pfnrt import Predictor, TabPFNClassifier, _runtime, evaluate
-from pfnrt.analysis.comparison import paired_differences
-from pfnrt.analysis.thresholds import Flagging
+from pfnrt.analysis.evaluate.comparison import paired_differences
+from pfnrt.analysis.evaluate.thresholds import Flagging
 from tests.support.c_api import opened_in_c
 from tests.support.tables import blobs, loans
 

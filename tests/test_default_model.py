@@ -13,11 +13,12 @@ from rich.console import Console
 from sklearn.metrics import roc_auc_score
 
 import pfnrt
-from pfnrt import TabPFNClassifier, _runtime, progress
+from pfnrt import TabPFNClassifier, _runtime
 from pfnrt.fitting import settings
 from pfnrt.fitting.binning import find_binnings
 from pfnrt.fitting.forest import to_forest
 from pfnrt.fitting.mixing import find_shares
+from pfnrt.support import progress
 from pfnrt.tables.schema import Column, Kind, Schema
 from tests.support.tables import assert_same, blobs, customers, rows_of
 

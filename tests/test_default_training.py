@@ -10,7 +10,7 @@ from sklearn.tree import DecisionTreeClassifier
 
 from pfnrt import TabPFNClassifier
 from pfnrt.analysis.metrics import measure
-from pfnrt.models import open_model
+from pfnrt.models.finding import open_model
 from pfnrt_export.folder import read_network
 from pfnrt_train import prior
 from pfnrt_train.evaluation.ablation import ablate

@@ -4,7 +4,8 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 
 import pytest
 
-from pfnrt import TabPFNClassifier, published
+from pfnrt import TabPFNClassifier
+from pfnrt.models import published
 from tests.support.tables import assert_same, blobs
 
 

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import StandardScaler
 
 from pfnrt import Predictor, TabPFNClassifier, TabPFNRegressor, evaluate
-from pfnrt.analysis.splits import held_out_rows, make_folds
+from pfnrt.analysis.evaluate.splits import held_out_rows, make_folds
 from tests.support.tables import blobs, customers
 
 

@@ -14,7 +14,7 @@ from sklearn.preprocessing import OneHotEncoder
 
 import pfnrt
 from pfnrt import TabPFNClassifier, explain
-from pfnrt.analysis import shapley
+from pfnrt.analysis.explain import shapley
 from tests.support.tables import assert_same, blobs, customers
 
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 
 from pfnrt.engines.onnx_engine import OnnxEngine, onnxruntime
-from pfnrt.models import model_folder, open_model
+from pfnrt.models.finding import model_folder, open_model
 from pfnrt_export.checkpoints import read_checkpoint
 from pfnrt_export.folder import read_network
 from pfnrt_export.verify import verify_graphs

@@ -16,7 +16,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import FunctionTransformer, StandardScaler
 
 import pfnrt
-from pfnrt.compiler.values import Values
+from pfnrt.compiler.sampling.values import Values
 from tests.support.students import QUICK, WORDS, run_onnx
 
 ROWS, NEW_ROWS = 400, 1500

@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from pfnrt import Predictor, TabPFNClassifier, TabPFNRegressor, load
-from pfnrt.models import forget_models, open_model
+from pfnrt.models.finding import forget_models, open_model
 from tests.support.tabicl_checkpoints import SMALL, convert, write_checkpoint
 from tests.support.tables import assert_same, blobs
 from tests.test_released import FIXTURES, V1, X, y

@@ -7,7 +7,7 @@ import pytest
 from sklearn.linear_model import LinearRegression
 
 import pfnrt
-from pfnrt.compiler import plan
+from pfnrt.compiler.student import plan
 from tests.support.students import QUICK, exact_shapley, orders
 
 pytestmark = pytest.mark.filterwarnings("ignore:Column", "ignore:The student")

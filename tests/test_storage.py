@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 from pfnrt import TabPFNClassifier, engines, load
-from pfnrt.models import model_folder
+from pfnrt.models.finding import model_folder
 from tests.support.tables import assert_same, blobs, customers
 from tests.test_released import FIXTURES
 from tests.test_released import X as ROWS

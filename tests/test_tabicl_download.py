@@ -11,8 +11,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from pfnrt import TabPFNClassifier, compat, published
-from pfnrt.models import open_model
+from pfnrt import TabPFNClassifier, compat
+from pfnrt.models import published
+from pfnrt.models.finding import open_model
 from tests.support.tabicl_checkpoints import TRAINED_CLASSIFIER, TRAINED_REGRESSOR, convert
 from tests.support.tables import blobs
 
@@ -36,7 +37,8 @@ with ThreadPoolExecutor(3) as pool:
     found = {"parallel": list(pool.map(outcome, regressors))}
 found["refused"] = outcome(pfnrt.TabPFNClassifier("tabicl-v2"))
 found["forbidden"] = outcome(compat.TabICLClassifier(allow_auto_download=False))
-pfnrt.published.copy_tabicl(compat.TabICLRegressor().checkpoint_version, pathlib.Path("a/b.ckpt"))
+version = compat.TabICLRegressor().checkpoint_version
+pfnrt.models.published.copy_tabicl(version, pathlib.Path("a/b.ckpt"))
 json.dump(found | {"torch": "torch" in sys.modules}, sys.stdout)
 """
 

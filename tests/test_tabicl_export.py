@@ -7,7 +7,7 @@ import pytest
 import torch
 
 from pfnrt.engines import onnx_engine
-from pfnrt.models import open_model
+from pfnrt.models.finding import open_model
 from pfnrt_export.checkpoints import read_checkpoint
 from pfnrt_export.folder import read_network
 from pfnrt_export.verify import verify_graphs

@@ -5,7 +5,7 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from pfnrt.extras import require_extra
+from pfnrt.support.extras import require_extra
 
 Folder = Annotated[Path, Option("--output", "-o", help="The model folder to write.")]
 

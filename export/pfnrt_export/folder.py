@@ -9,7 +9,7 @@ from typing import Any
 import torch
 
 from pfnrt import _runtime
-from pfnrt.models import read_tensor
+from pfnrt.models.finding import read_tensor
 from pfnrt_export.architectures import ARCHITECTURES
 from pfnrt_export.tensors import WEIGHTS_FILE, Checkpoint, stored_tensors
 from pfnrt_export.verify import verify_graphs

@@ -4,10 +4,10 @@ from importlib import import_module
 from typing import Any
 
 from pfnrt._runtime import version as __version__
-from pfnrt.c_library import get_include, get_library
-from pfnrt.predictor import Predictor
+from pfnrt.predictor.predictor import Predictor
 from pfnrt.renamed import forward_old_names
-from pfnrt.threadpools import follow_threadpoolctl
+from pfnrt.support.c_library import get_include, get_library
+from pfnrt.support.threadpools import follow_threadpoolctl
 
 # These import far more than a prediction needs, so they load on first use.
 _LATER = {
@@ -18,7 +18,7 @@ _LATER = {
     "recommend": "automl.recommender",
     "evaluate": "analysis.evaluation",
     "explain": "analysis.explanation",
-    "predict_dask": "cluster",
+    "predict_dask": "files.cluster",
     "compile": "compiler.compilation",
 }
 __all__ = ["Predictor", "__version__", "get_include", "get_library", *_LATER]

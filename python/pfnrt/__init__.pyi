@@ -3,13 +3,13 @@ from pfnrt.analysis.evaluation import evaluate
 from pfnrt.analysis.explanation import explain
 from pfnrt.automl.classifier import AutoClassifier
 from pfnrt.automl.recommender import recommend
-from pfnrt.c_library import get_include, get_library
-from pfnrt.cluster import predict_dask
 from pfnrt.compiler.compilation import compile
 from pfnrt.estimators.classifier import TabPFNClassifier
 from pfnrt.estimators.regressor import TabPFNRegressor
+from pfnrt.files.cluster import predict_dask
 from pfnrt.loading import load
-from pfnrt.predictor import Predictor
+from pfnrt.predictor.predictor import Predictor
+from pfnrt.support.c_library import get_include, get_library
 
 __all__ = [
     "AutoClassifier",

@@ -8,8 +8,8 @@ from pfnrt import _runtime
 from pfnrt.compiler.model import CompiledModel
 from pfnrt.estimators.classifier import TabPFNClassifier
 from pfnrt.estimators.regressor import TabPFNRegressor
-from pfnrt.notes import Notes
-from pfnrt.predictor import Predictor, open_fit, placed
+from pfnrt.predictor.notes import Notes
+from pfnrt.predictor.predictor import Predictor, open_fit, placed
 
 
 def _known(settings: dict[str, Any], taker: type, path: object) -> dict[str, Any]:

@@ -6,7 +6,7 @@ import warnings
 import sklearn.utils.validation
 import torch
 
-from pfnrt.published import FILE_NAME
+from pfnrt.models.published import FILE_NAME
 
 torch.nn.modules.transformer.Optional = typing.Optional  # it imports this name from there
 from tabpfn import TabPFNClassifier  # noqa: E402

@@ -6,8 +6,8 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from pfnrt.extras import require_extra
-from pfnrt.models import cache_folder, open_model
+from pfnrt.models.finding import cache_folder, open_model
+from pfnrt.support.extras import require_extra
 from pfnrt_export.command import Folder, export
 
 USUAL_BASELINES = "logistic,forest,catboost,lightgbm"

@@ -14,7 +14,7 @@ from pfnrt.fitting.bounds import bounds
 from pfnrt.fitting.request import Request
 from pfnrt.fitting.rows import Rows
 from pfnrt.fitting.tasks import Regression
-from pfnrt.models import open_model
+from pfnrt.models.finding import open_model
 from pfnrt.tables.frames import as_frame
 from pfnrt_export.row_attention.network import Network
 from pfnrt_train.prior import continuous

@@ -11,27 +11,27 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from pfnrt import _runtime
-from pfnrt.analysis import wording
-from pfnrt.analysis.baselines import BOOSTING_LIBRARY, Baselines
-from pfnrt.analysis.cautions import find_cautions
-from pfnrt.analysis.columns import describe_columns
-from pfnrt.analysis.dataset import Dataset, read_dataset, read_for_fit
+from pfnrt.analysis.evaluate.baselines import BOOSTING_LIBRARY, Baselines
+from pfnrt.analysis.evaluate.cautions import find_cautions
+from pfnrt.analysis.evaluate.columns import describe_columns
+from pfnrt.analysis.evaluate.dataset import Dataset, read_dataset, read_for_fit
+from pfnrt.analysis.evaluate.methods import COMPILED, Candidate, Fitted, last_step, of_predictor
+from pfnrt.analysis.evaluate.results import Findings, Result
+from pfnrt.analysis.evaluate.scoring import Scorer
+from pfnrt.analysis.evaluate.splits import Fold, make_folds
+from pfnrt.analysis.evaluate.thresholds import checked_costs
+from pfnrt.analysis.explain.importance import PREDICTIONS, permutation_importance
 from pfnrt.analysis.explanation import seed_of
-from pfnrt.analysis.importance import PREDICTIONS, permutation_importance
-from pfnrt.analysis.methods import COMPILED, Candidate, Fitted, last_step, of_predictor
-from pfnrt.analysis.results import Findings, Result
-from pfnrt.analysis.scoring import Scorer
-from pfnrt.analysis.splits import Fold, make_folds
+from pfnrt.analysis.report import wording
 from pfnrt.analysis.subjects import Floats, Indices, subject_of
-from pfnrt.analysis.thresholds import checked_costs
-from pfnrt.decisions import positive_class, positive_of_fit, usual_positive
 from pfnrt.estimators.base import TabPFNEstimator
 from pfnrt.estimators.labels import class_names
-from pfnrt.extras import require_extra
-from pfnrt.parameters import positive as positive_integer
-from pfnrt.parameters import thread_limit
-from pfnrt.predictor import Predictor
-from pfnrt.progress import progress_bar
+from pfnrt.predictor.decisions import positive_class, positive_of_fit, usual_positive
+from pfnrt.predictor.predictor import Predictor
+from pfnrt.support.extras import require_extra
+from pfnrt.support.parameters import positive as positive_integer
+from pfnrt.support.parameters import thread_limit
+from pfnrt.support.progress import progress_bar
 
 
 class Evaluation(Findings):
@@ -40,7 +40,7 @@ class Evaluation(Findings):
     def report(self, path: str | os.PathLike[str] | None = None, title: str = "Evaluation") -> str:
         """One HTML page. With a path, it is also saved."""
         require_extra("report", "A report")
-        from pfnrt.analysis.report import page
+        from pfnrt.analysis.report.page import page
 
         html = page(self, title)
         if path is not None:

@@ -9,15 +9,15 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt.analysis import BACKGROUND_ROWS
-from pfnrt.analysis.attributions import Attributions
-from pfnrt.analysis.background import representatives
-from pfnrt.analysis.importance import permutation_importance
-from pfnrt.analysis.shapley import Walks, shapley_values
+from pfnrt.analysis.explain.attributions import Attributions
+from pfnrt.analysis.explain.background import representatives
+from pfnrt.analysis.explain.importance import permutation_importance
+from pfnrt.analysis.explain.shapley import Walks, shapley_values
 from pfnrt.analysis.subjects import Floats, Subject, known_targets, subject_of
-from pfnrt.decisions import positive_class
-from pfnrt.extras import require_extra
-from pfnrt.parameters import positive as positive_integer
-from pfnrt.progress import progress_bar
+from pfnrt.predictor.decisions import positive_class
+from pfnrt.support.extras import require_extra
+from pfnrt.support.parameters import positive as positive_integer
+from pfnrt.support.progress import progress_bar
 from pfnrt.tables.cells import category_name
 from pfnrt.tables.frames import Frame
 
@@ -28,7 +28,7 @@ class Explanation(Attributions):
     def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
         """A matplotlib figure. With a path, it is also saved, in the format of the suffix."""
         require_extra("report", "A plot")
-        from pfnrt.analysis.plots import reasons, style
+        from pfnrt.analysis.report.plots import reasons, style
 
         figure = reasons.explanation(self)
         if path is not None:

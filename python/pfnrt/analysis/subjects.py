@@ -9,8 +9,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt import _runtime
-from pfnrt.decisions import find_class
-from pfnrt.predictor import Predictor
+from pfnrt.predictor.decisions import find_class
+from pfnrt.predictor.predictor import Predictor
 from pfnrt.tables.frames import Frame, as_frame
 
 Floats = NDArray[np.float64]
@@ -149,7 +149,7 @@ def _check_background(table: Any, known: Any) -> None:
 
 def _of_estimator(estimator: Any, X: Any, background: Any) -> Subject:
     """Such as a Pipeline: it gets tables of X's own type, so the reasons are X's own columns."""
-    from pfnrt.compiler.tables import RealTable, Remix
+    from pfnrt.compiler.teachers.tables import RealTable, Remix
 
     given = RealTable(X)
     others = given if background is None else RealTable(background)

@@ -21,7 +21,7 @@ from pfnrt.automl.task import Task, prepare
 from pfnrt.automl.text import TextModel
 from pfnrt.automl.trial import Outcome
 from pfnrt.estimators.encoder import TableEncoder
-from pfnrt.parameters import thread_limit
+from pfnrt.support.parameters import thread_limit
 from pfnrt.tables.schema import Schema
 from pfnrt.tables.unseen import UnseenLog
 

@@ -16,7 +16,7 @@ from pfnrt.automl.primitive import Settings
 from pfnrt.automl.task import Task, prepare
 from pfnrt.estimators.classifier import TabPFNClassifier
 from pfnrt.estimators.encoder import TableEncoder
-from pfnrt.extras import require_extra
+from pfnrt.support.extras import require_extra
 
 RECOMMENDER = Path(__file__).parents[1] / "weights" / "recommender.onnx"
 SAMPLED_SECONDS = 3.0  # `recommend` reads as many rows as this budget would

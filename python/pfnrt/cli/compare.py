@@ -63,8 +63,8 @@ def compare(
     running: opt.Running,
 ) -> None:
     """Score two fits on rows that neither has seen, and list the decisions that change."""
-    from pfnrt.analysis import comparison
-    from pfnrt.analysis.thresholds import checked_costs
+    from pfnrt.analysis.evaluate import comparison
+    from pfnrt.analysis.evaluate.thresholds import checked_costs
     from pfnrt.estimators.training import group_codes
 
     fits.check_files(None, old, new, data)

@@ -10,8 +10,8 @@ from pfnrt import _runtime
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
 from pfnrt.compiler.model import CompiledModel
-from pfnrt.extras import require_extra
-from pfnrt.predictor import open_as_saved
+from pfnrt.predictor.predictor import open_as_saved
+from pfnrt.support.extras import require_extra
 
 
 def _check_outputs(fitted: Path, output: Path | None, onnx: Path | None) -> None:

@@ -5,12 +5,13 @@ from typing import Annotated
 
 from typer import Argument, Exit, Option, echo
 
-from pfnrt import _runtime, drift_reports
+from pfnrt import _runtime
 from pfnrt.analysis.formatting import aligned, as_json, percent, plain
 from pfnrt.cli import labelled
 from pfnrt.cli import options as opt
 from pfnrt.files.opening import open_table
-from pfnrt.predictor import Predictor
+from pfnrt.predictor import drift_reports
+from pfnrt.predictor.predictor import Predictor
 
 MOVED_STATUS = 3  # 1 is an error, and 2 a wrong use
 SHARES = {
@@ -63,8 +64,8 @@ def drift(
     drifts = predictor.drifts(with_recent=False)  # a file's last chunk is nothing special
     columns, classes = predictor.columns, predictor.stored.task.classes
     if plot and predictor.stored.summary:
-        from pfnrt.analysis.plots import drift as plots
-        from pfnrt.analysis.plots import style
+        from pfnrt.analysis.report.plots import drift as plots
+        from pfnrt.analysis.report.plots import style
 
         style.save(plots.drift(predictor.schema, predictor.stored.summary, drifts), plot)
 

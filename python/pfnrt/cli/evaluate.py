@@ -12,10 +12,10 @@ from pfnrt.analysis.formatting import as_json
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import labelled
 from pfnrt.cli import options as opt
-from pfnrt.extras import require_extra
 from pfnrt.files.opening import open_table
 from pfnrt.files.reading import TrainingTable
 from pfnrt.files.writing import whole_output
+from pfnrt.support.extras import require_extra
 from pfnrt.tables.cells import tidy
 
 

@@ -20,7 +20,7 @@ from pfnrt.files.reading import TrainingTable
 from pfnrt.files.scoring import Job
 from pfnrt.files.tables import TableFile
 from pfnrt.files.writing import as_text, check_output_name, csv_bytes, whole_output
-from pfnrt.predictor import Predictor
+from pfnrt.predictor.predictor import Predictor
 from pfnrt.tables.frames import Frame
 
 if TYPE_CHECKING:  # every command imports this module, and only this one needs these
@@ -60,7 +60,7 @@ def _read_test(table: TableFile, predictor: Predictor, target: str | None) -> tu
 
 def _importance(subject: "Subject", targets: Floats, seed: int) -> Floats:
     """On the rows that have a target, or if none has, on the fit's own answers for all."""
-    from pfnrt.analysis.importance import permutation_importance
+    from pfnrt.analysis.explain.importance import permutation_importance
 
     random, known = np.random.default_rng(seed), np.flatnonzero(~np.isnan(targets))
     if len(known) == 0:

@@ -12,7 +12,7 @@ from pfnrt.files.reading import Roles, TrainingTable, read_training
 from pfnrt.files.scoring import Job
 from pfnrt.files.tables import TableFile
 from pfnrt.files.writing import refuse_to_overwrite
-from pfnrt.predictor import Predictor, open_as_saved
+from pfnrt.predictor.predictor import Predictor, open_as_saved
 from pfnrt.tables.inference import infer_schema
 
 

@@ -11,8 +11,8 @@ import pfnrt
 from pfnrt import _runtime, engines
 from pfnrt.analysis.formatting import as_json
 from pfnrt.cli import options as opt
-from pfnrt.models import cache_folder, open_model
-from pfnrt.predictor import Predictor
+from pfnrt.models.finding import cache_folder, open_model
+from pfnrt.predictor.predictor import Predictor
 from pfnrt.tables.descriptions import how_read
 
 ORIGIN = {
@@ -77,7 +77,7 @@ def _decision(info: dict[str, Any]) -> str:
 
 
 def _of_file(predictor: Predictor) -> list[tuple[str, str]]:
-    from pfnrt.compiler.fidelity import Fidelity
+    from pfnrt.compiler.student.fidelity import Fidelity
 
     info = predictor.info
     facts = [("task", info["task"])]

@@ -8,11 +8,11 @@ from numpy.typing import NDArray
 
 from pfnrt.cli import fitting as fits
 from pfnrt.cli.options import Running
-from pfnrt.decisions import find_class
-from pfnrt.extras import require_extra
 from pfnrt.files.reading import numbers_of, sizes_of, texts_of
 from pfnrt.files.tables import TableFile
-from pfnrt.predictor import Predictor, open_as_saved
+from pfnrt.predictor.decisions import find_class
+from pfnrt.predictor.predictor import Predictor, open_as_saved
+from pfnrt.support.extras import require_extra
 from pfnrt.tables.frames import Frame
 
 Floats = NDArray[np.float64]

@@ -7,14 +7,14 @@ from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from pfnrt import drift_reports
 from pfnrt.analysis.formatting import plain
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
 from pfnrt.files import folders, scoring
 from pfnrt.files.predictions import collected
 from pfnrt.files.writing import check_output_name
-from pfnrt.predictor import Predictor
+from pfnrt.predictor import drift_reports
+from pfnrt.predictor.predictor import Predictor
 from pfnrt.tables.unseen import check_policy
 
 

@@ -14,12 +14,13 @@ from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from pfnrt import _runtime, published
+from pfnrt import _runtime
 from pfnrt.compat import tabicl_fitting
 from pfnrt.compat.arguments import refuse
 from pfnrt.estimators.labels import encode_labels
-from pfnrt.models import cache_folder, open_model
-from pfnrt.parameters import positive, quantile_levels
+from pfnrt.models import published
+from pfnrt.models.finding import cache_folder, open_model
+from pfnrt.support.parameters import positive, quantile_levels
 
 PathLike = str | os.PathLike[str]
 NORMS = ("none", "power")

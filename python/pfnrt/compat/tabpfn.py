@@ -10,10 +10,11 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from pfnrt import _runtime, published
+from pfnrt import _runtime
 from pfnrt.compat.arguments import refuse
 from pfnrt.estimators import classifier
-from pfnrt.models import cache_folder, forget_models
+from pfnrt.models import published
+from pfnrt.models.finding import cache_folder, forget_models
 
 
 class VariedClassifier(classifier.TabPFNClassifier):

@@ -13,22 +13,24 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt import _runtime
-from pfnrt.compiler import background, plan, targets
-from pfnrt.compiler.comparison import Comparison, Pair
-from pfnrt.compiler.fidelity import Fidelity
-from pfnrt.compiler.invention import Inventor
-from pfnrt.compiler.lookups import choose_lookups
 from pfnrt.compiler.model import CompiledModel
-from pfnrt.compiler.monotone import directions_of, output_signs
-from pfnrt.compiler.slots import Slots
-from pfnrt.compiler.teachers import Examples, Teacher, answers_of, own_teacher
-from pfnrt.compiler.timing import affordable_rows
-from pfnrt.compiler.training import Candidate, Distiller, Inputs
-from pfnrt.decisions import make_decision
-from pfnrt.parameters import positive as positive_integer
-from pfnrt.parameters import thread_limit
-from pfnrt.predictor import Predictor
-from pfnrt.progress import progress_bar
+from pfnrt.compiler.sampling import background
+from pfnrt.compiler.sampling.slots import Slots
+from pfnrt.compiler.sampling.synthetic import Inventor
+from pfnrt.compiler.student import plan
+from pfnrt.compiler.student.comparison import Comparison, Pair
+from pfnrt.compiler.student.fidelity import Fidelity
+from pfnrt.compiler.student.lookups import choose_lookups
+from pfnrt.compiler.student.monotone import directions_of, output_signs
+from pfnrt.compiler.student.training import Candidate, Distiller, Inputs
+from pfnrt.compiler.teachers import targets
+from pfnrt.compiler.teachers.teacher import Examples, Teacher, answers_of, own_teacher
+from pfnrt.compiler.teachers.timing import affordable_rows
+from pfnrt.predictor.decisions import make_decision
+from pfnrt.predictor.predictor import Predictor
+from pfnrt.support.parameters import positive as positive_integer
+from pfnrt.support.parameters import thread_limit
+from pfnrt.support.progress import progress_bar
 
 SAMPLED_ROWS = 1000
 
@@ -39,7 +41,7 @@ def _as_teacher(teacher: Any, X: Any, n_threads: int | None) -> Teacher:
     predictor = getattr(teacher, "predictor_", teacher)
     if isinstance(predictor, Predictor):
         return own_teacher(predictor, X)
-    from pfnrt.compiler.foreign import foreign_teacher
+    from pfnrt.compiler.teachers.foreign import foreign_teacher
 
     return foreign_teacher(teacher, X)
 

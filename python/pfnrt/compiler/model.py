@@ -8,9 +8,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt import _runtime
-from pfnrt.compiler.fidelity import Fidelity
-from pfnrt.extras import require_extra
-from pfnrt.predictor import Predictor
+from pfnrt.compiler.student.fidelity import Fidelity
+from pfnrt.predictor.predictor import Predictor
+from pfnrt.support.extras import require_extra
 
 
 class CompiledModel(Predictor):
@@ -27,7 +27,7 @@ class CompiledModel(Predictor):
         write fails, an earlier file stays whole.
         """
         require_extra("onnx", "Writing an ONNX file")
-        from pfnrt.compiler.onnx_export import export
+        from pfnrt.compiler.onnx.export import export
 
         model, cautions = export(self.stored)
         _runtime.replace_file(path, model.SerializeToString())

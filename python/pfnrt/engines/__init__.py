@@ -8,7 +8,7 @@ from dataclasses import dataclass, field, replace
 from pfnrt import _runtime
 from pfnrt.engines.cuda import cuda_devices, has_cuda_build
 from pfnrt.engines.estimates import encoding_report
-from pfnrt.extras import require_extra
+from pfnrt.support.extras import require_extra
 
 log = logging.getLogger("pfnrt")
 

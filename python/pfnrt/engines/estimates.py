@@ -33,7 +33,7 @@ def encoding_report(
         text = f"Encoding the training rows: {done:.0%} done, {_in_words(total - elapsed)} left"
         if sys.stderr and sys.stderr.isatty() and total > SECONDS_FOR_A_BAR:
             if bar is None:
-                from pfnrt.progress import progress_bar  # a prediction must not need rich
+                from pfnrt.support.progress import progress_bar  # a prediction must not need rich
 
                 bar = stack.enter_context(progress_bar())
                 bar.add_task(text, total=1)

@@ -7,7 +7,7 @@ import torch
 from torch import Tensor
 
 from pfnrt import _runtime
-from pfnrt.models import read_tensor
+from pfnrt.models.finding import read_tensor
 from pfnrt_kernels.bias_gelu import bias_gelu_
 from pfnrt_kernels.linear import linear
 

@@ -14,10 +14,10 @@ from sklearn.utils.validation import check_is_fitted
 from pfnrt import _runtime, engines
 from pfnrt.estimators.layout import Layout, naming_of
 from pfnrt.estimators.training import group_codes
-from pfnrt.models import open_model
-from pfnrt.notes import Notes, origin_of
-from pfnrt.parameters import positive, thread_limit
-from pfnrt.predictor import Predictor, start
+from pfnrt.models.finding import open_model
+from pfnrt.predictor.notes import Notes, origin_of
+from pfnrt.predictor.predictor import Predictor, start
+from pfnrt.support.parameters import positive, thread_limit
 from pfnrt.tables.frames import Frame, is_record
 from pfnrt.tables.unseen import check_policy
 

@@ -11,11 +11,11 @@ from sklearn.base import ClassifierMixin
 from sklearn.utils.class_weight import compute_class_weight
 
 from pfnrt import _runtime
-from pfnrt.decisions import make_decision
 from pfnrt.estimators.base import TabPFNEstimator
 from pfnrt.estimators.labels import class_names
 from pfnrt.estimators.training import labelled_frame, row_weights
-from pfnrt.predictor import Predictor
+from pfnrt.predictor.decisions import make_decision
+from pfnrt.predictor.predictor import Predictor
 
 SMALLEST_FACTOR = 1e-30  # a class of weight zero still needs a finite logit
 

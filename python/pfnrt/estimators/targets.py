@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
 from pfnrt import _runtime
-from pfnrt.parameters import row_exposures
+from pfnrt.support.parameters import row_exposures
 from pfnrt.tables.cells import is_missing
 
 Floats = NDArray[np.float64]

@@ -12,7 +12,7 @@ from numpy.typing import NDArray
 from pfnrt.files.database import file_literal, literal, quoted, scratch_database
 from pfnrt.files.scoring import Job
 from pfnrt.files.writing import FORMULA, SIGNED_NUMBER, as_text, csv_bytes, whole_output
-from pfnrt.progress import progress_bar
+from pfnrt.support.progress import progress_bar
 
 SQL_TYPES = {"i": "BIGINT", "u": "UBIGINT", "f": "DOUBLE", "b": "BOOLEAN"}
 

@@ -14,14 +14,14 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt import _runtime
-from pfnrt.cluster import Shipment
-from pfnrt.extras import require_extra
+from pfnrt.files.cluster import Shipment
 from pfnrt.files.database import literal
 from pfnrt.files.folders import partition_cells
 from pfnrt.files.opening import Dialect, open_table
 from pfnrt.files.reading import sizes_of
 from pfnrt.files.tables import TableFile
-from pfnrt.predictor import Predictor
+from pfnrt.predictor.predictor import Predictor
+from pfnrt.support.extras import require_extra
 from pfnrt.tables.frames import Frame
 from pfnrt.tables.schema import Schema
 from pfnrt.tables.unseen import Sighting

@@ -20,7 +20,7 @@ from pfnrt.fitting.screening import screen
 from pfnrt.fitting.tasks import Classification, Regression
 from pfnrt.fitting.trees import grow_trees
 from pfnrt.fitting.weights import evened, repeated_rows, thinned
-from pfnrt.progress import progress_bar
+from pfnrt.support.progress import progress_bar
 
 
 def fit(request: Request) -> _runtime.Fit:

@@ -8,7 +8,7 @@ from scipy import sparse
 
 from pfnrt import _runtime
 from pfnrt.fitting.tasks import Floats, Indices, Task
-from pfnrt.notes import Notes
+from pfnrt.predictor.notes import Notes
 from pfnrt.tables.frames import Frame
 from pfnrt.tables.inference import infer_schema
 from pfnrt.tables.reading import training_features

@@ -12,7 +12,7 @@ from rich.progress import track
 
 import pfnrt
 from pfnrt import TabPFNClassifier, _runtime
-from pfnrt.models import open_model
+from pfnrt.models.finding import open_model
 from pfnrt_train.evaluation import protocol
 from pfnrt_train.evaluation.baselines import BASELINES
 from pfnrt_train.evaluation.datasets import Dataset, read_folder, read_openml

@@ -17,7 +17,7 @@ from rich.progress import track
 
 from pfnrt import TabPFNRegressor, _runtime
 from pfnrt.analysis import metrics
-from pfnrt.models import open_model
+from pfnrt.models.finding import open_model
 from pfnrt_train.evaluation.baselines import category_codes
 from pfnrt_train.evaluation.comparison import code_digest
 from pfnrt_train.evaluation.datasets import Dataset

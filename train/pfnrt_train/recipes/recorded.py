@@ -18,7 +18,7 @@ from pfnrt.fitting.rows import distinct_rows
 from pfnrt.fitting.screening import screen
 from pfnrt.fitting.tasks import Classification
 from pfnrt.fitting.weights import evened
-from pfnrt.models import open_model
+from pfnrt.models.finding import open_model
 from pfnrt.tables.frames import as_frame
 from pfnrt_train.prior import MAX_CLASSES, Tables
 from pfnrt_train.recipes import head_start

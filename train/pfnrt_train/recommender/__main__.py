@@ -5,7 +5,7 @@ from pathlib import Path
 import torch
 import typer
 
-from pfnrt.models import cache_folder
+from pfnrt.models.finding import cache_folder
 from pfnrt_train.evaluation.datasets import read_folder
 from pfnrt_train.recommender import dataset, training
 from pfnrt_train.recommender.validation import cross_validate

@@ -1,0 +1,1 @@
+"""The steps of cross-validation, and its results."""

@@ -1,0 +1,1 @@
+"""Writes a compiled fit as one ONNX graph, without torch."""

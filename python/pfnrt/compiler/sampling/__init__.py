@@ -1,0 +1,1 @@
+"""Synthetic rows that could have come from the training table."""

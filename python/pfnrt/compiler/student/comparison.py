@@ -1,0 +1,162 @@
+"""Measures a student's answers against its teacher's, and says which differences are too large."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt import _runtime
+from pfnrt.compiler.sampling.values import Floats
+from pfnrt.compiler.student.fidelity import Fidelity, describe
+
+Measures = dict[str, float]
+Limits = dict[str, tuple[float, float]]
+
+# The range of each measure that is not poor: over all rows, and over a part or past the range.
+OVERALL: Limits = {
+    "explained": (0.9, 1),
+    "relative_error": (0, 0.15),
+    "total": (0.97, 1.03),
+    "cover": (0.85, 1),
+    "flipped": (0, 0.25),
+}
+IN_PART: Limits = {
+    "relative_error": (0, 0.3),
+    "total": (0.8, 1.2),
+    "cover": (0.75, 1),
+    "flipped": (0, 0.3),
+}
+# A regression's total for the real rows is set to its teacher's, so other rows must bear it out.
+ON_INVENTED: Limits = {"total": (0.95, 1.05)}
+BEST = {"relative_error": 0, "total": 1, "cover": 1, "agreement": 1}  # of what is given by part
+FEWEST_FLIPS = 10  # fewer say nothing
+MOST_PARTS, FEWEST_PART_ROWS = 10, 20
+CONSTANT = 1e-6  # a teacher that varies less than this is easy to follow
+INTERVAL = (0.05, 0.95)
+
+
+def explained_share(taught: Floats, learnt: NDArray[np.floating], are_logits: bool) -> float:
+    """Of scores. For a regression only the first counts, and it is standardised."""
+    if not are_logits:
+        missed, variation = np.mean((learnt[:, 0] - taught[:, 0]) ** 2), taught[:, 0].var()
+    else:
+        taught, learnt = (
+            s - np.logaddexp.reduce(s, axis=1, keepdims=True, dtype=float) for s in (taught, learnt)
+        )
+        weights = np.exp(taught)
+        missed = (weights * (taught - learnt)).sum(axis=1).mean()
+        variation = (weights * (taught - np.log(weights.mean(axis=0)))).sum(axis=1).mean()
+    return float(1 - missed / max(variation, CONSTANT))
+
+
+def _chance_below(quantiles: Floats, values: Floats, or_equal: bool) -> Floats:
+    """By each row's own quantiles, between which the chance rises in a line."""
+    levels, rows = np.array(_runtime.quantile_levels), np.arange(len(values))
+    passed = (quantiles <= values[:, None] if or_equal else quantiles < values[:, None]).sum(axis=1)
+    upper = np.clip(passed, 1, len(levels) - 1)
+    low, high = quantiles[rows, upper - 1], quantiles[rows, upper]
+    along = np.divide(values - low, high - low, out=np.zeros(len(rows)), where=high > low)
+    chances = levels[upper - 1] + along * (levels[upper] - levels[upper - 1])
+    return np.select([passed == 0, passed == len(levels)], [0, 1], chances)
+
+
+@dataclass(frozen=True)
+class Pair:
+    """Both models' answers for some rows, as `Examples` holds them."""
+
+    taught: Floats
+    learnt: Floats
+
+    def __getitem__(self, rows: NDArray[np.intp]) -> "Pair":
+        return Pair(self.taught[rows], self.learnt[rows])
+
+
+class Comparison:
+    def __init__(self, task: _runtime.Task, decision: _runtime.Decision, real: Pair) -> None:
+        self._task, self._decision, self._real = task, decision, real
+        self._output = 0 if task.is_regression else decision.positive
+        answers = real.taught[:, self._output]
+        # Beside an answer that is next to nothing, any difference would be huge.
+        if task.is_regression:
+            self._least_size = task.mean_unit or answers.std() or task.scale or 1
+        else:
+            self._least_size = max(answers.mean(), CONSTANT)
+
+    def fidelity(self, past: Pair, invented: Pair) -> Fidelity:
+        """`past` are rows just past the real ones' range, and `invented` were not trained on."""
+        overall, problems = self._judge("On real rows", self._real, OVERALL)
+        parts, worst = self._parts(), {}
+        by_part = {name: self._measure(part) for name, part in parts.items()}
+        for measure, best in BEST.items():
+            if parts and measure in overall:
+                name = max(parts, key=lambda name: abs(by_part[name][measure] - best))
+                worst[measure] = {"part": name, "value": by_part[name][measure]}
+                problems += _problems(f"On {name}", {measure: by_part[name][measure]}, IN_PART)
+        past_range, of_past = self._judge("Just past the range of the real rows", past, IN_PART)
+        problems += of_past
+        if self._task.is_regression:
+            problems += self._judge("On invented rows", invented, ON_INVENTED)[1]
+        rows = len(self._real.taught)
+        return Fidelity(rows, **overall, worst=worst, past_range=past_range, problems=problems)
+
+    def _judge(self, where: str, pair: Pair, limits: Limits) -> tuple[Measures, list[str]]:
+        found = self._measure(pair) | {"explained": self._explained(pair)}
+        if self._task.is_regression:
+            return found, _problems(where, found, limits)
+        share, count = self._flips(pair)
+        flipped = {"flipped": share}
+        return found | flipped, _problems(
+            where, found | flipped if count >= FEWEST_FLIPS else found, limits
+        )
+
+    def _explained(self, pair: Pair) -> float:
+        taught, learnt = pair.taught, pair.learnt
+        if self._task.is_regression:
+            return explained_share(taught / self._least_size, learnt / self._least_size, False)
+        tiny = np.finfo(np.float32).tiny
+        return explained_share(np.log(taught + tiny), np.log(learnt + tiny), True)
+
+    def _measure(self, pair: Pair) -> Measures:
+        taught = pair.taught[:, self._output]
+        errors, sizes = pair.learnt[:, self._output] - taught, np.abs(taught)
+        found = {
+            "mean_error": np.abs(errors).mean(),
+            "relative_error": np.mean(np.abs(errors) / np.maximum(sizes, self._least_size)),
+            "total": 1 + errors.mean() / max(sizes.mean(), self._least_size),
+        }
+        if not self._task.is_regression:
+            found["mean_error"] = np.abs(pair.learnt - pair.taught).sum(axis=1).mean() / 2
+            found["agreement"] = np.mean(np.equal(*self._labels(pair)))
+        elif self._task.has_quantiles:
+            low, high = (pair.learnt[:, 1 + _runtime.quantile_levels.index(q)] for q in INTERVAL)
+            quantiles = pair.taught[:, 1:]
+            found["cover"] = np.mean(
+                _chance_below(quantiles, high, True) - _chance_below(quantiles, low, False)
+            )
+        return {name: float(value) for name, value in found.items()}
+
+    def _labels(self, pair: Pair) -> list[NDArray[np.integer]]:
+        return [self._decision.choose(answers) for answers in (pair.taught, pair.learnt)]
+
+    def _flips(self, pair: Pair) -> tuple[float, int]:
+        """Their share, and their number."""
+        taught, learnt = self._labels(pair)
+        usual, flips = np.bincount(taught).argmax(), int(np.sum(taught != learnt))
+        return flips / max(int(np.sum((taught != usual) | (learnt != usual))), 1), flips
+
+    def _parts(self) -> dict[str, Pair]:
+        """By the size of the teacher's answer: tenths, or fewer parts of a short table."""
+        answers = self._real.taught[:, self._output]
+        count = min(len(answers) // FEWEST_PART_ROWS, MOST_PARTS)
+        parts = np.array_split(np.argsort(answers, kind="stable"), count) if count > 1 else []
+        name = "the {:,} rows where the teacher says {:.4g} to {:.4g}"
+        return {name.format(len(rows), *answers[rows[[0, -1]]]): self._real[rows] for rows in parts}
+
+
+def _problems(where: str, measures: Measures, limits: Limits) -> list[str]:
+    poor = {
+        name: measures[name]
+        for name, (low, high) in limits.items()
+        if name in measures and not low <= round(measures[name], 6) <= high
+    }
+    return [f"{where}, it {describe(poor)}."] if poor else []

@@ -1,0 +1,100 @@
+"""Turns a time budget into amounts of work. The clock is never read, so a seed gives one file."""
+
+from dataclasses import dataclass, replace
+
+from pfnrt._runtime import Lookup
+from pfnrt.compiler.teachers.teacher import Teacher, output_count
+
+SHAPES = ((32, 2), (64, 2), (128, 2), (192, 3), (256, 3), (384, 3))  # width and hidden layers
+CORES = 1.5  # what two cores are worth, as not all the work is shared
+LABELLING_SHARE = 0.35
+FEWEST_ROWS, MOST_ROWS, MOST_CELLS = 4000, 1_000_000, 16_000_000
+FEWEST_PASSES = 1_200_000  # rows shown, below which a narrower student would do better
+FEWEST_STEPS, MOST_HELD_OUT_ROWS = 200, 5000
+FEWEST_ROWS_AT_ALL, MOST_REAL_ROWS, MOST_PAST_ROWS = 10, 8192, 1000
+ENOUGH_ROWS, LONGEST_LABELLING = 16_000, 120  # with fewer a student suffers; seconds
+SHARD_ROWS = 48  # of the trainer
+GROWTH = 4  # each stage has this many times the work of the one before
+
+
+@dataclass(frozen=True)
+class Stage:
+    width: int
+    hidden_layers: int
+    rows: int  # invented and labelled, including those of earlier stages
+    batch: int
+    steps: int
+    seconds: float  # of one core, for the training alone
+
+    def with_shape_of(self, other: "Stage") -> "Stage":
+        steps = int(other.steps * self.seconds / other.seconds)
+        return replace(other, rows=self.rows, steps=steps, seconds=self.seconds)
+
+
+@dataclass(frozen=True)
+class Plan:
+    stages: list[Stage]
+    held_out_rows: int  # invented and labelled, but never trained on
+    seconds: float  # of one core, if no student is good enough to end it early
+
+
+def default_budget(real_rows: int) -> float:
+    return 7 * min(max(real_rows / 2000, 1) ** 0.5, 4)
+
+
+def _seconds_a_pass(
+    shape: tuple[int, int], lookups: list[Lookup], outputs: int, batch: int
+) -> float:
+    """Fitted to a profile of the trainer on one core of a 2 GHz Xeon with AVX-512."""
+    width, hidden_layers = shape
+    products = 0.075 * (width * (hidden_layers - 1) + outputs)
+    updates = 4.5 * (sum(lookup.rows for lookup in lookups) + width * hidden_layers / 2) / batch
+    return 1e-9 * (width * (products + 0.6 * len(lookups) + updates + 6) + 15 * outputs)
+
+
+def _plan_stages(seconds: float, rows: int, lookups: list[Lookup], outputs: int) -> list[Stage]:
+    """Up to three students, from the narrowest to the widest that the time can train."""
+    last_seconds = seconds * (1 - 1 / GROWTH)
+    # Each step updates the whole table, so a long table needs a large batch to pay for that.
+    table_rows = sum(lookup.rows for lookup in lookups)
+    batch = 2 * SHARD_ROWS * min(max(round(table_rows / 200), 2), 8)
+    costs = {shape: _seconds_a_pass(shape, lookups, outputs, batch) for shape in SHAPES}
+    affordable = [shape for shape in SHAPES if costs[shape] * FEWEST_PASSES <= last_seconds]
+    shapes = affordable or [SHAPES[0]]
+    if len(shapes) > 3:
+        shapes = [shapes[0], shapes[len(shapes) // 2 - 1], shapes[-1]]
+
+    stages = []
+    for later, shape in enumerate(reversed(shapes)):
+        own_seconds = last_seconds / GROWTH**later
+        steps = max(int(own_seconds / costs[shape] / batch), FEWEST_STEPS)
+        own_rows = max(rows >> later, min(rows, FEWEST_ROWS))
+        stages.append(Stage(*shape, own_rows, batch, steps, own_seconds))
+    return stages[::-1]
+
+
+def rows_to_label(budget: float, teacher: Teacher, may_overrun: bool) -> int:
+    """With no budget given, a slow teacher `may_overrun` the usual one to score enough rows."""
+    seconds_a_row = teacher.seconds_a_row / CORES
+    rows = LABELLING_SHARE * budget / seconds_a_row
+    if may_overrun:
+        rows = max(rows, min(ENOUGH_ROWS, LONGEST_LABELLING / seconds_a_row))
+    return max(min(int(rows), MOST_CELLS // teacher.schema.width), FEWEST_ROWS)
+
+
+def rows_to_check(rows: int) -> tuple[int, int]:
+    """Of all the `rows` that the teacher scores: the most real ones, and those past their range."""
+    if rows < FEWEST_ROWS_AT_ALL:
+        raise ValueError(f"A student cannot learn from {rows} rows: raise max_rows")
+    return max(min(rows // 8, MOST_REAL_ROWS), 2), max(min(rows // 32, MOST_PAST_ROWS), 1)
+
+
+def make_plan(budget: float, teacher: Teacher, lookups: list[Lookup], rows: int) -> Plan:
+    """`budget` is in seconds on two cores, and `rows` are those to invent."""
+    seconds = CORES * budget
+    held_out_rows = max(min(rows // 8, MOST_HELD_OUT_ROWS), 2)
+    labelling = rows * teacher.seconds_a_row
+    training = max(seconds - labelling, seconds / 2)
+    outputs = output_count(teacher.task)
+    stages = _plan_stages(training, max(rows - held_out_rows, 1), lookups, outputs)
+    return Plan(stages, held_out_rows, labelling + sum(stage.seconds for stage in stages))

@@ -1,0 +1,124 @@
+"""Trains ever larger students, until one follows the teacher closely enough."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+import numpy as np
+
+from pfnrt import _runtime
+from pfnrt.compiler.sampling.synthetic import Inventor
+from pfnrt.compiler.student.comparison import explained_share
+from pfnrt.compiler.student.plan import Plan, Stage
+from pfnrt.compiler.teachers import targets
+from pfnrt.compiler.teachers.teacher import Examples, Rows, Teacher
+from pfnrt.fitting.calibration import shift_to_mean
+
+CLOSE_ENOUGH = 0.998  # of the teacher's variation; it costs about 0.0005 of AUC
+BESIDE_NOISE = 0.04  # the most squared error, over the target's own; it costs 2% of RMSE
+WORTH_GROWING = 0.9  # a larger student must leave less than this of what a smaller one missed
+LABELLED_AT_ONCE = 8192
+STEPS_AT_ONCE = 200
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """The two lists of signs are empty, unless the student is monotone: see trainer.h."""
+
+    lookups: list[_runtime.Lookup]
+    directions: list[int]
+    output_signs: list[int]
+
+
+@dataclass(frozen=True)
+class Candidate:
+    student: _runtime.Student
+    task: _runtime.Task
+    stage: Stage
+    missed: float  # the share of the teacher's variation, on invented rows that were held out
+    is_within_noise: bool = True
+
+
+class Distiller:
+    """`advance` is told of each piece of work that is done, in the plan's seconds."""
+
+    def __init__(
+        self,
+        teacher: Teacher,
+        inventor: Inventor,
+        inputs: Inputs,
+        threads: int,
+        advance: Callable[[float], None],
+    ) -> None:
+        self._teacher, self._inventor, self._inputs = teacher, inventor, inputs
+        self._threads, self._advance = threads, advance
+
+    def best_student(self, plan: Plan, held_out: Examples, real: Examples, seed: int) -> Candidate:
+        """By the invented rows that are `held_out`. A regression's answers for the `real` rows add
+        up to the teacher's.
+        """
+        examples = Examples(held_out.features[:0], held_out.answers[:0])
+        best = None
+        for stage in plan.stages:
+            if best and 1 - best.missed >= CLOSE_ENOUGH:
+                if best.is_within_noise:
+                    break
+                stage = stage.with_shape_of(best.stage)  # more training makes no answer slower
+            examples = self._extend(examples, stage.rows)
+            latest = self._candidate(stage, examples, held_out, real, seed)
+            if best is None or latest.missed < WORTH_GROWING * best.missed:
+                best = latest
+        assert best is not None
+        return best
+
+    def label(self, rows: Rows) -> Examples:
+        examples = self._teacher.label(rows)
+        self._advance(len(examples.answers) * self._teacher.seconds_a_row)
+        return examples
+
+    def _extend(self, examples: Examples, rows: int) -> Examples:
+        parts = [examples]
+        for done in range(len(examples.answers), rows, LABELLED_AT_ONCE):
+            count = min(LABELLED_AT_ONCE, rows - done)
+            parts.append(self.label(self._inventor.training_rows(count)))
+        return Examples(
+            np.concatenate([part.features for part in parts]),
+            np.concatenate([part.answers for part in parts]),
+        )
+
+    def _train(self, stage: Stage, examples: Examples, seed: int) -> _runtime.StudentTrainer:
+        inputs, are_probabilities = self._inputs, not self._teacher.task.is_regression
+        trainer = _runtime.StudentTrainer(
+            *(inputs.lookups, examples.features, examples.answers, are_probabilities),
+            *(stage.width, stage.hidden_layers, stage.steps, stage.batch, seed),
+            *(inputs.directions, inputs.output_signs),
+        )
+        for done in range(0, stage.steps, STEPS_AT_ONCE):
+            trainer.advance(STEPS_AT_ONCE, self._threads)
+            self._advance(stage.seconds * min(STEPS_AT_ONCE, stage.steps - done) / stage.steps)
+        return trainer
+
+    def _candidate(
+        self, stage: Stage, examples: Examples, held_out: Examples, real: Examples, seed: int
+    ) -> Candidate:
+        task = self._teacher.task
+        if not task.is_regression:
+            trainer = self._train(stage, examples, seed)
+            student = trainer.finish(np.ones(task.width), np.zeros(task.width))
+            taught = targets.scores_of(task, held_out.answers)
+            explained = explained_share(taught, student.scores(held_out.features), True)
+            return Candidate(student, task, stage, 1 - explained)
+
+        task = targets.student_task(task, held_out.answers, examples.answers)
+        standard = targets.standardise(task, examples.answers, held_out.answers)
+        trainer = self._train(stage, Examples(examples.features, standard.targets), seed)
+        scales, shifts = standard.scales, standard.shifts.copy()
+        student = trainer.finish(scales, shifts)
+        taught = targets.scores_of(task, held_out.answers)
+        learnt = student.scores(held_out.features)
+        missed, is_within_noise = 1 - explained_share(taught, learnt, False), True
+        if task.has_quantiles:
+            shifts[1:] += targets.widening(taught, learnt)
+            is_within_noise = missed * taught[:, 0].var() <= BESIDE_NOISE * targets.noise_of(taught)
+        on_real = student.scores(real.features)[:, 0].astype(np.float64)
+        shifts[0] += shift_to_mean(task, on_real, np.ones(len(on_real)), real.answers[:, 0].mean())
+        return Candidate(trainer.finish(scales, shifts), task, stage, missed, is_within_noise)

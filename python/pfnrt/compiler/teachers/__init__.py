@@ -1,0 +1,1 @@
+"""What a student learns from: one of our fits, or any estimator in scikit-learn's style."""

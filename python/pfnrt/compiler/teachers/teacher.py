@@ -1,0 +1,96 @@
+"""What a student learns from."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt import _runtime
+from pfnrt.predictor.notes import Notes
+from pfnrt.predictor.predictor import Predictor
+from pfnrt.tables.schema import Schema
+
+# Core-seconds for a row, as measured on a 2 GHz Xeon. They only divide the time budget.
+INVENTING_A_SLOT, TREES = 0.2e-6, 10e-6
+PRODUCT, EXPERTS = 0.04e-9, 13e-9  # a multiply-add of the network, and a row of a member's experts
+ROWS_THAT_COST = 4096
+
+
+@dataclass(frozen=True)
+class Rows:
+    features: NDArray[np.float64]  # rows × slots
+    sources: NDArray[np.integer]  # rows × columns: the real row that each cell started from
+
+
+@dataclass(frozen=True)
+class Examples:
+    features: NDArray[np.float64]
+    # Probabilities; or the mean, and then any quantiles at `_runtime.quantile_levels`.
+    answers: NDArray[Any]
+
+
+@dataclass(frozen=True)
+class Teacher:
+    schema: Schema
+    task: _runtime.Task
+    decision: _runtime.Decision
+    notes: Notes
+    real: NDArray[np.float64]  # the features of real rows
+    label: Callable[[Rows], Examples]
+    seconds_a_row: float
+    is_foreign: bool  # so it may refuse gaps and whole numbers that the real rows do not have
+    # Real rows from which none may be invented, and on which alone the student is then checked.
+    held_out: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+
+    def real_rows(self, chosen: NDArray[np.intp]) -> Rows:
+        shape = (len(chosen), len(self.schema.columns))
+        return Rows(self.real[chosen], np.broadcast_to(chosen[:, None], shape))
+
+
+def output_count(task: _runtime.Task) -> int:
+    """Of a student whose teacher has this task. The teacher's own scores may differ."""
+    if task.is_regression:
+        return 1 + task.has_quantiles * len(_runtime.quantile_levels)
+    return len(task.classes)
+
+
+def answers_of(predictor: Predictor, features: NDArray[np.float64]) -> NDArray[Any]:
+    """As `Examples` holds them."""
+    has_quantiles = predictor.is_regression and predictor.stored.task.has_quantiles
+    return predictor.answers_for(features, _runtime.quantile_levels if has_quantiles else None)
+
+
+def check_row_count(rows: int) -> None:
+    if rows < 2:
+        raise ValueError(f"Compiling needs at least two rows to invent more from, and has {rows}")
+
+
+def _seconds_a_row(fit: _runtime.Fit, training_rows: int) -> float:
+    seconds = 0.0
+    if fit.part:
+        seconds += TREES * (1 if fit.task.is_regression else max(fit.task.width / 3, 1))
+    if fit.context:
+        expert_rows = fit.context.members * min(training_rows, ROWS_THAT_COST)
+        seconds += PRODUCT * fit.context.products + EXPERTS * expert_rows
+    return seconds
+
+
+def own_teacher(predictor: Predictor, X: Any) -> Teacher:
+    """A pfnrt fit, which scores features directly."""
+    fit = predictor.stored
+    kept = fit.background
+    if X is None and isinstance(fit.part, _runtime.Student):
+        raise ValueError("This fit is already compiled, and has no real rows: pass some as X")
+    real = kept if X is None else predictor.features(X)
+    check_row_count(len(real))
+
+    seconds = INVENTING_A_SLOT * real.shape[1] + _seconds_a_row(fit, len(kept))
+
+    def label(rows: Rows) -> Examples:
+        return Examples(rows.features, answers_of(predictor, rows.features))
+
+    return Teacher(
+        predictor.schema, fit.task, fit.decision, predictor.notes, real, label, seconds, False
+    )

@@ -1,0 +1,150 @@
+"""Downloads published checkpoints, and converts each once into the user's cache."""
+
+import hashlib
+import http.client
+import shutil
+import subprocess
+import sys
+import urllib.error
+import urllib.request
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+from filelock import FileLock
+from rich.console import Console
+from rich.progress import DownloadColumn, Progress
+
+from pfnrt.support.extras import require_extra
+
+FILE_NAME = "prior_diff_real_checkpoint_n_0_epoch_42.cpkt"
+URL = f"https://github.com/PriorLabs/TabPFN/raw/refs/tags/v1.0.0/tabpfn/models_diff/{FILE_NAME}"
+BLOB_ID = "54637234840a3dcddac71634f7acb64c5aeb1ea4"
+TABICL_REPOSITORY = "jingang/TabICL"
+TABICL_FILES = {
+    "tabicl-v2": "tabicl-classifier-v2-20260212.ckpt",
+    "tabicl-v2-regression": "tabicl-regressor-v2-20260212.ckpt",
+}
+
+
+def blob_id(path: Path) -> str:
+    header = hashlib.sha1(b"blob %d\0" % path.stat().st_size)
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, lambda: header).hexdigest()
+
+
+def _fetch(partial: Path) -> None:
+    """Continues from what `partial` already holds, if the server can."""
+    have = partial.stat().st_size if partial.exists() else 0
+    request = urllib.request.Request(URL, headers={"Range": f"bytes={have}-"} if have else {})
+    try:
+        response = urllib.request.urlopen(request, timeout=60)
+    except urllib.error.HTTPError as error:
+        if error.code == http.HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
+            return  # nothing is left to fetch
+        raise
+    if response.status != http.HTTPStatus.PARTIAL_CONTENT:
+        have = 0
+    columns = (*Progress.get_default_columns(), DownloadColumn())
+    with (
+        response,
+        partial.open("ab" if have else "wb") as file,
+        Progress(*columns, console=Console(stderr=True)) as bar,
+    ):
+        total = response.length and have + response.length
+        task = bar.add_task("Downloading TabPFN v1", total=total, completed=have)
+        while chunk := response.read(1 << 18):
+            bar.advance(task, file.write(chunk))
+        if response.length:
+            raise ConnectionError(f"the connection closed {response.length:,} bytes early")
+
+
+def _download(checkpoint: Path) -> None:
+    partial = checkpoint.with_suffix(".partial")
+    try:
+        _fetch(partial)
+    except (OSError, http.client.HTTPException) as error:
+        raise ConnectionError(
+            f"Could not download {URL}: {error}. Try again to resume, save the file as "
+            f"{checkpoint} yourself, or use the bundled model, 'compact'"
+        ) from error
+    partial.replace(checkpoint)
+
+
+def _checked_tabpfn(checkpoint: Path) -> Path:
+    require_extra("export", "The first use of 'tabpfn-v1'")
+    if not checkpoint.exists():
+        _download(checkpoint)
+    if (found := blob_id(checkpoint)) != BLOB_ID:
+        checkpoint.replace(checkpoint.with_suffix(".rejected"))
+        raise ValueError(
+            f"{checkpoint} is not the published checkpoint: its git blob id is {found}, not "
+            f"{BLOB_ID}. It may be an error page. It is now set aside; try again"
+        )
+    return checkpoint
+
+
+def _tabicl_file(name: str, may_download: bool = True) -> Path:
+    """In the hub's own cache, where the `tabicl` package may have put it already."""
+    require_extra("tabicl", "The first use of TabICL's weights")
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
+
+    if isinstance(cached := try_to_load_from_cache(TABICL_REPOSITORY, name), str):
+        return Path(cached)
+    if not may_download:
+        raise ValueError(f"{name} is not on this machine, and downloads are not allowed")
+    try:
+        return Path(hf_hub_download(TABICL_REPOSITORY, name))
+    except Exception as error:  # each HTTP library has its own
+        raise ConnectionError(
+            f"Could not download {name} from {TABICL_REPOSITORY} on the Hugging Face hub. Try "
+            f"again, or give the path of a copy as the model. {error}"
+        ) from error
+
+
+def _convert_once(folder: Path, obtain_checkpoint: Callable[[], Path]) -> Path:
+    """In another process, so that this one never imports torch. The weights are written last."""
+    if (folder / "weights.bin").exists():
+        return folder
+    with FileLock(f"{folder}.lock"):  # parallel fits all arrive here at once
+        if not (folder / "weights.bin").exists():
+            checkpoint = obtain_checkpoint().absolute()
+            require_extra("export", "Converting a checkpoint")
+            command = [sys.executable, "-m", "pfnrt", "export", str(checkpoint), "-o", str(folder)]
+            result = subprocess.run(command, capture_output=True, text=True, check=False)
+            if result.returncode != 0:
+                raise ValueError(f"The export failed. {result.stderr.strip()}")
+    return folder
+
+
+def export_once(checkpoint: Path, folder: Path) -> Path:
+    return _convert_once(folder, lambda: checkpoint)
+
+
+def ensure_tabpfn(cache: Path) -> Path:
+    return _convert_once(cache / "tabpfn-v1", lambda: _checked_tabpfn(cache / FILE_NAME))
+
+
+def ensure_tabicl(cache: Path, file_name: str, may_download: bool = True) -> Path:
+    names = {file: model for model, file in TABICL_FILES.items()}
+    folder = cache / names.get(file_name, Path(file_name).name)
+    return _convert_once(folder, lambda: _tabicl_file(file_name, may_download))
+
+
+def copy_tabicl(file_name: str, destination: Path) -> None:
+    source = _tabicl_file(file_name)
+    with FileLock(f"{destination}.lock"):
+        shutil.copyfile(source, f"{destination}.partial")
+        Path(f"{destination}.partial").replace(destination)
+
+
+@lru_cache
+def _known_blob_id(checkpoint: Path, _changed: int, _size: int) -> str:
+    return blob_id(checkpoint)
+
+
+def ensure_converted(cache: Path, checkpoint: Path) -> Path:
+    """The folder is named for the file's content."""
+    file = checkpoint.stat()
+    name = _known_blob_id(checkpoint.absolute(), file.st_ctime_ns, file.st_size)
+    return export_once(checkpoint, cache / name)

@@ -1,0 +1,375 @@
+"""A fit that runs. Everything else that predicts is a client of this."""
+
+import os
+import sys
+import warnings
+from collections.abc import Callable, Hashable, Iterable, Mapping
+from dataclasses import replace
+from functools import cached_property, lru_cache, partial
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from pfnrt import _runtime, engines
+from pfnrt.models.finding import link_name, model_homes
+from pfnrt.predictor import drift_reports
+from pfnrt.predictor.notes import Notes, checked_metadata
+from pfnrt.support.parameters import quantile_levels, row_exposures, thread_limit
+from pfnrt.tables import matching
+from pfnrt.tables.frames import Frame, as_frame, from_named_rows, is_mapping, is_named_row
+from pfnrt.tables.reading import read_features, read_with
+from pfnrt.tables.schema import Schema
+from pfnrt.tables.unseen import UnseenLog
+
+RUN_SETTINGS = ("n_threads", "device", "engine", "precision", "on_unseen", "on_drift")
+# None asks for probabilities; a list for a mean, and those quantiles.
+QuantileLevels = list[float] | None
+Records = tuple[dict[Hashable, Any], ...]
+Answered = tuple[NDArray[Any], Any, Any]  # answers, unseen categories and alarms of drift
+
+
+def open_fit(path: str | os.PathLike[str], n_threads: int | None = None) -> _runtime.Fit:
+    threads = thread_limit(n_threads)
+    try:
+        return _runtime.Fit.load(path, threads, model_homes)
+    except ValueError as error:
+        raise ValueError(f"{path}: {error}") from None
+
+
+class Predictor:
+    """Answers from a .pfn file, for any number of threads at once.
+
+    `X` is a dict, a list of dicts, a frame or an array. Named columns match by name, in any order,
+    and extra ones are ignored. A key that a record lacks is a missing value.
+
+    Parameters
+    ----------
+    n_threads, device, engine, precision : as for `TabPFNClassifier`.
+    on_unseen : "warn" (once a column), "ignore" or "error", for a cell that is none of its column's
+        categories. Unless it is an error, the cell counts as missing.
+    on_drift : "warn" (once a column) or "ignore", when the rows served have clearly moved.
+
+    Attributes
+    ----------
+    classes : the labels, in the order of `predict_proba`'s columns. Empty for a regression.
+    columns : the training table's column names.
+    unseen : by column, how many cells have been none of its categories.
+    """
+
+    def __init__(
+        self,
+        path: str | os.PathLike[str] | _runtime.Fit,
+        n_threads: int | None = None,
+        *,
+        device: str = "auto",
+        engine: str = "auto",
+        precision: str = "auto",
+        on_unseen: str = "warn",
+        on_drift: str = "warn",
+    ) -> None:
+        if on_drift not in ("warn", "ignore"):
+            raise ValueError(f"on_drift must be warn or ignore, not {on_drift!r}")
+        placements = engines.candidates(engine, device, precision)
+        self.stored = path if isinstance(path, _runtime.Fit) else open_fit(path, n_threads)
+        self.notes = Notes.of(self.stored)
+        self.is_regression = self.stored.task.is_regression
+        self.labels = self.notes.classes(self.stored.task.classes)
+        self.decision = self.stored.decision
+        self._has_drifted = False
+        self._names = tuple(map(sys.intern, self.stored.schema.names))
+        self._used = self.stored.schema.used
+        self.unseen_log = UnseenLog(self._names, on_unseen)
+        self._native, self.placement = engines.start(
+            self.stored, placements, thread_limit(n_threads)
+        )
+        values = (n_threads, device, engine, precision, on_unseen, on_drift)
+        self._settings: dict[str, Any] = dict(zip(RUN_SETTINGS, values, strict=True))
+
+        # A service sees the same few sets of names again and again.
+        check = lru_cache(256)(partial(matching.check_record_keys, self._names, self._used))
+        self._check_record: Callable[[Any], None] = lambda record: check(tuple(record))
+        self._find_columns = lru_cache(16)(partial(matching.find_columns, self._names, self._used))
+        self._in_order = {j: j for j in self._used}
+        self._keys_are_text = self.notes.names == "text" and len({*self._names}) == len(self._names)
+
+    @property
+    def classes(self) -> list[Any]:
+        return list(self.labels.tolist())
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self._names)
+
+    @property
+    def unseen(self) -> dict[str, int]:
+        return dict(self.unseen_log.counts)
+
+    @property
+    def info(self) -> dict[str, Any]:
+        """What the fit is, ready for JSON. What an older file does not record is None."""
+        notes, summary = Notes.of(self.stored), self.stored.summary  # the caller gets its own
+        has_reasons = _runtime.Reasons.can_explain(self.stored)
+        unknown = dict.fromkeys(("target", "rows", "date", "version"))
+        return {
+            **(unknown | {"model": notes.parameters.get("model")} | notes.origin),
+            "task": "regression" if self.is_regression else "classification",
+            "classes": self.classes,
+            "columns": self.columns,
+            "positive": None if self.is_regression else self.classes[self.decision.positive],
+            "threshold": self.decision.threshold,
+            "has_summary": summary is not None,
+            "fidelity": notes.extra.get("fidelity"),
+            "monotone": notes.extra.get("monotone"),
+            "reasons_base": self._reasons.base if has_reasons else None,
+            "metadata": notes.metadata,
+        }
+
+    def drift(self, reset: bool = False) -> dict[str, drift_reports.Figures]:
+        """How the rows served so far differ from the training rows.
+
+        It has each column, and "(answers)". With `reset`, the counting then starts anew.
+        """
+        found = drift_reports.by_name(self.drifts(), self._names, self.stored.task.classes)
+        if reset:
+            self._native.reset_drift()
+            self._has_drifted = False
+        return found
+
+    def predict_proba(self, X: Any) -> NDArray[np.float32]:
+        """(rows, classes)"""
+        return self._answer(X, None)
+
+    def predict(self, X: Any, *, exposure: Any = None) -> NDArray[Any]:
+        """Each row's label, by the threshold if there is one; or its expected value.
+
+        A fit with exposures gives the value for one unit, unless the rows' own are given.
+        """
+        if exposure is not None:
+            return self.exposed_answers(X, [], exposure)[:, 0]
+        if self.is_regression:
+            return self._answer(X, [])[:, 0]
+        return self.labels[self.decision.choose(self._answer(X, None))]
+
+    def predict_quantiles(
+        self, X: Any, quantiles: float | Iterable[float], *, exposure: Any = None
+    ) -> NDArray[np.float64]:
+        """(rows, quantiles), for a regression."""
+        if exposure is not None:
+            return self.exposed_answers(X, quantile_levels(quantiles), exposure)[:, 1:]
+        return self._answer(X, quantile_levels(quantiles))[:, 1:]
+
+    def reasons(self, X: Any) -> NDArray[np.float64]:
+        """(rows, columns), for a compiled fit: what each of `columns` adds to a row's answer.
+
+        The answer is the prediction, or the probability of `info["positive"]`. A row's reasons add
+        up to it, less `info["reasons_base"]`. These rows do not count towards drift.
+        """
+        return self._reasons.explain(self.features(X), thread_limit(self._settings["n_threads"]))
+
+    def embed(self, X: Any) -> NDArray[np.float32]:
+        """(rows, the network's width): each row's last vector, in the first member."""
+        return self._native.embed(self.features(X))
+
+    def save(
+        self,
+        path: str | os.PathLike[str],
+        *,
+        metadata: Mapping[str, Any] | None = None,
+        weights: str = "included",
+    ) -> None:
+        """`metadata` takes the place of any that the fit has, in the file.
+
+        With `weights="linked"`, the file holds only the name and hash of the model.
+        """
+        if weights not in ("included", "linked"):
+            raise ValueError(f"weights must be 'included' or 'linked', not {weights!r}")
+        link = None
+        if weights == "linked" and self.stored.context:
+            link = link_name(self.stored.context.model, self.notes.parameters.get("model"))
+        noted = self if metadata is None else self.noted(metadata=checked_metadata(metadata))
+        noted._native.save(path, link)
+
+    # The rest is for pfnrt's own clients, which work on features: see Schema.
+
+    @cached_property
+    def schema(self) -> Schema:
+        schema, reasons = Schema.of(self.stored.schema), self.notes.left_out
+        columns = [replace(c, reason=reasons.get(c.name, "")) for c in schema.columns]
+        return replace(schema, columns=columns)
+
+    @cached_property
+    def _reasons(self) -> _runtime.Reasons:
+        return _runtime.Reasons(self.stored)
+
+    def _twin(self, native: _runtime.Predictor) -> Self:
+        """It shares the running engine, and counts unseen categories and drift from zero."""
+        twin = object.__new__(type(self))
+        vars(twin).update(vars(self), _native=native, stored=native.fit, _has_drifted=False)
+        twin.notes, twin.decision = Notes.of(twin.stored), twin.stored.decision
+        twin.unseen_log = UnseenLog(self._names, self.unseen_log.policy)
+        return twin
+
+    def with_own_log(self) -> Self:
+        return self._twin(self._native.with_fit(self.stored))
+
+    def noted(self, decision: _runtime.Decision | None = None, **changes: Any) -> Self:
+        """A twin with other `Notes`, and perhaps another decision."""
+        notes = replace(self.notes, **changes).to_json()
+        return self._twin(
+            self._native.with_fit(self.stored.replace(decision=decision, notes=notes))
+        )
+
+    def summarised(self, features: NDArray[Any], groups: int | None = None) -> Self:
+        """A twin that measures drift from these rows, which come from so many `groups`."""
+        return self._twin(self._native.summarised(features, groups))
+
+    def drifts(self, with_recent: bool = True) -> list[_runtime.Drift]:
+        return self._native.drift(with_recent)
+
+    def frame(self, X: Any) -> Frame:
+        """X with the fit's columns, in their order. Those not in use hold gaps."""
+        if (records := self._as_records(X)) is not None:
+            return self._frame_of(records)
+        frame = self._as_frame(X)
+        return frame.arrange(self._names, self._places_in(frame))
+
+    def features(self, X: Any) -> NDArray[np.float64]:
+        """(rows, the schema's width)"""
+        features, unseen = read_features(self.schema, self.frame(X))
+        self.unseen_log.report(unseen)
+        return features
+
+    def answers(self, X: Any, levels: QuantileLevels = None) -> NDArray[Any]:
+        """Probabilities; or for a regression the mean, and then the quantiles at `levels`.
+
+        Its callers score a table piece by piece, so it does not warn of drift.
+        """
+        return self._answer(X, levels or [] if self.is_regression else levels, warns=False)
+
+    def exposed_answers(self, X: Any, levels: list[float], exposure: Any) -> NDArray[np.float64]:
+        """As `answers`, for each row's exposure."""
+        if not self.stored.task.exposure[0]:
+            raise ValueError("This model was fitted without an exposure, so it takes none")
+        rates = self._answer(X, levels)
+        return self.stored.task.for_exposures(rates, row_exposures(exposure, len(rates)))
+
+    def answers_for(self, features: NDArray[Any], levels: QuantileLevels = None) -> NDArray[Any]:
+        """As `answers`."""
+        return self._native.on_features(features, levels or [] if self.is_regression else levels)
+
+    def scores_for(self, features: NDArray[Any]) -> NDArray[np.float32]:
+        """Logits; or the standardised mean, and the quantiles at the task's `quantile_levels`."""
+        return self._native.scores(features)
+
+    def _answer(self, X: Any, levels: QuantileLevels, warns: bool = True) -> NDArray[Any]:
+        if type(X) is dict and self._keys_are_text:
+            found = self._on_records((X,), levels)
+        elif type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f":
+            found = self._native.on_numbers(X, levels)
+        elif (records := self._as_records(X)) is not None:
+            found = self._on_records(records, levels)
+        else:
+            found = self._on_frame(self._as_frame(X), levels)
+        answers, unseen, alarms = found
+        if unseen:
+            self.unseen_log.report(unseen)
+        if alarms and warns and self._settings["on_drift"] == "warn":
+            self._warn_of_drift(alarms)
+        return answers
+
+    def _warn_of_drift(self, alarms: list[_runtime.Drift]) -> None:
+        """The answers come last, and need no warning once a column has explained them."""
+        for alarm in alarms:
+            if alarm.column is not None or not self._has_drifted:
+                self._has_drifted = True
+                message = drift_reports.sentence(alarm, self._names, self.stored.task.classes)
+                warnings.warn(f"{message}. drift() has the figures", stacklevel=4)
+
+    def _as_records(self, X: Any) -> Records | None:
+        """None for a table, and for rows with fields."""
+        X = X if isinstance(X, list | tuple) else [X]
+        if X and not is_mapping(X[0]):
+            return None
+        if len({*self._names}) < len(self._names):
+            raise ValueError("Some of the fit's columns share a name, so it takes no records")
+        if self._keys_are_text:
+            return tuple(record if type(record) is dict else _as_dict(record) for record in X)
+        return tuple({str(key): cell for key, cell in _as_dict(r).items()} for r in X)
+
+    def _frame_of(self, records: Records) -> Frame:
+        for record in records:
+            self._check_record(record)
+
+        def column(j: int) -> _runtime.Source:
+            name = self._names[j]
+            return _runtime.Source.of_objects([record.get(name) for record in records], name)
+
+        return Frame((len(records), len(self._names)), column)
+
+    def _as_frame(self, X: Any) -> Frame:
+        rows = [X] if is_named_row(X) else X
+        if isinstance(rows, list | tuple) and is_named_row(rows[0]):
+            return from_named_rows(rows, self._names if self.notes.names else ())
+        if isinstance(X, list | tuple) and np.ndim(X[0]) == 0 and len(X) == len(self._names):
+            X = [X]  # one row
+        elif isinstance(X, np.ndarray) and X.shape == (len(self._names),) and not X.dtype.names:
+            X = X[None]
+        return as_frame(X)
+
+    def _places_in(self, frame: Frame) -> dict[int, int]:
+        width = len(self._names)
+        if frame.names is not None and self.notes.names:
+            return self._find_columns(tuple(frame.names))
+        if frame.shape[1] != width:
+            raise ValueError(f"The table has {frame.shape[1]} columns, but the fit had {width}")
+        return self._in_order
+
+    def _on_records(self, records: Records, levels: QuantileLevels) -> Answered:
+        try:
+            return self._native.on_records(records, self._names, self._check_record, levels)
+        except _runtime.UnreadableCell:  # a frame's spelling need not be the training table's
+            pass
+        return self._on_frame(self._frame_of(records), levels)
+
+    def _on_frame(self, frame: Frame, levels: QuantileLevels) -> Answered:
+        def read(sources: list[Any], rows: int, notations: Any) -> Answered:
+            return self._native.on_sources(sources, rows, notations, levels)
+
+        places = self._places_in(frame)
+        return read_with(read, frame, places, len(self._names), lambda: self.schema.columns)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return partial(type(self), **self._settings), (self.stored,)
+
+
+def placed(saved: Mapping[str, Any], asked: Mapping[str, Any]) -> tuple[dict[str, Any], bool]:
+    """The settings that a stored fit runs with, and whether it may fall back to the CPU."""
+    asked = {name: value for name, value in asked.items() if value is not None}
+    by_name = "device" in asked or "engine" in asked  # that must run, so saved settings give way
+    reset = dict.fromkeys(("device", "engine", "precision"), "auto") if by_name else {}
+    return {**saved, **reset, **asked}, not by_name
+
+
+def start(fit: _runtime.Fit, settings: Mapping[str, Any], may_fall_back: bool) -> Predictor:
+    """A stored fit must open on a machine that lacks the engine or device it was made with."""
+    chosen = {name: settings[name] for name in RUN_SETTINGS if name in settings}
+    try:
+        return Predictor(fit, **chosen)
+    except engines.UnavailableError as error:
+        if not may_fall_back:
+            raise
+        warnings.warn(f"Running on the CPU instead: {error}", stacklevel=4)
+        chosen.update(device="cpu", engine="native", precision="auto")
+        return Predictor(fit, **chosen)
+
+
+def open_as_saved(path: str | os.PathLike[str], **asked: Any) -> Predictor:
+    fit = open_fit(path, asked.get("n_threads"))
+    return start(fit, *placed(Notes.of(fit).parameters, asked))
+
+
+def _as_dict(record: Any) -> dict[Hashable, Any]:
+    if not hasattr(record, "items"):
+        raise ValueError(f"Among the records is a {type(record).__name__}, which is not a dict")
+    return dict(record.items())
