@@ -37,7 +37,7 @@ def test_files_and_model_folders_of_version_1(recipe, engine):
 
 def test_a_file_of_version_1_saves_as_todays(tmp_path):
     load(V1 / "head-start.pfn").save(path := tmp_path / "new.pfn")
-    assert path.read_bytes()[8] == 3
+    assert path.read_bytes()[8] == 4
     assert_same(Predictor(path).predict_proba(X), expected_of(V1 / "head-start"), 1e-4)
 
 

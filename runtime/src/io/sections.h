@@ -16,7 +16,7 @@ struct FileKind {
   uint32_t version;  // the newest, which is the one written
 };
 constexpr FileKind kWeightsFile{"PFNRT-W\n", "weights file", 2};
-constexpr FileKind kFittedFile{"PFNRT-F\n", "fitted file", 3};
+constexpr FileKind kFittedFile{"PFNRT-F\n", "fitted file", 4};
 
 using NamedContent = std::vector<std::pair<std::string, std::string_view>>;
 
