@@ -62,7 +62,7 @@ def test_builds_are_told_apart_as_the_packages_themselves_do():
 
 
 @pytest.mark.skipif(engines.cuda_devices() > 0, reason="a GPU would work")
-@pytest.mark.filterwarnings("ignore:Specified provider")
+@pytest.mark.filterwarnings("ignore:Specified provider", "ignore:.* cannot run on cuda")
 @pytest.mark.parametrize("engine", engines.CUDA_PACKAGES)
 def test_an_installed_engine_that_cannot_start_is_an_error_and_not_a_skip(engine, monkeypatch):
     monkeypatch.setattr(engines, "cuda_devices", lambda: 1)
@@ -75,7 +75,17 @@ def test_an_installed_engine_that_cannot_start_is_an_error_and_not_a_skip(engine
     with pytest.raises(ValueError, match=r"check (that )?the driver"):
         TabPFNClassifier("compact", device="cuda", engine=engine).fit(X, y)
     large = blobs(MANY_ROWS, classes=10)[:2]
-    assert TabPFNClassifier("compact", MANY_MEMBERS).fit(*large).device_ == "cpu"
+    with pytest.warns(RuntimeWarning, match=f"{engine} cannot run on cuda.* the driver"):
+        assert TabPFNClassifier("compact", MANY_MEMBERS).fit(*large).device_ == "cpu"
+
+
+@pytest.mark.filterwarnings("error")
+@pytest.mark.parametrize(("gpus", "installed"), [(0, True), (1, False)])
+def test_a_machine_without_the_gpu_or_its_engines_is_not_warned(gpus, installed, monkeypatch):
+    monkeypatch.setattr(engines, "cuda_devices", lambda: gpus)
+    monkeypatch.setattr(engines, "has_cuda_build", lambda engine: installed)
+    monkeypatch.setattr(engines, "LEAST_GPU_WORK", 0)
+    assert TabPFNClassifier("compact").fit(*blobs(30)[:2]).device_ == "cpu"
 
 
 @pytest.mark.parametrize(

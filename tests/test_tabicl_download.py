@@ -17,13 +17,15 @@ from pfnrt.models.finding import open_model
 from tests.support.tabicl_checkpoints import TRAINED_CLASSIFIER, TRAINED_REGRESSOR, convert
 from tests.support.tables import blobs
 
-REGRESSOR_PATH = "/jingang/TabICL/resolve/main/tabicl-regressor-v2-20260212.ckpt"
+REVISION = "4dcd344ece2c00be9e831fdd35bed57b5ad83e19"
+REGRESSOR_PATH = f"/jingang/TabICL/resolve/{REVISION}/tabicl-regressor-v2-20260212.ckpt"
 # The hub's client reads its address when it is imported, so this is a process of its own.
 FIRST_USE = """
 import json, sys, pathlib
 from concurrent.futures import ThreadPoolExecutor
 import pfnrt
 from pfnrt import compat
+from pfnrt.models import published
 
 X, y = [[0], [1], [2], [3]], [0, 0, 1, 1]
 def outcome(estimator):
@@ -32,13 +34,15 @@ def outcome(estimator):
     except (ConnectionError, ValueError) as error:
         return str(error)
 
+found = {"altered": outcome(pfnrt.TabPFNRegressor("tabicl-v2"))}
+version = compat.TabICLRegressor().checkpoint_version
+published.TABICL_SHA256[version] = sys.argv[1]
 with ThreadPoolExecutor(3) as pool:
     regressors = [pfnrt.TabPFNRegressor("tabicl-v2") for _ in range(3)]
-    found = {"parallel": list(pool.map(outcome, regressors))}
+    found["parallel"] = list(pool.map(outcome, regressors))
 found["refused"] = outcome(pfnrt.TabPFNClassifier("tabicl-v2"))
 found["forbidden"] = outcome(compat.TabICLClassifier(allow_auto_download=False))
-version = compat.TabICLRegressor().checkpoint_version
-pfnrt.models.published.copy_tabicl(version, pathlib.Path("a/b.ckpt"))
+published.copy_tabicl(version, pathlib.Path("a/b.ckpt"))
 json.dump(found | {"torch": "torch" in sys.modules}, sys.stdout)
 """
 
@@ -51,7 +55,7 @@ class Hub(BaseHTTPRequestHandler):
         self.send_response(200 if content else 403)
         self.send_header("Content-Length", str(len(content)))
         self.send_header("ETag", hashlib.sha256(content).hexdigest())
-        self.send_header("X-Repo-Commit", "1" * 40)
+        self.send_header("X-Repo-Commit", REVISION)
         self.end_headers()
         return content
 
@@ -76,10 +80,12 @@ def test_parallel_fits_download_and_convert_once_and_import_no_torch(tmp_path):
             "CUDA_VISIBLE_DEVICES": "",
             "no_proxy": "127.0.0.1",
         }
-        command = [sys.executable, "-c", FIRST_USE]
+        digest = hashlib.sha256(TRAINED_REGRESSOR.read_bytes()).hexdigest()
+        command = [sys.executable, "-c", FIRST_USE, digest]
         found = json.loads(subprocess.check_output(command, env=settings, cwd=tmp_path))
         hub.shutdown()
     assert hub.fetched.count(REGRESSOR_PATH) == 1
+    assert f"its SHA-256 is {digest}, not 0db9cb53" in found["altered"]
     first, *others = found["parallel"]
     assert first[0] < first[3] and others == [first, first]
     assert open_model(tmp_path / "cache" / "tabicl-v2-regression").recipe == "tabicl-regression"
@@ -89,7 +95,7 @@ def test_parallel_fits_download_and_convert_once_and_import_no_torch(tmp_path):
     assert not found["torch"]
 
 
-def test_a_checkpoint_is_converted_once_for_its_content(tmp_path, monkeypatch):
+def test_a_checkpoint_is_converted_once_for_its_content(tmp_path, monkeypatch, caplog):
     converted = []
 
     def export(command, **_):
@@ -102,7 +108,7 @@ def test_a_checkpoint_is_converted_once_for_its_content(tmp_path, monkeypatch):
     copy = shutil.copyfile(TRAINED_CLASSIFIER, tmp_path / "copy.ckpt")
     TabPFNClassifier(copy, device="cpu").fit(X, y)
     compat.TabICLClassifier(model_path=str(TRAINED_CLASSIFIER), device="cpu").fit(X, y)
-    assert len(converted) == 1
+    assert len(converted) == caplog.text.count("Converting copy.ckpt") == 1
     shutil.copyfile(TRAINED_REGRESSOR, copy)
     with pytest.raises(ValueError, match="predicts numbers"):
         TabPFNClassifier(copy).fit(X, y)

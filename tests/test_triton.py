@@ -130,12 +130,10 @@ def test_float32_and_graphs_use_no_product_of_torch(precision, rows, monkeypatch
 
 
 def test_a_gpu_that_is_too_old_or_too_small_is_refused_with_the_reason():
-    t4, v100 = Device(75, 40, 64 << 10), Device(70, 80, 96 << 10)
-    triton_engine.require_capable(t4, "float16")
-    with pytest.raises(UnavailableError, match=r"bfloat16 needs sm_80 .* is sm_75"):
-        triton_engine.require_capable(t4, "bfloat16")
-    with pytest.raises(UnavailableError, match="is sm_70"):
-        triton_engine.require_capable(v100, "float16")
+    a100, t4 = Device(80, 108, 163 << 10), Device(75, 40, 64 << 10)
+    triton_engine.require_capable(a100)
+    with pytest.raises(UnavailableError, match=r"needs sm_80 .* is sm_75"):
+        triton_engine.require_capable(t4)
     with pytest.raises(ValueError, match="32 KB of shared memory"):
         choose_tile(1, 128, 4, Device(80, 8, 32 << 10))
 
@@ -168,7 +166,7 @@ def test_every_configuration_compiles_for_real_devices():
         assert report["shared"] <= SHARED_BYTES[report["capability"]], report
         if report["kernel"].removesuffix("_kernel") in WITHOUT_PRODUCTS:
             continue
-        on_tensor_cores = report["type"] != "fp32" and report["capability"] >= 80
+        on_tensor_cores = report["type"] != "fp32"
         assert report["tensor_cores"] == on_tensor_cores, report
         if report["kernel"] == "attention_kernel":  # the bound that chooses tiles is a bound
             sizes = report["constants"]

@@ -10,7 +10,6 @@ from torch import Tensor
 
 from pfnrt_kernels.add_norm import normalised
 from pfnrt_kernels.bias_gelu import gelu
-from pfnrt_kernels.device import describe
 from pfnrt_kernels.tiles import choose_cell_tile, padded
 
 Pair = tuple[Tensor, Tensor]  # a weight, (inputs, outputs), and a bias
@@ -70,7 +69,7 @@ def finish_cells_(
     """In place, on float32 tokens. All are contiguous."""
     width, hidden = expand[0].shape
     count = tokens.numel() // width
-    tile = choose_cell_tile(count, width, mixed.element_size(), describe(tokens.device))
+    tile = choose_cell_tile(count, width, mixed.element_size())
     finish_cells_kernel[(triton.cdiv(count, tile.rows),)](
         mixed, tokens, *output, *norm, *expand, *contract, count,
         width, padded(width), hidden, tile.rows, tile.keys,

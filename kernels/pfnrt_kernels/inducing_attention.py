@@ -10,7 +10,6 @@ from torch import Tensor
 
 from pfnrt_kernels.add_norm import normalised
 from pfnrt_kernels.attention import LOG2_E, absorb_tile
-from pfnrt_kernels.device import describe
 from pfnrt_kernels.tiles import choose_cell_tile, padded
 
 
@@ -76,7 +75,7 @@ def inducing_attention(
     """
     (columns, m, width), inducing = cells.shape, cache.shape[1]
     head, out = width // heads, cache.new_empty(cells.shape)
-    tile = choose_cell_tile(m, width, cache.element_size(), describe(cells.device))
+    tile = choose_cell_tile(m, width, cache.element_size())
     inducing_attention_kernel[(columns * triton.cdiv(m, tile.rows),)](
         out, cells, *norm, *query, cache, m, LOG2_E / head**0.5,
         inducing, width, padded(width), head, padded(head), tile.rows,

@@ -15,11 +15,6 @@ def padded(size: int) -> int:
     return max(FEW_ROWS, triton.next_power_of_2(size))
 
 
-def _on_tensor_cores(element_bytes: int, device: Device) -> bool:
-    """True float32 has none. Before sm_80 Triton uses none, and widens the operands."""
-    return element_bytes == 2 and device.capability >= 80
-
-
 @dataclass(frozen=True)
 class Tile:
     rows: int
@@ -33,9 +28,9 @@ class Tile:
         return elements * element_bytes
 
 
-def _fastest_first(rows: int, head: int, on_tensor_cores: bool) -> list[Tile]:
+def _fastest_first(rows: int, head: int, element_bytes: int) -> list[Tile]:
     smallest = Tile(FEW_ROWS, 32, 4, 1)
-    if not on_tensor_cores:  # plain multiply-adds need more registers
+    if element_bytes == 4:  # true float32 has no tensor cores, and needs more registers
         height = FEW_ROWS if rows <= FEW_ROWS else 32
         return [Tile(height, 32, 4, 2), Tile(height, 32, 4, 1), smallest]
     if rows <= 4 * FEW_ROWS:
@@ -48,9 +43,8 @@ def choose_tile(rows: int, head: int, element_bytes: int, device: Device) -> Til
     """`head` is a head's padded size."""
     if head > LARGEST_HEAD:
         raise ValueError(f"The attention kernel takes heads of up to {LARGEST_HEAD} channels")
-    on_tensor_cores = _on_tensor_cores(element_bytes, device)
-    for tile in _fastest_first(rows, head, on_tensor_cores):
-        if tile.shared_bytes(head, 2 if on_tensor_cores else 4) <= device.shared_bytes:
+    for tile in _fastest_first(rows, head, element_bytes):
+        if tile.shared_bytes(head, element_bytes) <= device.shared_bytes:
             return tile
     raise ValueError(
         f"Attention over heads of {head} channels needs more than this GPU's "
@@ -58,10 +52,10 @@ def choose_tile(rows: int, head: int, element_bytes: int, device: Device) -> Til
     )
 
 
-def choose_cell_tile(rows: int, width: int, element_bytes: int, device: Device) -> Tile:
+def choose_cell_tile(rows: int, width: int, element_bytes: int) -> Tile:
     """For kernels that hold whole cells in registers. `keys` is also the step through a weight."""
     if width > WIDEST_CELL:
         raise ValueError(f"The cells' kernels take cells of up to {WIDEST_CELL} channels")
-    if not _on_tensor_cores(element_bytes, device):
+    if element_bytes == 4:
         return Tile(FEW_ROWS, 16, 4, 1)
     return Tile(FEW_ROWS if rows <= 4 * FEW_ROWS or width > WIDEST_CELL // 2 else 64, 32, 4, 2)

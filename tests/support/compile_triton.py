@@ -1,6 +1,6 @@
 """Compiles, for a GPU that need not be here, the kernel launches that our models can cause.
 
-Prints a report on each. Arguments are the capabilities, such as 75.
+Prints a report on each. Arguments are the capabilities, such as 80.
 """
 
 import json
@@ -39,7 +39,7 @@ MODULES = (
 )
 TYPES = {torch.float32: "fp32", torch.float16: "fp16", torch.bfloat16: "bf16"}
 # By capability, from the table of technical specifications in CUDA's programming guide.
-SHARED_BYTES = {75: 64 << 10, 80: 163 << 10, 86: 99 << 10, 89: 99 << 10, 90: 227 << 10}
+SHARED_BYTES = {80: 163 << 10, 86: 99 << 10, 89: 99 << 10, 90: 227 << 10}
 
 
 class Compiler:
@@ -145,13 +145,12 @@ def compile_for(capability, kernels):
         setattr(module, kernel.__name__, Compiler(kernel, capability, reports))
         module.describe = lambda _: Device(capability, 132, SHARED_BYTES[capability])
     launch_largest_tiles(torch.float16)
-    if capability == min(SHARED_BYTES):
+    if capability == 86:  # it has the least shared memory
         launch_largest_tiles(torch.float32)
         launch_attention(96, 3, torch.float16, rows=1, split=True)
         launch_rowwise(512, torch.float16)
         launch_for_cells(torch.float32)
         launch_gate(torch.float32, 64)
-    if capability == 86:  # of those with tensor cores, it has the least shared memory
         launch_for_cells(torch.float16)
     if capability == max(SHARED_BYTES):
         launch_the_rest()

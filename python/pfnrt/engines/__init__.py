@@ -3,6 +3,7 @@
 import logging
 import os
 import re
+import warnings
 from dataclasses import dataclass, field, replace
 
 from pfnrt import _runtime
@@ -68,11 +69,14 @@ def candidates(engine: str, device: str, precision: str) -> list[Placement]:
     return found
 
 
+def _device_index(placement: Placement) -> int:
+    return int(placement.device.partition(":")[2] or 0)
+
+
 def require_installed(placement: Placement) -> None:
     """Raises if hardware or a package is absent. It imports no package, and starts no device."""
     if placement.device != "cpu":
-        index, found = int(placement.device.partition(":")[2] or 0), cuda_devices()
-        if index >= found:
+        if _device_index(placement) >= (found := cuda_devices()):
             raise UnavailableError(
                 f"It needs an NVIDIA GPU, its driver and the 'gpu' extra; {found} GPUs found"
             )
@@ -86,6 +90,11 @@ def require_installed(placement: Placement) -> None:
         if os.environ.get("TRITON_INTERPRET") != "1":
             raise UnavailableError("It runs there only for tests, with TRITON_INTERPRET=1")
         require_extra("gpu", "It")
+
+
+def _is_installed_on_gpu(placement: Placement) -> bool:
+    has_gpu = placement.device != "cpu" and _device_index(placement) < cuda_devices()
+    return has_gpu and has_cuda_build(placement.engine)
 
 
 def build(placement: Placement, model: _runtime.Model, threads: int) -> object:
@@ -127,4 +136,8 @@ def start(
                 raise
             reasons.append(f"{placement.engine} cannot run on {placement.device}. {error}")
             log.info("%s", reasons[-1])
+            # A machine that has both the GPU and the engine was meant to use them.
+            if placement is not placements[-1] and _is_installed_on_gpu(placement):
+                after = "The next engine is tried: see the fit's engine_ and device_"
+                warnings.warn(f"{reasons[-1]}. {after}", RuntimeWarning, stacklevel=2)
     raise UnavailableError("; ".join(reasons))

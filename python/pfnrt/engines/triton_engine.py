@@ -24,7 +24,7 @@ ARCHITECTURES: dict[str, Any] = {
 }
 BUCKETS = (1, 4, 16, 64)  # small batches are padded to these, where launches cost more than work
 MAX_CHUNK_ROWS = 1 << 17
-OLDEST_CAPABILITY = {"float32": 75, "float16": 75, "bfloat16": 80}
+OLDEST_CAPABILITY = 80  # that Triton itself supports
 # A process can capture only one graph at a time, and a graph's buffers serve one caller at a time.
 _turn = threading.Lock()
 Step = Callable[[Tensor], Tensor]  # from rows on the device
@@ -48,11 +48,11 @@ def _capture(run: Callable[[], Tensor], device: torch.device) -> Callable[[], Te
     return replay
 
 
-def require_capable(device: Device, precision: str) -> None:
-    if device.capability < OLDEST_CAPABILITY[precision]:
+def require_capable(device: Device) -> None:
+    if device.capability < OLDEST_CAPABILITY:
         raise UnavailableError(
-            f"{precision} needs sm_{OLDEST_CAPABILITY[precision]} or later, "
-            f"and this GPU is sm_{device.capability}"
+            f"It needs sm_{OLDEST_CAPABILITY} or later, and this GPU is sm_{device.capability}: "
+            "use engine='onnxruntime'"
         )
 
 
@@ -86,7 +86,7 @@ class TritonEngine:
         self.bytes_a_value = getattr(torch, precision).itemsize
         self._buckets: dict[int, _Bucket] = {}
         with self._session():
-            require_capable(describe(self._device), precision)
+            require_capable(describe(self._device))
             self._network = _network(Weights(model, self._device, getattr(torch, precision)))
 
     @contextmanager

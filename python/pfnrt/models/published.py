@@ -2,6 +2,7 @@
 
 import hashlib
 import http.client
+import logging
 import shutil
 import subprocess
 import sys
@@ -16,14 +17,24 @@ from rich.console import Console
 from rich.progress import DownloadColumn, Progress
 
 from pfnrt.support.extras import require_extra
+from pfnrt.support.progress import progress_bar
+
+log = logging.getLogger("pfnrt")
 
 FILE_NAME = "prior_diff_real_checkpoint_n_0_epoch_42.cpkt"
 URL = f"https://github.com/PriorLabs/TabPFN/raw/refs/tags/v1.0.0/tabpfn/models_diff/{FILE_NAME}"
 BLOB_ID = "54637234840a3dcddac71634f7acb64c5aeb1ea4"
 TABICL_REPOSITORY = "jingang/TabICL"
+TABICL_REVISION = "4dcd344ece2c00be9e831fdd35bed57b5ad83e19"
 TABICL_FILES = {
     "tabicl-v2": "tabicl-classifier-v2-20260212.ckpt",
     "tabicl-v2-regression": "tabicl-regressor-v2-20260212.ckpt",
+}
+TABICL_SHA256 = {
+    TABICL_FILES["tabicl-v2"]: "bdc7dbd5e4ff21f8f0456fcf90c6b7cdf72dbea960f2d05b19bec19f9b3d4ed0",
+    TABICL_FILES["tabicl-v2-regression"]: (
+        "0db9cb538f114e79026bf08f45f41ad8dd7ad2de2aaca9a5ca8cd3bd9748ae7a"
+    ),
 }
 
 
@@ -84,22 +95,39 @@ def _checked_tabpfn(checkpoint: Path) -> Path:
     return checkpoint
 
 
+def _sha256(path: str) -> str:
+    with Path(path).open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def _tabicl_file(name: str, may_download: bool = True) -> Path:
     """In the hub's own cache, where the `tabicl` package may have put it already."""
     require_extra("tabicl", "The first use of TabICL's weights")
     from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
-    if isinstance(cached := try_to_load_from_cache(TABICL_REPOSITORY, name), str):
-        return Path(cached)
-    if not may_download:
-        raise ValueError(f"{name} is not on this machine, and downloads are not allowed")
+    expected = TABICL_SHA256.get(name)  # another `checkpoint_version` has only the revision
+    latest = try_to_load_from_cache(TABICL_REPOSITORY, name)
+    if isinstance(latest, str) and _sha256(latest) == expected:
+        return Path(latest)
     try:
-        return Path(hf_hub_download(TABICL_REPOSITORY, name))
+        path = hf_hub_download(
+            TABICL_REPOSITORY, name, revision=TABICL_REVISION, local_files_only=not may_download
+        )
     except Exception as error:  # each HTTP library has its own
+        if not may_download:
+            raise ValueError(
+                f"{name} is not on this machine, and downloads are not allowed"
+            ) from None
         raise ConnectionError(
             f"Could not download {name} from {TABICL_REPOSITORY} on the Hugging Face hub. Try "
             f"again, or give the path of a copy as the model. {error}"
         ) from error
+    if expected and (found := _sha256(path)) != expected:
+        raise ValueError(
+            f"{name} is not the published checkpoint: its SHA-256 is {found}, not {expected}. "
+            f"Delete {Path(path).resolve()} and try again"
+        )
+    return Path(path)
 
 
 def _convert_once(folder: Path, obtain_checkpoint: Callable[[], Path]) -> Path:
@@ -111,7 +139,10 @@ def _convert_once(folder: Path, obtain_checkpoint: Callable[[], Path]) -> Path:
             checkpoint = obtain_checkpoint().absolute()
             require_extra("export", "Converting a checkpoint")
             command = [sys.executable, "-m", "pfnrt", "export", str(checkpoint), "-o", str(folder)]
-            result = subprocess.run(command, capture_output=True, text=True, check=False)
+            log.warning("Converting %s for its first use. This can take a minute", checkpoint.name)
+            with progress_bar() as bar:
+                bar.add_task("Converting", total=None)
+                result = subprocess.run(command, capture_output=True, text=True, check=False)
             if result.returncode != 0:
                 raise ValueError(f"The export failed. {result.stderr.strip()}")
     return folder
