@@ -1,6 +1,7 @@
 import itertools
 import os
 import pickle
+import pickletools
 import signal
 import threading
 from dataclasses import replace
@@ -118,6 +119,49 @@ def test_a_better_rival_wins(monkeypatch):
     assert auto.leaderboard_[0]["pipeline"].startswith("bagging")
     assert auto.pfn_weight_ < 0.5
     assert auto.score(X[600:], y[600:]) > 0.9
+
+
+def won_by(candidate, monkeypatch, X, y):
+    monkeypatch.setattr(search.Search, "_propose", lambda _: iter([candidate]))
+    monkeypatch.setattr(search.Search, "add_default_model", lambda *_: None)
+    monkeypatch.setattr(classifier, "pfn_weight", lambda *_: 0.25)
+    return AutoClassifier(600, n_threads=1).fit(X, y)
+
+
+@pytest.mark.filterwarnings("error:The installed libraries")
+@pytest.mark.parametrize(
+    "candidate",
+    [
+        Candidate.usual("LightGBM", {"colsample_bytree": 0.4}),
+        Candidate("forest importance", "kernel features", "SGD"),
+        Candidate("no selector", "PCA", "extra trees", {"extra trees": {"n_estimators": 10}}),
+    ],
+    ids=lambda candidate: candidate.estimator,
+)
+@pytest.mark.parametrize("has_final_fit", [True, False])
+def test_a_pickle_holds_no_other_librarys_objects(monkeypatch, candidate, has_final_fit):
+    X, y = customers(240)
+    if not has_final_fit:  # which leaves the last fold's model
+        monkeypatch.setattr(search.Trial, "_has_time_to_fit", lambda *_: False)
+    auto = won_by(candidate, monkeypatch, X[:120], y[:120])
+    assert (len(auto._rival.codes) == 120) == has_final_fit
+    stored = pickle.dumps(auto)
+    names = [text for _, text, _ in pickletools.genops(stored) if isinstance(text, str)]
+    assert not [name for name in names if name.startswith(("sklearn", "lightgbm"))]
+    opened = pickle.loads(pickle.dumps(pickle.loads(stored)))
+    assert_same(opened.predict_proba(X[120:]), auto.predict_proba(X[120:]))
+    assert_same(opened.pipeline_.predict_proba(X[120:]), auto.pipeline_.predict_proba(X[120:]))
+
+
+def test_a_library_that_changed_or_is_gone_is_named_on_opening(monkeypatch):
+    auto = won_by(Candidate.usual("logistic regression"), monkeypatch, *blobs(60)[:2])
+    stored = pickle.dumps(auto)
+    monkeypatch.setattr(PRIMITIVES["logistic regression"].prototype, "C", 1e-3)
+    with pytest.warns(UserWarning, match="logistic regression' otherwise"):
+        pickle.loads(stored)
+    monkeypatch.delitem(PRIMITIVES, "logistic regression")
+    with pytest.raises(ImportError, match="needs logistic regression"):
+        pickle.loads(stored)
 
 
 @pytest.mark.parametrize(

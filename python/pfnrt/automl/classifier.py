@@ -16,10 +16,12 @@ from threadpoolctl import threadpool_limits
 
 from pfnrt import _runtime
 from pfnrt.automl import pfn, recommender
+from pfnrt.automl.rival import Rival
 from pfnrt.automl.search import Search
 from pfnrt.automl.task import Task, prepare
 from pfnrt.automl.text import TextModel
 from pfnrt.automl.trial import Outcome
+from pfnrt.estimators.classifier import TabPFNClassifier
 from pfnrt.estimators.encoder import TableEncoder
 from pfnrt.support.parameters import thread_limit
 from pfnrt.tables.schema import Schema
@@ -50,6 +52,20 @@ def _entry(outcome: Outcome) -> dict[str, Any]:
     }
 
 
+def _twin(step: Any) -> Any:
+    """Fitting it again leaves `step` alone. copy.copy would have the PFN encode its rows anew."""
+    twin = object.__new__(type(step))
+    vars(twin).update(vars(step))
+    return twin
+
+
+def _behind_encoder(encoder: TableEncoder, model: Rival | TabPFNClassifier) -> Pipeline:
+    """A pipeline that takes the user's tables."""
+    steps = model.pipeline.steps if isinstance(model, Rival) else [("estimator", model)]
+    twins = [(name, _twin(step)) for name, step in (("table", encoder), *steps)]
+    return Pipeline(twins).set_params(table__dense=isinstance(model, Rival))
+
+
 class AutoClassifier(ClassifierMixin, BaseEstimator):
     """Recommends a pipeline, tunes it until the deadline, and averages it with the PFN.
 
@@ -72,8 +88,9 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
     classes_: NDArray[Any]
     pfn_weight_: float
     _encoder: TableEncoder
-    _pfn: Pipeline
-    _rival: Pipeline | None
+    _pfn: TabPFNClassifier  # in a pickle of an earlier release, these two are pipelines
+    _rival: Rival | TabPFNClassifier | None
+    _best: Rival | TabPFNClassifier  # the one of them that is `pipeline_`
     _rival_takes_dense = True
 
     def __init__(
@@ -118,14 +135,17 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
                     search.add_default_model(of_pfn.seconds)
                 search.finish()
 
-        self._encoder, self._pfn, self._rival = task.encoder, fitted, None
-        self.pipeline_, self.pfn_weight_ = task.complete(fitted, dense=False), 1.0
+        self._encoder, self._pfn, self._rival = task.encoder, fitted[-1], None
+        self._best, self.pfn_weight_ = self._pfn, 1.0
         if search.winner:
             of_rival, self._rival = search.winner
             self._rival_takes_dense = of_rival.candidate.takes_dense
             self.pfn_weight_ = pfn_weight(task, of_pfn.probabilities, of_rival.probabilities)
             if of_rival.brier < of_pfn.brier:
-                self.pipeline_ = task.complete(self._rival, self._rival_takes_dense)
+                self._best = self._rival
+            elif self.pfn_weight_ == 1:
+                self._rival = None
+        self.pipeline_ = _behind_encoder(self._encoder, self._best)
         outcomes = sorted([of_pfn, *search.outcomes], key=lambda o: (o.status != "ok", o.brier))
         self.leaderboard_ = [_entry(outcome) for outcome in outcomes]
         self.classes_ = task.classes
@@ -160,6 +180,17 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         """The most probable label for each row of X."""
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = dict(vars(self))
+        if "_best" in state:
+            del state["pipeline_"]
+        return state
+
+    def __setstate__(self, state: dict[str, Any]) -> None:
+        vars(self).update(state)
+        if "_best" in state:
+            self.pipeline_ = _behind_encoder(self._encoder, self._best)
 
     def __sklearn_tags__(self) -> Tags:
         tags = super().__sklearn_tags__()

@@ -7,14 +7,15 @@ from itertools import chain
 from typing import Any
 
 import numpy as np
-from sklearn.pipeline import Pipeline
 
 from pfnrt.automl.candidate import PRIMITIVES, SLOTS, Candidate, DefaultModel
 from pfnrt.automl.processes import wait
 from pfnrt.automl.recommender import Recommendation
+from pfnrt.automl.rival import Rival
 from pfnrt.automl.spawning import end_idle_interpreters
 from pfnrt.automl.task import Task
 from pfnrt.automl.trial import Outcome, Trial
+from pfnrt.estimators.classifier import TabPFNClassifier
 
 QUICK_BOOSTERS = ("LightGBM", "XGBoost", "histogram boosting")  # the first that is installed
 DEFAULT_MODEL_COST = 8  # its validation, over that of the network alone
@@ -32,7 +33,7 @@ class Search:
         self, task: Task, recommendation: Recommendation, deadline: float, workers: int, seed: int
     ) -> None:
         self.outcomes: list[Outcome] = []
-        self.winner: tuple[Outcome, Pipeline] | None = None
+        self.winner: tuple[Outcome, Rival | TabPFNClassifier] | None = None
         self._task, self._recommendation, self._seed = task, recommendation, seed
         self._deadline, self._workers = deadline, workers
         self._longest = LONGEST_TRIAL * self._left()
@@ -90,10 +91,13 @@ class Search:
         outcome = trial.outcome()
         if outcome.brier < self._best():
             in_time = trial.size(1) / UNPICKLED_BYTES < max(self._left(), SHORTEST_TRIAL)
-            if model := trial.result(1) if in_time else None:
-                self.winner = outcome, model
-            else:
+            model, rows = (in_time and trial.result(1)) or (None, None)
+            if model is None:
                 outcome = replace(outcome, status="no time for the final fit")
+            elif isinstance(outcome.candidate, DefaultModel):
+                self.winner = outcome, model[-1]
+            else:
+                self.winner = outcome, Rival(self._task, outcome.candidate, self._seed, model, rows)
         self.outcomes.append(outcome)
 
     def _propose(self) -> Iterator[Candidate]:

@@ -7,7 +7,6 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import rankdata
 from sklearn.base import clone
-from sklearn.pipeline import Pipeline
 
 from pfnrt.estimators.encoder import TableEncoder
 from pfnrt.estimators.training import labelled_frame
@@ -80,18 +79,6 @@ class Task:
         if not np.isfinite(probabilities).all():
             raise ValueError("Its probabilities are not finite")
         return probabilities, fitted
-
-    def complete(self, model: Pipeline, dense: bool = True) -> Pipeline:
-        """Puts the encoder in front, so that the pipeline takes the user's tables."""
-        steps = [(name, _twin(step)) for name, step in (("table", self.encoder), *model.steps)]
-        return Pipeline(steps).set_params(table__dense=dense)
-
-
-def _twin(step: Any) -> Any:
-    """Fitting it again leaves `step` alone. copy.copy would have the PFN encode its rows anew."""
-    twin = object.__new__(type(step))
-    vars(twin).update(vars(step))
-    return twin
 
 
 def _order(targets: NDArray[np.intp], most: int, seed: int) -> Rows:

@@ -14,6 +14,12 @@ from pfnrt.automl.candidate import Candidate
 from pfnrt.automl.processes import Child
 from pfnrt.automl.task import Task
 
+CONFIGURATION: dict[str, Any] = {
+    "assume_finite": True,
+    "skip_parameter_validation": True,
+    "transform_output": "default",
+}
+
 
 @dataclass(frozen=True)
 class Outcome:
@@ -39,7 +45,7 @@ def scored(
 
 
 class Trial(Child):
-    """Its first result is the outcome. Its second, if it scored under `to_beat`, is the model."""
+    """Gives the outcome. If that is under `to_beat`, it then gives the model and its rows."""
 
     def __init__(
         self, task: Task, candidate: Candidate, seed: int, seconds: float, to_beat: float
@@ -50,7 +56,7 @@ class Trial(Child):
     def _run(self) -> Iterator[Any]:
         task = self.task
         table = task.dense if self.candidate.takes_dense else task.for_pfn
-        set_config(assume_finite=True, skip_parameter_validation=True, transform_output="default")
+        set_config(**CONFIGURATION)
         try:
             probabilities, model = task.validate(self.candidate.build(self.seed), table)
         except Exception as error:  # any library may refuse a table, in any way
@@ -61,11 +67,16 @@ class Trial(Child):
         yield outcome
         if outcome.brier < self.to_beat:
             # If a fit on all the rows is too slow or fails, the last fold's is better than none.
-            growth = len(task.targets) / sum(len(training) for training, _ in task.folds)
-            if 1.3 * growth * outcome.seconds < self.deadline - time.perf_counter():
+            rows = task.folds[-1][0]
+            if self._has_time_to_fit(outcome.seconds):
                 with suppress(Exception):
                     model = self.candidate.build(self.seed).fit(table, task.labels)
-            yield model
+                    rows = np.arange(len(table))
+            yield model, rows
+
+    def _has_time_to_fit(self, validation_seconds: float) -> bool:
+        growth = len(self.task.targets) / sum(len(training) for training, _ in self.task.folds)
+        return 1.3 * growth * validation_seconds < self.deadline - time.perf_counter()
 
     def outcome(self) -> Outcome:
         seconds = min(time.perf_counter() - self.started, self.seconds)
