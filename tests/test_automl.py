@@ -187,7 +187,7 @@ def test_no_trial_is_allowed_past_the_deadline(monkeypatch, budget):
             ends.append(now[0] + seconds)
             now[0] += min(seconds, 0.3 * budget)
             self.outcome = lambda: Outcome(candidate, seconds, "out of time")
-            self.close = lambda: None
+            self.stop = lambda: None
 
     monkeypatch.setattr(search, "Trial", Hanging)
     monkeypatch.setattr(search, "wait", list)
@@ -210,7 +210,7 @@ def test_the_first_trial_is_boosting_and_scores_match_scikit_learns():
     probabilities, _ = task.validate(candidate.build(0), task.dense)
     scores = scored(task, candidate, probabilities, 0).scores
     assert scores["auc"] == pytest.approx(
-        roc_auc_score(task.held_out, probabilities, multi_class="ovr")
+        roc_auc_score(task.held_out, probabilities, multi_class="ovo")
     )
     assert scores["log_loss"] == pytest.approx(log_loss(task.held_out, probabilities), rel=1e-3)
 

@@ -27,9 +27,7 @@ def system(request, monkeypatch):
 def results_of(job, seconds=60):
     child = Child(job, seconds)
     assert wait([child]) == [child]
-    results = child.result(0), child.result(1)
-    child.close()
-    return results
+    return child.results
 
 
 def test_a_hang_or_a_crash_loses_only_what_was_not_yet_written(system):
@@ -37,9 +35,14 @@ def test_a_hang_or_a_crash_loses_only_what_was_not_yet_written(system):
     assert (first != os.getpid(), second) == (True, "done")
     assert (results_of(jobs.print_and_name_process)[0] == first) == (system == "no fork")
     began = time.perf_counter()
-    assert results_of(partial(jobs.answer_then, partial(time.sleep, 99)), 1.5) == (42, None)
-    assert results_of(partial(jobs.answer_then, partial(os._exit, 3))) == (42, None)
+    assert results_of(partial(jobs.answer_then, partial(time.sleep, 99)), 1.5) == [42]
+    assert results_of(partial(jobs.answer_then, partial(os._exit, 3))) == [42]
     assert time.perf_counter() - began < 30
+
+
+def test_a_result_too_large_to_read_in_time_is_left_out(monkeypatch):
+    monkeypatch.setattr("pfnrt.automl.worker.UNPICKLED_BYTES", 100)
+    assert results_of(partial(jobs.answer_then, partial(bytes, 10**6))) == [42]
 
 
 @pytest.mark.parametrize("system", ["no fork"], indirect=True)

@@ -1,4 +1,4 @@
-"""Estimators from the boosting libraries, where those are installed."""
+"""XGBoost as an estimator, where it is installed."""
 
 from importlib.util import find_spec
 from typing import Any, Self
@@ -29,26 +29,6 @@ class NumberedLabels(ClassifierMixin, BaseEstimator):
 
 
 BOOSTERS = []
-if find_spec("lightgbm"):
-    from lightgbm import LGBMClassifier
-
-    BOOSTERS.append(
-        Primitive(
-            "LightGBM",
-            LGBMClassifier(n_jobs=1, verbose=-1),
-            "Boosted trees that grow at whichever leaf gains most. The quickest booster on long "
-            "tables of business records.",
-            {
-                "n_estimators": [50, 100, 200, 400],
-                "learning_rate": [0.03, 0.06, 0.1, 0.2],
-                "num_leaves": [4, 8, 16, 31, 63],
-                "min_child_samples": [2, 5, 20, 50],
-                "colsample_bytree": [0.4, 0.7, 1.0],
-                "reg_lambda": [0.1, 1.0, 10.0],
-            },
-            "no preprocessor",
-        )
-    )
 if find_spec("xgboost"):
     from xgboost import XGBClassifier
 

@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from lightgbm import LGBMClassifier
 from numpy.typing import NDArray
 from sklearn import discriminant_analysis, ensemble, linear_model, naive_bayes, neighbors, svm, tree
 from sklearn.calibration import CalibratedClassifierCV
@@ -91,6 +92,21 @@ ESTIMATORS = [
             "max_leaf_nodes": [4, 8, 16, 31, 63],
             "min_samples_leaf": [2, 5, 20],
             "l2_regularization": [0.1, 1.0, 10.0],
+        },
+        "no preprocessor",
+    ),
+    Primitive(
+        "LightGBM",
+        LGBMClassifier(n_jobs=1, verbose=-1),
+        "Boosted trees that grow at whichever leaf gains most. The quickest booster on long "
+        "tables of business records.",
+        {
+            "n_estimators": [50, 100, 200, 400],
+            "learning_rate": [0.03, 0.06, 0.1, 0.2],
+            "num_leaves": [4, 8, 16, 31, 63],
+            "min_child_samples": [2, 5, 20, 50],
+            "colsample_bytree": [0.4, 0.7, 1.0],
+            "reg_lambda": [0.1, 1.0, 10.0],
         },
         "no preprocessor",
     ),

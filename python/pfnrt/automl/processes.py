@@ -1,55 +1,78 @@
-"""Runs a function in another process, so that a hang or a crash costs only its own result."""
+"""Runs a function in another process, so that a hang or a crash costs only its own result.
 
+`multiprocessing.Process` would refuse to start inside a pool's worker, and without `fork` it would
+run the user's script again.
+"""
+
+import gc
 import os
-import pickle
+import signal
 import sys
+import tempfile
 import time
-from collections.abc import Collection
-from typing import Any
+import warnings
+from collections.abc import Callable, Collection
+from contextlib import suppress
+from multiprocessing import connection
+from typing import Any, TypeVar
 
-from pfnrt.automl.forking import Forked
-from pfnrt.automl.spawning import Spawned
-from pfnrt.automl.worker import Job
+from pfnrt.automl.spawning import spawn
+from pfnrt.automl.worker import Job, read_results, write_results
 
 
-def _can_fork() -> bool:
-    """macOS has the call, but its system libraries may crash in the child."""
-    return hasattr(os, "fork") and sys.platform != "darwin"
+def fork(job: Job, deadline: float, alive: Any, results: list[Any]) -> Callable[[], None]:
+    """The child starts at once with the parent's imports and data."""
+    file = tempfile.TemporaryFile()  # noqa: SIM115
+    with warnings.catch_warnings(action="ignore", category=DeprecationWarning):
+        pid = os.fork()  # a lock that another thread held is one more way to hang
+    if pid == 0:
+        try:  # it ends itself on time, even if its parent has been killed
+            signal.signal(signal.SIGALRM, signal.SIG_DFL)
+            signal.pthread_sigmask(signal.SIG_UNBLOCK, [signal.SIGALRM])
+            signal.setitimer(signal.ITIMER_REAL, max(deadline - time.perf_counter(), 1e-3))
+            gc.disable()  # a collection would touch, and so copy, every page of objects
+            write_results(job, file, deadline)
+        finally:
+            os._exit(0)  # never back into the caller's code, or its exit handlers
+    alive.close()
+
+    def stop() -> None:
+        with suppress(ProcessLookupError, ChildProcessError):  # if SIGCHLD is ignored
+            os.kill(pid, signal.SIGKILL)
+            os.waitpid(pid, 0)
+        with file:
+            file.seek(0)
+            read_results(file, results)
+
+    return stop
 
 
 class Child:
-    """`job` yields up to two results. Each waits in a temporary file until it is asked for."""
+    """Once it is stopped, `results` has what `job` yielded."""
 
     def __init__(self, job: Job, seconds: float) -> None:
-        self.started, self.seconds = time.perf_counter(), max(seconds, 1e-3)
-        self._process = (Forked if _can_fork() else Spawned)(job, self.seconds)
+        self.started, self.seconds = time.perf_counter(), seconds
+        self.deadline = self.started + seconds
+        self.results: list[Any] = []
+        # macOS has the call, but its system libraries may crash in the child.
+        start = fork if hasattr(os, "fork") and sys.platform != "darwin" else spawn
+        ended, alive = connection.Pipe(duplex=False)  # `alive` closes when the job ends
+        self._stop, self.ended = start(job, self.deadline, alive, self.results), ended
 
-    @property
-    def deadline(self) -> float:
-        return self.started + self.seconds
-
-    def size(self, index: int) -> int:
-        return os.fstat(self._process.files[index].fileno()).st_size
-
-    def result(self, index: int) -> Any:
-        """None if the child did not live to write it all."""
-        file = self._process.files[index]
-        file.seek(0)
-        try:
-            return pickle.load(file)
-        except (EOFError, pickle.UnpicklingError):
-            return None
-
-    def close(self) -> None:
-        self._process.close()
+    def stop(self) -> None:
+        if not self.ended.closed:
+            self.ended.close()
+            self._stop()
 
 
-def wait(children: Collection[Child]) -> list[Child]:
+AnyChild = TypeVar("AnyChild", bound=Child)
+
+
+def wait(children: Collection[AnyChild]) -> list[AnyChild]:
     """Until one ends or runs out of time. Those that did are stopped, and returned."""
-    processes: list[Any] = [child._process for child in children]  # all of one kind
     left = min(child.deadline for child in children) - time.perf_counter()
-    ended = type(processes[0]).wait(processes, max(left, 0))
-    done = [c for c in children if c._process in ended or c.deadline <= time.perf_counter()]
+    ended = connection.wait([child.ended for child in children], max(left, 0))
+    done = [c for c in children if c.ended in ended or c.deadline <= time.perf_counter()]
     for child in done:
-        child._process.stop()
+        child.stop()
     return done

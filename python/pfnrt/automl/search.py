@@ -17,13 +17,12 @@ from pfnrt.automl.task import Task
 from pfnrt.automl.trial import Outcome, Trial
 from pfnrt.estimators.classifier import TabPFNClassifier
 
-QUICK_BOOSTERS = ("LightGBM", "XGBoost", "histogram boosting")  # the first that is installed
+QUICK_BOOSTER = Candidate.usual("LightGBM")  # first, as a slow recommendation can use up the budget
 DEFAULT_MODEL_COST = 8  # its validation, over that of the network alone
 OPENING = 5  # recommended estimators that are tried before any tuning
 TUNED = 3  # leading estimators whose settings are drawn
 LONGEST_TRIAL = 0.85  # of the time there was at the start
 SHORTEST_TRIAL = 0.02  # seconds
-UNPICKLED_BYTES = 5e8  # a second, at the least
 
 
 class Search:
@@ -47,7 +46,7 @@ class Search:
 
     def __exit__(self, *_: Any) -> None:
         for trial in self._running:
-            trial.close()
+            trial.stop()
         end_idle_interpreters()
 
     def start(self, trials: int) -> None:
@@ -66,7 +65,7 @@ class Search:
         """It is tried next, if the network's own time suggests that it can finish."""
         candidate = DefaultModel.of(self._task.encoder.categories_)
         if DEFAULT_MODEL_COST * network_seconds < self._left():
-            opening = [self._quick_booster(), candidate]  # one that has been tried is skipped
+            opening = [QUICK_BOOSTER, candidate]  # one that has been tried is skipped
             self._candidates = chain(opening, self._candidates)
         else:
             self.outcomes.append(Outcome(candidate, 0.0, "no time to try"))
@@ -75,9 +74,7 @@ class Search:
         self.start(self._workers)
         while self._running:
             for trial in wait(self._running):
-                assert isinstance(trial, Trial)
                 self._collect(trial)
-                trial.close()
                 self._running.remove(trial)
             self.start(self._workers)
 
@@ -90,19 +87,19 @@ class Search:
     def _collect(self, trial: Trial) -> None:
         outcome = trial.outcome()
         if outcome.brier < self._best():
-            in_time = trial.size(1) / UNPICKLED_BYTES < max(self._left(), SHORTEST_TRIAL)
-            model, rows = (in_time and trial.result(1)) or (None, None)
-            if model is None:
+            if len(trial.results) < 2:
                 outcome = replace(outcome, status="no time for the final fit")
             elif isinstance(outcome.candidate, DefaultModel):
-                self.winner = outcome, model[-1]
+                pipeline, _ = trial.results[1]
+                self.winner = outcome, pipeline[-1]
             else:
-                self.winner = outcome, Rival(self._task, outcome.candidate, self._seed, model, rows)
+                rival = Rival(self._task, outcome.candidate, self._seed, *trial.results[1])
+                self.winner = outcome, rival
         self.outcomes.append(outcome)
 
     def _propose(self) -> Iterator[Candidate]:
         first, *others = self._recommendation.searchable()
-        yield self._quick_booster()
+        yield QUICK_BOOSTER
         yield self._recommendation.whole(first)
         yield self._recommendation.usual(first)
         yield from map(self._recommendation.usual, others[: OPENING - 1])
@@ -111,11 +108,6 @@ class Search:
             yield self._recommendation.usual(estimator)
         while True:
             yield self._vary(first)
-
-    def _quick_booster(self) -> Candidate:
-        """It goes first, since a slow recommendation can use up the budget."""
-        name = next(name for name in QUICK_BOOSTERS if name in PRIMITIVES)
-        return Candidate.usual(name)
 
     def _vary(self, otherwise: str) -> Candidate:
         """A leader that can still finish, with new settings or with one new step in front."""

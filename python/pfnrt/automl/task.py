@@ -5,7 +5,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from scipy.stats import rankdata
 from sklearn.base import clone
 
 from pfnrt.estimators.encoder import TableEncoder
@@ -17,7 +16,6 @@ ROWS_A_SECOND, CELLS_A_SECOND = 20_000, 400_000
 FEWEST_ROWS = 200
 FOLDS, FOLDED_ROWS = 3, 1500  # a longer table has one holdout instead
 MOST_HELD_OUT = 3000
-SMALLEST_PROBABILITY = 1e-7
 
 
 @dataclass(frozen=True)
@@ -48,23 +46,6 @@ class Task:
         """Each held-out row's Brier score, which is steadier than accuracy, and bounded."""
         of_truth = probabilities[np.arange(len(probabilities)), self.held_out]
         return np.square(probabilities).sum(axis=1) - 2 * of_truth + 1
-
-    def accuracy(self, probabilities: NDArray[Any]) -> float:
-        return float(np.mean(probabilities.argmax(axis=1) == self.held_out))
-
-    def log_loss(self, probabilities: NDArray[Any]) -> float:
-        of_truth = probabilities[np.arange(len(probabilities)), self.held_out]
-        return float(-np.log(np.maximum(of_truth, SMALLEST_PROBABILITY)).mean())
-
-    def auc(self, probabilities: NDArray[Any]) -> float:
-        """The mean over the held-out classes, each against the rest. NaN if there is just one."""
-        truth = self.held_out
-        counts = np.bincount(truth, minlength=len(self.classes))
-        scored = (counts > 0) & (counts < len(truth))
-        own_ranks = rankdata(probabilities, axis=0)[np.arange(len(truth)), truth]
-        wins = np.bincount(truth, own_ranks, len(counts)) - counts * (counts + 1) / 2
-        pairs = counts * (len(truth) - counts)
-        return float(np.mean(wins[scored] / pairs[scored])) if scored.any() else np.nan
 
     def validate(
         self, model: Any, table: NDArray[Any], most_rows: int | None = None

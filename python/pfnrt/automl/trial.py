@@ -10,6 +10,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn import set_config
 
+from pfnrt.analysis.metrics import measure
 from pfnrt.automl.candidate import Candidate
 from pfnrt.automl.processes import Child
 from pfnrt.automl.task import Task
@@ -35,12 +36,7 @@ def scored(
     task: Task, candidate: Candidate, probabilities: NDArray[Any], seconds: float
 ) -> Outcome:
     brier = float(task.errors(probabilities).mean())
-    scores = {
-        "brier": brier,
-        "accuracy": task.accuracy(probabilities),
-        "auc": task.auc(probabilities),
-        "log_loss": task.log_loss(probabilities),
-    }
+    scores = {"brier": brier} | measure(task.held_out, probabilities)
     return Outcome(candidate, seconds, "ok", brier, probabilities, scores)
 
 
@@ -81,4 +77,4 @@ class Trial(Child):
     def outcome(self) -> Outcome:
         seconds = min(time.perf_counter() - self.started, self.seconds)
         status = "crashed" if seconds < self.seconds else "out of time"
-        return self.result(0) or Outcome(self.candidate, seconds, status)
+        return self.results[0] if self.results else Outcome(self.candidate, seconds, status)

@@ -1,7 +1,6 @@
-"""What a child process does with a job. As a program, it serves the jobs of spawning.py."""
+"""How a child process hands over a job's results. As a program, it serves spawning.py's jobs."""
 
 import faulthandler
-import json
 import os
 import pickle
 import signal
@@ -9,38 +8,47 @@ import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack
-from pathlib import Path
+from contextlib import suppress
 from typing import IO, Any
 
 Job = Callable[[], Iterator[Any]]
+UNPICKLED_BYTES = 5e8  # a second, at the least
+SHORTEST_TIME = 0.02  # seconds that reading a result may always take
 
 
-def write_results(job: Job, files: list[IO[bytes]]) -> None:
+def write_results(job: Job, file: IO[bytes], deadline: float) -> None:
+    """None ends them. One that is too large to read by the deadline is left out."""
     warnings.simplefilter("ignore")
-    for file, result in zip(files, job(), strict=False):
-        pickle.dump(result, file, pickle.HIGHEST_PROTOCOL)
-        file.flush()
+    for result in job():
+        pickled = pickle.dumps(result, pickle.HIGHEST_PROTOCOL)
+        if len(pickled) / UNPICKLED_BYTES < max(deadline - time.perf_counter(), SHORTEST_TIME):
+            file.write(pickled)
+            file.flush()
+    pickle.dump(None, file)
+    file.flush()
+
+
+def read_results(file: IO[bytes], results: list[Any]) -> bool:
+    """Appends those that the child lived to write, and says whether it finished."""
+    with suppress(EOFError, pickle.UnpicklingError):
+        while (result := pickle.load(file)) is not None:
+            results.append(result)
+        return True
+    return False
 
 
 def _serve() -> None:
-    """An order is a line of standard input. One byte on standard output says that it is done."""
+    """Jobs come on standard input, and their results leave on standard output."""
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it too, and ends this process
-    replies = os.dup(1)
-    silence = os.open(os.devnull, os.O_WRONLY)
+    replies, silence = os.fdopen(os.dup(1), "wb"), os.open(os.devnull, os.O_WRONLY)
     os.dup2(silence, 1)  # what a library prints is no reply
-    for line in sys.stdin:
-        folder, result_names, deadline = json.loads(line)
+    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+        deadline = pickle.load(sys.stdin.buffer)
         # It ends the process on time, even if a library holds the GIL or the parent is gone.
         left = max(deadline - time.perf_counter(), 1e-3)
         faulthandler.dump_traceback_later(left, file=silence, exit=True)
-        with ExitStack() as stack:
-            files: list[IO[bytes]] = [
-                stack.enter_context(Path(folder, name).open("wb")) for name in result_names
-            ]
-            write_results(pickle.loads(Path(folder, "job").read_bytes()), files)
+        write_results(pickle.load(sys.stdin.buffer), replies, deadline)
         faulthandler.cancel_dump_traceback_later()
-        os.write(replies, b".")
 
 
 if __name__ == "__main__":

@@ -62,9 +62,7 @@ def _try(task: Task, candidate: Candidate) -> Outcome:
     trial = Trial(task, candidate, SEED, TRIAL_SECONDS, to_beat=0)
     while not wait([trial]):
         pass
-    outcome = trial.outcome()
-    trial.close()
-    return outcome
+    return trial.outcome()
 
 
 def _row(outcome: Outcome) -> list[str]:
