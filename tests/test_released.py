@@ -35,6 +35,12 @@ def test_files_and_model_folders_of_version_1(recipe, engine):
     assert_same(refitted.predict_proba(X), expected_of(V1 / recipe), 1e-4)
 
 
+@pytest.mark.parametrize("engine", ["native", "onnxruntime"])
+def test_a_model_folder_of_version_3(engine):
+    fitted = TabPFNClassifier(FIXTURES / "v3" / "tabicl", 2, engine=engine).fit(X, y)
+    assert_same(fitted.predict_proba(X), expected_of(FIXTURES / "v3" / "tabicl"), 1e-4)
+
+
 def test_a_file_of_version_1_saves_as_todays(tmp_path):
     load(V1 / "head-start.pfn").save(path := tmp_path / "new.pfn")
     assert path.read_bytes()[8] == 4
