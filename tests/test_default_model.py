@@ -14,10 +14,10 @@ from sklearn.metrics import roc_auc_score
 
 import pfnrt
 from pfnrt import TabPFNClassifier, _runtime
-from pfnrt.fitting import settings
-from pfnrt.fitting.binning import find_binnings
-from pfnrt.fitting.forest import to_forest
-from pfnrt.fitting.mixing import find_shares
+from pfnrt.fitting.blending import find_blend
+from pfnrt.fitting.rows.folds import LONG_WORK
+from pfnrt.fitting.trees.binning import find_binnings
+from pfnrt.fitting.trees.forest import to_forest
 from pfnrt.support import progress
 from pfnrt.tables.schema import Column, Kind, Schema
 from tests.support.tables import assert_same, blobs, customers, rows_of
@@ -64,7 +64,7 @@ def test_the_shares_are_those_that_made_the_labels(true_share):
     network, trees = 2 * rng.normal(size=(2, 5000, 3))
     mixed = (1 - true_share) * network + true_share * trees
     held = rows_of(np.arange(5000.0)[:, None], (mixed + rng.gumbel(size=(5000, 3))).argmax(1))
-    shares = find_shares(network[held.source], trees[held.source], np.zeros(3), held, 5000)
+    shares = find_blend(network[held.source], trees[held.source], np.zeros(3), held, 5000)
     assert shares.trees == pytest.approx(true_share, abs=0.03 if true_share == 0.5 else 0)
 
 
@@ -90,9 +90,9 @@ def test_both_parts_survive_a_file_and_a_pickle(tmp_path):
         assert_same(restored.predict_proba(X), fitted.predict_proba(X), 0)
 
 
-@pytest.mark.parametrize("long_work", [0, settings.LONG_WORK])
+@pytest.mark.parametrize("long_work", [0, LONG_WORK])
 def test_threads_and_the_batch_change_nothing(long_work, monkeypatch, capfd):
-    monkeypatch.setattr(settings, "LONG_WORK", long_work)
+    monkeypatch.setattr("pfnrt.fitting.rows.folds.LONG_WORK", long_work)
     X, y = customers(300)
     one, many = (TabPFNClassifier(n_threads=threads).fit(X, y) for threads in (1, 2))
     assert_same(many.predict_proba(X[17:18]), one.predict_proba(X)[17:18])
@@ -100,8 +100,8 @@ def test_threads_and_the_batch_change_nothing(long_work, monkeypatch, capfd):
 
 
 def test_threads_that_stall_give_way_to_one(monkeypatch):
-    for limit in ("LONG_WORK", "SECOND_SET_WORK"):  # as on a long table
-        monkeypatch.setattr(settings, limit, 0)
+    for limit in ("rows.folds.LONG_WORK", "trees.growing.SECOND_SET_WORK"):  # as on a long table
+        monkeypatch.setattr(f"pfnrt.fitting.{limit}", 0)
     X, y = chequers(1000)
     expected = TabPFNClassifier(n_threads=1).fit(X, y).predict_proba(X)
     update, threads = lightgbm.Booster.update, []

@@ -30,7 +30,7 @@ def draw(names, rows, tables=40):
 
 @pytest.mark.parametrize("rows", [50, 300])
 def test_training_computes_the_classifiers_own_logits(rows, monkeypatch):
-    monkeypatch.setattr("pfnrt.fitting.settings.FEWEST_TREE_ROWS", np.inf)
+    monkeypatch.setattr("pfnrt.fitting.trees.growing.FEWEST_TREE_ROWS", np.inf)
     X, y, X_test, _ = blobs(rows, gap=0.6)
     X[::6, 1] = np.nan
     fitted = TabPFNClassifier(n_estimators=6).fit(X, y)

@@ -10,9 +10,8 @@ from sklearn.metrics import roc_auc_score
 
 import pfnrt
 from pfnrt import TabPFNClassifier, _runtime
-from pfnrt.fitting import settings
-from pfnrt.fitting.forest import Forest, table_forest
-from pfnrt.fitting.mixing import Shares, network_gain
+from pfnrt.fitting.blending import Blend, network_gain
+from pfnrt.fitting.trees.forest import Forest, table_forest
 from pfnrt.tables.schema import Column, Kind, Schema
 from tests.support.tables import assert_same, rows_of
 
@@ -117,7 +116,7 @@ def test_a_pair_that_matters_is_found_and_stored(tmp_path, monkeypatch):
     fitted.save(tmp_path / "fit.pfn")
     for restored in (pfnrt.load(tmp_path / "fit.pfn"), pickle.loads(pickle.dumps(fitted))):
         assert_same(restored.predict_proba(X[5000:]), answers, 0)
-    monkeypatch.setattr(settings, "FEWEST_PAIR_ROWS", np.inf)
+    monkeypatch.setattr("pfnrt.fitting.trees.pairs.FEWEST_PAIR_ROWS", np.inf)
     without = TabPFNClassifier().fit(X[:5000], y[:5000]).predict_proba(X[5000:])
     assert auc > roc_auc_score(y[5000:], without[:, 1]) + 0.02
 
@@ -129,7 +128,7 @@ def test_columns_that_matter_alone_make_no_pair():
 
 @pytest.mark.parametrize("classes", [2, 3])
 def test_the_additive_model_smooths_the_trees_steps(classes, monkeypatch):
-    monkeypatch.setattr(settings, "NETWORK_PRICE", 1)  # which no gain can pay
+    monkeypatch.setattr("pfnrt.fitting.blending.NETWORK_PRICE", 1)  # which no gain can pay
     rng = np.random.default_rng(0)
     X = rng.normal(size=(4000, 10))
     logits = X @ rng.normal(0, 0.5, (10, classes))
@@ -141,7 +140,7 @@ def test_the_additive_model_smooths_the_trees_steps(classes, monkeypatch):
         return np.abs(fitted.predict_proba(X[1000:]) - truth).mean()
 
     smoothed = error()
-    monkeypatch.setattr(settings, "ADDITIVE_WORK", 0)
+    monkeypatch.setattr("pfnrt.fitting.trees.additive.ADDITIVE_WORK", 0)
     assert smoothed < 0.8 * error()
 
 
@@ -165,6 +164,6 @@ def test_rows_of_one_group_are_less_evidence_of_a_gain():
     network, trees = np.repeat(rng.normal(size=(2, 200, 2)), 4, axis=1)
     held = rows_of(np.arange(800.0)[:, None], np.repeat(rng.integers(2, size=200), 4))
     logits = network[held.source], trees[held.source], np.zeros(2)
-    gain, error = network_gain(Shares(0.5), *logits, held)
+    gain, error = network_gain(Blend(0.5), *logits, held)
     grouped = type(held)(held.features, held.task, held.weights, held.source // 4, held.source)
-    assert network_gain(Shares(0.5), *logits, grouped) == pytest.approx((gain, 2 * error))
+    assert network_gain(Blend(0.5), *logits, grouped) == pytest.approx((gain, 2 * error))

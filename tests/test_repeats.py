@@ -10,8 +10,8 @@ from hypothesis import strategies as st
 from sklearn.metrics import log_loss
 
 from pfnrt import TabPFNClassifier, TabPFNRegressor
-from pfnrt.fitting.folds import NEVER, deal_folds
 from pfnrt.fitting.rows import distinct_rows
+from pfnrt.fitting.rows.folds import NEVER, deal_folds
 from pfnrt.fitting.tasks import Regression
 from tests.support.tables import assert_same, blobs, rows_of
 

@@ -1,4 +1,5 @@
 from collections.abc import Callable, Iterable, Sequence
+from enum import Enum
 from os import PathLike
 from typing import Any
 
@@ -15,14 +16,15 @@ _Cell = None | bool | int | float | str | tuple[float]
 
 class UnreadableCell(ValueError): ...
 
+class RecipeKind(Enum):
+    plain = 0
+    hybrid = 1
+    published = 2
+
 class Capabilities:
+    kind: RecipeKind
     is_regression: bool
     classes: int
-    takes_weights: bool
-    takes_groups: bool
-    takes_scores: bool
-    with_trees: bool
-    follows_package: bool
     even_quantiles: int
 
 class Model:
@@ -294,6 +296,7 @@ def make_forest(
     node_cuts: NDArray[Any],
     leaves: NDArray[Any],
 ) -> Part: ...
+def tree_weight(context: Context) -> float: ...
 def background_rows(rows: int, width: int) -> list[int]: ...
 def recipe_sizes(name: str) -> tuple[int, int]: ...
 def is_missing_code(text: str) -> bool: ...

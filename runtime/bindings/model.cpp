@@ -28,15 +28,15 @@ std::map<std::string, size_t> write_weights(const std::filesystem::path& path,
 }  // namespace
 
 void bind_model(py::module_& module) {
+  py::enum_<RecipeKind>(module, "RecipeKind")
+      .value("plain", RecipeKind::plain)
+      .value("hybrid", RecipeKind::hybrid)
+      .value("published", RecipeKind::published);
   py::class_<Capabilities>(module, "Capabilities")
       .def_readonly("is_regression", &Capabilities::is_regression)
       .def_readonly("classes", &Capabilities::classes)
-      .def_readonly("takes_weights", &Capabilities::takes_weights)
-      .def_readonly("takes_groups", &Capabilities::takes_groups)
-      .def_readonly("takes_scores", &Capabilities::takes_scores)
-      .def_readonly("follows_package", &Capabilities::follows_package)
-      .def_readonly("even_quantiles", &Capabilities::even_quantiles)
-      .def_readonly("with_trees", &Capabilities::with_trees);
+      .def_readonly("kind", &Capabilities::kind)
+      .def_readonly("even_quantiles", &Capabilities::even_quantiles);
   py::class_<Model, std::shared_ptr<Model>>(module, "Model")
       .def_static("load", load_model, "folder"_a, WithoutGil())
       .def_readonly("hash", &Model::hash)
@@ -61,6 +61,7 @@ void bind_model(py::module_& module) {
            })
       .def("context_graph", [](const Model& model) { return view_of(model.context_graph); })
       .def("query_graph", [](const Model& model) { return view_of(model.query_graph); });
+  module.def("tree_weight", &Context::tree_weight);
   module.def("write_weights", write_weights);
   module.def("recipe_sizes", [](const std::string& name) {
     const Recipe& recipe = find_recipe(name);

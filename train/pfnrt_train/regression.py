@@ -8,14 +8,8 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor
 
-from pfnrt import _runtime
-from pfnrt.fitting import network as fitting
-from pfnrt.fitting.bounds import bounds
-from pfnrt.fitting.request import Request
-from pfnrt.fitting.rows import Rows
-from pfnrt.fitting.tasks import Regression
+from pfnrt import _runtime, fitting
 from pfnrt.models.finding import open_model
-from pfnrt.tables.frames import as_frame
 from pfnrt_export.row_attention.network import Network
 from pfnrt_train.prior import continuous
 from pfnrt_train.prior.sampler import Sampler, upload
@@ -66,17 +60,21 @@ def draw_table(rng: np.random.Generator, prior: Collection[str], n: int) -> Tabl
 
 
 def _sides(targets: Tensor, n: int) -> Tensor:
-    lowest, highest = bounds(targets[:n].numpy(), np.ones(n))
+    lowest, highest = fitting.bounds(targets[:n].numpy(), np.ones(n))
     return (targets[n:] == highest).float() - (targets[n:] == lowest).float()
 
 
 def _record(table: Table, n: int) -> tuple[NDArray[np.float32], ...]:
     """The network's context and test rows, and those rows' scores when its outputs are zero."""
     values, model = table.values.double().numpy(), open_model("tandem-regression")
-    task, options = Regression(table.targets[:n].numpy()), _runtime.Options(alternates=False)
-    request = Request(as_frame(values[:n]), task, np.ones(n), None, model, options, threads=1)
-    network = fitting.Network(request, schema_of(values, table.categorical.tolist()), None)
-    context = network.fit(Rows(values[:n], task, request.weights, np.arange(n), np.arange(n)))
+    task, options = (
+        fitting.Regression(table.targets[:n].numpy()),
+        _runtime.Options(alternates=False),
+    )
+    network = fitting.Network(
+        model, options, 1, schema_of(values, table.categorical.tolist()), task
+    )
+    context = network.fit(fitting.Rows(values[:n], task, np.ones(n), np.arange(n), np.arange(n)))
     engine = RecordingEngine(model.sizes["outputs"])
     start = network.scores(context, values[n:], engine=engine)
     return engine.context[0], engine.test[0], start.astype(np.float32)

@@ -17,7 +17,7 @@ from pfnrt.tables.frames import Frame
 from pfnrt.tables.schema import Column, Kind, Schema
 
 if TYPE_CHECKING:
-    from pfnrt.fitting.request import Request
+    from pfnrt.fitting import Request
 
 
 def _sorted_categories(source: _runtime.Source) -> list[str]:

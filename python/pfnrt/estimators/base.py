@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Mapping
-from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -13,17 +12,15 @@ from sklearn.utils.validation import check_is_fitted
 
 from pfnrt import _runtime, engines
 from pfnrt.estimators.layout import Layout, naming_of
-from pfnrt.estimators.training import group_codes
 from pfnrt.models.finding import open_model
 from pfnrt.predictor.notes import Notes, origin_of
 from pfnrt.predictor.predictor import Predictor, start
 from pfnrt.support.parameters import positive, thread_limit
-from pfnrt.tables.frames import Frame, is_record
+from pfnrt.tables.frames import is_record
 from pfnrt.tables.unseen import check_policy
 
 if TYPE_CHECKING:
-    from pfnrt.fitting.request import Request
-    from pfnrt.fitting.tasks import Task
+    from pfnrt.fitting import Examples, Request
 
 
 def _name_of(y: Any) -> str | None:
@@ -90,20 +87,8 @@ class TabPFNEstimator(BaseEstimator):
 
         A stored fit `may_fall_back` to the CPU, on a machine that lacks its engine or device.
         """
-        return self._publish(self._start(fit, may_fall_back))
-
-    def _start(self, fit: _runtime.Fit, may_fall_back: bool = False) -> Predictor:
-        # scikit-learn's tools ask about made-up rows, which are no sign of drift.
-        return start(fit, self.get_params() | {"on_drift": "ignore"}, may_fall_back)
-
-    def _adopt_new(self, fit: _runtime.Fit, request: "Request", y: Any, **extra: Any) -> Self:
-        """With a record of what it was fitted on, and `extra` notes."""
-        notes, rows = Notes.of(fit), int(np.count_nonzero(request.weights))
-        origin = origin_of(str(self.model), rows, _name_of(y))
-        notes = replace(notes, origin=origin, extra=notes.extra | extra)
-        groups = None if request.groups is None else len(np.unique(request.groups))
-        predictor = self._start(fit.replace(notes=notes.to_json()))
-        return self._publish(predictor.summarised(fit.background, groups))
+        # scikit-learn's tools ask about synthetic rows, which are no sign of drift.
+        return self._publish(start(fit, self.get_params() | {"on_drift": "ignore"}, may_fall_back))
 
     def _publish(self, predictor: Predictor) -> Self:
         self._predictor = predictor
@@ -115,7 +100,8 @@ class TabPFNEstimator(BaseEstimator):
 
     def _seed(self, model: _runtime.Model) -> int:
         drawn = int(check_random_state(self.random_state).randint(2**31))
-        if model.capabilities.follows_package and isinstance(self.random_state, int | np.integer):
+        is_published = model.capabilities.kind == _runtime.RecipeKind.published
+        if is_published and isinstance(self.random_state, int | np.integer):
             return int(self.random_state)
         return drawn
 
@@ -126,16 +112,12 @@ class TabPFNEstimator(BaseEstimator):
         return dict(self.get_params())
 
     def _request(
-        self,
-        frame: Frame,
-        task: "Task",
-        weights: NDArray[np.float64],
-        groups: Any,
-        class_type: str = "int64",
+        self, examples: "Examples", y: Any, decision: _runtime.Decision | None = None, **notes: Any
     ) -> "Request":
-        """Checks the parameters."""
-        from pfnrt.fitting.request import Request
+        """Checks the parameters. `notes` are further fields of the fit's Notes."""
+        from pfnrt.fitting import Request
 
+        task = examples.task
         model = open_model(self.model, task.native.is_regression)
         if model.capabilities.is_regression != task.native.is_regression:
             kind = "Regressor" if model.capabilities.is_regression else "Classifier"
@@ -144,16 +126,16 @@ class TabPFNEstimator(BaseEstimator):
         engines.candidates(self.engine, self.device, self.precision)
         check_policy(self.on_unseen)
         members = 0 if self.n_estimators is None else positive("n_estimators", self.n_estimators)
+        origin = origin_of(str(self.model), int(np.count_nonzero(examples.weights)), _name_of(y))
+        names = naming_of(examples.frame)
         return Request(
-            frame,
-            task,
-            weights,
-            group_codes(groups, frame.shape[0]),
+            examples,
             model,
             self._options(members, self._seed(model)),
             thread_limit(self.n_threads),
             self.categorical_features,
-            Notes(self._stored_parameters(), class_type, naming_of(frame)),
+            Notes(self._stored_parameters(), names=names, origin=origin, **notes),
+            decision,
         )
 
     def _checked(self, X: Any) -> Any:

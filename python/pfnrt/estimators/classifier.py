@@ -13,7 +13,7 @@ from sklearn.utils.class_weight import compute_class_weight
 from pfnrt import _runtime
 from pfnrt.estimators.base import TabPFNEstimator
 from pfnrt.estimators.labels import class_names
-from pfnrt.estimators.training import labelled_frame, row_weights
+from pfnrt.estimators.training import group_codes, labelled_frame, row_weights
 from pfnrt.predictor.decisions import make_decision
 from pfnrt.predictor.predictor import Predictor
 
@@ -75,18 +75,19 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """`groups` names, for each row, the person or thing that it is one record of."""
-        from pfnrt.fitting import driver, tasks  # opening a fit needs none of it
+        from pfnrt import fitting  # opening a fit needs none of it
 
         frame, classes, codes = labelled_frame(X, y)
         weights = row_weights(sample_weight, frame.shape[0])
         classes, codes = _weighed_classes(classes, codes, weights)
         factors = self._class_factors(classes, np.bincount(codes, weights))
-        task = tasks.Classification(codes, class_names(classes), factors)
+        task = fitting.Classification(codes, class_names(classes), factors)
         rows = np.bincount(codes[weights > 0])
         decision = make_decision(classes, self.threshold, self.positive, rows)
-        request = self._request(frame, task, weights, groups, classes.dtype.str)
-        fit = driver.fit(request).replace(decision=decision)
-        self._adopt_new(fit, request, y, class_rows=rows.tolist())
+        examples = fitting.Examples(frame, task, weights, group_codes(groups, frame.shape[0]))
+        extra = {"class_rows": rows.tolist()}
+        request = self._request(examples, y, decision, class_type=classes.dtype.str, extra=extra)
+        self._publish(fitting.fit(request))
         self.classes_ = classes
         return self
 

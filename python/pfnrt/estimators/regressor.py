@@ -11,7 +11,7 @@ from sklearn.base import RegressorMixin
 from pfnrt import _runtime
 from pfnrt.estimators.base import TabPFNEstimator
 from pfnrt.estimators.targets import checked_targets, rates_and_exposures, warn_of_strays
-from pfnrt.estimators.training import check_target_rows, row_weights, training_frame
+from pfnrt.estimators.training import check_target_rows, group_codes, row_weights, training_frame
 
 
 class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
@@ -53,18 +53,19 @@ class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
 
         With an `exposure`, such as the years insured, y is taken to grow in proportion to it.
         """
-        from pfnrt.fitting import driver, tasks  # opening a fit needs none of it
+        from pfnrt import fitting  # opening a fit needs none of it
 
         frame, targets = training_frame(X), checked_targets(y)
         check_target_rows(frame, targets)
         weights = row_weights(sample_weight, frame.shape[0])
-        task = tasks.Regression(targets)
+        task = fitting.Regression(targets)
         if exposure is not None:
             rates, exposures = rates_and_exposures(targets, exposure, weights)
-            task, weights = tasks.Regression(rates, exposures=exposures), weights * exposures
-        request = self._request(frame, task, weights, groups)
+            task, weights = fitting.Regression(rates, exposures=exposures), weights * exposures
+        examples = fitting.Examples(frame, task, weights, group_codes(groups, frame.shape[0]))
+        request = self._request(examples, y)
         warn_of_strays(targets, weights)
-        return self._adopt_new(driver.fit(request), request, y)
+        return self._publish(fitting.fit(request))
 
     def predict(self, X: Any, *, exposure: Any = None) -> NDArray[np.float64]:
         """Each row's expected value. A fit with exposures gives a rate, unless given them here."""

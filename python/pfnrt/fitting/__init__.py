@@ -1,1 +1,35 @@
-"""How a table becomes a Fit. `driver.fit` lists the steps."""
+"""How a table becomes a Fit. `driver.fit` lists the steps.
+
+Estimators need only `fit` and its request. The single steps are for training, which must show a
+network what a fit will, and for evaluation's cautions.
+"""
+
+from pfnrt.fitting.driver import fit
+from pfnrt.fitting.features.derived import add_derived
+from pfnrt.fitting.features.screening import screen
+from pfnrt.fitting.features.table import Table
+from pfnrt.fitting.network import Network
+from pfnrt.fitting.request import Examples, Request
+from pfnrt.fitting.rows import Rows, distinct_rows
+from pfnrt.fitting.rows.near_copies import has_near_copies
+from pfnrt.fitting.rows.weights import evened
+from pfnrt.fitting.tasks import Classification, Regression, Task
+from pfnrt.fitting.tasks.bounds import bounds
+
+__all__ = [
+    "Classification",
+    "Examples",
+    "Network",
+    "Regression",
+    "Request",
+    "Rows",
+    "Table",
+    "Task",
+    "add_derived",
+    "bounds",
+    "distinct_rows",
+    "evened",
+    "fit",
+    "has_near_copies",
+    "screen",
+]

@@ -7,16 +7,25 @@ from scipy.optimize import minimize
 from scipy.special import log_softmax, softmax
 
 from pfnrt import _runtime
-from pfnrt.fitting import settings
 from pfnrt.fitting.network import Network
 from pfnrt.fitting.parts import Parts
 from pfnrt.fitting.rows import Rows
-from pfnrt.fitting.tasks import Floats
-from pfnrt.fitting.trees import Trees
+from pfnrt.fitting.rows.folds import FOLDS
+from pfnrt.fitting.trees.growing import LEAST_BLEND_WEIGHT, Trees
+from pfnrt.support.statistics import Floats
+
+# A context costs the cube of its rows. Where the trees lead, a shorter one adds nearly as much.
+TRIAL_ROWS, FULL_ROWS, TRIAL_WORK, MOST_TRIAL_HELD_OUT = 1536, 2560, 640**3, 8000
+# From so many rows on, it is kept only if it saves its price in log loss, plus a standard error.
+FEWEST_JUDGED_ROWS, NETWORK_PRICE = 750, 0.002 / 500_000  # by the multiply-add: 0.002 for 10 µs
+JUDGING_WORK, ENOUGH_HELD_OUT, CLEAR_GAIN = 2 * TRIAL_ROWS**3, 1000, 2.5  # that end its trials
+# What is believed before any row is seen, and how firmly. A few rows should move little.
+USUAL_TREE_WEIGHTS = {150: 0.03, 400: 0.2, 2000: 0.35, 5000: 0.75}  # by the table's rows
+WEIGHT_SPREAD, SHARPNESS_SPREAD, SHARPNESS_RANGE = 0.12, 0.05, (0.5, 1.5)
 
 
 @dataclass(frozen=True)
-class Shares:
+class Blend:
     """logits = prior + sharpness × (the weighted mean of the parts' logits − prior)"""
 
     trees: float
@@ -30,15 +39,15 @@ def _log_prior(rows: Rows) -> Floats:
     return np.log(np.bincount(rows.task.targets) / len(rows))
 
 
-def find_shares(network: Floats, trees: Floats, prior: Floats, held: Rows, rows: int) -> Shares:
+def find_blend(network: Floats, trees: Floats, prior: Floats, held: Rows, rows: int) -> Blend:
     """`network` and `trees` are the logits of the `held` rows, among a table's `rows`."""
-    by_rows = settings.USUAL_TREE_SHARES
+    by_rows = USUAL_TREE_WEIGHTS
     usual = [np.interp(rows, list(by_rows), list(by_rows.values())), 1]
-    spreads = np.array([settings.SHARE_SPREAD, settings.SHARPNESS_SPREAD])
+    spreads = np.array([WEIGHT_SPREAD, SHARPNESS_SPREAD])
 
     def loss_and_slopes(point: Floats) -> tuple[float, Floats]:
-        share, sharpness = point
-        mixed = network + share * (trees - network) - prior
+        weight, sharpness = point
+        mixed = network + weight * (trees - network) - prior
         logits = prior + sharpness * mixed
         errors = softmax(logits, axis=1)
         errors[np.arange(len(held)), held.task.targets] -= 1
@@ -48,20 +57,20 @@ def find_shares(network: Floats, trees: Floats, prior: Floats, held: Rows, rows:
         loss = held.weights.sum() * held.task.loss(logits, held.weights) + surprise @ surprise / 2
         return loss, slopes + surprise / spreads
 
-    bounds = [(0, 1), settings.SHARPNESS_RANGE]
-    share, sharpness = minimize(loss_and_slopes, usual, jac=True, bounds=bounds).x
-    if min(share, 1 - share) < settings.LEAST_SHARE:
-        share = round(share)
-    return Shares(float(share), float(sharpness))
+    bounds = [(0, 1), SHARPNESS_RANGE]
+    weight, sharpness = minimize(loss_and_slopes, usual, jac=True, bounds=bounds).x
+    if min(weight, 1 - weight) < LEAST_BLEND_WEIGHT:
+        weight = round(weight)
+    return Blend(float(weight), float(sharpness))
 
 
 def network_gain(
-    shares: Shares, network: Floats, trees: Floats, prior: Floats, held: Rows
+    blend: Blend, network: Floats, trees: Floats, prior: Floats, held: Rows
 ) -> tuple[float, float]:
     """The log loss a row that the mix saves against the trees alone, and its standard error."""
     mixed, alone = (
         log_softmax(each.logits(network, trees, prior), axis=1)[range(len(held)), held.task.targets]
-        for each in (shares, replace(shares, trees=1))
+        for each in (blend, replace(blend, trees=1))
     )
     weights = held.weights / held.weights.sum()
     gain = np.average(mixed - alone, weights=weights)
@@ -71,54 +80,47 @@ def network_gain(
 
 def _try_network(
     network: Network, rows: Rows, trees: Trees
-) -> tuple[Shares, _runtime.Context | None]:
-    """The shares, from as many folds as they need; and a context that could be the final one.
+) -> tuple[Blend, _runtime.Context | None]:
+    """The blend, from as many folds as it needs; and a context that could be the final one.
 
     The network takes some thirty times as long as the trees to answer, so it must gain its price
     beyond noise. On a short table no gain could show so clearly, and it usually has one.
     """
-    fold_rows, prior = len(rows) * (1 - 1 / settings.FOLDS), _log_prior(rows)
-    work = network.views * min(fold_rows, settings.TRIAL_ROWS) ** 3
-    is_judged = len(rows) >= settings.FEWEST_JUDGED_ROWS
-    price = settings.NETWORK_PRICE * network.work_a_row(min(len(rows), settings.TRIAL_ROWS))
-    affordable = (settings.JUDGING_WORK if is_judged else settings.TRIAL_WORK) // work
+    fold_rows, prior = len(rows) * (1 - 1 / FOLDS), _log_prior(rows)
+    work = network.subsamples * min(fold_rows, TRIAL_ROWS) ** 3
+    is_judged = len(rows) >= FEWEST_JUDGED_ROWS
+    price = NETWORK_PRICE * network.work_a_row(min(len(rows), TRIAL_ROWS))
+    affordable = (JUDGING_WORK if is_judged else TRIAL_WORK) // work
     scored, logits = np.empty(0, np.int64), np.empty((0, len(prior)))
     for fold in range(int(np.clip(affordable, 1, trees.folds.max() + 1))):
-        context = network.fit(rows.take(trees.folds != fold), settings.TRIAL_ROWS)
-        chosen = np.flatnonzero(trees.folds == fold)[: settings.MOST_TRIAL_HELD_OUT]
+        context = network.fit(rows.take(trees.folds != fold), TRIAL_ROWS)
+        chosen = np.flatnonzero(trees.folds == fold)[:MOST_TRIAL_HELD_OUT]
         scored = np.append(scored, chosen)
         logits = np.vstack([logits, network.scores(context, rows.features[chosen])])
         evidence = logits, trees.held_out[scored], prior, rows.take(scored)
-        shares = find_shares(*evidence, len(rows))
-        gain, error = network_gain(shares, *evidence)
+        blend = find_blend(*evidence, len(rows))
+        gain, error = network_gain(blend, *evidence)
         surplus = gain - price
-        is_clear = not -error < surplus < settings.CLEAR_GAIN * error
-        if is_judged and (is_clear or len(scored) >= settings.ENOUGH_HELD_OUT):
+        is_clear = not -error < surplus < CLEAR_GAIN * error
+        if is_judged and (is_clear or len(scored) >= ENOUGH_HELD_OUT):
             break
     if is_judged and surplus < error:
-        shares = replace(shares, trees=1.0)
-    return shares, context if fold_rows > settings.TRIAL_ROWS else None
+        blend = replace(blend, trees=1.0)
+    return blend, context if fold_rows > TRIAL_ROWS else None
 
 
-def join_by_shares(network: Network, rows: Rows, trees: Trees | None, factors: Floats) -> Parts:
-    """What the shares leave goes to the prior. A class's factor moves its logit alone."""
-    request, context = network.request, None
-    if trees is None:
-        shares = Shares(trees=0.0)
-    elif request.tree_share is None:
-        shares, context = _try_network(network, rows, trees)
-    else:
-        shares = Shares(request.tree_share)
-    if shares.trees == 1:
+def blended(network: Network, rows: Rows, trees: Trees | None, factors: Floats) -> Parts:
+    """What the blend leaves goes to the prior. A class's factor moves its logit alone."""
+    blend, context = _try_network(network, rows, trees) if trees else (Blend(trees=0.0), None)
+    if blend.trees == 1:
         context = None
-    elif shares.trees < 0.5 or context is None:
-        most_rows = settings.FULL_ROWS if request.model.capabilities.with_trees else None
-        context = network.fit(rows, most_rows)
+    elif blend.trees < 0.5 or context is None:
+        context = network.fit(rows, FULL_ROWS if network.is_hybrid else None)
 
-    network_share = 1 - shares.trees if context else 0.0
-    of_network, of_trees = shares.sharpness * network_share, shares.sharpness * shares.trees
+    network_weight = 1 - blend.trees if context else 0.0
+    of_network, of_trees = blend.sharpness * network_weight, blend.sharpness * blend.trees
     prior, tilt = _log_prior(rows), np.log(factors)
     offsets = tilt + (1 - of_network - of_trees) * prior
     forest = trees.forest if trees and of_trees else None
-    shown = {"network": network_share, "trees": shares.trees}
+    shown = {"network": network_weight, "trees": blend.trees}
     return Parts(context, forest, of_network, of_trees, offsets, prior + tilt, shown)

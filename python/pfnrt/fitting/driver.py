@@ -5,83 +5,110 @@ from dataclasses import replace
 import numpy as np
 
 from pfnrt import _runtime
-from pfnrt.fitting import settings
-from pfnrt.fitting.additive import with_additive
-from pfnrt.fitting.calibration import calibrated
-from pfnrt.fitting.derived import add_derived
-from pfnrt.fitting.hints import join_by_hints
-from pfnrt.fitting.mixing import join_by_shares
-from pfnrt.fitting.near_copies import warn_of_near_copies
+from pfnrt.fitting.blending import blended
+from pfnrt.fitting.features.derived import add_derived
+from pfnrt.fitting.features.screening import screen
+from pfnrt.fitting.features.table import read_table
 from pfnrt.fitting.network import Network
-from pfnrt.fitting.parts import assemble
-from pfnrt.fitting.request import Request, read_table
+from pfnrt.fitting.parts import column_importance
+from pfnrt.fitting.regression.calibration import calibrated
+from pfnrt.fitting.regression.stacking import stacked
+from pfnrt.fitting.request import Request
 from pfnrt.fitting.rows import distinct_rows
-from pfnrt.fitting.screening import screen
-from pfnrt.fitting.tasks import Classification, Regression
-from pfnrt.fitting.trees import grow_trees
-from pfnrt.fitting.weights import evened, repeated_rows, thinned
+from pfnrt.fitting.rows.near_copies import warn_of_near_copies
+from pfnrt.fitting.rows.weights import evened, repeated_rows, thinned
+from pfnrt.fitting.tasks import Classification, standardised
+from pfnrt.fitting.trees.additive import with_additive
+from pfnrt.fitting.trees.growing import grow_trees
+from pfnrt.predictor.predictor import Predictor, start
 from pfnrt.support.progress import progress_bar
+from pfnrt.tables.inference import infer_schema
+
+LONG_CELLS = 100_000  # a table that gets a progress bar
 
 
-def fit(request: Request) -> _runtime.Fit:
-    """A step is left out where the model's recipe cannot use it."""
-    capabilities, seed = request.model.capabilities, request.options.seed
-    if request.groups is not None and not capabilities.takes_groups:
+def fit(request: Request) -> Predictor:
+    """Only a hybrid recipe takes weights, groups, derived features and trees."""
+    given, model, threads = request.examples, request.model, request.threads
+    recipe, seed = model.capabilities.kind, request.options.seed
+    is_hybrid = recipe == _runtime.RecipeKind.hybrid
+    if given.groups is not None and not is_hybrid:
         raise ValueError(
-            f"A model of the {request.model.recipe} recipe takes no groups: use the default model"
+            f"A model of the {model.recipe} recipe takes no groups: use the default model"
         )
 
     # 1. Rows of next to no weight leave, before anything is learnt from them.
-    given, request = request, request.reweighted(thinned(request.task, request.weights))
-    task = request.task.standardised(request.weights, capabilities.even_quantiles)
-    request = replace(request, task=task)
+    kept = given.reweighted(thinned(given.task, given.weights))
+    task = standardised(kept.task, kept.weights, model.capabilities.even_quantiles)
 
     # 2. Cells become numbers.
-    table = read_table(request)
+    schema = request.schema or infer_schema(kept.frame, request.categorical_features, is_hybrid)
+    table = read_table(kept.frame, schema, recipe)
 
     # 3. Copies of a row become its weight, or else its weight becomes copies.
-    if capabilities.takes_weights:
-        texts = table.fingerprints()
-        rows = distinct_rows(table.features, task, request.weights, request.groups, texts)
+    if is_hybrid:
+        rows = distinct_rows(table.features, task, kept.weights, kept.groups, table.fingerprints())
         rows, class_weights = evened(rows)
+        if kept.groups is None:
+            warn_of_near_copies(rows, table.schema.level_counts)
     else:
-        rows, class_weights = repeated_rows(table.features, task, request.weights), np.ones(1)
-    if capabilities.takes_groups and request.groups is None:
-        warn_of_near_copies(rows, table.schema.level_counts)
+        rows, class_weights = repeated_rows(table.features, task, kept.weights), np.ones(1)
 
     with progress_bar() as bar:
-        step = bar.add_task("Fitting", total=1, visible=table.features.size > settings.LONG_CELLS)
-
-        # 4. Dates, categories of many levels and free text give more slots.
-        if capabilities.takes_scores:
+        step = bar.add_task("Fitting", total=1, visible=table.features.size > LONG_CELLS)
+        for_network, trees = None, None
+        if is_hybrid:
+            # 4. Dates, categories of many levels and free text give more features.
             table, rows = add_derived(table, rows, seed)
+            level_counts = table.schema.level_counts
 
-        # 5. Slots of noise are screened out, and 6. trees are grown, one model a fold.
-        network_slots, trees = None, None
-        if capabilities.with_trees:
-            network_slots, tree_slots = screen(rows, table.schema)
+            # 5. Features of noise are screened out.
+            for_network, for_trees = screen(rows, table.schema)
+
+            # 6. Trees are grown, one model a fold.
             trees = grow_trees(
                 rows,
-                table.schema.level_counts,
-                tree_slots,
+                level_counts,
+                for_trees,
                 seed,
-                request.threads,
+                threads,
                 report=lambda done: bar.update(step, completed=done),
             )
             if trees and isinstance(task, Classification):
-                trees = with_additive(trees, rows, network_slots, table.schema.level_counts)
+                trees = with_additive(trees, rows, for_network, level_counts)
 
         # 7. The network's context is fitted, and joined to the trees.
-        network = Network(request, table.schema, network_slots)
+        network = Network(model, request.options, threads, table.schema, task, for_network)
         if isinstance(task, Classification):
-            parts = join_by_shares(network, rows, trees, task.factors * class_weights)
+            parts, native = blended(network, rows, trees, task.factors * class_weights), task.native
         else:
-            parts = join_by_hints(network, rows, trees)
-
-        # 8. A regression's totals are set right, and its intervals past the last date.
-        native = task.native
-        if isinstance(task, Regression):
-            parts, native = calibrated(parts, table, network, given)
+            # 8. A regression's totals are set right, and its intervals past the last date.
+            parts, native = calibrated(stacked(network, rows, trees), network, table, kept, given)
 
     # 9. The parts, a sample of the rows and the notes make the Fit.
-    return assemble(parts, native, table, network, rows, trees)
+    schema, importance = table.schema, []
+    if for_network is not None:
+        alike = np.isin(np.arange(schema.width), for_network).astype(float)
+        gains = trees.gains if trees and trees.gains.any() else alike
+        importance = column_importance(schema, rows.features, gains)
+    background = table.features[_runtime.background_rows(*table.features.shape)]
+    notes = replace(
+        request.notes,
+        left_out={column.name: column.reason for column in schema.columns if column.reason},
+        extra=request.notes.extra | {"shares": parts.blend_weights},
+    )
+    fitted = _runtime.Fit(
+        schema.native,
+        native,
+        parts.context,
+        parts.forest,
+        parts.mix(importance),
+        background,
+        notes.to_json(),
+    ).replace(decision=request.decision)
+
+    # 10. Its engine starts, and its answers for some of the rows are what drift is measured from.
+    # scikit-learn's tools ask about synthetic rows, which are no sign of drift.
+    predictor = start(fitted, notes.parameters | {"on_drift": "ignore"}, may_fall_back=False)
+    groups = None if given.groups is None else len(np.unique(given.groups))
+    return predictor.summarised(background, groups)

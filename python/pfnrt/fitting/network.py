@@ -5,65 +5,77 @@ from dataclasses import dataclass
 import numpy as np
 
 from pfnrt import _runtime
-from pfnrt.fitting import settings
-from pfnrt.fitting.request import Request
+from pfnrt.fitting.features.screening import NETWORK_FEATURES
 from pfnrt.fitting.rows import Rows
-from pfnrt.fitting.tasks import Floats, Indices
+from pfnrt.fitting.tasks import Task
+from pfnrt.support.statistics import Floats, Indices
 from pfnrt.tables.schema import Schema
+
+# Multiply-adds of one answer: in the layers, and in the regressions for each training cell.
+NETWORK_WORK, WORK_A_CELL = 400_000, 6
+FULL_SUBSAMPLES = 3  # more subsamples split the work of these
 
 
 @dataclass(frozen=True)
 class Network:
-    request: Request
+    model: _runtime.Model
+    options: _runtime.Options
+    threads: int
     schema: Schema
-    slots: Indices | None  # None leaves the choice to the runtime, as in a fit from C
+    task: Task
+    feature_ids: Indices | None = None  # None leaves the choice to the runtime, as in a fit from C
 
     @property
-    def views(self) -> int:
-        """With more classes than the network has, one label of each view pools the rest."""
-        classes = self.request.task.strata.max() + 1
-        most = self.request.model.capabilities.classes
+    def is_hybrid(self) -> bool:
+        return self.model.capabilities.kind == _runtime.RecipeKind.hybrid
+
+    @property
+    def subsamples(self) -> int:
+        """With more classes than the network has, one label of each subsample pools the rest."""
+        classes, most = self.task.strata.max() + 1, self.model.capabilities.classes
         return 1 if classes <= max(most, 1) else int(-(-classes // (most - 1)))
 
     def work_a_row(self, rows: int) -> int:
         """Roughly, the multiply-adds of an answer, if the regressions learn from so many rows."""
-        levels = self.schema.level_counts[self.slots]
-        features = min(int(np.where(levels > 2, levels, 1).sum()), settings.NETWORK_SLOTS)
-        return self.views * (settings.NETWORK_WORK + settings.WORK_A_CELL * rows * features)
+        levels = self.schema.level_counts[self.feature_ids]
+        features = min(int(np.where(levels > 2, levels, 1).sum()), NETWORK_FEATURES)
+        return self.subsamples * (NETWORK_WORK + WORK_A_CELL * rows * features)
 
     def fit(
-        self, rows: Rows, most_rows: int | None = None, hints: Floats | None = None
+        self, rows: Rows, most_rows: int | None = None, out_of_fold: Floats | None = None
     ) -> _runtime.Context | None:
-        """None if no slot varies. A view costs the cube of its rows."""
-        request, options = self.request, self.request.options
-        if self.slots is not None and not len(self.slots):
+        """None if no feature varies. A subsample costs the cube of its rows.
+
+        `out_of_fold` has the trees' predictions of a regression's targets.
+        """
+        options = self.options
+        if self.feature_ids is not None and not len(self.feature_ids):
             return None
         if most_rows:
-            crowding = max(self.views / settings.FULL_VIEWS, 1)
+            crowding = max(self.subsamples / FULL_SUBSAMPLES, 1)
             options = options.with_rows(round(most_rows / crowding ** (1 / 3)))
-        capabilities = request.model.capabilities
         return _runtime.Context.fit(
-            request.model,
+            self.model,
             self.schema.native,
             rows.features,
             options,
-            request.threads,
+            self.threads,
             **rows.task.for_context(),
-            hints=hints,
-            weights=rows.weights if capabilities.takes_weights else None,
-            groups=rows.groups if capabilities.takes_groups else None,
-            slots=self.slots,
+            hints=out_of_fold,
+            weights=rows.weights if self.is_hybrid else None,
+            groups=rows.groups if self.is_hybrid else None,
+            slots=self.feature_ids,
         )
 
     def scores(
         self,
         context: _runtime.Context | None,
         features: Floats,
-        hinting: _runtime.Part | None = None,
+        forest: _runtime.Part | None = None,
         engine: object = "float32",
     ) -> Floats:
-        task = self.request.task.native
+        """The network's own. A regression's also reads the predictions of its `forest`."""
+        task = self.task.native
         mix = _runtime.Mix(1, 0, [0.0] * task.width)
-        alone = _runtime.Fit(self.schema.native, task, context, hinting, mix, np.empty(0), "")
-        predictor = _runtime.Predictor(alone, engine, self.request.threads)
-        return predictor.scores(features).astype(float)
+        alone = _runtime.Fit(self.schema.native, task, context, forest, mix, np.empty(0), "")
+        return _runtime.Predictor(alone, engine, self.threads).scores(features).astype(float)

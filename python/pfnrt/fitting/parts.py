@@ -1,16 +1,14 @@
-"""The fitted parts, and how they become a Fit."""
+"""The fitted parts, and how their scores are mixed."""
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
 from pfnrt import _runtime
-from pfnrt.fitting import settings
-from pfnrt.fitting.network import Network
-from pfnrt.fitting.request import Table
-from pfnrt.fitting.rows import Rows
-from pfnrt.fitting.tasks import Floats
-from pfnrt.fitting.trees import Trees
+from pfnrt.support.statistics import Floats
+from pfnrt.tables.schema import Schema
+
+COMMON_NEW_LEVELS = 0.02  # where more rows have a level of their own, an unseen one is usual
 
 
 @dataclass(frozen=True)
@@ -23,49 +21,25 @@ class Parts:
     tree_factor: float
     offsets: Floats
     prior: Floats  # the scores of a row of which nothing is known
-    shares: dict[str, float]  # for the user
-    large: tuple[float, float] = (0, 0)  # the shift and score of large amounts: see Mix
+    blend_weights: dict[str, float]  # for the user
+    large: tuple[float, float] = (0, 0)  # the shift and score of large predictions: see Mix
+
+    def mix(self, importance: list[float]) -> _runtime.Mix:
+        """A missing value moves an answer towards the prior, by its column's `importance`."""
+        offsets, prior = self.offsets.tolist(), self.prior.tolist() if importance else []
+        factors = self.network_factor, self.tree_factor
+        return _runtime.Mix(*factors, offsets, importance, prior, *self.large)
 
 
-def _reliance(network: Network, rows: Rows, trees: Trees | None) -> list[float]:
-    """Each column's share of the slots' gains, unless training showed it gaps.
-
-    Without trees, the network's slots count alike.
-    """
-    schema, features = network.schema, rows.features
-    if network.slots is None:
-        return []
-    gains = np.isin(np.arange(schema.width), network.slots).astype(float)
-    if trees and trees.gains.any():
-        gains = trees.gains
+def column_importance(schema: Schema, features: Floats, gains: Floats) -> list[float]:
+    """Each column's fraction of the features' gains, or 0 if training showed it missing values."""
     # Squared, since trees gain a little from every column of noise.
-    shares = np.bincount(schema.owners, gains, schema.width).astype(float) ** 2
-    shares /= max(shares.sum(), 1e-30)
-    for j in np.flatnonzero(shares):
+    fractions = np.bincount(schema.owners, gains, schema.width).astype(float) ** 2
+    fractions /= max(fractions.sum(), 1e-30)
+    for j in np.flatnonzero(fractions):
         if np.isnan(features[:, j]).any():
-            shares[j] = 0
+            fractions[j] = 0
         elif schema.level_counts[j]:  # levels seen once tell how often a new one will come
             lone = (np.bincount(features[:, j].astype(int)) == 1).sum()
-            shares[j] *= lone <= settings.COMMON_NEW_LEVELS * len(features)
-    return list(shares)
-
-
-def assemble(
-    parts: Parts,
-    task: _runtime.Task,
-    table: Table,
-    network: Network,
-    rows: Rows,
-    trees: Trees | None,
-) -> _runtime.Fit:
-    reliance = _reliance(network, rows, trees)
-    prior = parts.prior.tolist() if reliance else []
-    offsets = parts.offsets.tolist()
-    mix = _runtime.Mix(
-        parts.network_factor, parts.tree_factor, offsets, reliance, prior, *parts.large
-    )
-    background = table.features[_runtime.background_rows(*table.features.shape)]
-    left_out = {column.name: column.reason for column in table.schema.columns if column.reason}
-    notes = replace(network.request.notes, left_out=left_out, extra={"shares": parts.shares})
-    schema = table.schema.native
-    return _runtime.Fit(schema, task, parts.context, parts.forest, mix, background, notes.to_json())
+            fractions[j] *= lone <= COMMON_NEW_LEVELS * len(features)
+    return list(fractions)

@@ -33,6 +33,7 @@ class Derivation(IntEnum):
 
 
 DAY = 86_400.0
+YEARS = (1800, 2200)  # a column of numbers that stays between these is taken for years
 # A date's cycles, and the period of each in seconds.
 CYCLES = {Derivation.HOUR: DAY, Derivation.WEEKDAY: 7 * DAY, Derivation.SEASON: 365 * DAY}
 

@@ -30,6 +30,7 @@ class Context {
   size_t width() const { return width_; }  // scores a row
   size_t members() const { return shape_.members; }
   double products() const { return model_->architecture->products(shape_); }
+  float tree_weight() const { return views_[0].recipe->tree_weight(); }
   size_t chunk_rows() const;  // the most that `score` takes
   std::vector<uint32_t> slots() const;
 

@@ -103,22 +103,27 @@ class FittedRecipe {
 
   // Whether members are averaged by their probabilities, and not by their scores.
   virtual bool averages_probabilities() const { return false; }
+
+  // The blend weight of the trees' predictions, in a regression's mean.
+  virtual float tree_weight() const { return 0; }
 };
 constexpr size_t kRecipeRows = 48;
 
-// What a driver of fits may ask of a recipe.
-struct Capabilities {
-  bool is_regression = false;
-  size_t classes = kMaxClasses;  // that one view tells apart
-  bool takes_weights = false;    // or else a row must be repeated
-  bool takes_groups = false;
-  // Derived slots: scores for words and for categories of many levels, and the cycles of dates.
-  bool takes_scores = false;
-  bool with_trees = false;  // boosted trees join it, by a share or as its hints
+// Which steps of a fit surround the recipe.
+enum class RecipeKind {
+  plain,   // the network alone: a row's weight becomes copies of it
+  hybrid,  // it takes weights, groups and derived features, and boosted trees join it
   // It answers as its authors' package does, so it takes the user's seed as it is, and nothing may
   // bound or adjust its answers.
-  bool follows_package = false;
-  uint32_t even_quantiles = 0;  // see Task
+  published,
+};
+
+// What a driver of fits may ask of a recipe.
+struct Capabilities {
+  RecipeKind kind = RecipeKind::plain;
+  bool is_regression = false;
+  size_t classes = kMaxClasses;  // that one view tells apart
+  uint32_t even_quantiles = 0;   // see Task
 };
 
 struct Recipe {

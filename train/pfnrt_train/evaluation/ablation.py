@@ -13,7 +13,7 @@ import pandas as pd
 
 from pfnrt import TabPFNClassifier, _runtime
 from pfnrt.analysis.metrics import measure
-from pfnrt.fitting.request import Request
+from pfnrt.fitting import Request
 from pfnrt.models.finding import open_model
 from pfnrt_train.evaluation import comparison
 from pfnrt_train.evaluation.datasets import Dataset

@@ -45,7 +45,7 @@ def code_digest() -> bytes:
     """Of all that turns a table into a fit: the runtime, the Python steps and the booster."""
     digest = hashlib.sha256(Path(_runtime.__file__).read_bytes())
     package = Path(pfnrt.__file__).parent
-    for pattern in ("estimators/*.py", "tables/*.py", "fitting/*.py"):
+    for pattern in ("estimators/*.py", "tables/*.py", "fitting/**/*.py"):
         for path in sorted(package.glob(pattern)):
             digest.update(path.read_bytes())
     digest.update(lightgbm.__version__.encode())

@@ -11,15 +11,8 @@ import torch
 from torch import Tensor
 
 from pfnrt import _runtime
-from pfnrt.fitting.derived import add_derived
-from pfnrt.fitting.network import Network
-from pfnrt.fitting.request import Request, Table
-from pfnrt.fitting.rows import distinct_rows
-from pfnrt.fitting.screening import screen
-from pfnrt.fitting.tasks import Classification
-from pfnrt.fitting.weights import evened
+from pfnrt.fitting import Classification, Network, Table, add_derived, distinct_rows, evened, screen
 from pfnrt.models.finding import open_model
-from pfnrt.tables.frames import as_frame
 from pfnrt_train.prior import MAX_CLASSES, Tables
 from pfnrt_train.recipes import head_start
 from pfnrt_train.recording import RecordingEngine, schema_of
@@ -38,12 +31,10 @@ def _record(tables: Tables, index: int) -> RecordingEngine | None:
         return None
     schema = schema_of(values, tables.categorical[index, 0].tolist())
     task = Classification(labels, [str(label) for label in range(classes)], np.ones(classes))
-    request = Request(
-        as_frame(values[:n]), task, np.ones(n), groups, open_model("tandem"), MEMBERS, 1
-    )
-    rows, _ = evened(distinct_rows(values[:n], task, request.weights, groups))
+    rows, _ = evened(distinct_rows(values[:n], task, np.ones(n), groups))
     table, rows = add_derived(Table(schema, values[:n]), rows, MEMBERS.seed)
-    network = Network(request, table.schema, screen(rows, table.schema)[0])
+    screened, _ = screen(rows, table.schema)
+    network = Network(open_model("tandem"), MEMBERS, 1, table.schema, task, screened)
     context = network.fit(rows, n)
     if context is None:
         return None

@@ -6,9 +6,7 @@ from scipy.stats import rankdata
 from pfnrt.analysis.evaluate.dataset import Dataset
 from pfnrt.analysis.subjects import Floats, Indices
 from pfnrt.estimators.labels import class_names
-from pfnrt.fitting import near_copies
-from pfnrt.fitting.rows import Rows, distinct_rows
-from pfnrt.fitting.tasks import Classification, Regression, Task
+from pfnrt.fitting import Classification, Regression, Rows, Task, distinct_rows, has_near_copies
 from pfnrt.tables.identifiers import is_named_as_id
 from pfnrt.tables.matching import listing
 from pfnrt.tables.schema import Kind
@@ -133,7 +131,7 @@ def _repetition(data: Dataset, rows: Rows) -> str | None:
             "are for values that training has seen. For new ones, name that column with --group, "
             "or groups= in Python"
         )
-    if near_copies.has_near_copies(rows, data.schema.level_counts[data.measured]):
+    if has_near_copies(rows, data.schema.level_counts[data.measured]):
         return (
             "Rows look repeated: most have near copies with like targets, as when a person has "
             f"several. The scores may be too good for new people or things: {USE_GROUPS}"

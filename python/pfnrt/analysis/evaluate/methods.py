@@ -101,7 +101,8 @@ class Candidate:
 
     def _takes_groups(self) -> bool:
         if isinstance(self.last, TabPFNEstimator):
-            return open_model(self.last.model, is_regressor(self.last)).capabilities.takes_groups
+            model = open_model(self.last.model, is_regressor(self.last))
+            return model.capabilities.kind == _runtime.RecipeKind.hybrid
         return bool(has_fit_parameter(self.last, "groups"))
 
     def fit(self, rows: Indices) -> Fitted:

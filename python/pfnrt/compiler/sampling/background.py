@@ -6,7 +6,7 @@ import numpy as np
 
 from pfnrt.compiler.sampling.slots import Slots
 from pfnrt.compiler.sampling.values import Floats
-from pfnrt.fitting.rows import mid_ranks
+from pfnrt.support.statistics import mid_ranks
 
 ROWS, POOL_ROWS, TRIES = 32, 4096, 32
 

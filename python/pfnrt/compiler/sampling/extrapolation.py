@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt.compiler.sampling.values import Floats, Values
-from pfnrt.fitting.settings import YEARS
+from pfnrt.tables.schema import YEARS
 
 IN_ROW_ORDER, FOLLOWS_TIME = 0.9, 0.7  # the least correlations
 FEWEST_PAIRS = 10

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from pfnrt.fitting.rows import mid_ranks
+from pfnrt.support.statistics import mid_ranks
 
 LEAF_ROWS = 1024
 LEVEL_AXES = 16  # categories of more levels share axes

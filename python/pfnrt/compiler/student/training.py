@@ -11,7 +11,7 @@ from pfnrt.compiler.student.comparison import explained_share
 from pfnrt.compiler.student.plan import Plan, Stage
 from pfnrt.compiler.teachers import targets
 from pfnrt.compiler.teachers.teacher import Examples, Rows, Teacher
-from pfnrt.fitting.calibration import shift_to_mean
+from pfnrt.support.statistics import shift_to_mean
 
 CLOSE_ENOUGH = 0.998  # of the teacher's variation; it costs about 0.0005 of AUC
 BESIDE_NOISE = 0.04  # the most squared error, over the target's own; it costs 2% of RMSE

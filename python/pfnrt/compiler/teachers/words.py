@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
-from pfnrt.fitting.request import read_words
 from pfnrt.tables.frames import Frame
 from pfnrt.tables.schema import Derivation, Derived, Kind, Schema
+from pfnrt.tables.words import read_words
 
 MOST_TEXTS, MOST_WORDS, MOST_SCORES = 5000, 4096, 8
 HELD_OUT_SHARE, FEWEST_TO_HOLD_OUT = 0.1, 100

@@ -1,4 +1,4 @@
-"""Slots for what a column's own number hides: a date's cycles, and scores of levels and words."""
+"""Features for what a column's own number hides: a date's cycles, and target encodings."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
@@ -6,24 +6,33 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
-from pfnrt.fitting import settings
-from pfnrt.fitting.folds import deal_groups
-from pfnrt.fitting.request import Table, Words
+from pfnrt.fitting.features.table import Table
+from pfnrt.fitting.features.target_encoding import (
+    MANY_LEVELS,
+    SCORE_FOLDS,
+    slopes,
+    target_encoding,
+    unexplained,
+    word_scores,
+)
 from pfnrt.fitting.rows import Rows
-from pfnrt.fitting.scores import level_scores, slopes, unexplained, word_scores
-from pfnrt.fitting.tasks import Floats, Indices
+from pfnrt.fitting.rows.folds import deal_groups
+from pfnrt.support.statistics import Floats, Indices
 from pfnrt.tables.inference import left_out
 from pfnrt.tables.schema import CYCLES, DAY, Derivation, Derived, Kind, Schema
+from pfnrt.tables.words import Words
+
+MOST_WORDS = 30_000  # of one column, the commonest first
 
 
 def _common_words(words: Words, rows: Rows) -> Words:
     counts = words.matrix[rows.source].sum(axis=0)
-    commonest = np.argsort(-counts, kind="stable")[: settings.MOST_WORDS]
+    commonest = np.argsort(-counts, kind="stable")[:MOST_WORDS]
     return words.keep(np.sort(commonest[counts[commonest] > 1]))
 
 
 @dataclass(frozen=True)
-class _Slot:
+class _Feature:
     derived: Derived
     served: Floats  # for the table's rows, as at predict
     learnt: Floats  # for the distinct rows, with nothing of their own targets
@@ -37,7 +46,7 @@ def _schedule_step(dates: Floats) -> float:
     return float(np.gcd.reduce(times.astype(int), initial=3600))
 
 
-def _cycle_slots(table: Table, rows: Rows, j: int) -> Iterator[_Slot]:
+def _cycle_features(table: Table, rows: Rows, j: int) -> Iterator[_Feature]:
     """A cycle that the dates go through more than once says something that their order does not."""
     dates = table.features[:, [j]]
     span = np.nanmax(dates) - np.nanmin(dates)
@@ -45,63 +54,65 @@ def _cycle_slots(table: Table, rows: Rows, j: int) -> Iterator[_Slot]:
         alone = Schema([table.schema.columns[j]], [Derived(kind, 0)])
         values = alone.native.derive(dates)[:, 1]
         if span > 1.5 * period and np.nanmin(values) < np.nanmax(values):
-            yield _Slot(Derived(kind, j, base=_schedule_step(dates)), values, values[rows.source])
+            yield _Feature(
+                Derived(kind, j, base=_schedule_step(dates)), values, values[rows.source]
+            )
 
 
-def _level_slots(
+def _level_features(
     table: Table, rows: Rows, j: int, values: Floats, folds: Indices
-) -> Iterator[_Slot]:
+) -> Iterator[_Feature]:
     count = len(table.schema.columns[j].categories)
     codes = np.nan_to_num(table.features[:, j], nan=count).astype(int)
     scored = list(values.T)
     if len(scored) == 1:
         scored += slopes(rows.features[:, j], scored[0], rows.features, table.schema.level_counts)
     for column in scored:
-        scores, held_out = level_scores(rows.features[:, j], count, column, rows.weights, folds)
+        scores, held_out = target_encoding(rows.features[:, j], count, column, rows.weights, folds)
         derived = Derived(Derivation.LEVEL_SCORE, j, scores.tolist(), 0.0)
-        yield _Slot(derived, np.append(scores, 0)[codes], held_out)
+        yield _Feature(derived, np.append(scores, 0)[codes], held_out)
 
 
-def _word_slots(
+def _word_features(
     table: Table, rows: Rows, j: int, values: Floats, folds: Indices, words: Words
-) -> Iterator[_Slot]:
+) -> Iterator[_Feature]:
     texts = sparse.diags_array(np.maximum(words.matrix.sum(axis=1), 1) ** -0.5) @ words.matrix
-    gaps = 0 * table.features[:, j]
+    missing = 0 * table.features[:, j]
     for column in values.T:
         scores, held_out = word_scores(texts[rows.source], column, rows.weights, folds)
         derived = Derived(Derivation.WORD_SCORE, j, scores.tolist(), 0.0)
-        yield _Slot(derived, texts @ scores + gaps, held_out + gaps[rows.source])
+        yield _Feature(derived, texts @ scores + missing, held_out + missing[rows.source])
 
 
-def is_order(slot: Derived) -> bool:
+def is_order(feature: Derived) -> bool:
     """Whether it holds the places of an ordered category's levels, which owe nothing to targets."""
-    return slot.kind == Derivation.LEVEL_SCORE and bool(np.isnan(slot.base))
+    return feature.kind == Derivation.LEVEL_SCORE and bool(np.isnan(feature.base))
 
 
 def add_derived(table: Table, rows: Rows, seed: int) -> tuple[Table, Rows]:
     """Widens the schema and both tables. The rows' weights must be near 1."""
     columns = list(table.schema.columns)
-    slots: list[_Slot] = []
+    added: list[_Feature] = []
     level_counts = table.schema.level_counts
-    ordered = {slot.column for slot in table.schema.derived if is_order(slot)}
-    if any(c.kind == Kind.TEXT or len(c.categories) > settings.MANY_LEVELS for c in columns):
+    ordered = {feature.column for feature in table.schema.derived if is_order(feature)}
+    if any(c.kind == Kind.TEXT or len(c.categories) > MANY_LEVELS for c in columns):
         values = rows.task.outcomes()
         values -= np.average(values, axis=0, weights=rows.weights)
         left_over = unexplained(values, rows.features, level_counts)
-        folds = deal_groups(rows, settings.SCORE_FOLDS, seed + 1)
+        folds = deal_groups(rows, SCORE_FOLDS, seed + 1)
     for j, column in enumerate(table.schema.columns):
         if column.kind == Kind.DATE:
-            slots += _cycle_slots(table, rows, j)
-        elif level_counts[j] > settings.MANY_LEVELS and j not in ordered:
-            slots += _level_slots(table, rows, j, left_over, folds)
+            added += _cycle_features(table, rows, j)
+        elif level_counts[j] > MANY_LEVELS and j not in ordered:
+            added += _level_features(table, rows, j, left_over, folds)
         elif column.kind == Kind.TEXT and (words := _common_words(table.texts[j], rows)).vocabulary:
             columns[j] = replace(column, categories=words.vocabulary)
-            slots += _word_slots(table, rows, j, values, folds, words)
+            added += _word_features(table, rows, j, values, folds, words)
         elif column.kind == Kind.TEXT:
             columns[j] = left_out(column.name, "ids or free text")
-    if not slots and columns == table.schema.columns:
+    if not added and columns == table.schema.columns:
         return table, rows
-    schema = Schema(columns, [*table.schema.derived, *(slot.derived for slot in slots)])
-    served = np.column_stack([table.features, *(slot.served for slot in slots)])
-    learnt = np.column_stack([rows.features, *(slot.learnt for slot in slots)])
+    schema = Schema(columns, [*table.schema.derived, *(feature.derived for feature in added)])
+    served = np.column_stack([table.features, *(feature.served for feature in added)])
+    learnt = np.column_stack([rows.features, *(feature.learnt for feature in added)])
     return replace(table, schema=schema, features=served), replace(rows, features=learnt)

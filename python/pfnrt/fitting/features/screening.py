@@ -1,13 +1,22 @@
-"""Which of a wide table's slots say anything about the target, alone or in pairs."""
+"""Which of a wide table's features say anything about the target, alone or in pairs."""
 
 import numpy as np
 from scipy.special import chdtrc
 
-from pfnrt.fitting import settings
-from pfnrt.fitting.derived import is_order
-from pfnrt.fitting.rows import Rows, mid_ranks
-from pfnrt.fitting.tasks import Floats, Indices
+from pfnrt.fitting.features.derived import is_order
+from pfnrt.fitting.rows import Rows
+from pfnrt.support.statistics import Floats, Indices, mid_ranks
 from pfnrt.tables.schema import Derivation, Schema
+
+NETWORK_FEATURES, TREE_FEATURES, UNSCREENED_TREE_FEATURES = 512, 2000, 128
+MOST_INDICATORS = 64  # a category of more levels reaches the network by its target encoding alone
+NARROW = 32  # features: so few are all kept
+WIDE = 100  # up to here, features are dropped only if most are plainly noise
+FEWEST_KEPT = 8
+FALSE_DISCOVERY_RATE = 0.5  # of the features kept, the fraction that may be noise
+SPARSE = 0.05  # where so few features tell, each one of noise among them costs more
+SCREENED_ROWS, PAIRED_FEATURES, PAIRED_OUTCOMES, SCREENED_PARTS = 10_000, 512, 4, 4
+TREND_COST, PARTS_COST, PAIR_COST = 1.25, 5, 10  # each test's p-value is multiplied so
 
 
 def _independence(codes: Indices, values: Floats) -> float:
@@ -19,19 +28,19 @@ def _independence(codes: Indices, values: Floats) -> float:
 
 
 def _alone(column: Floats, is_category: bool, values: Floats) -> tuple[float, Floats]:
-    """A slot's p-value, by a trend and by its quarters or levels; and its standardised ranks."""
+    """A feature's p-value, by a trend and by its quarters or levels; and its standardised ranks."""
     places, codes, counts = mid_ranks(column)
     ranks = (places - 0.5) / max(places.std(), 1e-12)
     if is_category or len(counts) <= 2:
         return _independence(codes, values), ranks
     trend = chdtrc(values.shape[1], np.square(ranks @ values).sum() / len(ranks))
-    parts = np.where(np.isnan(column), 1, places) * settings.SCREENED_PARTS
+    parts = np.where(np.isnan(column), 1, places) * SCREENED_PARTS
     by_parts = _independence(parts.astype(int), values)
-    return min(settings.TREND_COST * trend, settings.PARTS_COST * by_parts, 1.0), ranks
+    return min(TREND_COST * trend, PARTS_COST * by_parts, 1.0), ranks
 
 
 def _in_pairs(ranks: Floats, values: Floats) -> Floats:
-    """For each slot, the p-value of its best product with another, given how many were tried."""
+    """For each feature, the p-value of its best product with another, given how many were tried."""
     statistics = np.zeros((ranks.shape[1],) * 2)
     for column in values.T:
         terms = ranks * column[:, None]
@@ -40,54 +49,56 @@ def _in_pairs(ranks: Floats, values: Floats) -> Floats:
     return chdtrc(values.shape[1], statistics.max(axis=1)) * len(statistics)
 
 
-def _discoveries(ascending: Floats, false_share: float) -> int:
+def _discoveries(ascending: Floats, false_rate: float) -> int:
     """How many of the smallest p-values to keep, by Benjamini and Hochberg's rule."""
-    passed = ascending <= false_share * np.arange(1, len(ascending) + 1) / len(ascending)
-    return max(int(np.flatnonzero(passed).max(initial=0)) + 1, settings.FEWEST_KEPT)
+    passed = ascending <= false_rate * np.arange(1, len(ascending) + 1) / len(ascending)
+    return max(int(np.flatnonzero(passed).max(initial=0)) + 1, FEWEST_KEPT)
 
 
-def _choose(rows: Rows, slots: Indices, level_counts: Indices, most: int) -> Indices:
-    """At most `most` of `slots`, in order."""
-    if len(slots) <= settings.NARROW:
-        return slots
-    sample = rows.sample(settings.SCREENED_ROWS)
+def _choose(rows: Rows, feature_ids: Indices, level_counts: Indices, most: int) -> Indices:
+    """At most `most` of `feature_ids`, in order."""
+    if len(feature_ids) <= NARROW:
+        return feature_ids
+    sample = rows.sample(SCREENED_ROWS)
     values = sample.task.outcomes()
     values = (values - values.mean(axis=0)) / np.maximum(values.std(axis=0), 1e-12)
     values /= np.sqrt(sample.redundancy())
 
-    def test(slot: int) -> tuple[float, Floats]:
-        return _alone(sample.features[:, slot], level_counts[slot] > 0, values)
+    def test(feature: int) -> tuple[float, Floats]:
+        return _alone(sample.features[:, feature], level_counts[feature] > 0, values)
 
-    chances = np.array([test(slot)[0] for slot in slots])
-    paired = np.argsort(chances, kind="stable")[: settings.PAIRED_SLOTS]
-    ranks = np.column_stack([test(slot)[1] for slot in slots[paired]])
-    in_pairs = _in_pairs(ranks, values[:, : settings.PAIRED_OUTCOMES])
-    chances[paired] = np.minimum(chances[paired], settings.PAIR_COST * in_pairs)
+    chances = np.array([test(feature)[0] for feature in feature_ids])
+    paired = np.argsort(chances, kind="stable")[:PAIRED_FEATURES]
+    ranks = np.column_stack([test(feature)[1] for feature in feature_ids[paired]])
+    in_pairs = _in_pairs(ranks, values[:, :PAIRED_OUTCOMES])
+    chances[paired] = np.minimum(chances[paired], PAIR_COST * in_pairs)
 
     order = np.argsort(chances, kind="stable")
-    count = _discoveries(chances[order], settings.FALSE_SHARE)
-    if len(slots) > settings.WIDE and count < settings.SPARSE * len(slots):
-        count = _discoveries(chances[order], settings.FALSE_SHARE / 2)
-    if len(slots) <= settings.WIDE and count > len(slots) / 4:
-        return slots
-    return np.sort(slots[order[: min(count, most)]])
+    count = _discoveries(chances[order], FALSE_DISCOVERY_RATE)
+    if len(feature_ids) > WIDE and count < SPARSE * len(feature_ids):
+        count = _discoveries(chances[order], FALSE_DISCOVERY_RATE / 2)
+    if len(feature_ids) <= WIDE and count > len(feature_ids) / 4:
+        return feature_ids
+    return np.sort(feature_ids[order[: min(count, most)]])
 
 
 def _suits_network(schema: Schema) -> list[bool]:
     """A category comes as indicators or as scores. Side by side, they would give targets away."""
-    has_indicators = schema.level_counts[: len(schema.columns)] <= settings.MOST_INDICATORS
+    has_indicators = schema.level_counts[: len(schema.columns)] <= MOST_INDICATORS
     derived = [
-        slot.kind != Derivation.LEVEL_SCORE or is_order(slot) or not has_indicators[slot.column]
-        for slot in schema.derived
+        feature.kind != Derivation.LEVEL_SCORE
+        or is_order(feature)
+        or not has_indicators[feature.column]
+        for feature in schema.derived
     ]
     return [*has_indicators, *derived]
 
 
 def screen(rows: Rows, schema: Schema) -> tuple[Indices, Indices]:
-    """The network's slots, and the trees'."""
+    """The network's features, and the trees'."""
     varies = np.fmin.reduce(rows.features, axis=0) < np.fmax.reduce(rows.features, axis=0)
     varies &= np.isin(schema.owners, schema.used)
     for_trees, for_network = np.flatnonzero(varies), np.flatnonzero(varies & _suits_network(schema))
-    if len(for_trees) > settings.UNSCREENED_TREE_SLOTS:
-        for_trees = _choose(rows, for_trees, schema.level_counts, settings.TREE_SLOTS)
-    return _choose(rows, for_network, schema.level_counts, settings.NETWORK_SLOTS), for_trees
+    if len(for_trees) > UNSCREENED_TREE_FEATURES:
+        for_trees = _choose(rows, for_trees, schema.level_counts, TREE_FEATURES)
+    return _choose(rows, for_network, schema.level_counts, NETWORK_FEATURES), for_trees

@@ -11,14 +11,22 @@ import numpy as np
 from scipy import sparse
 from scipy.sparse.linalg import lsqr
 
-from pfnrt.fitting import settings
-from pfnrt.fitting.rows import mid_ranks
-from pfnrt.fitting.tasks import Floats, Indices
+from pfnrt.support.statistics import Floats, Indices, mid_ranks
+
+MANY_LEVELS = 16  # a category of more is target encoded
+# With more folds, a row's target shows in how its score differs from its level's usual one.
+SCORE_FOLDS = 5
+ROWS_A_TERM = 50  # so few terms fit next to nothing of a row's own noise
+MOST_EXPLAINING, EXPLAINING_PARTS = 30, 8
+MOST_CONTRASTS, CONTRASTED_LEVELS, MOST_SLOPES, CLEAR_EVIDENCE = 64, 4, 4, 3.0
+PRIOR_ROWS = (1, 100)  # bounds on what a level's prior is worth
+WORD_STEPS = 30  # of the solver
+WORD_EVIDENCE = (0.2, 100)  # what any word is granted, and the most that one can have
 
 
 def _parts(column: Floats, is_category: bool) -> Indices:
-    """A category's levels, or eighths of a number's rows. Gaps are a part of their own."""
-    (ranks, codes, counts), parts = mid_ranks(column), settings.EXPLAINING_PARTS
+    """A category's levels, or eighths of a number's rows. Missing values are one more part."""
+    (ranks, codes, counts), parts = mid_ranks(column), EXPLAINING_PARTS
     if is_category or len(counts) <= parts:
         return codes
     return np.where(np.isnan(column), parts, ranks * parts).astype(np.int64)
@@ -34,24 +42,24 @@ def unexplained(values: Floats, features: Floats, level_counts: Indices) -> Floa
         sizes = np.bincount(parts) + 1
         return np.column_stack([np.bincount(parts, column) / sizes for column in of.T])[parts]
 
-    def parts_of(slot: np.intp) -> Indices:
-        return _parts(features[:, slot], level_counts[slot] > 0)
+    def parts_of(feature: np.intp) -> Indices:
+        return _parts(features[:, feature], level_counts[feature] > 0)
 
-    plain = np.flatnonzero(level_counts <= settings.MANY_LEVELS)
-    strengths = np.array([np.square(steps(parts_of(slot), values)).sum() for slot in plain])
-    rows_a_slot = settings.ROWS_A_TERM * settings.EXPLAINING_PARTS
-    count = min(settings.MOST_EXPLAINING, len(values) // rows_a_slot)
-    for slot in plain[np.argsort(-strengths, kind="stable")[:count]]:
-        values = values - steps(parts_of(slot), values)
+    plain = np.flatnonzero(level_counts <= MANY_LEVELS)
+    strengths = np.array([np.square(steps(parts_of(feature), values)).sum() for feature in plain])
+    rows_a_feature = ROWS_A_TERM * EXPLAINING_PARTS
+    count = min(MOST_EXPLAINING, len(values) // rows_a_feature)
+    for feature in plain[np.argsort(-strengths, kind="stable")[:count]]:
+        values = values - steps(parts_of(feature), values)
     return values
 
 
 def _contrasts(features: Floats, level_counts: Indices) -> Iterator[Floats]:
     """Centred ways to halve the rows: by a level of a small category, or near a number's middle."""
-    for slot in np.flatnonzero(level_counts <= settings.CONTRASTED_LEVELS):
-        column = features[:, slot]
-        if level_counts[slot] > 2:
-            halves = [column == level for level in range(level_counts[slot])]
+    for feature in np.flatnonzero(level_counts <= CONTRASTED_LEVELS):
+        column = features[:, feature]
+        if level_counts[feature] > 2:
+            halves = [column == level for level in range(level_counts[feature])]
         else:
             halves = [column > np.mean(np.quantile(np.nan_to_num(column), [0.1, 0.5, 0.9]))]
         yield from (half - half.mean() for half in halves)
@@ -74,11 +82,11 @@ def slopes(codes: Floats, values: Floats, features: Floats, level_counts: Indice
     """
     known = ~np.isnan(codes)
     owners, found = codes[known].astype(int), []
-    for contrast in islice(_contrasts(features, level_counts), settings.MOST_CONTRASTS):
+    for contrast in islice(_contrasts(features, level_counts), MOST_CONTRASTS):
         evidence = _evidence_of_slopes(owners, values[known], contrast[known])
-        if evidence > settings.CLEAR_EVIDENCE:
+        if evidence > CLEAR_EVIDENCE:
             found.append((evidence, values * contrast))
-            found = sorted(found, key=lambda pair: -pair[0])[: settings.MOST_SLOPES]
+            found = sorted(found, key=lambda pair: -pair[0])[:MOST_SLOPES]
     return [product - product.mean() for _, product in found]
 
 
@@ -90,13 +98,13 @@ def _prior_rows(codes: Indices, values: Floats, weights: Floats) -> float:
     explained = (sums**2 / sizes).sum()
     within = (weights @ values**2 - explained) / max(len(codes) - len(sizes), 1)
     between = (explained - len(sizes) * within) / sizes.sum()
-    return float(np.clip(within / max(between, 1e-12), *settings.PRIOR_ROWS))
+    return float(np.clip(within / max(between, 1e-12), *PRIOR_ROWS))
 
 
-def level_scores(
+def target_encoding(
     codes: Floats, count: int, values: Floats, weights: Floats, folds: Indices
 ) -> tuple[Floats, Floats]:
-    """Each level's shrunk mean of the centred `values`, and each row's. A gap scores 0."""
+    """Each level's shrunk mean of the centred `values`, and each row's. A missing level gets 0."""
     known = ~np.isnan(codes)
     levels, values, weights = codes[known].astype(int), values[known], weights[known]
     prior = _prior_rows(levels, values, weights)
@@ -114,10 +122,10 @@ def _word_ridge(texts: Any, values: Floats, weights: Floats) -> Floats:
     targets = np.sqrt(weights) * values
     sizes = np.maximum(weighted.power(2).sum(axis=0), 1e-12)
     evidence = (weighted.T @ targets) ** 2 / (sizes * max(np.mean(targets**2), 1e-12))
-    granted, most = settings.WORD_EVIDENCE
+    granted, most = WORD_EVIDENCE
     freedom = np.sqrt(np.minimum(granted + evidence, most)) / 2
     freed = weighted @ sparse.diags_array(freedom)
-    return freedom * lsqr(freed, targets, 1.0, iter_lim=settings.WORD_STEPS)[0]
+    return freedom * lsqr(freed, targets, 1.0, iter_lim=WORD_STEPS)[0]
 
 
 def word_scores(

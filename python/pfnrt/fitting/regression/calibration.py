@@ -3,41 +3,33 @@
 from dataclasses import replace
 
 import numpy as np
-from scipy.optimize import brentq
 from scipy.special import expit
 
 from pfnrt import _runtime
-from pfnrt.fitting import settings
-from pfnrt.fitting.forecasts import with_random_walk
+from pfnrt.fitting.features.table import Table
 from pfnrt.fitting.network import Network
 from pfnrt.fitting.parts import Parts
-from pfnrt.fitting.request import Request, Table
-from pfnrt.fitting.tasks import Floats, Indices, Regression
+from pfnrt.fitting.regression.forecasts import with_random_walk
+from pfnrt.fitting.request import Examples
+from pfnrt.fitting.rows.weights import LIGHTEST
+from pfnrt.fitting.tasks import Regression
+from pfnrt.support.statistics import Floats, Indices, shift_to_mean
+from pfnrt.tables.frames import Frame
 from pfnrt.tables.reading import read_features
+
+TOTALLED_ROWS = 50_000  # their mean is within a few parts in a thousand of any table's
+EXPOSURE_POWERS = 6  # tried, from a half to zero
+CLEAR_EVIDENCE = 3.0  # the gain in log-likelihood for which the power leaves a half
 
 
 def _representatives(targets: Floats, weights: Floats) -> tuple[Indices, Floats]:
     """All rows and their weights; or of a long table, some at even steps of weight."""
-    count = settings.TOTALLED_ROWS
+    count = TOTALLED_ROWS
     if len(targets) <= count:
         return np.arange(len(targets)), weights
     order = np.argsort(targets, kind="stable")
     marks = (np.arange(count) + 0.5) / count * weights.sum()
     return order[np.searchsorted(weights[order].cumsum(), marks)], np.ones(count)
-
-
-def shift_to_mean(
-    task: _runtime.Task, scores: Floats, weights: Floats, mean: float, parts: Floats | float = 1.0
-) -> float:
-    """What to add to the scores, so that their answers have that mean. Each takes its part."""
-    shares, (lowest, highest) = weights / weights.sum(), settings.SHIFTS
-
-    def excess(shift: float) -> float:
-        return float(task.means(scores + shift * parts) @ shares - mean)
-
-    if not excess(lowest) < 0 < excess(highest):
-        return 0.0
-    return float(brentq(excess, lowest, highest, xtol=1e-7))
 
 
 def _totalled(
@@ -58,13 +50,13 @@ def _exposure_power(errors: Floats, exposures: Floats) -> float:
     By a normal likelihood, discounted for heavy tails.
     """
     logs = np.log(exposures) - np.log(exposures).mean()
-    powers = np.linspace(0.5, 0, settings.EXPOSURE_POWERS)
+    powers = np.linspace(0.5, 0, EXPOSURE_POWERS)
     squares = np.square(errors * np.exp(powers[:, None] * logs)) + 1e-100
     variances = squares.mean(axis=1)
     best = variances.argmin()
     kurtosis = np.square(squares[best] / variances[best]).mean()
     evidence = len(errors) * np.log(variances[0] / variances[best]) / kurtosis
-    return float(powers[best] if evidence > settings.CLEAR_EVIDENCE else powers[0])
+    return float(powers[best] if evidence > CLEAR_EVIDENCE else powers[0])
 
 
 def _usual_exposure(exposures: Floats, weights: Floats, power: float) -> float:
@@ -81,32 +73,32 @@ def _mean_scores(parts: Parts, network: Network, features: Floats) -> Floats:
     return scores
 
 
-def _with_light_rows(given: Request, table: Table) -> tuple[Floats, Floats] | None:
+def _with_light_rows(frame: Frame, weights: Floats, table: Table) -> tuple[Floats, Floats] | None:
     """The features and weights of the rows before thinning, unless it left out none that count.
 
     The schema owes nothing to those rows, and so may not read them.
     """
-    counted = np.flatnonzero(given.weights > settings.LIGHTEST * given.weights.mean())
-    if len(counted) <= len(table.features) or len(counted) > settings.TOTALLED_ROWS:
+    counted = np.flatnonzero(weights > LIGHTEST * weights.mean())
+    if len(counted) <= len(table.features) or len(counted) > TOTALLED_ROWS:
         return None
     try:
-        return read_features(table.schema, given.frame.take(counted))[0], given.weights[counted]
+        return read_features(table.schema, frame.take(counted))[0], weights[counted]
     except ValueError:
         return None
 
 
 def calibrated(
-    parts: Parts, table: Table, network: Network, given: Request
+    parts: Parts, network: Network, table: Table, kept: Examples, given: Examples
 ) -> tuple[Parts, _runtime.Task]:
     """The predictions must add up to the targets as they were `given`, before any thinning."""
-    request, task = network.request, network.request.task
+    task = network.task
     assert isinstance(task, Regression)
     assert isinstance(given.task, Regression)
     native = task.native
-    if not request.model.capabilities.with_trees:  # a published model answers as its authors' does
+    if not network.is_hybrid:  # a published model answers as its authors' does
         usual = 0 if task.exposures is None else task.exposures.mean()
         return parts, native.with_exposure(usual, 0.5)
-    chosen, weights = _representatives(task.targets, request.weights)
+    chosen, weights = _representatives(task.targets, kept.weights)
     scores = _mean_scores(parts, network, table.features[chosen])
     if task.exposures is not None:
         exposures = task.exposures[chosen]
@@ -114,6 +106,6 @@ def calibrated(
         native = native.with_exposure(_usual_exposure(exposures, weights, power), power)
     if parts.context:
         native = with_random_walk(native, network, parts, table.features)
-    if whole := _with_light_rows(given, table):
+    if whole := _with_light_rows(given.frame, given.weights, table):
         scores, weights = _mean_scores(parts, network, whole[0]), whole[1]
     return _totalled(parts, native, scores, weights, given.task.mean(given.weights)), native

@@ -7,13 +7,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from pfnrt.fitting import settings
-from pfnrt.fitting.tasks import Floats, Indices, Task
+from pfnrt.fitting.tasks import Task
+from pfnrt.support.statistics import Floats, Indices
+
+MOST_REDUNDANCY = 8  # rows of one group that count as one
+MOST_COPIES = 50_000  # chance repeats beyond these stay weights
+LIKELY_REPEAT = 0.02  # from this chance up, equal rows need be no copies
+CONTINUOUS_VALUES = 128  # past these, a value that one row has will not come again
+CROWD = 10  # a row with so many times the copies of others like it is a common state, not one case
+# Repeated rows are separate events if their targets differ this often, against shuffled targets.
+MIXED_FRACTION, FEWEST_MIXED = 0.25, 5
+FEW_KINDS = 32  # a table with no more different rows than these repeats them by nature
 
 
 @dataclass(frozen=True)
 class Rows:
-    features: Floats  # rows × slots
+    features: Floats  # rows × features
     task: Task
     weights: Floats  # positive
     groups: Indices  # from 0; the rows of a group are not independent evidence
@@ -36,13 +45,7 @@ class Rows:
         values -= values.mean(axis=0)
         of_groups = sum(np.square(np.bincount(self.groups, column)).sum() for column in values.T)
         effect = of_groups / max(np.square(values).sum(), 1e-12)
-        return float(np.clip(effect, 1, settings.MOST_REDUNDANCY))
-
-
-def mid_ranks(column: Floats) -> tuple[Floats, Indices, Indices]:
-    """From 0 to 1, with gaps last; and each row's place among the distinct values, and theirs."""
-    _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
-    return (counts.cumsum() - counts / 2)[codes] / len(column), codes, counts
+        return float(np.clip(effect, 1, MOST_REDUNDANCY))
 
 
 def _absorb(keys: NDArray[np.uint64], values: NDArray[Any]) -> NDArray[np.uint64]:
@@ -60,28 +63,28 @@ def _chance_of_repeat(columns: Iterable[Floats]) -> Floats:
     chance = np.ones(1)
     for column in columns:
         _, codes, counts = np.unique(column, return_inverse=True, return_counts=True)
-        is_continuous = len(counts) > settings.CONTINUOUS_VALUES
+        is_continuous = len(counts) > CONTINUOUS_VALUES
         chance = chance * (counts[codes] - is_continuous) / len(column)
     return chance * len(chance)
 
 
 def _independent_copies(counts: Floats, by_chance: NDArray[np.bool_]) -> Indices:
-    shrink = min(1.0, settings.MOST_COPIES / max(counts[by_chance].sum(), 1))
+    shrink = min(1.0, MOST_COPIES / max(counts[by_chance].sum(), 1))
     return np.where(by_chance, np.ceil(counts * shrink), 1).astype(np.int64)
 
 
 def _is_crowd(counts: Floats, strata: Indices) -> NDArray[np.bool_]:
     """Such as the customers who never did anything. Oversampling a class makes no crowd."""
     usual = np.exp(np.bincount(strata, np.log(counts)) / np.maximum(np.bincount(strata), 1))
-    return np.asarray(counts >= settings.CROWD * usual[strata])
+    return np.asarray(counts >= CROWD * usual[strata])
 
 
 def _repeats_are_events(counts: Floats, kinds: Indices, targets: NDArray[Any]) -> bool:
     """Copies of one case have one target. Events that share a place often have several."""
-    shares = np.bincount(np.unique(targets, return_inverse=True)[1], counts) / counts.sum()
-    mixed_if_shuffled = 1 - (shares @ shares) ** (np.bincount(kinds, counts) - 1)
+    fractions = np.bincount(np.unique(targets, return_inverse=True)[1], counts) / counts.sum()
+    mixed_if_shuffled = 1 - (fractions @ fractions) ** (np.bincount(kinds, counts) - 1)
     mixed = np.count_nonzero(np.bincount(kinds) > 1)
-    return bool(mixed >= max(settings.MIXED_SHARE * mixed_if_shuffled.sum(), settings.FEWEST_MIXED))
+    return bool(mixed >= max(MIXED_FRACTION * mixed_if_shuffled.sum(), FEWEST_MIXED))
 
 
 def distinct_rows(
@@ -109,10 +112,10 @@ def distinct_rows(
 
     # A kind is a distinct row of features, whatever its target.
     _, examples, kinds = np.unique(keys[source], True, True)
-    by_chance = np.full(len(examples), len(examples) <= settings.FEW_KINDS)
+    by_chance = np.full(len(examples), len(examples) <= FEW_KINDS)
     if counts.sum() > len(examples):
         chances = _chance_of_repeat(values[source[examples]] for values in columns)
-        by_chance |= chances >= settings.LIKELY_REPEAT
+        by_chance |= chances >= LIKELY_REPEAT
         by_chance |= _repeats_are_events(counts, kinds, task.targets[source])
         by_chance[kinds[_is_crowd(counts, task.strata[source])]] = True
     copies = _independent_copies(counts, by_chance[kinds])

@@ -10,13 +10,13 @@ import warnings
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from pfnrt.fitting import settings
-from pfnrt.fitting.rows import Rows, mid_ranks
-from pfnrt.fitting.tasks import Floats, Indices
+from pfnrt.fitting.rows import Rows
+from pfnrt.support.statistics import Floats, Indices, mid_ranks
 
 FEWEST_ROWS, MOST_ROWS, PROBES = 100, 20_000, 48
 SEARCHED_COLUMNS, STEADY_COLUMNS, FEWEST_STEADY = 32, 12, 3
 LOOSEST, TIGHTEST = 0.6, 0.02  # a steady column's distance between copies, in its deviations
+FEW_VALUES = 16  # a column with no more is no measurement
 STRETCH = 8  # keeps a product of ranks within float32
 MOST_COPIES = 24  # of one row
 STRANGERS = 16  # the neighbours after a row's copies, which show how dense the table is there
@@ -65,11 +65,13 @@ def has_near_copies(rows: Rows, level_counts: Indices) -> bool:
     """The rows must be in a random order."""
     rows = rows.take(np.unique(rows.groups, return_index=True)[1][:MOST_ROWS])
     variety = np.array([len(np.unique(column[:FEWEST_ROWS])) for column in rows.features.T])
-    slots = [j for j in np.argsort(-variety, kind="stable")[:SEARCHED_COLUMNS] if variety[j] > 1]
-    measured = np.count_nonzero((variety > settings.MANY_LEVELS) & (level_counts == 0))
+    feature_ids = [
+        j for j in np.argsort(-variety, kind="stable")[:SEARCHED_COLUMNS] if variety[j] > 1
+    ]
+    measured = np.count_nonzero((variety > FEW_VALUES) & (level_counts == 0))
     if len(rows) < FEWEST_ROWS or measured < FEWEST_STEADY:
         return False
-    ranked = [mid_ranks(rows.features[:, j]) for j in slots]
+    ranked = [mid_ranks(rows.features[:, j]) for j in feature_ids]
     ranks = np.column_stack([places for places, _, _ in ranked])
     ties = np.array([counts @ counts for _, _, counts in ranked]) / len(rows) ** 2
     probes = np.arange(PROBES)

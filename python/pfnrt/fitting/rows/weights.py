@@ -4,9 +4,14 @@ from dataclasses import replace
 
 import numpy as np
 
-from pfnrt.fitting import settings
 from pfnrt.fitting.rows import Rows
-from pfnrt.fitting.tasks import Floats, Indices, Task
+from pfnrt.fitting.tasks import Task
+from pfnrt.support.statistics import Floats, Indices
+
+# Against the mean weight of a row's class:
+LIGHTEST_WHOLE = 0.05  # lighter rows are thinned out, and those that stay take up their weight
+LIGHTEST, HEAVIEST = 1e-3, 50  # kernel ridge works in float32
+MOST_REPEATS = 10  # for a recipe that takes no weights
 
 
 def _whole_counts(amounts: Floats) -> Indices:
@@ -18,7 +23,7 @@ def _lightest_whole(weights: Floats) -> float:
     """The weight that is LIGHTEST_WHOLE of the mean, once the rows below it are thinned to it."""
     ascending = np.sort(weights)
     below, others = ascending.cumsum() - ascending, np.arange(len(weights), 0, -1)
-    floors = (settings.LIGHTEST_WHOLE * ascending.sum() - below) / others
+    floors = (LIGHTEST_WHOLE * ascending.sum() - below) / others
     return float(floors[np.argmax(floors <= ascending)])
 
 
@@ -29,7 +34,7 @@ def thinned(task: Task, weights: Floats) -> Floats:
     table as its weight nears zero: its chance to stay falls as the square. A row whose target is
     far out is not light, if it moves the mean as much as others do. Each class keeps its total.
     """
-    if weights.min() >= settings.LIGHTEST_WHOLE * weights.max():
+    if weights.min() >= LIGHTEST_WHOLE * weights.max():
         return weights
     influences, kept = task.influences(weights), weights.copy()
     effects = weights * influences
@@ -50,14 +55,14 @@ def evened(rows: Rows) -> tuple[Rows, Floats]:
     """
     strata = rows.task.strata
     means = np.bincount(strata, rows.weights) / np.bincount(strata)
-    weights = np.clip(rows.weights / means[strata], settings.LIGHTEST, settings.HEAVIEST)
+    weights = np.clip(rows.weights / means[strata], LIGHTEST, HEAVIEST)
     weights *= (np.bincount(strata) / np.bincount(strata, weights))[strata]
     return replace(rows, weights=weights / rows.redundancy()), means
 
 
 def repeated_rows(features: Floats, task: Task, weights: Floats) -> Rows:
     """Each row as often as its weight says, to the nearest row, in the table's own order."""
-    total = np.clip(weights.sum(), len(weights), settings.MOST_REPEATS * len(weights))
+    total = np.clip(weights.sum(), len(weights), MOST_REPEATS * len(weights))
     counts = _whole_counts(weights * (total / weights.sum()))
     firsts = np.unique(task.strata, return_index=True)[1]
     counts[firsts] = np.maximum(counts[firsts], 1)  # no class may vanish

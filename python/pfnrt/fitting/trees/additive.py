@@ -1,4 +1,4 @@
-"""A logistic regression on a smooth curve of each slot, which is averaged with the boosted trees.
+"""A logistic regression on a smooth curve of each feature, to average with the boosted trees.
 
 Trees follow a gentle trend in noisy steps. This gives most of what the network would add to them,
 and it is stored as a few more trees, which cost next to nothing to run.
@@ -10,16 +10,23 @@ import numpy as np
 from scipy import sparse
 from scipy.optimize import minimize
 
-from pfnrt.fitting import settings
-from pfnrt.fitting.binning import NO_CELL, CutSlot, cells_of, number_cuts
-from pfnrt.fitting.forest import table_forest
+from pfnrt.fitting.features.screening import MOST_INDICATORS
 from pfnrt.fitting.rows import Rows
-from pfnrt.fitting.tasks import Floats, Indices
-from pfnrt.fitting.trees import Trees
+from pfnrt.fitting.trees.binning import NO_CELL, CutFeature, cells_of, number_cuts
+from pfnrt.fitting.trees.forest import table_forest
+from pfnrt.fitting.trees.growing import Trees
+from pfnrt.support.statistics import Floats, Indices
+
+ADDITIVE_ROWS = (300, 4000)  # on longer tables it adds nothing
+ADDITIVE_WORK = 3e6  # rows × features × logits
+ADDITIVE_STEPS = 31  # with one for missing values, they fill the forest kernel's smallest table
+# Each term's scale, which sets how little it is penalised.
+TREND_SCALE, WAVE_SCALES, INDICATOR_SCALE, INTERCEPT_SCALE = 0.7, (0.5, 0.33, 0.25), 1.5, 1.0
+PENALTIES, ADDITIVE_SOLVER = (300, 100, 30, 10, 3, 1), {"maxiter": 30, "ftol": 1e-5}
 
 
-def _places(source: CutSlot, rows: Rows) -> Indices:
-    """0 for a gap."""
+def _places(source: CutFeature, rows: Rows) -> Indices:
+    """0 for a missing value."""
     return cells_of([source], rows.features) - NO_CELL
 
 
@@ -31,42 +38,42 @@ def _curves(column: Floats, places: Indices, sizes: Indices) -> Floats:
     values = values / np.abs(values).max()  # so that no square overflows
     softened = 3 * np.arcsinh((values - values.mean()) / (3 * values.std()))
     means = np.bincount(places[known] - 1, softened, len(counts)) / np.maximum(counts, 1)
-    trends = settings.TREND_SCALE * np.column_stack([(ranks - 0.5) * np.sqrt(12), means])
-    turns = np.pi * np.arange(2, 2 + len(settings.WAVE_SCALES))
-    return np.column_stack([trends, np.cos(np.outer(ranks, turns)) * settings.WAVE_SCALES])
+    trends = TREND_SCALE * np.column_stack([(ranks - 0.5) * np.sqrt(12), means])
+    turns = np.pi * np.arange(2, 2 + len(WAVE_SCALES))
+    return np.column_stack([trends, np.cos(np.outer(ranks, turns)) * WAVE_SCALES])
 
 
-def _terms(source: CutSlot, rows: Rows, is_category: bool) -> Floats:
-    """Places × terms, centred. A gap or level that no row has is 0 in all."""
-    slot, cuts = source
+def _terms(source: CutFeature, rows: Rows, is_category: bool) -> Floats:
+    """Places × terms, centred. A missing value or level that no row has is 0 in all."""
+    feature, cuts = source
     places = _places(source, rows)
     sizes = np.bincount(places, minlength=len(cuts) + 2)
-    terms = settings.INDICATOR_SCALE * np.eye(len(sizes))
+    terms = INDICATOR_SCALE * np.eye(len(sizes))
     if not is_category and len(cuts) > 1:
-        curves = _curves(rows.features[:, slot], places, sizes)
+        curves = _curves(rows.features[:, feature], places, sizes)
         terms = np.column_stack([terms[:, 0], np.vstack([0 * curves[0], curves])])
     return np.where(sizes[:, None] > 0, terms - sizes @ terms / len(rows), 0)
 
 
 class _Design:
-    """A row's terms are the sum of one row of each slot's table, so the products stay sparse."""
+    """A row's terms are the sum of one row of each feature's table, so the products stay sparse."""
 
-    def __init__(self, rows: Rows, slots: Indices, level_counts: Indices) -> None:
-        self.sources: list[CutSlot] = []
-        for slot in slots:
-            if level_counts[slot]:
-                self.sources.append((int(slot), np.arange(level_counts[slot] - 1) + 0.5))
+    def __init__(self, rows: Rows, feature_ids: Indices, level_counts: Indices) -> None:
+        self.sources: list[CutFeature] = []
+        for feature in feature_ids:
+            if level_counts[feature]:
+                self.sources.append((int(feature), np.arange(level_counts[feature] - 1) + 0.5))
             else:
-                cuts = number_cuts(rows.features[:, slot], settings.ADDITIVE_STEPS)
-                self.sources.append((int(slot), cuts))
+                cuts = number_cuts(rows.features[:, feature], ADDITIVE_STEPS)
+                self.sources.append((int(feature), cuts))
         tables = [_terms(source, rows, level_counts[source[0]] > 0) for source in self.sources]
         self.starts = np.cumsum([0, *map(len, tables)])  # the last is the intercept's
-        intercept = sparse.coo_array([[settings.INTERCEPT_SCALE]])
+        intercept = sparse.coo_array([[INTERCEPT_SCALE]])
         self.terms = sparse.csr_array(sparse.block_diag([*tables, intercept]))
         self.terms.eliminate_zeros()
 
     def indicators(self, rows: Rows) -> Any:
-        """Sparse, rows × the places of all slots."""
+        """Sparse, rows × the places of all features."""
         places = [*(_places(source, rows) for source in self.sources), np.zeros(len(rows), int)]
         marked = (np.column_stack(places) + self.starts).ravel()
         offsets = np.arange(0, len(marked) + 1, len(places))
@@ -104,9 +111,9 @@ def _fit_tables(design: _Design, rows: Rows, folds: Indices, base: Floats) -> Fl
         return total, (back_terms @ by_place).ravel() + penalty * flat
 
     best, least = np.zeros(design.terms.shape[1] * width * count), np.inf
-    for penalty in settings.PENALTIES:
+    for penalty in PENALTIES:
         shared = penalty / 2 if width == 1 else penalty  # one logit does the work of two
-        options = settings.ADDITIVE_SOLVER
+        options = ADDITIVE_SOLVER
         found = minimize(objective, best, (shared,), "L-BFGS-B", jac=True, options=options).x
         loss = (losses_and_slopes(found)[0] * is_held * rows.weights).sum()
         if loss >= least:
@@ -115,20 +122,21 @@ def _fit_tables(design: _Design, rows: Rows, folds: Indices, base: Floats) -> Fl
     return np.reshape(design.terms @ best.reshape(-1, width * count), (-1, width, count))
 
 
-def with_additive(trees: Trees, rows: Rows, slots: Indices, level_counts: Indices) -> Trees:
-    """The same trees, if the table's size does not suit it, or it earns no share."""
-    slots, width = slots[level_counts[slots] <= settings.MOST_INDICATORS], rows.task.trees_a_round
-    fewest, most = settings.ADDITIVE_ROWS
-    work = len(rows) * len(slots) * width
-    if not (fewest <= len(rows) <= most and 0 < work <= settings.ADDITIVE_WORK):
+def with_additive(trees: Trees, rows: Rows, feature_ids: Indices, level_counts: Indices) -> Trees:
+    """The same trees, if the table's size does not suit it, or it earns no blend weight."""
+    feature_ids = feature_ids[level_counts[feature_ids] <= MOST_INDICATORS]
+    width = rows.task.trees_a_round
+    fewest, most = ADDITIVE_ROWS
+    work = len(rows) * len(feature_ids) * width
+    if not (fewest <= len(rows) <= most and 0 < work <= ADDITIVE_WORK):
         return trees
-    design, base = _Design(rows, slots, level_counts), rows.task.constant(rows.weights)
+    design, base = _Design(rows, feature_ids, level_counts), rows.task.constant(rows.weights)
     tables = _fit_tables(design, rows, trees.folds, base)
 
     additive = np.tile(base, (len(rows), 1))
     for fold in range(tables.shape[2]):
         is_held = trees.folds == fold
         additive[is_held, -width:] += design.indicators(rows.take(is_held)) @ tables[:, :, fold]
-    *by_slot, intercept = np.split(tables.mean(axis=2), design.starts[1:])
+    *by_feature, intercept = np.split(tables.mean(axis=2), design.starts[1:])
     base[-width:] += intercept[0]
-    return trees.averaged_with(table_forest(design.sources, by_slot, base), additive, rows)
+    return trees.averaged_with(table_forest(design.sources, by_feature, base), additive, rows)

@@ -7,10 +7,13 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pfnrt.fitting import settings
 from pfnrt.fitting.rows import Rows
-from pfnrt.fitting.tasks import Floats
+from pfnrt.support.statistics import Floats
 
+PILOT = {"objective": "l2", "max_depth": 4, "num_leaves": 16, "learning_rate": 0.3}
+PILOT_ROUNDS, PILOT_ROWS = 20, 100_000
+# Threads have stalled once they fall so many rounds behind one thread at 1 / STALLED of its speed.
+STALLED, SPARE_ROUNDS = 2, 10
 # The same trees on every run, from bins that are ready made.
 PLAIN: dict[str, Any] = {
     "deterministic": True,
@@ -48,12 +51,12 @@ class StallError(Exception):
 
 def pilot_residuals(binned: NDArray[Any], outcomes: Floats, weights: Floats) -> Floats:
     """What a few quick trees leave of each outcome."""
-    lightgbm, parameters = _library(), PLAIN | settings.PILOT | {"num_threads": 1}
-    step = len(binned) // settings.PAIR_TEST_ROWS + 1
+    lightgbm, parameters = _library(), PLAIN | PILOT | {"num_threads": 1}
+    step = len(binned) // PILOT_ROWS + 1
     learnt = lightgbm.Dataset(binned[::step], weight=weights[::step], params=parameters)
     residuals = []
     for outcome in outcomes.T:
-        model = lightgbm.train(parameters, learnt.set_label(outcome[::step]), settings.PILOT_ROUNDS)
+        model = lightgbm.train(parameters, learnt.set_label(outcome[::step]), PILOT_ROUNDS)
         residuals.append(outcome - model.predict(binned, num_threads=1))
     return np.column_stack(residuals)
 
@@ -84,7 +87,7 @@ class Booster:
             serial = lightgbm.Booster(parameters | {"num_threads": 1}, learnt)
             serial.update()  # the first round also touches its memory
             self._serial_seconds = _timed_round(serial, thread_time) or np.inf
-        self._spare_seconds = settings.SPARE_ROUNDS * self._serial_seconds
+        self._spare_seconds = SPARE_ROUNDS * self._serial_seconds
         self.model = lightgbm.Booster(parameters, learnt)
         self.held, self._held_bins = held, binned[held]
         self.outputs = np.tile(base, (len(self._held_bins), 1))  # of the held rows
@@ -96,8 +99,8 @@ class Booster:
         first = self.model.reset_parameter(shape).current_iteration()
         for _ in range(rounds):
             seconds = _timed_round(self.model, perf_counter)
-            gained = settings.STALLED * self._serial_seconds - seconds
-            most = settings.SPARE_ROUNDS * self._serial_seconds
+            gained = STALLED * self._serial_seconds - seconds
+            most = SPARE_ROUNDS * self._serial_seconds
             self._spare_seconds = min(self._spare_seconds + gained, most)
             if self._spare_seconds < 0:
                 raise StallError

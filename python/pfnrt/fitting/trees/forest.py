@@ -8,18 +8,19 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt import _runtime
-from pfnrt.fitting.binning import LAST_BIN, Binning, CutSlot
-from pfnrt.fitting.tasks import Floats, Indices
+from pfnrt.fitting.trees.binning import LAST_BIN, Binning, CutFeature
+from pfnrt.support.statistics import Floats, Indices
 
-GAP_LEFT, GAP_RIGHT, BYTES = 0, LAST_BIN + 1, 256
-DEFAULT_LEFT, KNOWS_GAPS = 2, 8  # bits of a split's decision type. Else a gap is 0, and goes left
+MISSING_LEFT, MISSING_RIGHT, BYTES = 0, LAST_BIN + 1, 256
+# Bits of a split's decision type. Without the second, a missing value is 0, and goes left.
+DEFAULT_LEFT, KNOWS_MISSING = 2, 8
 
 
 @dataclass(frozen=True)
 class Forest:
     """As in runtime/src/parts/forest/forest.h."""
 
-    inputs: list[tuple[list[CutSlot], NDArray[np.uint8], int]]  # sources, bins, a gap's byte
+    inputs: list[tuple[list[CutFeature], NDArray[np.uint8], int]]  # sources, bins, NaN's byte
     base: Floats
     tree_sizes: Indices
     tree_outputs: Indices
@@ -33,16 +34,16 @@ class Forest:
             self.inputs, self.base, *trees, inputs, lefts, cuts, self.leaves
         )
 
-    def mixed_with(self, other: "Forest", share: float) -> "Forest":
-        """Whose outputs are the weighted mean, with this `share` for the other."""
+    def mixed_with(self, other: "Forest", weight: float) -> "Forest":
+        """Whose outputs are the weighted mean, with this `weight` for the other."""
         other_nodes = other.nodes + np.array([[len(self.inputs)], [0], [0]])
         return Forest(
             self.inputs + other.inputs,
-            (1 - share) * self.base + share * other.base,
+            (1 - weight) * self.base + weight * other.base,
             np.append(self.tree_sizes, other.tree_sizes),
             np.append(self.tree_outputs, other.tree_outputs),
             np.hstack([self.nodes, other_nodes]),
-            np.append((1 - share) * self.leaves, share * other.leaves),
+            np.append((1 - weight) * self.leaves, weight * other.leaves),
         )
 
 
@@ -77,17 +78,17 @@ def to_forest(
     text = "".join(models)
     leaf_counts, columns = _field(text, "num_leaves"), _field(text, "split_feature")
     splits, leaves, lefts = _lay_out(text, leaf_counts)
-    goes_right = _field(text, "decision_type") & (KNOWS_GAPS | DEFAULT_LEFT) == KNOWS_GAPS
+    goes_right = _field(text, "decision_type") & (KNOWS_MISSING | DEFAULT_LEFT) == KNOWS_MISSING
     typical = np.array([binning.typical or -1 for binning in binnings])[columns]
-    gaps = np.where(typical < 0, np.where(goes_right, GAP_RIGHT, GAP_LEFT), typical)
-    # A forest input is a column and its gaps' byte. The first stands by for trees of one leaf.
-    keys, inputs = np.unique(np.append(columns * BYTES + gaps, 0), return_inverse=True)
+    missing = np.where(typical < 0, np.where(goes_right, MISSING_RIGHT, MISSING_LEFT), typical)
+    # A forest input is a column and its byte for NaN. The first serves trees of one leaf.
+    keys, inputs = np.unique(np.append(columns * BYTES + missing, 0), return_inverse=True)
     used = [(binnings[key // BYTES], key % BYTES) for key in keys]
     cuts = np.clip(_field(text, "threshold", float), 0, LAST_BIN).astype(np.int64)
     nodes = np.zeros((3, len(splits) + len(leaves)), np.int64)
     nodes[:, splits] = inputs[:-1], lefts, cuts
     return Forest(
-        inputs=[(binning.sources, binning.bins, gap) for binning, gap in used],
+        inputs=[(binning.sources, binning.bins, byte) for binning, byte in used],
         base=base,
         tree_sizes=2 * leaf_counts - 1,
         tree_outputs=np.arange(len(leaf_counts)) % trees_a_round + len(base) - trees_a_round,
@@ -110,11 +111,11 @@ def _search_tree(size: int) -> tuple[Indices, Indices]:
     return np.array(lefts), np.array(cuts)
 
 
-def table_forest(sources: list[CutSlot], tables: list[Floats], base: Floats) -> Forest:
-    """The sum of a table for each slot: (a gap, and then its places) × the last outputs."""
+def table_forest(sources: list[CutFeature], tables: list[Floats], base: Floats) -> Forest:
+    """The sum of a table for each feature: (missing, and then its places) × the last outputs."""
     inputs, outputs, nodes, leaves = [], [], [], []
     for place, (source, table) in enumerate(zip(sources, tables, strict=True)):
-        inputs.append(([source], np.arange(1, len(table), dtype=np.uint8), GAP_LEFT))
+        inputs.append(([source], np.arange(1, len(table), dtype=np.uint8), MISSING_LEFT))
         lefts, cuts = _search_tree(len(table))
         for output, scores in enumerate(table.T, len(base) - table.shape[1]):
             outputs.append(output)
@@ -122,7 +123,3 @@ def table_forest(sources: list[CutSlot], tables: list[Floats], base: Floats) -> 
             leaves.append(scores[cuts[lefts == 0]])
     sizes = np.array([tree.shape[1] for tree in nodes])
     return Forest(inputs, base, sizes, np.array(outputs), np.hstack(nodes), np.concatenate(leaves))
-
-
-def constant_forest(output: float) -> _runtime.Part:
-    return _runtime.make_forest([], np.array([output]), *[np.empty(0)] * 6)

@@ -145,6 +145,8 @@ class Regression : public FittedRecipe {
       quantiles[l] = amount_scale_->quantile_score(quantiles[l], highest);
   }
 
+  float tree_weight() const override { return stack_->tree_weight(); }
+
  private:
   void summarise(std::span<const Estimate> held_out, const Targets& targets) {
     const auto n = float(held_out.size()), k = float(maker_.features());
@@ -258,20 +260,17 @@ std::unique_ptr<FittedRecipe> read(RecordReader& record, const StoredView& view)
 
 }  // namespace
 
-extern const Recipe kRegressionRecipe{.name = "regression",
-                                      .capabilities = {.is_regression = true,
-                                                       .takes_weights = true,
-                                                       .takes_groups = true,
-                                                       .takes_scores = true,
-                                                       .with_trees = true},
-                                      .inputs = kInputs,
-                                      .outputs = sizeof(Output) / sizeof(float),
-                                      .max_rows = 20480,
-                                      .max_columns = 512,
-                                      .context_rows = kContextRows,
-                                      .usual_members = 1,
-                                      .shifts_features = false,
-                                      .fit = fit,
-                                      .read = read};
+extern const Recipe kRegressionRecipe{
+    .name = "regression",
+    .capabilities = {.kind = RecipeKind::hybrid, .is_regression = true},
+    .inputs = kInputs,
+    .outputs = sizeof(Output) / sizeof(float),
+    .max_rows = 20480,
+    .max_columns = 512,
+    .context_rows = kContextRows,
+    .usual_members = 1,
+    .shifts_features = false,
+    .fit = fit,
+    .read = read};
 
 }  // namespace pfnrt

@@ -35,6 +35,7 @@ class Stack {
 
   bool has_amounts() const { return !links_.empty(); }
   size_t rows() const { return processes_[0]->rows(); }
+  float tree_weight() const { return shares_[kHint]; }
 
   // At most kRecipeRows. `hints` may be null.
   void predict(const FormMaker& maker, const Forms& forms, const float* hints, size_t count,

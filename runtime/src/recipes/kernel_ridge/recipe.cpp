@@ -324,10 +324,7 @@ extern const Recipe kHeadStartRecipe{.name = "head-start",
                                      .read = read<kAllRows>};
 
 extern const Recipe kTandemRecipe{.name = "tandem",
-                                  .capabilities = {.takes_weights = true,
-                                                   .takes_groups = true,
-                                                   .takes_scores = true,
-                                                   .with_trees = true},
+                                  .capabilities = {.kind = RecipeKind::hybrid},
                                   .inputs = kInputs,
                                   .outputs = sizeof(Output) / sizeof(float),
                                   .max_rows = 3072,

@@ -181,7 +181,7 @@ constexpr Recipe recipe_named(std::string_view name) {
   return {
       .name = name,
       .architecture = "column_row",
-      .capabilities = {.is_regression = kIsRegression, .follows_package = true},
+      .capabilities = {.kind = RecipeKind::published, .is_regression = kIsRegression},
       .inputs = 0,
       .outputs = 0,
       .max_rows = kMostRows,

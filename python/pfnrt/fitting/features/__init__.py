@@ -1,0 +1,1 @@
+"""The features that a fit learns from: read, derived and screened."""

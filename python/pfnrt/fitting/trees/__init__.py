@@ -1,0 +1,1 @@
+"""Boosted trees, grown by LightGBM and stored as the runtime's Forest."""
