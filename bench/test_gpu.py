@@ -15,7 +15,7 @@ from torch.profiler import ProfilerActivity, profile
 
 from bench.workloads import Reference, random_model, table
 from pfnrt import TabPFNClassifier, compat
-from pfnrt_export.row_attention.network import split_heads
+from pfnrt.networks.layers import split_heads
 from tests.support.engines import TRITON_DEVICE as DEVICE
 from tests.support.engines import skip_unless_usable
 from tests.support.tabicl_checkpoints import SMALL, TRAINED_CLASSIFIER, convert, write_checkpoint
@@ -79,7 +79,7 @@ def test_attention(measure, name, members, m, width, heads):
         if name == "torch":
             functional.scaled_dot_product_attention(*parts)
         else:
-            attention(queries[:, :m], keys, values, heads)
+            attention(queries[:, :m], *parts[1:])
         finish()
 
     group = f"Attention, width {width}: {members} × {m} rows over {ROWS}"

@@ -114,7 +114,7 @@ class CachedTorch:
         import torch
 
         from pfnrt.models.finding import open_model
-        from pfnrt_export.folder import read_network
+        from pfnrt.networks import read_network
 
         self.torch, self.folder, self.members = torch, model, members
         self.model = open_model(model)

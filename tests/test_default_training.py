@@ -11,7 +11,7 @@ from sklearn.tree import DecisionTreeClassifier
 from pfnrt import TabPFNClassifier
 from pfnrt.analysis.metrics import measure
 from pfnrt.models.finding import open_model
-from pfnrt_export.folder import read_network
+from pfnrt.networks import read_network
 from pfnrt_train import prior
 from pfnrt_train.evaluation.ablation import ablate
 from pfnrt_train.evaluation.datasets import Dataset

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 from pathlib import Path
 
@@ -9,8 +10,9 @@ import torch
 
 from pfnrt.engines.onnx_engine import OnnxEngine, onnxruntime
 from pfnrt.models.finding import model_folder, open_model
+from pfnrt.networks import read_network
 from pfnrt_export.checkpoints import read_checkpoint
-from pfnrt_export.folder import read_network
+from pfnrt_export.folder import write_weights
 from pfnrt_export.verify import verify_graphs
 from tests.support import reference
 from tests.support.tables import assert_same
@@ -45,6 +47,13 @@ def test_graphs_load_from_their_folder_and_hold_no_weights_or_paths(model):
         graph = onnx.load(path, load_external_data=False).graph
         assert max(len(tensor.raw_data) for tensor in graph.initializer) < 100
         assert b".py" not in path.read_bytes()
+
+
+def test_the_tensors_keep_the_order_that_a_released_models_hash_depends_on(checkpoint, tmp_path):
+    offsets = write_weights(read_checkpoint(checkpoint), tmp_path)
+    stored = sorted(offsets, key=offsets.get)
+    parts = [name.split(".")[2] for name in stored if re.fullmatch(r"blocks.0.\w+.bias", name)]
+    assert parts == ["query", "key", "value", "output", "norm1", "expand", "contract", "norm2"]
 
 
 def test_the_check_notices_graphs_that_differ_from_torch(checkpoint, paper_model):

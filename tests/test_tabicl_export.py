@@ -8,8 +8,9 @@ import torch
 
 from pfnrt.engines import onnx_engine
 from pfnrt.models.finding import open_model
+from pfnrt.networks import read_network
 from pfnrt_export.checkpoints import read_checkpoint
-from pfnrt_export.folder import read_network
+from pfnrt_export.folder import write_folder
 from pfnrt_export.verify import verify_graphs
 from tests.support.tabicl_checkpoints import SMALL, TRAINED_CLASSIFIER, random_network
 from tests.support.tables import assert_same
@@ -81,7 +82,35 @@ def test_graphs_match_torch_in_tiles_of_any_size(tabicl_cache, shape, tile_cells
     with torch.no_grad():
         context = network.encode(torch.tensor(training))
         assert_same(engine.query(test), network.query(torch.tensor(test), context), 1e-4)
-        assert_same(engine.embed(test), network.embed(torch.tensor(test), context), 1e-4)
+        assert_same(engine.embed(test), network.last_vectors(torch.tensor(test), context), 1e-4)
+
+
+def test_a_conversion_gives_the_weights_that_a_released_linked_fit_asks_for(tabicl_cache):
+    assert open_model(tabicl_cache / "tabicl-v2").hash == 785723574543451890  # as 0.2.0 converts it
+
+
+def test_a_step_that_has_no_onnx_nodes_is_named(tmp_path):
+    checkpoint = read_checkpoint(TRAINED_CLASSIFIER)
+    checkpoint.network.cells.finish = lambda groups, cells: cells.unflatten(0, (1, -1)).erfinv()
+    with pytest.raises(NotImplementedError, match="uses erfinv"):
+        write_folder(checkpoint, tmp_path)
+
+
+@pytest.mark.parametrize("columns", [1, 4, 5])
+def test_a_tile_of_a_gpus_size_keeps_within_cudas_grid(tabicl_cache, columns, monkeypatch):
+    monkeypatch.setitem(onnx_engine.TILE_CELLS, "cpu", onnx_engine.TILE_CELLS["cuda"])
+    values, given = onnx_engine.onnxruntime.OrtValue, []
+    wrap = values.ortvalue_from_numpy
+    monkeypatch.setattr(values, "ortvalue_from_numpy", lambda x: given.append(x) or wrap(x))
+    engine = onnx_engine.OnnxEngine(open_model(tabicl_cache / "tabicl-v2"), "cpu", 1)
+    engine.encode(labelled_rows(2, 5, columns), lambda share: None)
+    (tile_cells,) = given[0]
+    assert 50_000 < tile_cells // columns <= 65_535
+
+
+def test_a_context_on_cuda_asks_the_arena_to_shrink():
+    options = onnx_engine._context_options("cuda", 1)
+    assert options.get_run_config_entry("memory.enable_memory_arena_shrinkage") == "gpu:1"
 
 
 def test_ctrl_c_stops_onnx_runtime_inside_one_member(tabicl_cache):

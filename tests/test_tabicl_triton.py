@@ -7,15 +7,14 @@ from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
 from pfnrt import TabPFNClassifier
-from pfnrt_export.row_attention.network import attend
+from pfnrt.networks.layers import Tiles, split_heads
 from tests.support.engines import TRITON_DEVICE as DEVICE
 from tests.support.engines import skip_unless_usable
-from tests.support.kernels import assert_close, every_type, noise
+from tests.support.kernels import assert_close, attend, every_type, noise
 from tests.support.tables import assert_same, blobs
 
 pytest.importorskip("triton")
 from pfnrt.engines import triton_engine
-from pfnrt.engines.column_row import triton_network
 from pfnrt_kernels.cell_attention import cell_attention
 from pfnrt_kernels.finish_cells import finish_cells_
 from pfnrt_kernels.inducing_attention import inducing_attention
@@ -46,8 +45,7 @@ def norm(pair, rows):
 )
 def test_cell_attention_turns_queries_and_keys(dtype, n, m, heads, head):
     projected, angles = noise(3, n, 3 * heads * head, dtype=dtype), noise(n, 1, head // 2) * 3
-    cos, sin = angles.cos(), angles.sin()
-    turns = torch.cat([cos, cos, -sin, sin], 2).view(n, 2, head)
+    cos, sin = angles[:, 0].cos(), angles[:, 0].sin()
 
     def turned(tokens):
         numbers = (
@@ -57,7 +55,7 @@ def test_cell_attention_turns_queries_and_keys(dtype, n, m, heads, head):
 
     queries, keys, values = projected.double().chunk(3, 2)
     expected = attend(turned(queries)[:, :m], turned(keys), values, heads)
-    assert_close(cell_attention(projected, turns, m), expected)
+    assert_close(cell_attention(projected, cos, sin, m), expected)
 
 
 @every_type
@@ -68,7 +66,8 @@ def test_inducing_attention_makes_its_own_queries(dtype, m, inducing, width, hea
     cells, cache = noise(2, m, width) * 3 + 5, noise(2, inducing, 2 * width, dtype=dtype)
     gains, query = tuple(noise(2, width) / 2), linear_map(width, width, dtype)
     expected = attend(apply(query, norm(gains, cells)), *cache.double().chunk(2, 2), heads)
-    assert_close(inducing_attention(cells, gains, query, cache, heads), expected)
+    parts = (split_heads(part, heads).contiguous() for part in cache.chunk(2, 2))
+    assert_close(inducing_attention(cells, gains, query, *parts), expected)
 
 
 @every_type
@@ -106,7 +105,7 @@ def test_residual_norm_keeps_the_sum_and_returns_its_norm(dtype, rows, width):
 @pytest.mark.usefixtures("quick_interpreter", "small_tabicl")
 def test_tiles_buckets_and_float16_agree_with_the_native_engine(monkeypatch):
     monkeypatch.setattr(triton_engine, "MAX_CHUNK_ROWS", 16)
-    monkeypatch.setattr(triton_network, "TILE_CELLS", 70)
+    monkeypatch.setattr(Tiles, "cells", 70)
     X, y, X_test, _ = blobs(24, features=3, gap=0.8)
     native = TabPFNClassifier("tabicl-v2", 2, engine="native").fit(X, y)
     fitted = TabPFNClassifier("tabicl-v2", 2, DEVICE, "triton", "float16").fit(X, y)

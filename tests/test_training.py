@@ -8,7 +8,7 @@ import torch
 from scipy.stats import spearmanr
 
 from pfnrt import TabPFNClassifier
-from pfnrt_export.row_attention.network import Network
+from pfnrt.networks.row_attention import Network
 from pfnrt_train import prior, run
 from pfnrt_train.prior import columns
 from pfnrt_train.prior.sampler import Sampler

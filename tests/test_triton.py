@@ -13,24 +13,24 @@ from torch.nn import functional
 from torch.utils.flop_counter import FlopCounterMode
 
 from pfnrt import TabPFNClassifier
-from pfnrt_export.row_attention.network import attend
+from pfnrt.networks.layers import split_heads
 from tests.support.engines import TRITON_DEVICE as DEVICE
 from tests.support.engines import skip_unless_usable
-from tests.support.kernels import assert_close, every_type, noise
+from tests.support.kernels import assert_close, attend, every_type, noise
 from tests.support.tables import assert_same, blobs
 
 pytest.importorskip("triton")
-from pfnrt.engines import UnavailableError, triton_engine, triton_weights
-from pfnrt_kernels.add_norm import add_norm_
+from pfnrt.engines import UnavailableError, triton_blocks, triton_engine
 from pfnrt_kernels.attention import attention
 from pfnrt_kernels.bias_gelu import bias_gelu_
 from pfnrt_kernels.device import Device
 from pfnrt_kernels.linear import linear
 from pfnrt_kernels.merge import merge
+from pfnrt_kernels.residual_norm import residual_norm
 from pfnrt_kernels.tiles import Tile, choose_tile
 from tests.support.compile_triton import MODULES, SHARED_BYTES
 
-WITHOUT_PRODUCTS = ("add_norm", "bias_gelu", "merge", "residual_norm")
+WITHOUT_PRODUCTS = ("bias_gelu", "merge", "residual_norm")
 
 
 @pytest.fixture(autouse=True)
@@ -42,7 +42,8 @@ def usable():
 @pytest.mark.parametrize(("n", "head"), [(1, 32), (63, 4), (64, 24), (65, 128), (129, 32)])
 def test_context_attention_reads_a_fused_projection(dtype, n, head):
     parts = noise(2, n, 3 * 2 * head, dtype=dtype).chunk(3, 2)
-    assert_close(attention(*parts, 2), attend(*(part.double() for part in parts), 2))
+    mixed = attention(parts[0], *(split_heads(part, 2) for part in parts[1:]))
+    assert_close(mixed, attend(*(part.double() for part in parts), 2))
 
 
 @every_type
@@ -56,15 +57,16 @@ def test_query_attention_with_split_keys_and_large_scores(dtype, m, n, sharpness
     # last place. exp turns that into a relative error of the weights.
     largest_score = (queries.double() @ keys.double().mT).abs().max().item() / 32**0.5
     slack = 4 * torch.finfo(torch.float32).eps * largest_score
-    assert_close(attention(queries, keys, values, 2), expected, slack)
+    cache = (split_heads(part, 2).contiguous() for part in (keys, values))
+    assert_close(attention(queries, *cache), expected, slack)
 
 
 @every_type
 @pytest.mark.parametrize("shape", [(1, 1, 1), (17, 101, 96), (65, 33, 10), (3, 64, 130)], ids=str)
-def test_linear_reads_columns_of_a_wider_weight(dtype, shape):
+def test_linear(dtype, shape):
     count, inputs, outputs = shape
     rows, bias = noise(1, count, inputs, dtype=dtype), noise(outputs, dtype=dtype)
-    weight = (noise(inputs, outputs + 3, dtype=dtype) / inputs**0.5)[:, 3:]
+    weight = noise(inputs, outputs, dtype=dtype) / inputs**0.5
     expected = rows.double() @ weight.double() + bias
     assert_close(linear(rows, weight, bias), expected)
     assert_close(linear(rows, weight, bias, with_gelu=True), functional.gelu(expected))
@@ -80,14 +82,13 @@ def test_merge(splits):
 
 @every_type
 @pytest.mark.parametrize(("rows", "width"), [(1, 1), (17, 96), (5, 512), (3, 129)])
-def test_add_norm_and_bias_gelu(dtype, rows, width):
+def test_post_norm_and_bias_gelu(dtype, rows, width):
     tokens, update = noise(2, rows, width, dtype=dtype) * 3, noise(2, rows, width + 1, dtype=dtype)
     update, (gain, bias) = update[:, :, 1:] + 20, noise(2, width)
     expected = functional.gelu(tokens.double() + bias)
     assert_close(bias_gelu_(tokens.clone(), bias), expected)
     expected = functional.layer_norm(tokens.double() + update, [width]) * gain + bias
-    add_norm_(tokens, update, gain, bias)
-    assert_close(tokens, expected)
+    assert_close(residual_norm(tokens, gain, bias, dtype, update), expected)
 
 
 @pytest.mark.usefixtures("quick_interpreter")
@@ -96,7 +97,7 @@ def test_buckets_and_chunks_agree_with_the_native_engine(
     answering, precision, tolerance, monkeypatch
 ):
     monkeypatch.setattr(triton_engine, "MAX_CHUNK_ROWS", 70)
-    for module in (triton_engine, triton_weights):
+    for module in (triton_engine, triton_blocks):
         monkeypatch.setattr(module, "MOST_ROWS_WITHOUT_CUBLAS", 32)
     X, y, X_test, _ = blobs(50, gap=0.6)
     expected = answering(X, y, n_estimators=2, engine="native")(X_test)
@@ -118,7 +119,7 @@ def test_a_fit_says_where_it_runs():
 @pytest.mark.parametrize(("precision", "rows"), [("float32", 70), ("float16", 4)])
 def test_float32_and_graphs_use_no_product_of_torch(precision, rows, monkeypatch):
     """Those follow the caller's TF32 setting, and share the caller's cuBLAS workspaces."""
-    monkeypatch.setattr(triton_weights, "MOST_ROWS_WITHOUT_CUBLAS", 16)
+    monkeypatch.setattr(triton_blocks, "MOST_ROWS_WITHOUT_CUBLAS", 16)
     X, y, X_test, _ = blobs(70)
     fitted = TabPFNClassifier("compact", 1, DEVICE, "triton", precision).fit(X[:20], y[:20])
     with FlopCounterMode(display=False) as counter:

@@ -1,1 +1,1 @@
-"""The torch network, checkpoint import and ONNX export."""
+"""Converts checkpoints into model folders: weights, and ONNX graphs traced from torch."""

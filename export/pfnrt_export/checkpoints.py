@@ -10,8 +10,8 @@ from typing import Any
 
 import torch
 
-from pfnrt_export.architectures import ARCHITECTURES
-from pfnrt_export.tensors import Checkpoint
+from pfnrt_export.converters import CONVERTERS
+from pfnrt_export.converters.checkpoint import Checkpoint
 
 TENSOR_GLOBALS = {
     ("collections", "OrderedDict"): collections.OrderedDict,
@@ -57,8 +57,8 @@ def read_checkpoint(path: Path) -> Checkpoint:
     try:
         saved = _unpickle(path)
         source = f"checkpoint {path.name}, SHA-256 {digest}"
-        for architecture in ARCHITECTURES.values():
-            if found := architecture.checkpoints.convert(saved, source):
+        for convert in CONVERTERS:
+            if found := convert(saved, source):
                 return found
         raise ValueError("it has neither a published layout nor that of pfnrt train")
     except Exception as error:  # a damaged pickle can raise nearly anything

@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from onnx.reference import ReferenceEvaluator
 from onnx.reference.op_run import OpRun
 
-from pfnrt_export.row_attention.network import attend
+from pfnrt.networks.layers import Attention, rotate
 
-SHAPES = ((1, 2, 1), (2, 11, 6))  # members, n, m: none is a size that the trace saw
+SHAPES = ((1, 2, 1), (2, 11, 6))  # members, n, m
 ANY_WIDTH = 6  # of the rows, for graphs that take any
 TOLERANCE = 1e-4
 Floats = NDArray[np.float32]
@@ -20,11 +20,8 @@ Floats = NDArray[np.float32]
 class MultiHeadAttention(OpRun):
     op_domain = "com.microsoft"
 
-    def _run(self, queries: Floats, *cache: Floats, num_heads: int) -> tuple[Floats]:
-        keys, values = (torch.tensor(part) for part in cache)
-        if keys.ndim == 4:
-            keys, values = (part.transpose(1, 2).flatten(2) for part in (keys, values))
-        return (attend(torch.tensor(queries), keys, values, num_heads).numpy(),)
+    def _run(self, *parts: Floats, num_heads: int) -> tuple[Floats]:
+        return (Attention(num_heads)(*map(torch.tensor, parts)).numpy(),)
 
 
 class RotaryEmbedding(OpRun):
@@ -33,10 +30,7 @@ class RotaryEmbedding(OpRun):
     def _run(
         self, tokens: Floats, _first: Floats, cos: Floats, sin: Floats, **_defaults: int
     ) -> tuple[Floats]:
-        cos, sin = (part[: tokens.shape[1], None] for part in (cos, sin))
-        low, high = np.split(tokens.reshape(*tokens.shape[:2], -1, 2 * cos.shape[2]), 2, 3)
-        turned = np.concatenate([low * cos - high * sin, high * cos + low * sin], 3)
-        return (turned.reshape(tokens.shape),)
+        return (rotate(*map(torch.tensor, (tokens, cos, sin))).numpy(),)
 
 
 class Gelu(OpRun):

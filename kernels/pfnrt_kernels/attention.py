@@ -55,6 +55,7 @@ def attention_kernel(
     query_member_stride: int,
     query_row_stride: int,
     key_member_stride: int,
+    key_head_stride: int,
     key_row_stride: int,
     m: int,
     n: int,
@@ -67,10 +68,11 @@ def attention_kernel(
     KEYS: tl.constexpr,
     SPLIT: tl.constexpr,
 ) -> None:
-    rows = tl.program_id(0) * ROWS + tl.arange(0, ROWS)
-    member = (tl.program_id(1) // HEADS).to(tl.int64)
-    head = tl.program_id(1) % HEADS
-    split = tl.program_id(2)
+    # Only the grid's first axis may pass 65,535, so it counts members, heads and tiles of rows.
+    row_tiles = tl.cdiv(m, ROWS)
+    rows = tl.program_id(0) % row_tiles * ROWS + tl.arange(0, ROWS)
+    pair = (tl.program_id(0) // row_tiles).to(tl.int64)
+    member, head, split = pair // HEADS, pair % HEADS, tl.program_id(1)
     axes = tl.arange(0, PADDED_HEAD)
     in_head = axes < HEAD
     in_tile = (rows < m)[:, None] & in_head[None, :]
@@ -78,10 +80,10 @@ def attention_kernel(
     columns = head * HEAD + axes[None, :]
     queries_at += member * query_member_stride + rows[:, None] * query_row_stride + columns
     queries = tl.load(queries_at, in_tile, 0.0)
-    keys_at += member * key_member_stride
-    values_at += member * key_member_stride
+    keys_at += member * key_member_stride + head * key_head_stride
+    values_at += member * key_member_stride + head * key_head_stride
     places = tl.arange(0, KEYS)
-    offsets = places[:, None] * key_row_stride + columns
+    offsets = places[:, None] * key_row_stride + axes[None, :]
 
     largest = tl.full([ROWS], float("-inf"), tl.float32)
     total = tl.zeros([ROWS], tl.float32)
@@ -102,19 +104,18 @@ def attention_kernel(
             largest, total, mixed, True,
         )  # fmt: skip
 
-    slots = ((member * m + rows) * HEADS + head) * tl.num_programs(2) + split
+    slots = ((member * m + rows) * HEADS + head) * tl.num_programs(1) + split
     tl.store(out_at + slots[:, None] * HEAD + axes[None, :], mixed / total[:, None], in_tile)
     if SPLIT:
         tl.store(log_totals_at + slots, largest + tl.log2(total), rows < m)
 
 
-def attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tensor:
-    """(members, m, width) over (members, n, width), read in place from wider projections.
+def attention(queries: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+    """(members, m, width) over (members, heads, n, head), which may be views.
 
     Each row must be contiguous, and keys and values must have the same strides.
     """
-    (members, m, width), n = queries.shape, keys.shape[1]
-    head = width // heads
+    (members, m, width), (_, heads, n, head) = queries.shape, keys.shape
     padded_head, device = padded(head), describe(queries.device)
     tile = choose_tile(m, padded_head, queries.element_size(), device)
     row_tiles = triton.cdiv(m, tile.rows)
@@ -126,8 +127,8 @@ def attention(queries: Tensor, keys: Tensor, values: Tensor, heads: int) -> Tens
     if splits > 1:
         parts = out.new_empty(members * m * heads, splits, head, dtype=torch.float32)
         log_totals = parts.new_empty(parts.shape[:2])
-    attention_kernel[row_tiles, members * heads, splits](
-        queries, keys, values, parts, log_totals, *queries.stride()[:2], *keys.stride()[:2],
+    attention_kernel[members * heads * row_tiles, splits](
+        queries, keys, values, parts, log_totals, *queries.stride()[:2], *keys.stride()[:3],
         m, n, keys_a_split, LOG2_E / head**0.5,
         heads, head, padded_head, tile.rows, tile.keys, splits > 1,
         num_warps=tile.warps, num_stages=tile.stages,

@@ -19,7 +19,8 @@ LARGEST_HEAD = 64
 @triton.jit
 def _rotated(
     head_at: tl.tensor,
-    turns_at: tl.tensor,
+    cos_at: tl.tensor,
+    sin_at: tl.tensor,
     tokens: tl.tensor,
     axes: tl.tensor,
     inside: tl.tensor,
@@ -27,15 +28,17 @@ def _rotated(
 ) -> tl.tensor:
     own = tl.load(head_at + axes, inside, 0.0)
     partner = tl.load(head_at + (axes + HEAD // 2) % HEAD, inside, 0.0)
-    turns_at = tl.broadcast_to(turns_at + tokens * 2 * HEAD + axes, own.shape)
-    cos, sin = tl.load(turns_at, inside, 0.0), tl.load(turns_at + HEAD, inside, 0.0)
+    angles = tl.broadcast_to(tokens * (HEAD // 2) + axes % (HEAD // 2), own.shape)
+    cos, sin = tl.load(cos_at + angles, inside, 0.0), tl.load(sin_at + angles, inside, 0.0)
+    sin = tl.where(axes < HEAD // 2, -sin, sin)
     return (own.to(tl.float32) * cos + partner.to(tl.float32) * sin).to(own.dtype)
 
 
 @triton.jit(do_not_specialize=["pair_count", "m", "n"])
 def cell_attention_kernel(
     projected_at: tl.tensor,  # (rows, n, 3, HEADS, HEAD)
-    turns_at: tl.tensor,  # (n, 2, HEAD)
+    cos_at: tl.tensor,  # (n, HEAD / 2)
+    sin_at: tl.tensor,  # the same
     out_at: tl.tensor,  # (rows, m, HEADS, HEAD)
     pair_count: int,
     m: int,
@@ -56,7 +59,7 @@ def cell_attention_kernel(
     in_head = (pairs < pair_count) & (axes < HEAD)
     row_at = projected_at + rows * n * 3 * WIDTH + heads * HEAD
     queries_at = row_at + asking * 3 * WIDTH
-    queries = _rotated(queries_at, turns_at, asking, axes, in_head & (asking < m), HEAD)
+    queries = _rotated(queries_at, cos_at, sin_at, asking, axes, in_head & (asking < m), HEAD)
 
     largest = tl.full([PAIRS, QUERIES, 1], float("-inf"), tl.float32)
     total = tl.zeros([PAIRS, QUERIES, 1], tl.float32)
@@ -65,7 +68,7 @@ def cell_attention_kernel(
         places = first + tl.arange(0, KEYS)
         known = places[None, :, None]
         keys_at, readable = row_at + known * 3 * WIDTH + WIDTH, in_head & (known < n)
-        keys = _rotated(keys_at, turns_at, known, axes, readable, HEAD)
+        keys = _rotated(keys_at, cos_at, sin_at, known, axes, readable, HEAD)
         scores = tl.dot(queries, tl.permute(keys, (0, 2, 1)), input_precision="ieee") * scale
         scores = tl.where(places[None, None, :] < n, scores, float("-inf"))
         new_largest = tl.maximum(largest, tl.max(scores, 2, keep_dims=True))
@@ -77,19 +80,18 @@ def cell_attention_kernel(
     tl.store(out_at, mixed / total, in_head & (asking < m))
 
 
-def cell_attention(projected: Tensor, turns: Tensor, m: int) -> Tensor:
+def cell_attention(projected: Tensor, cos: Tensor, sin: Tensor, m: int) -> Tensor:
     """Each row's first m tokens attend to all n of its tokens.
 
-    `projected` is (rows, n, 3 * width), and `turns` (n, 2, head): a position's cosines, then its
-    sines, negated in the first half. Both are contiguous.
+    `projected` is (rows, n, 3 * width), and `cos` and `sin` (n, head / 2). All are contiguous.
     """
-    (rows, n, _), width, head = projected.shape, projected.shape[2] // 3, turns.shape[2]
+    (rows, n, _), width, head = projected.shape, projected.shape[2] // 3, 2 * cos.shape[1]
     if head > LARGEST_HEAD:
         raise ValueError(f"Attention across cells takes heads of up to {LARGEST_HEAD} channels")
     heads, out = width // head, projected.new_empty(rows, m, width)
     queries, keys = (min(padded(count), MOST_TOKENS) for count in (m, n))
     cell_attention_kernel[triton.cdiv(rows * heads, PAIRS), triton.cdiv(m, queries)](
-        projected, turns, out, rows * heads, m, n, LOG2_E / head**0.5,
+        projected, cos, sin, out, rows * heads, m, n, LOG2_E / head**0.5,
         heads, head, padded(head), PAIRS, queries, keys,
         num_stages=1,
     )  # fmt: skip

@@ -8,8 +8,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from pfnrt_kernels.add_norm import normalised
 from pfnrt_kernels.bias_gelu import gelu
+from pfnrt_kernels.residual_norm import normalised
 from pfnrt_kernels.tiles import choose_cell_tile, padded
 
 Pair = tuple[Tensor, Tensor]  # a weight, (inputs, outputs), and a bias

@@ -8,8 +8,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from pfnrt_kernels.add_norm import normalised
 from pfnrt_kernels.attention import LOG2_E, absorb_tile
+from pfnrt_kernels.residual_norm import normalised
 from pfnrt_kernels.tiles import choose_cell_tile, padded
 
 
@@ -21,7 +21,8 @@ def inducing_attention_kernel(
     norm_bias_at: tl.tensor,
     weight_at: tl.tensor,  # (WIDTH, WIDTH)
     bias_at: tl.tensor,
-    cache_at: tl.tensor,  # (columns, INDUCING, 2 * WIDTH)
+    keys_at: tl.tensor,  # (columns, heads, INDUCING, HEAD)
+    values_at: tl.tensor,  # the same
     m: int,
     scale: float,
     INDUCING: tl.constexpr,
@@ -41,7 +42,6 @@ def inducing_attention_kernel(
     cells = tl.load(cells_at + starts + channels[None, :], inside, 0.0)
     normed = normalised(cells, channels[None, :], gain_at, norm_bias_at, WIDTH)
     normed = normed.to(weight_at.dtype.element_ty)
-    cache_at += column * INDUCING * 2 * WIDTH
 
     for first_channel in range(0, WIDTH, HEAD):
         head = first_channel + axes[None, :]
@@ -52,11 +52,12 @@ def inducing_attention_kernel(
         largest = tl.full([ROWS], float("-inf"), tl.float32)
         total = tl.zeros([ROWS], tl.float32)
         mixed = tl.zeros([ROWS, PADDED_HEAD], tl.float32)
+        head_start = (column * WIDTH + first_channel) * INDUCING
         for first in range(0, INDUCING, KEYS):
             places = first + tl.arange(0, KEYS)
-            keys_at = cache_at + places[:, None] * 2 * WIDTH + head
+            tile = head_start + places[:, None] * HEAD + axes[None, :]
             largest, total, mixed = absorb_tile(
-                queries, keys_at, keys_at + WIDTH, in_head, places < INDUCING, scale,
+                queries, keys_at + tile, values_at + tile, in_head, places < INDUCING, scale,
                 largest, total, mixed, INDUCING % KEYS != 0,
             )  # fmt: skip
         tl.store(out_at + starts + head, mixed / total[:, None], (rows < m) & in_head[None, :])
@@ -66,18 +67,18 @@ def inducing_attention(
     cells: Tensor,
     norm: tuple[Tensor, Tensor],
     query: tuple[Tensor, Tensor],
-    cache: Tensor,
-    heads: int,
+    keys: Tensor,
+    values: Tensor,
 ) -> Tensor:
-    """Float32 cells, (columns, m, width), over keys and values, (columns, inducing, 2 * width).
+    """Float32 cells, (columns, m, width), over keys of (columns, heads, inducing, head).
 
     All are contiguous.
     """
-    (columns, m, width), inducing = cells.shape, cache.shape[1]
-    head, out = width // heads, cache.new_empty(cells.shape)
-    tile = choose_cell_tile(m, width, cache.element_size())
+    (columns, m, width), (inducing, head) = cells.shape, keys.shape[2:]
+    out = keys.new_empty(cells.shape)
+    tile = choose_cell_tile(m, width, keys.element_size())
     inducing_attention_kernel[(columns * triton.cdiv(m, tile.rows),)](
-        out, cells, *norm, *query, cache, m, LOG2_E / head**0.5,
+        out, cells, *norm, *query, keys, values, m, LOG2_E / head**0.5,
         inducing, width, padded(width), head, padded(head), tile.rows,
         min(padded(inducing), 2 * tile.keys),
         num_warps=tile.warps, num_stages=tile.stages,

@@ -22,7 +22,6 @@ def linear_kernel(
     count: int,
     inputs: int,
     outputs: int,
-    weight_stride: int,
     with_gelu: int,
     ROWS: tl.constexpr,
     COLUMNS: tl.constexpr,
@@ -36,7 +35,7 @@ def linear_kernel(
         across, down = steps[None, :], steps[:, None]
         left = tl.load(rows_at + rows * inputs + across, (rows < count) & (across < inputs), 0.0)
         in_weight = (down < inputs) & (columns < outputs)
-        right = tl.load(weight_at + down * weight_stride + columns, in_weight, 0.0)
+        right = tl.load(weight_at + down * outputs + columns, in_weight, 0.0)
         sums = tl.dot(left, right, sums, input_precision="ieee")
     sums += tl.load(bias_at + columns, columns < outputs, 0.0).to(tl.float32)
     if with_gelu != 0:
@@ -45,13 +44,13 @@ def linear_kernel(
 
 
 def linear(rows: Tensor, weight: Tensor, bias: Tensor, with_gelu: bool = False) -> Tensor:
-    """Contiguous rows times an (inputs, outputs) weight, which may be columns of a wider one."""
+    """Rows times an (inputs, outputs) weight. Both are contiguous."""
     inputs, outputs = weight.shape
     count = rows.numel() // inputs
     height = FEW_ROWS if count <= MANY_ROWS else MANY_ROWS
     out = rows.new_empty(*rows.shape[:-1], outputs)
     linear_kernel[triton.cdiv(count, height), triton.cdiv(outputs, COLUMNS)](
-        rows, weight, bias, out, count, inputs, outputs, weight.stride(0), int(with_gelu),
+        rows, weight, bias, out, count, inputs, outputs, int(with_gelu),
         height, COLUMNS, DEPTH,
     )  # fmt: skip
     return out

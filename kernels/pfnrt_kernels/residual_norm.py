@@ -1,11 +1,28 @@
-"""A pre-norm block's LayerNorm, with the residual addition before it in the same pass."""
+"""LayerNorm, with the residual addition before it in the same pass."""
 
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-from pfnrt_kernels.add_norm import BLOCK_ELEMENTS, normalised
+EPSILON = tl.constexpr(1e-5)
+BLOCK_ELEMENTS = 2048
+
+
+@triton.jit
+def normalised(
+    values: tl.tensor,
+    columns: tl.tensor,
+    gain_at: tl.tensor,
+    bias_at: tl.tensor,
+    WIDTH: tl.constexpr,
+) -> tl.tensor:
+    """LayerNorm of float32 rows that are padded with zeros, as the result is."""
+    centred = tl.where(columns < WIDTH, values - tl.sum(values, 1, keep_dims=True) / WIDTH, 0.0)
+    variance = tl.sum(centred * centred, 1, keep_dims=True) / WIDTH
+    gain = tl.load(gain_at + columns, columns < WIDTH, 0.0)
+    bias = tl.load(bias_at + columns, columns < WIDTH, 0.0)
+    return centred * tl.rsqrt(variance + EPSILON) * gain + bias
 
 
 @triton.jit(do_not_specialize=["count"])
@@ -24,7 +41,7 @@ def residual_norm_kernel(
     rows = tl.program_id(0).to(tl.int64) * ROWS + tl.arange(0, ROWS)[:, None]
     channels = tl.arange(0, PADDED_WIDTH)[None, :]
     inside, offsets = (rows < count) & (channels < WIDTH), rows * WIDTH + channels
-    tokens = tl.load(tokens_at + offsets, inside, 0.0)
+    tokens = tl.load(tokens_at + offsets, inside, 0.0).to(tl.float32)
     if ADD:
         tokens += tl.load(update_at + offsets, inside, 0.0).to(tl.float32)
         tl.store(tokens_at + offsets, tokens, inside)
@@ -34,7 +51,7 @@ def residual_norm_kernel(
 def residual_norm(
     tokens: Tensor, gain: Tensor, bias: Tensor, dtype: torch.dtype, update: Tensor | None = None
 ) -> Tensor:
-    """Adds `update` to the float32 tokens in place, and returns their norm. Both are contiguous."""
+    """Adds `update` to the tokens in place, and returns their norm. Both are contiguous."""
     width, out = tokens.shape[-1], torch.empty_like(tokens, dtype=dtype)
     count, padded = tokens.numel() // width, triton.next_power_of_2(width)
     rows = max(1, BLOCK_ELEMENTS // padded)

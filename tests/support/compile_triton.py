@@ -12,7 +12,6 @@ from triton.backends.compiler import GPUTarget
 from triton.compiler import ASTSource
 
 from pfnrt_kernels import (
-    add_norm,
     attention,
     bias_gelu,
     cell_attention,
@@ -26,7 +25,6 @@ from pfnrt_kernels import (
 from pfnrt_kernels.device import Device
 
 MODULES = (
-    add_norm,
     attention,
     bias_gelu,
     linear,
@@ -80,8 +78,8 @@ class Compiler:
 
 def launch_attention(width, heads, dtype, rows, split):
     tokens = torch.empty(1, 200, width, dtype=dtype)
-    known = tokens if split else tokens[:, :9]
-    attention.attention(tokens[:, :rows], known, known, heads)
+    known = tokens[:, : None if split else 9].unflatten(2, (heads, -1)).transpose(1, 2)
+    attention.attention(tokens[:, :rows], known, known)
 
 
 def launch_linear(inputs, outputs, dtype, rows):
@@ -111,7 +109,7 @@ def launch_the_rest():
 
 def launch_rowwise(width, dtype):
     tokens, gain = torch.empty(1, width, dtype=dtype), torch.empty(width)
-    add_norm.add_norm_(tokens, tokens, gain, gain)
+    residual_norm.residual_norm(tokens, gain, gain, dtype, tokens)
     bias_gelu.bias_gelu_(tokens, tokens[0])
     update = None if dtype == torch.float32 else tokens
     residual_norm.residual_norm(tokens.float(), gain, gain, dtype, update)
@@ -127,11 +125,11 @@ def launch_for_cells(dtype, width=128, heads=8, inducing=128, rows=100):
             for shape in ((width, width), (width, 2 * width), (2 * width, width))
         ),
     )
-    cache = torch.empty(1, inducing, 2 * width, dtype=dtype)
-    mixed = inducing_attention.inducing_attention(cells, norm, square, cache, heads)
+    cache = torch.empty(1, heads, inducing, width // heads, dtype=dtype)
+    mixed = inducing_attention.inducing_attention(cells, norm, square, cache, cache)
     finish_cells.finish_cells_(cells, mixed, square, norm, expand, contract)
-    projected, turns = mixed.new_empty(1, 24, 3 * width), torch.empty(24, 2, width // heads)
-    cell_attention.cell_attention(projected, turns, min(rows, 24))
+    projected, turns = mixed.new_empty(1, 24, 3 * width), torch.empty(24, width // heads // 2)
+    cell_attention.cell_attention(projected, turns, turns, min(rows, 24))
 
 
 def launch_gate(dtype, head):

@@ -3,6 +3,7 @@
 import pytest
 import torch
 
+from pfnrt.networks.layers import Attention
 from tests.support.engines import TRITON_DEVICE as DEVICE
 
 TOLERANCES = {torch.float32: 2e-5, torch.float16: 4e-3}
@@ -13,6 +14,10 @@ every_type = pytest.mark.parametrize("dtype", TOLERANCES, ids=str)
 
 def noise(*shape, dtype=torch.float32):
     return torch.randn(shape, generator=torch.Generator().manual_seed(sum(shape))).to(DEVICE, dtype)
+
+
+def attend(queries, keys, values, heads):
+    return Attention(heads)(queries, keys, values)
 
 
 def assert_close(actual, expected, slack=0):

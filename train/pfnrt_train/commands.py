@@ -30,7 +30,7 @@ def train(
 ) -> None:
     """Train a network on synthetic tables. Run it again to resume."""
     require_extra("export", "pfnrt train")
-    from pfnrt_export.folder import read_network
+    from pfnrt.networks import read_network
     from pfnrt_train import run
     from pfnrt_train.settings import PRESETS
 

@@ -6,7 +6,7 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pfnrt_export.row_attention.network import Network
+from pfnrt.networks.row_attention import Network
 
 
 def _orthogonalise(matrix: Tensor) -> Tensor:

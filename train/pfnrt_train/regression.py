@@ -10,7 +10,7 @@ from torch import Tensor
 
 from pfnrt import _runtime, fitting
 from pfnrt.models.finding import open_model
-from pfnrt_export.row_attention.network import Network
+from pfnrt.networks.row_attention import Network
 from pfnrt_train.prior import continuous
 from pfnrt_train.prior.sampler import Sampler, upload
 from pfnrt_train.recipes.statistics import varies

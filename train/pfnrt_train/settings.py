@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 
 from pfnrt import _runtime
-from pfnrt_export.row_attention.network import Sizes
+from pfnrt.networks.row_attention import Sizes
 from pfnrt_train import regression
 from pfnrt_train.prior import MECHANISMS, REFINEMENTS, SHAPES
 from pfnrt_train.recipes import RECIPES

@@ -9,7 +9,7 @@ import torch
 from torch import Tensor, distributed, nn
 from torch.nn import functional
 
-from pfnrt_export.row_attention.network import Block, Network
+from pfnrt.networks.row_attention import Network
 from pfnrt_train import optimisers, prior, regression
 from pfnrt_train.prior.sampler import Sampler
 from pfnrt_train.recipes import RECIPES
@@ -33,8 +33,7 @@ def _fresh_network(settings: Settings) -> Network:
         torch.manual_seed(settings.seed)
         network = Network(settings.sizes)
     silent = [network.readout]
-    for block in network.blocks:
-        assert isinstance(block, Block)
+    for block in network.layers:
         block.key.load_state_dict(block.query.state_dict())
         silent += [block.output, block.contract]
     for linear in silent:

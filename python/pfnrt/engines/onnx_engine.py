@@ -14,13 +14,10 @@ from numpy.typing import NDArray
 
 from pfnrt import _runtime
 from pfnrt.engines import UnavailableError
-from pfnrt.engines.column_row import onnx_shapes as column_row
-from pfnrt.engines.row_attention import onnx_shapes as row_attention
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, when the library loads
 import onnxruntime
 
-ARCHITECTURES = {"row_attention": row_attention, "column_row": column_row}
 # By kind of device, and over all members: how many training rows one query attends to, how many go
 # through the context graph at once, and how many attention scores a query may hold. The context
 # graph's peak is about three times its outputs, and on a CPU the scores should stay in cache.
@@ -28,6 +25,8 @@ GROUP_ROWS = {"cpu": 1 << 12, "cuda": 1 << 16}
 CONTEXT_ROWS = {"cpu": 1 << 10, "cuda": 1 << 16}
 QUERY_SCORES = {"cpu": 1 << 21, "cuda": 1 << 27}
 TILE_CELLS = {"cpu": 1 << 12, "cuda": 1 << 18}  # for graphs that work in tiles
+# CUDA's limit on a grid's second axis, where RotaryEmbedding puts a tile's rows of all members.
+MOST_TILE_ROWS = (1 << 16) - 1
 SMALLEST_CHUNK = 32
 REPORT_SECONDS = 0.25
 Floats = NDArray[np.float32]
@@ -56,9 +55,18 @@ def _session(
         raise ValueError(f"ONNX Runtime cannot load the model's graphs: {error}") from error
 
 
-def _run_interruptibly(session: Any, binding: Any, report: Callable[[], None]) -> None:
-    """A long context takes minutes in one run, and only a thread that waits can see Ctrl-C."""
+def _context_options(kind: str, index: int) -> Any:
+    """CUDA's arena cannot be turned off, so it gives back its free memory after each run."""
     options = onnxruntime.RunOptions()
+    if kind == "cuda":
+        options.add_run_config_entry("memory.enable_memory_arena_shrinkage", f"gpu:{index}")
+    return options
+
+
+def _run_interruptibly(
+    session: Any, binding: Any, options: Any, report: Callable[[], None]
+) -> None:
+    """A long context takes minutes in one run, and only a thread that waits can see Ctrl-C."""
     with ThreadPoolExecutor(1) as pool:
         run = pool.submit(session.run_with_iobinding, binding, options)
         try:
@@ -67,6 +75,12 @@ def _run_interruptibly(session: Any, binding: Any, report: Callable[[], None]) -
             run.result()
         finally:
             options.terminate = True
+
+
+def _cell_count(sizes: dict[str, int], inputs: int) -> int:
+    """Of a row whose last input is its label, for the graphs that have a token for each cell."""
+    columns_apart = 1 if sizes.get("cyclic_groups", True) else sizes["group_size"]
+    return math.ceil((inputs - 1) / columns_apart)
 
 
 class _Sessions(NamedTuple):
@@ -99,7 +113,6 @@ class OnnxEngine:
         self._model, self._sizes = model, model.sizes
         self._wanted_threads = threads
         self._sessions = self._open(_runtime.usable_threads(threads))
-        self._shapes = ARCHITECTURES[model.architecture]
 
     def _open(self, threads: int) -> _Sessions:
         return _sessions(self._model, self._kind, self._index, threads, os.getpid())
@@ -114,7 +127,9 @@ class OnnxEngine:
     def _new_binding(self, session: Any) -> Any:
         binding = session.io_binding()
         if session.get_overridable_initializers():
-            tile_cells = np.array([TILE_CELLS[self._kind]], np.int64)
+            tile_cells = np.array(
+                [min(TILE_CELLS[self._kind], MOST_TILE_ROWS * self._cells)], np.int64
+            )
             value = onnxruntime.OrtValue.ortvalue_from_numpy(tile_cells)
             binding.bind_ortvalue_input("tile_cells", value)
         return binding
@@ -129,20 +144,26 @@ class OnnxEngine:
         """The context is allocated here, on the device, where it then stays."""
         session = self._current_sessions().context
         members, n, inputs = rows.shape
-        shapes = self._shapes.context_shapes(self._sizes, n, inputs)
+        self._cells = _cell_count(self._sizes, inputs)
+        named = {"n": n, "cells": self._cells}
+        shapes = [
+            [named.get(size, size) for size in out.shape[1:]] for out in session.get_outputs()
+        ]
         allocate = onnxruntime.OrtValue.ortvalue_from_shape_and_type
         self._context = [
             (output.name, shape, allocate((members, *shape), np.float32, self._kind, self._index))
             for output, shape in zip(session.get_outputs(), shapes, strict=True)
         ]
-        self._scores_per_row = self._shapes.scores_per_row(self._sizes, n, inputs)
+        # Heads x n for the last block. Over a short context, its hidden values are more.
+        self._scores_per_row = max(math.prod(shapes[-1][:2]), 2 * self._sizes["width"], inputs)
         self._smallest_group = max(1, GROUP_ROWS[self._kind] // n)
         step = max(1, CONTEXT_ROWS[self._kind] // n)
         for first in range(0, members, step):
             part, binding = rows[first : first + step], self._new_binding(session)
             binding.bind_cpu_input("rows", part)
             self._bind_context(binding.bind_output, first, len(part))
-            _run_interruptibly(session, binding, partial(report, first / members))
+            options = _context_options(self._kind, self._index)
+            _run_interruptibly(session, binding, options, partial(report, first / members))
             report((first + len(part)) / members)
 
     def _run(self, rows: Floats, output: str, width: int) -> Floats:

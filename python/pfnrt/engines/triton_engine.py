@@ -1,10 +1,9 @@
-"""Keeps a fit's context on the GPU, and feeds the Triton network in chunks or CUDA graphs."""
+"""Keeps a fit's context on the GPU, and feeds the torch network in chunks or CUDA graphs."""
 
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, nullcontext
 from functools import lru_cache, partial
-from typing import Any
 
 import numpy as np
 import torch
@@ -13,15 +12,10 @@ from torch import Tensor
 
 from pfnrt import _runtime
 from pfnrt.engines import UnavailableError
-from pfnrt.engines.column_row import triton_network as column_row
-from pfnrt.engines.row_attention import triton_network as row_attention
-from pfnrt.engines.triton_weights import MOST_ROWS_WITHOUT_CUBLAS, Weights
+from pfnrt.engines.triton_blocks import MOST_ROWS_WITHOUT_CUBLAS, plug_in_kernels
+from pfnrt.networks import Network, read_network
 from pfnrt_kernels.device import Device, describe
 
-ARCHITECTURES: dict[str, Any] = {
-    "row_attention": row_attention.TritonNetwork,
-    "column_row": column_row.TritonNetwork,
-}
 BUCKETS = (1, 4, 16, 64)  # small batches are padded to these, where launches cost more than work
 MAX_CHUNK_ROWS = 1 << 17
 OLDEST_CAPABILITY = 80  # that Triton itself supports
@@ -31,8 +25,10 @@ Step = Callable[[Tensor], Tensor]  # from rows on the device
 
 
 @lru_cache(maxsize=2)
-def _network(weights: Weights) -> Any:
-    return ARCHITECTURES[weights.model.architecture](weights)
+def _network(model: _runtime.Model, device: torch.device, dtype: torch.dtype) -> Network:
+    network = read_network(model).requires_grad_(False).to(device)
+    plug_in_kernels(network, dtype)
+    return network
 
 
 def _capture(run: Callable[[], Tensor], device: torch.device) -> Callable[[], Tensor]:
@@ -87,7 +83,7 @@ class TritonEngine:
         self._buckets: dict[int, _Bucket] = {}
         with self._session():
             require_capable(describe(self._device))
-            self._network = _network(Weights(model, self._device, getattr(torch, precision)))
+            self._network = _network(model, self._device, getattr(torch, precision))
 
     @contextmanager
     def _session(self) -> Iterator[None]:
@@ -107,7 +103,8 @@ class TritonEngine:
             return MAX_CHUNK_ROWS
         free = torch.cuda.mem_get_info()[0]
         free += torch.cuda.memory_reserved() - torch.cuda.memory_allocated()
-        row_bytes = 4 * self._network.row_floats(inputs)
+        # A row's inputs and their groups, and a block's tokens, queries and hidden values.
+        row_bytes = 4 * 8 * (inputs + self._network.sizes.width)
         return max(1, min(MAX_CHUNK_ROWS, free // (2 * row_bytes)))
 
     def _upload(self, rows: NDArray[np.float32]) -> Tensor:
@@ -115,21 +112,20 @@ class TritonEngine:
 
     def encode(self, rows: NDArray[np.float32], report: Callable[[float], None]) -> None:
         members, n, inputs = rows.shape
-
-        def report_group(first: int, count: int, share: float) -> None:
-            if self._device.type == "cuda":  # a failure shows in fit, and any stream may query
-                torch.cuda.current_stream().synchronize()
-            report((first + share * count) / members)
-
+        names = self._network.context_names
+        self._context: dict[str, Tensor] = {}
         with self._session():
-            self._context = self._network.new_context(members, n, inputs)
-            self._chunk_rows = self._rows_that_fit(inputs)
-            size = max(1, self._chunk_rows // n)
+            size = max(1, self._rows_that_fit(inputs) // n)
             for first in range(0, members, size):
-                group = slice(first, first + size)
-                part = self._upload(rows[group])
-                progress = partial(report_group, first, len(part))
-                self._network.encode(part, self._context, group, self._chunk_rows, progress)
+                group = self._upload(rows[first : first + size])
+                for done, part in enumerate(self._network.context_parts(group), 1):
+                    if first == 0:
+                        self._context[names[done - 1]] = part.new_empty(members, *part.shape[1:])
+                    self._context[names[done - 1]][first : first + size] = part
+                    if part.is_cuda:  # a failure shows in fit, and any stream may query
+                        torch.cuda.current_stream().synchronize()
+                    report((first + len(group) * done / len(names)) / members)
+            self._chunk_rows = self._rows_that_fit(inputs)  # beside the context
 
     def _in_chunks(self, step: Step, rows: NDArray[np.float32]) -> NDArray[np.float32]:
         size = max(1, self._chunk_rows // len(rows))
@@ -150,4 +146,4 @@ class TritonEngine:
 
     def embed(self, rows: NDArray[np.float32]) -> NDArray[np.float32]:
         with self._session():
-            return self._in_chunks(partial(self._network.embed, context=self._context), rows)
+            return self._in_chunks(partial(self._network.last_vectors, context=self._context), rows)

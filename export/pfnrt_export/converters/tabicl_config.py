@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from pfnrt_export.column_row.network import Sizes
+from pfnrt.networks.column_row import Sizes
 
 MOST_CLASSES = 10
 USUAL_SCALING = "qassmax-mlp-elementwise"

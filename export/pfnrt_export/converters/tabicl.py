@@ -8,9 +8,10 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pfnrt_export.column_row.config import completed, sizes_of
-from pfnrt_export.column_row.network import SCALE_HIDDEN, Network
-from pfnrt_export.tensors import Checkpoint, filled
+from pfnrt.networks.blocks import SCALE_HIDDEN
+from pfnrt.networks.column_row import Network
+from pfnrt_export.converters.checkpoint import Checkpoint, filled
+from pfnrt_export.converters.tabicl_config import completed, sizes_of
 
 Pair = tuple[Tensor, Tensor]  # a weight and a bias
 

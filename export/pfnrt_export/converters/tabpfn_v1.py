@@ -5,8 +5,8 @@ from typing import Any
 import torch
 from torch import Tensor
 
-from pfnrt_export.row_attention.network import Network, Sizes
-from pfnrt_export.tensors import Checkpoint, filled
+from pfnrt.networks.row_attention import Network, Sizes
+from pfnrt_export.converters.checkpoint import Checkpoint, filled
 
 PUBLISHED_VARIANT = {
     "num_features": 100,

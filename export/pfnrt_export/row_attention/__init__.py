@@ -1,1 +1,0 @@
-"""The network of TabPFN v1, and of the bundled models."""
