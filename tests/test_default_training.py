@@ -41,7 +41,7 @@ def test_training_computes_the_classifiers_own_logits(rows, monkeypatch):
     for shift in range(3):
         shifted = replace(tables, labels=(tables.labels + shift) % 3)
         for alternate in (False, True):
-            inputs, to_logits = RECIPES["tandem"].prepare(shifted, torch.tensor(alternate))
+            inputs, to_logits = RECIPES["tandem"](shifted, torch.tensor(alternate))
             assert inputs.shape[1] == min(rows, 256) + 20
             outputs = network(inputs[:, :-20], inputs[:, -20:]).detach()
             logits += to_logits(outputs)[0, :, :3].roll(-shift, 1) / 6

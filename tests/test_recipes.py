@@ -1,14 +1,13 @@
-"""Training's torch recipes and inference's C++ ones compute the same."""
+"""Training and inference give the network the same rows, and read its outputs alike."""
 
 import numpy as np
 import pytest
 import torch
-from sklearn.kernel_ridge import KernelRidge
 
-from pfnrt import TabPFNClassifier
+from pfnrt import TabPFNClassifier, _runtime
 from pfnrt.compat import VariedClassifier
 from pfnrt_train.prior import Tables
-from pfnrt_train.recipes import RECIPES, experts
+from pfnrt_train.recipes import RECIPES
 from tests.support.engines import record
 from tests.support.tables import assert_same, blobs
 
@@ -26,21 +25,22 @@ def mixed_table(rows, features, classes):
 
 
 @pytest.mark.parametrize("shape", [(40, 0, 2), (97, 8, 3), (300, 40, 10)])
-@pytest.mark.parametrize("model", ["compact", "paper"], indirect=True)  # which have torch twins
+@pytest.mark.parametrize("model", ["compact", "paper"], indirect=True)
 def test_training_and_inference_compute_the_same_rows_and_logits(model, shape):
     X, y = mixed_table(*shape)
     n, classes = len(y), shape[2]
-    recipe = RECIPES["head-start" if model == "compact" else "paper"]
+    recipe = "head-start" if model == "compact" else "paper"
     members = 2 if model == "compact" else 1
     fitted = VariedClassifier(model, members, categorical_features=[0, 1])
     fitted.vary(class_shifts=False, feature_shifts=False).fit(X[:n], y)
-    outputs = torch.randn(members, 20, recipe.outputs, generator=torch.Generator().manual_seed(0))
+    _, width = _runtime.recipe_sizes(recipe)
+    outputs = torch.randn(members, 20, width, generator=torch.Generator().manual_seed(0))
     engine, logits = record(fitted, X[n:], lambda _: outputs.numpy())
 
-    categorical = (torch.arange(X.shape[1]) < 2).view(1, 1, -1)
+    categorical = (torch.arange(X.shape[1]) < 2).expand(members, 1, -1)
     batch = [part.expand(members, *part.shape) for part in (torch.tensor(X), torch.tensor(y))]
     tables = Tables(batch[0], categorical, batch[1], n)
-    rows, to_logits = recipe.prepare(tables, torch.arange(members).view(-1, 1, 1) > 0)
+    rows, to_logits = RECIPES[recipe](tables, torch.arange(members).view(-1, 1, 1) > 0)
     assert_same(engine.training, rows[:, :n], 2e-3)
     assert_same(engine.test, rows[:, n:], 2e-3)
     temperature = 1 if model == "compact" else 0.8
@@ -52,14 +52,3 @@ def test_a_class_shift_moves_labels_and_scores_together():
     engine, logits = record(TabPFNClassifier("compact", 6).fit(X, y), X_test)
     assert len({member[:, 24:27].tobytes() for member in engine.training}) == 3
     assert_same(logits, record(TabPFNClassifier("compact", 1).fit(X, y), X_test)[1])
-
-
-def test_leave_one_out_scores_equal_refits():
-    points = torch.randn(1, 90, 3, dtype=torch.float64, generator=torch.Generator().manual_seed(0))
-    targets = points[:, :80, :2].sin()
-    scores, _ = experts._ridge(experts._similarities("laplace", points, 80), targets, 0.1)
-    for row in (0, 41, 79, 85):
-        others = [i for i in range(80) if i != row]
-        ridge = KernelRidge(alpha=0.1, kernel="laplacian", gamma=1)
-        ridge.fit(points[0, others].numpy(), targets[0, others].numpy())
-        assert_same(scores[0, row], ridge.predict(points[0, [row]].numpy())[0], 1e-9)

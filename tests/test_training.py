@@ -12,7 +12,7 @@ from pfnrt.networks.row_attention import Network
 from pfnrt_train import prior, run
 from pfnrt_train.prior import columns
 from pfnrt_train.prior.sampler import Sampler
-from pfnrt_train.recipes import RECIPES
+from pfnrt_train.recipes import RECIPES, recorded
 from pfnrt_train.settings import PRESETS, Settings
 from pfnrt_train.trainer import Trainer
 from tests.support.tables import assert_same, blobs
@@ -34,9 +34,9 @@ def test_tables_are_valid_and_their_labels_can_be_learnt(mechanism, refinements)
         assert not tables.values.isinf().any()
         for labels in tables.labels[:, :300]:
             assert labels.unique().tolist() == list(range(labels.max() + 1))
-        rows, to_logits = RECIPES["head-start"].prepare(tables, torch.tensor(False))
+        rows, to_logits = RECIPES["head-start"](tables, torch.tensor(False))
         assert rows.isfinite().all()
-        guesses = to_logits(torch.zeros(8, 40, RECIPES["head-start"].outputs)).argmax(2)
+        guesses = to_logits(torch.zeros(8, 40, recorded.OUTPUTS)).argmax(2)
         commonest = tables.one_hot.sum(1).argmax(1, keepdim=True)
         truth = tables.labels[:, 300:]
         gains.append((guesses == truth).float().mean() - (commonest == truth).float().mean())

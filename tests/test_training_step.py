@@ -12,9 +12,6 @@ import torch
 from torch.utils._python_dispatch import TorchDispatchMode
 
 from pfnrt_train import prior
-from pfnrt_train.prior.sampler import Sampler
-from pfnrt_train.recipes import RECIPES, features
-from pfnrt_train.recipes.head_start import DIRECT_FEATURES
 from pfnrt_train.settings import PRESETS
 from pfnrt_train.trainer import LENGTHS, Trainer, _training_and_test_rows
 from tests.support.engines import TRITON_DEVICE
@@ -63,7 +60,7 @@ def test_waits_are_counted():
 
 @pytest.mark.parametrize(
     ("preset", "mechanism"),
-    [("paper", "scm"), ("regression", "rules"), *(("compact", name) for name in prior.MECHANISMS)],
+    [("regression", "rules"), *(("paper", name) for name in prior.MECHANISMS)],
 )
 def test_a_step_never_waits_for_the_device(preset, mechanism, monkeypatch):
     trainer = Trainer(tiny(preset, prior=(mechanism, *prior.REFINEMENTS)), META)
@@ -83,18 +80,6 @@ def test_batches_come_in_a_few_shapes(preset):
     assert min(shapes)[0] <= 32 and 1000 <= max(shapes)[0] <= settings.table_rows
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_padding_that_a_gpu_gets_changes_no_input(seed, monkeypatch):
-    draw = Sampler(np.random.default_rng(seed), 6, CPU)
-    tables, alternate = prior.sample(draw, PRESETS["compact"].prior, 40, 10), draw.chance()
-    expected, _ = RECIPES["head-start"].prepare(tables, alternate)
-    monkeypatch.setattr(features, "_padded_size", lambda needed, bound: bound)
-    padded, _ = RECIPES["head-start"].prepare(tables, alternate)
-    for rows in (expected, padded):  # rounding decides the order of features of equal relevance
-        rows[:, :, :DIRECT_FEATURES] = rows[:, :, :DIRECT_FEATURES].sort().values
-    torch.testing.assert_close(padded, expected, rtol=0, atol=1e-3)
-
-
 @pytest.mark.parametrize("value", [torch.nan, torch.inf])
 def test_a_gradient_that_overflows_spoils_no_weight(value):
     trainer = Trainer(tiny("compact"), CPU)
@@ -106,13 +91,13 @@ def test_a_gradient_that_overflows_spoils_no_weight(value):
 
 @every_preset
 def test_steps_on_this_machines_device_lower_the_loss(preset):
-    """On a GPU, CUDA's own watch for waiting is on."""
+    """On a GPU, CUDA's own watch for waiting is on, unless the recipe runs on the host."""
     if TRITON_DEVICE == "cuda" and not torch.cuda.is_available():
         pytest.fail("There is a GPU, but this torch cannot use it: install its CUDA build")
     trainer = Trainer(tiny(preset, learning_rate=4e-3), torch.device(TRITON_DEVICE))
     watch = torch.cuda.set_sync_debug_mode if TRITON_DEVICE == "cuda" else lambda mode: None
     first = trainer.step(0.1)
-    watch("error")
+    watch("error" if preset == "paper" else "default")
     try:
         for _ in range(20):
             trainer.progress.steps = 0  # the same tables again
