@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import log_loss
 
 from pfnrt import TabPFNClassifier, TabPFNRegressor
-from pfnrt.fitting.rows import distinct_rows
+from pfnrt.fitting import distinct_rows, related_groups
 from pfnrt.fitting.rows.folds import NEVER, deal_folds
 from pfnrt.fitting.tasks import Regression
 from tests.support.tables import assert_same, blobs, rows_of
@@ -97,13 +97,49 @@ def test_seven_rows_a_person_do_no_harm_on_new_people_once_named():
     assert losses[1] < losses[0] + 0.02
 
 
-@pytest.mark.parametrize("estimator", [TabPFNClassifier, TabPFNRegressor])
-def test_near_copies_get_one_warning_and_stay_independent(estimator):
-    X, y, _ = people(80, 5, seed=0)
+def repeated(kind, rng, count=250):
+    """Several rows for each of some customers, and each row's customer."""
+    traits = rng.normal(size=(count, 5))
+    if kind == "joined whole numbers":
+        traits = (traits * [12, 9, 2, 1, 0.5]).round()
+    owners = np.repeat(np.arange(count), rng.geometric(0.3, count))
+    if kind.startswith("joined"):
+        return np.c_[traits[owners], rng.normal(size=(len(owners), 3))], owners, traits[:, 0]
+    if kind == "measured again":
+        return traits[owners] + rng.normal(0, 0.02, (len(owners), 5)), owners, traits[:, 0]
+    owners = np.r_[np.arange(count), np.arange(count // 2)]
+    return np.r_[traits, traits[: count // 2].round(2)], owners, traits[:, 0]
+
+
+@pytest.mark.parametrize("kind", ["joined", "joined whole numbers", "measured again", "rounded"])
+def test_related_rows_are_validated_across_their_sources(kind):
+    rng = np.random.default_rng(0)
+    (X, owners, signal), (X_new, new_owners, new_signal) = (repeated(kind, rng) for _ in range(2))
+    y, y_new = (s / signal.std() + rng.normal(size=len(s)) for s in (signal, new_signal))
     with pytest.warns(UserWarning, match="near copies.*groups=") as warned:
-        estimator().fit(X, y)
-    assert len(warned) == 1
-    assert rows_of(X, y).groups.max() == len(y) - 1
+        regressor = TabPFNRegressor().fit(X, y[owners])
+        classifier = TabPFNClassifier().fit(X, y[owners] > 0)
+    assert len(warned) == 2
+    low, high = regressor.predict_quantiles(X_new, [0.05, 0.95]).T
+    assert np.mean((low <= y_new[new_owners]) & (y_new[new_owners] <= high)) > 0.8
+    told = TabPFNClassifier().fit(X, y[owners] > 0, groups=owners)
+    guessed, best = (
+        log_loss(y_new[new_owners] > 0, each.predict_proba(X_new)) for each in (classifier, told)
+    )
+    assert guessed < best + 0.03
+
+
+@pytest.mark.parametrize("digits", [0, 1, 9])
+@pytest.mark.parametrize("columns", [2, 3, 10])
+def test_independent_rows_of_a_noiseless_rule_are_not_related(columns, digits):
+    X = np.random.default_rng(0).normal(size=(1500, columns)).round(digits)
+    assert related_groups(rows_of(X, X[:, 0] > X[:, 1]), np.zeros(columns, int)) is None
+
+
+def test_a_group_for_each_row_keeps_near_copies_independent():
+    X, y, _ = people(80, 5, seed=0)
+    with warnings.catch_warnings(action="error"):
+        assert TabPFNClassifier().fit(X, y, groups=range(len(y))).score(X + 0.01, y) > 0.95
 
 
 def test_what_independent_events_at_one_place_share_is_learnt():

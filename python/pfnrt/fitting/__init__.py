@@ -11,7 +11,7 @@ from pfnrt.fitting.features.table import Table
 from pfnrt.fitting.network import Network
 from pfnrt.fitting.request import Examples, Request
 from pfnrt.fitting.rows import Rows, distinct_rows
-from pfnrt.fitting.rows.near_copies import has_near_copies
+from pfnrt.fitting.rows.related import related_groups
 from pfnrt.fitting.rows.weights import evened
 from pfnrt.fitting.tasks import Classification, Regression, Task
 from pfnrt.fitting.tasks.bounds import bounds
@@ -30,6 +30,6 @@ __all__ = [
     "distinct_rows",
     "evened",
     "fit",
-    "has_near_copies",
+    "related_groups",
     "screen",
 ]

@@ -1,5 +1,6 @@
 """The steps of every fit, for both tasks and all models."""
 
+import warnings
 from dataclasses import replace
 
 import numpy as np
@@ -15,7 +16,7 @@ from pfnrt.fitting.regression.calibration import calibrated
 from pfnrt.fitting.regression.stacking import stacked
 from pfnrt.fitting.request import Request
 from pfnrt.fitting.rows import distinct_rows
-from pfnrt.fitting.rows.near_copies import warn_of_near_copies
+from pfnrt.fitting.rows.related import related_groups
 from pfnrt.fitting.rows.weights import evened, repeated_rows, thinned
 from pfnrt.fitting.tasks import Classification, standardised
 from pfnrt.fitting.trees.additive import with_additive
@@ -25,6 +26,11 @@ from pfnrt.support.progress import progress_bar
 from pfnrt.tables.inference import infer_schema
 
 LONG_CELLS = 100_000  # a table that gets a progress bar
+RELATED = (
+    "The {:,} rows look like those of {:,} people or things: they have near copies with like "
+    "targets, as after a join. The fit is validated across those, which suits new ones. To decide "
+    "this yourself, pass groups= or --group, with a value for each source or for each row"
+)
 
 
 def fit(request: Request) -> Predictor:
@@ -45,12 +51,14 @@ def fit(request: Request) -> Predictor:
     schema = request.schema or infer_schema(kept.frame, request.categorical_features, is_hybrid)
     table = read_table(kept.frame, schema, recipe)
 
-    # 3. Copies of a row become its weight, or else its weight becomes copies.
+    # 3. Copies of a row become its weight, and related rows a group. Or weights become copies.
     if is_hybrid:
         rows = distinct_rows(table.features, task, kept.weights, kept.groups, table.fingerprints())
+        related = related_groups(rows, table.schema.level_counts) if kept.groups is None else None
+        if related is not None:
+            warnings.warn(RELATED.format(len(rows), related.max() + 1), stacklevel=3)
+            rows = replace(rows, groups=related)
         rows, class_weights = evened(rows)
-        if kept.groups is None:
-            warn_of_near_copies(rows, table.schema.level_counts)
     else:
         rows, class_weights = repeated_rows(table.features, task, kept.weights), np.ones(1)
 

@@ -6,7 +6,7 @@ from scipy.stats import rankdata
 from pfnrt.analysis.evaluate.dataset import Dataset
 from pfnrt.analysis.subjects import Floats, Indices
 from pfnrt.estimators.labels import class_names
-from pfnrt.fitting import Classification, Regression, Rows, Task, distinct_rows, has_near_copies
+from pfnrt.fitting import Classification, Regression, Rows, Task, distinct_rows, related_groups
 from pfnrt.tables.identifiers import is_named_as_id
 from pfnrt.tables.matching import listing
 from pfnrt.tables.schema import Kind
@@ -131,9 +131,9 @@ def _repetition(data: Dataset, rows: Rows) -> str | None:
             "are for values that training has seen. For new ones, name that column with --group, "
             "or groups= in Python"
         )
-    if has_near_copies(rows, data.schema.level_counts[data.measured]):
+    if related_groups(rows, data.schema.level_counts[data.measured]) is not None:
         return (
-            "Rows look repeated: most have near copies with like targets, as when a person has "
+            "Rows look repeated: many have near copies with like targets, as when a person has "
             f"several. The scores may be too good for new people or things: {USE_GROUPS}"
         )
     if (copied := 1 - len(rows) / len(data.targets)) >= MANY_COPIES:
