@@ -29,15 +29,16 @@ Process::Process(Covariance covariance, const Observations& data, std::span<cons
 
   const cpu::Buffer<float> memory(n * stride);
   cpu::RidgeSolution solution;
+  float noise = 0;
   // Rounding can break the factorisation of a nearly singular matrix; more noise mends it.
   for (const float factor : {1.0f, 30.0f, 1e3f, 1e6f}) {
+    noise = factor * covariance.noise;
     fill_covariances(batch, {memory.data(), stride});
-    solution = cpu::solve_ridge(*target_, {memory.data(), stride}, n, factor * covariance.noise,
+    solution = cpu::solve_ridge(*target_, {memory.data(), stride}, n, noise,
                                 {batch.targets.data(), 1}, 1, {batch.weights, batch.groups});
     if (std::ranges::all_of(solution.left_out, [](float value) { return std::abs(value) < 1e3f; }))
       break;
   }
-  for (size_t i = 0; i < n; ++i) left_out[rows[i]] = mean_ + solution.left_out[i];
   duals_ = std::move(solution.duals);
   for (size_t j = 0; j < k; ++j) {
     double sum = 0;
@@ -45,6 +46,15 @@ Process::Process(Covariance covariance, const Observations& data, std::span<cons
     slopes_.push_back(float(sum) * covariance.trends[j]);
   }
   duals_.resize(padded(n));
+
+  // The solver's left-out predictions are those of exact arithmetic. On a target without noise,
+  // rounding is the larger error, so each also gets what rounding does to the row's fitted value.
+  for (size_t first = 0; first < n; first += kRecipeRows)
+    predict(data.points, rows.subspan(first, std::min(kRecipeRows, n - first)), left_out.data());
+  for (size_t i = 0; i < n; ++i) {
+    const float exact_fit = batch.targets[i] - noise / batch.weights[i] * duals_[i];
+    left_out[rows[i]] += solution.left_out[i] - exact_fit;
+  }
 }
 
 Process::Process(RecordReader& record, cpu::Format distance, size_t features)

@@ -13,6 +13,9 @@ namespace {
 
 constexpr size_t kContextRows = 512, kMedian = kLevelCount / 2;
 constexpr float kLongestTrained = 1536;  // rows, of a table that the network was trained on
+// In deviations of the target. Smaller errors are mostly rounding, of which the network knows
+// nothing, so it then leaves their distribution as it is.
+constexpr float kLeastTrainedSpread = 2e-3f;
 
 // The network's input. Sizes that have no bound are squashed by asinh.
 struct Row {
@@ -82,6 +85,7 @@ class Regression : public FittedRecipe {
     learn_error_scale(context);
     for (size_t i = 0; i < context.size(); ++i) write_row(out, i, context[i]);
     residuals_->allow_for_tuning(targets, k);
+    is_noiseless_ = summary_.spread < kLeastTrainedSpread;
   }
 
   Regression(RecordReader& record, const StoredView& view) : maker_(record, view.slots) {
@@ -92,6 +96,7 @@ class Regression : public FittedRecipe {
     require(direct_.size() <= kDirectFeatures && all_below(direct_, maker_.features()),
             "the features that its network reads are wrong");
     if (stack_->has_amounts()) amount_scale_.emplace(record);
+    is_noiseless_ = record.version() >= 4 && record.value<uint8_t>();
   }
 
   void write(RecordWriter& record) const override {
@@ -101,6 +106,7 @@ class Regression : public FittedRecipe {
     Summary(summary_).for_each_field([&](float field) { record.value(field); });
     record.array(direct_);
     if (amount_scale_) amount_scale_->write(record);
+    record.value<uint8_t>(is_noiseless_);
   }
 
   void test_rows(const Table& table, const float* hints, const MemberRows& out) const override {
@@ -119,7 +125,7 @@ class Regression : public FittedRecipe {
   // With all outputs zero these are the stack's value, and the residuals' quantiles around it.
   void scores(const Member&, const float* inputs, const float* outputs, float* out) const override {
     const auto& row = *reinterpret_cast<const Row*>(inputs);
-    const auto& output = *reinterpret_cast<const Output*>(outputs);
+    const Output output = is_noiseless_ ? Output{} : *reinterpret_cast<const Output*>(outputs);
     const float value = std::sinh(row.value), spread = std::exp(4 * row.log_spread);
     const auto& shape = residuals_->shape;
     const auto gap_above = [&](size_t l) {
@@ -246,6 +252,7 @@ class Regression : public FittedRecipe {
   std::optional<Residuals> residuals_;
   std::optional<AmountScale> amount_scale_;
   Summary summary_ = {};
+  bool is_noiseless_ = false;
   std::vector<uint32_t> direct_;  // the features that the network reads
 };
 

@@ -6,7 +6,7 @@
 namespace pfnrt {
 namespace {
 
-constexpr float kLeastSpread = 1e-5f;
+constexpr float kLeastSpread = 5e-7f;  // about the rounding of a standardised target
 // Errors on new rows exceed held-out ones by the share (1 + kOverfit × features / rows) / rows.
 // Features beyond kMostFeaturesARow add no more.
 constexpr double kOverfit = 8, kMostFeaturesARow = 2;
