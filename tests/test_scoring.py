@@ -9,7 +9,7 @@ from sklearn.utils import Bunch
 
 import pfnrt
 from pfnrt.analysis import metrics
-from pfnrt_train.evaluation import comparison, datasets, protocol
+from pfnrt_train.evaluation import comparison, datasets
 from tests.support.tables import customers
 
 
@@ -39,7 +39,7 @@ def test_a_folder_is_scored_once_and_then_read_from_the_cache(run, tmp_path, mon
     results = pd.read_csv(tmp_path / "all.csv")
     assert list(results.method) == ["tandem", "logistic", "forest", "catboost", "lightgbm"]
     assert results.auc.min() > 0.7
-    monkeypatch.delattr(protocol, "_run")
+    monkeypatch.delattr(comparison, "measure")
     assert run("score", folder, "--splits", 1).out == first.out
 
 
@@ -61,5 +61,5 @@ def test_other_weights_or_other_steps_of_fitting_miss_the_cache(tmp_path, monkey
     copy = shutil.copytree(package, tmp_path / "pfnrt", ignore=shutil.ignore_patterns("*.so*"))
     monkeypatch.setattr(pfnrt, "__file__", str(copy / "__init__.py"))
     assert key("tandem") == bundled
-    (copy / "fitting/trees.py").write_text("STRIDE = 5\n")
+    (copy / "fitting/trees/growing.py").write_text("STRIDE = 5\n")
     assert key("tandem") != bundled

@@ -1,64 +1,67 @@
-"""What each part of the default model scores alone.
+"""What the steps of the default classifier's fit earn: the change in its scores without each.
 
-python -m pfnrt_train.evaluation.ablation FOLDER all|small|long SPLITS
+python -m pfnrt_train.evaluation.ablation FOLDER all|small|long SPLITS [STEP ...]
 """
 
 import sys
-from collections.abc import Iterator
 from dataclasses import replace
+from math import inf
 from typing import Any
+from unittest.mock import patch
 
-import numpy as np
 import pandas as pd
 
-from pfnrt import TabPFNClassifier, _runtime
-from pfnrt.analysis.metrics import measure
-from pfnrt.fitting import Request
-from pfnrt.models.finding import open_model
+from pfnrt.models.finding import cache_folder
 from pfnrt_train.evaluation import comparison
-from pfnrt_train.evaluation.datasets import Dataset
-from pfnrt_train.recording import RecordingEngine
+from pfnrt_train.evaluation.protocol import Method
 
-# Each variant's share for the trees, and whether its network is left out.
-VARIANTS = {
-    "regressions alone": (0.0, True),
-    "network alone": (0.0, False),
-    "trees alone": (1.0, False),
-    "both": (None, False),
+# For each step: a constant of pfnrt.fitting, and the value that switches the step off.
+SWITCHES = {
+    "trees": ("trees.growing.FEWEST_TREE_ROWS", inf),
+    "additive": ("trees.additive.ADDITIVE_WORK", 0),
+    "second-trees": ("trees.growing.SECOND_SET_WORK", 0),
+    "pairs": ("trees.pairs.FEWEST_PAIR_ROWS", inf),
+    "slopes": ("features.target_encoding.MOST_CONTRASTS", 0),
+    "related-rows": ("rows.related.FEWEST_ROWS", sys.maxsize),
+    "network-trials": ("blending.NETWORK_PRICE", inf),  # a table of 750 rows then gets trees alone
 }
 
 
-class Ablated(TabPFNClassifier):
-    tree_share: float | None = None
+def without(step: str, default: Method) -> Method:
+    name, value = SWITCHES[step]
 
-    def _request(self, *arguments: Any, **options: Any) -> Request:
-        return replace(super()._request(*arguments, **options), tree_share=self.tree_share)
+    def run(*arguments: Any) -> dict[str, float]:
+        with patch(f"pfnrt.fitting.{name}", value):
+            return default.run(*arguments)
 
-
-def ablate(dataset: Dataset, seed: int) -> Iterator[dict[str, object]]:
-    """One result for each variant. A table too short for trees counts the network's as theirs."""
-    train, test = dataset.split(seed)
-    model = Ablated(n_threads=1, on_unseen="ignore")
-    silent = RecordingEngine(open_model(model.model).sizes["outputs"])
-    for name, (tree_share, is_silent) in VARIANTS.items():
-        model.tree_share = tree_share
-        served = model.fit(dataset.features.iloc[train], dataset.labels[train]).predictor_
-        predictor = _runtime.Predictor(served.stored, silent if is_silent else "float32", 1)
-        features = served.features(dataset.features.iloc[test])
-        probabilities = np.zeros((len(test), dataset.classes))
-        probabilities[:, model.classes_] = predictor.on_features(features, None)
-        scores = measure(dataset.labels[test], probabilities)
-        yield {"method": name, "table": dataset.name, "split": seed, **scores}
+    return replace(default, name=step, cache_key=f"{default.cache_key}-{step}", run=run)
 
 
-def main(folder: str, only: str, splits: str) -> None:
-    results = pd.DataFrame(
-        result
-        for dataset in comparison.gather([folder], only)
-        for seed in range(int(splits))
-        for result in ablate(dataset, seed)
+def losses(results: pd.DataFrame, default: str) -> pd.DataFrame:
+    """For each step, over the tables whose answers it changes."""
+    means = results.groupby(["method", "table"], sort=False).mean()
+    changes = means.drop(default).sub(means.loc[default], level="table")
+    return (
+        changes[changes.log_loss != 0]
+        .groupby("method")
+        .agg(
+            tables=("auc", "size"),
+            auc=("auc", "mean"),
+            auc_error=("auc", "sem"),
+            worst_auc=("auc", "min"),
+            log_loss=("log_loss", "mean"),
+            log_loss_error=("log_loss", "sem"),
+            fit_cpu=("fit_cpu", "mean"),
+        )
     )
-    print(comparison.summarise(results))
+
+
+def main(folder: str, only: str, splits: str, *steps: str) -> None:
+    (default,) = comparison.model_methods(["tandem"], [None], ["auto"])
+    methods = [default, *(without(step, default) for step in steps or SWITCHES)]
+    datasets = comparison.gather([folder], only)
+    results = comparison.compare(methods, datasets, int(splits), 1, cache_folder() / "scores")
+    print(losses(results, default.name).round(5).to_string())
 
 
 if __name__ == "__main__":

@@ -1,22 +1,21 @@
-"""Several methods on several tables, and the summary of their scores."""
+"""Several classifiers on several tables, and the summary of their scores."""
 
-import hashlib
 import itertools
-from collections.abc import Sequence
+import time
+from collections.abc import Callable, Sequence
+from functools import partial
 from pathlib import Path
+from typing import Any
 
-import lightgbm
+import numpy as np
 import pandas as pd
-from rich.console import Console
-from rich.progress import track
 
-import pfnrt
-from pfnrt import TabPFNClassifier, _runtime
-from pfnrt.models.finding import open_model
+from pfnrt import TabPFNClassifier
+from pfnrt.analysis.metrics import measure
 from pfnrt_train.evaluation import protocol
 from pfnrt_train.evaluation.baselines import BASELINES
 from pfnrt_train.evaluation.datasets import Dataset, read_folder, read_openml
-from pfnrt_train.evaluation.protocol import Method
+from pfnrt_train.evaluation.protocol import Method, Split
 
 SELECTIONS = {
     "all": lambda dataset: True,
@@ -41,25 +40,30 @@ def gather(sources: Sequence[str], only: str) -> list[Dataset]:
     return chosen
 
 
-def code_digest() -> bytes:
-    """Of all that turns a table into a fit: the runtime, the Python steps and the booster."""
-    digest = hashlib.sha256(Path(_runtime.__file__).read_bytes())
-    package = Path(pfnrt.__file__).parent
-    for pattern in ("estimators/*.py", "tables/*.py", "fitting/**/*.py"):
-        for path in sorted(package.glob(pattern)):
-            digest.update(path.read_bytes())
-    digest.update(lightgbm.__version__.encode())
-    return digest.digest()
+def _run(
+    build: Callable[[Dataset, int], Any], dataset: Dataset, split: Split, threads: int
+) -> dict[str, float]:
+    (train, test), classifier = split, build(dataset, threads)
+    seen, labels = np.unique(dataset.labels[train], return_inverse=True)
+    probabilities = np.zeros((len(test), dataset.classes))
+    start, cpu_start = time.perf_counter(), time.process_time()
+    classifier.fit(dataset.features.iloc[train], labels)
+    fit_seconds = time.process_time() - cpu_start
+    probabilities[:, seen] = classifier.predict_proba(dataset.features.iloc[test])
+    times = {"seconds": time.perf_counter() - start, "fit_cpu": fit_seconds}
+    return measure(dataset.labels[test], probabilities) | times
+
+
+def method_of(name: str, cache_key: str, build: Callable[[Dataset, int], Any]) -> Method:
+    """`build` takes the table and the threads, and gives an unfitted classifier."""
+    return Method(name, cache_key, partial(_run, build))
 
 
 def _model_method(model: str, members: int | None, precision: str) -> Method:
-    """The weights' file also names their recipe."""
-    digest = hashlib.sha256(open_model(model).weights_file())
-    digest.update(code_digest())
     name = model + (f" ×{members}" if members else "")
-    return Method(
+    return method_of(
         name if precision == "auto" else f"{name} {precision}",
-        f"{digest.hexdigest()[:16]}-{members}-{precision}",
+        f"{protocol.model_key(model)}-{members}-{precision}",
         lambda _, threads: TabPFNClassifier(
             model, members, precision=precision, n_threads=threads, on_unseen="ignore"
         ),
@@ -77,20 +81,17 @@ def baseline_methods(names: str) -> list[Method]:
     for name in filter(None, names.split(",")):
         if name not in BASELINES:
             raise ValueError(f"Unknown baseline {name!r}: choose from {', '.join(BASELINES)}")
-        methods.append(Method(name, name, BASELINES[name]))
+        methods.append(method_of(name, name, BASELINES[name]))
     return methods
 
 
 def compare(
     methods: list[Method], datasets: list[Dataset], splits: int, threads: int, cache: Path
 ) -> pd.DataFrame:
-    """One row for each method, table and split."""
-    runs = list(itertools.product(range(splits), datasets, methods))
-    return pd.DataFrame(
-        {"method": method.name, "table": dataset.name, "split": seed}
-        | protocol.score(method, dataset, seed, threads, cache)
-        for seed, dataset, method in track(runs, "Scoring", console=Console(stderr=True))
-    )
+    def halvings(dataset: Dataset) -> list[Split]:
+        return [dataset.split(seed) for seed in range(splits)]
+
+    return protocol.compare(methods, datasets, halvings, threads, cache)
 
 
 def summarise(results: pd.DataFrame) -> str:

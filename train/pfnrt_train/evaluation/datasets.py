@@ -46,6 +46,7 @@ class Dataset:
     def digest(self) -> str:
         cells = pd.util.hash_pandas_object(self.features, index=False).to_numpy()
         content = cells.tobytes() + self.labels.tobytes() + repr(self.categorical).encode()
+        content += repr(None if self.values is None else self.values.tolist()).encode()
         return hashlib.sha256(content).hexdigest()[:16]
 
     def split(self, seed: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:

@@ -1,48 +1,76 @@
-"""Runs a method on seeded half-and-half splits, and keeps each result on disk."""
+"""Runs methods on the same seeded splits, and keeps each result on disk."""
 
+import hashlib
 import json
-import time
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import lightgbm
 import numpy as np
+import pandas as pd
+from numpy.typing import NDArray
+from rich.console import Console
+from rich.progress import track
 from threadpoolctl import threadpool_limits
 
-from pfnrt.analysis.metrics import measure
+import pfnrt
+from pfnrt import _runtime
+from pfnrt.models.finding import open_model
 from pfnrt_train.evaluation.datasets import Dataset
+
+Split = tuple[NDArray[np.int64], NDArray[np.int64]]
 
 
 @dataclass(frozen=True)
 class Method:
     name: str
     cache_key: str  # changes whenever the method's results can
-    build: Callable[[Dataset, int], Any]  # (dataset, threads) -> an unfitted classifier
+    run: Callable[[Dataset, Split, int], dict[str, float]]  # the last argument is the threads
+    most_splits: int | None = None
+    suits: Callable[[Dataset], bool] = lambda _: True
 
 
-def _run(method: Method, dataset: Dataset, seed: int, threads: int) -> dict[str, float]:
-    train, test = dataset.split(seed)
-    seen, labels = np.unique(dataset.labels[train], return_inverse=True)
-    classifier = method.build(dataset, threads)
-    probabilities = np.zeros((len(test), dataset.classes))
-    with threadpool_limits(threads):
-        start, cpu_start = time.perf_counter(), time.process_time()
-        classifier.fit(dataset.features.iloc[train], labels)
-        fit_seconds = time.process_time() - cpu_start
-        probabilities[:, seen] = classifier.predict_proba(dataset.features.iloc[test])
-        seconds = time.perf_counter() - start
-    times = {"seconds": seconds, "fit_cpu_seconds": fit_seconds}
-    return measure(dataset.labels[test], probabilities) | times
+def model_key(model: str) -> str:
+    """Of all that turns a table into a fit: the weights, the runtime, the steps and the booster."""
+    digest = hashlib.sha256(open_model(model).weights_file())
+    digest.update(Path(_runtime.__file__).read_bytes())
+    for folder in ("estimators", "tables", "fitting"):
+        for path in sorted(Path(pfnrt.__file__).parent.glob(f"{folder}/**/*.py")):
+            digest.update(path.read_bytes())
+    digest.update(lightgbm.__version__.encode())
+    return digest.hexdigest()[:16]
 
 
-def score(
-    method: Method, dataset: Dataset, seed: int, threads: int, cache: Path
-) -> dict[str, float]:
-    path = cache / method.cache_key / f"{dataset.digest}-{seed}.json"
+def _cached_run(method: Method, dataset: Dataset, split: Split, threads: int, cache: Path) -> Any:
+    rows = hashlib.sha256(split[1].tobytes()).hexdigest()[:16]
+    path = cache / method.cache_key / f"{dataset.digest}-{rows}.json"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
-        partial = path.with_suffix(".partial")
-        partial.write_text(json.dumps(_run(method, dataset, seed, threads)))
-        partial.replace(path)
-    return dict(json.loads(path.read_text()))
+        with threadpool_limits(threads):
+            path.with_suffix(".partial").write_text(json.dumps(method.run(dataset, split, threads)))
+        path.with_suffix(".partial").replace(path)
+    return json.loads(path.read_text())
+
+
+def compare(
+    methods: list[Method],
+    datasets: list[Dataset],
+    splits_of: Callable[[Dataset], list[Split]],
+    threads: int,
+    cache: Path,
+) -> pd.DataFrame:
+    """One row for each method, table and split."""
+    runs = [
+        (method, dataset, number, split)
+        for dataset in datasets
+        for method in methods
+        if method.suits(dataset)
+        for number, split in enumerate(splits_of(dataset)[: method.most_splits])
+    ]
+    return pd.DataFrame(
+        {"method": method.name, "table": dataset.name, "split": number}
+        | _cached_run(method, dataset, split, threads, cache)
+        for method, dataset, number, split in track(runs, "Scoring", console=Console(stderr=True))
+    )

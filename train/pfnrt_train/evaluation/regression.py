@@ -1,10 +1,7 @@
 """Scores regressors on many tables: errors, totals, intervals and likelihood, beside CatBoost's."""
 
-import hashlib
-import json
 import time
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -12,34 +9,23 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
-from rich.console import Console
-from rich.progress import track
 
 from pfnrt import TabPFNRegressor, _runtime
 from pfnrt.analysis import metrics
 from pfnrt.models.finding import open_model
+from pfnrt_train.evaluation import protocol
 from pfnrt_train.evaluation.baselines import category_codes
-from pfnrt_train.evaluation.comparison import code_digest
 from pfnrt_train.evaluation.datasets import Dataset
+from pfnrt_train.evaluation.protocol import Method, Split
 from pfnrt_train.recording import RecordingEngine
 
 Floats = NDArray[np.float64]
-Split = tuple[NDArray[np.int64], NDArray[np.int64]]
 
 QUANTILES = [0.05, 0.5, 0.95]
 LONG_ROWS = 5000  # a longer table that comes with splits uses only the first few
 HALVED_ONCE_ROWS = 1200  # a longer table that comes without is halved once
 DEVIANCES = ["poisson_deviance", "tweedie_deviance"]
 SHOWN = ["rmse", "log_likelihood", "coverage", "training_total", "total_ratio", "worst_tenth"]
-
-
-@dataclass(frozen=True)
-class Method:
-    name: str
-    cache_key: str  # changes whenever the method's results can
-    run: Callable[[Dataset, Split, int], dict[str, float]]  # the last argument is the threads
-    most_splits: int | None = None
-    suits: Callable[[Dataset], bool] = lambda _: True
 
 
 def log_likelihood(targets: Floats, quantiles: Floats) -> Floats:
@@ -139,9 +125,7 @@ BASELINES = dict(
 
 def methods(models: Sequence[str], baselines: str | None) -> Iterator[Method]:
     for model in models:
-        digest = hashlib.sha256(open_model(model).weights_file())
-        digest.update(code_digest())
-        yield Method(model, digest.hexdigest()[:16], partial(_run_model, model))
+        yield Method(model, protocol.model_key(model), partial(_run_model, model))
     for name in BASELINES if baselines is None else filter(None, baselines.split(",")):
         if name not in BASELINES:
             raise ValueError(f"Unknown baseline {name!r}: choose from {', '.join(BASELINES)}")
@@ -158,32 +142,10 @@ def splits_of(dataset: Dataset, count: int) -> list[Split]:
     return [(np.setdiff1d(rows, test), test) for test in tests]
 
 
-def cache_file(cache: Path, method: Method, dataset: Dataset, split: Split) -> Path:
-    digest = hashlib.sha256(dataset.targets.tobytes() + split[1].tobytes()).hexdigest()[:16]
-    return cache / method.cache_key / f"{dataset.digest}-{digest}.json"
-
-
 def compare(
     chosen: list[Method], datasets: list[Dataset], splits: int, threads: int, cache: Path
 ) -> pd.DataFrame:
-    """One row for each method, table and split."""
-    runs = [
-        (method, dataset, number, split)
-        for dataset in datasets
-        for method in chosen
-        if method.suits(dataset)
-        for number, split in enumerate(splits_of(dataset, splits)[: method.most_splits])
-    ]
-    results: list[dict[str, Any]] = []
-    for method, dataset, number, split in track(runs, "Scoring", console=Console(stderr=True)):
-        path = cache_file(cache, method, dataset, split)
-        if not path.exists():
-            path.parent.mkdir(parents=True, exist_ok=True)
-            path.with_suffix(".partial").write_text(json.dumps(method.run(dataset, split, threads)))
-            path.with_suffix(".partial").replace(path)
-        names = {"method": method.name, "table": dataset.name, "split": number}
-        results.append(names | json.loads(path.read_text()))
-    return pd.DataFrame(results)
+    return protocol.compare(chosen, datasets, partial(splits_of, count=splits), threads, cache)
 
 
 def _ratio(ours: pd.Series, theirs: pd.Series) -> str:

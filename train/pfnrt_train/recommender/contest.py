@@ -17,8 +17,8 @@ from pfnrt.automl import recommender
 from pfnrt.automl.task import prepare
 from pfnrt.estimators.encoder import TableEncoder
 from pfnrt_train.evaluation import baselines, comparison
+from pfnrt_train.evaluation.comparison import method_of
 from pfnrt_train.evaluation.datasets import Dataset, read_folder
-from pfnrt_train.evaluation.protocol import Method
 from pfnrt_train.recommender.dataset import read_index
 from pfnrt_train.recommender.search import BUDGET
 
@@ -78,16 +78,18 @@ def contest(folder: Path, splits: int, cache: Path) -> str:
     version = hashlib.sha256(recommender.RECOMMENDER.read_bytes()).hexdigest()[:16]
     auto = partial(Fitted, partial(_auto, descriptions))
     methods = [
-        Method("AutoClassifier", "-".join(["auto", version, *(m.cache_key for m in models)]), auto),
+        method_of(
+            "AutoClassifier", "-".join(["auto", version, *(m.cache_key for m in models)]), auto
+        ),
         *models,
-        Method("FLAML", "flaml", partial(Fitted, _flaml)),
-        Method("tuned logistic regression", "tuned-logistic", _linear),
-        Method("random forest, 500 trees", "forest-500", _forest),
+        method_of("FLAML", "flaml", partial(Fitted, _flaml)),
+        method_of("tuned logistic regression", "tuned-logistic", _linear),
+        method_of("random forest, 500 trees", "forest-500", _forest),
     ]
     for inputs, whole in (*((inputs, True) for inputs in INPUTS), ("both", False)):
         name = f"no search: {'pipeline' if whole else 'estimator'} from {inputs}"
         build = partial(Fitted, partial(_zero_shot, descriptions, inputs, whole))
-        methods.append(Method(name, f"{name} {version}", build))
+        methods.append(method_of(name, f"{name} {version}", build))
     with warnings.catch_warnings(action="ignore"):
         results = comparison.compare(methods, datasets, splits, _runtime.usable_threads(0), cache)
     return comparison.summarise(results)
