@@ -50,7 +50,7 @@ SPELLINGS = {
     "title": "Customers, by plan\nExported today\n\n" + text(),
     "padded title": "Customers,,,,,\n,,,,,\n" + text(),
     "separator hint": "sep=;\n" + text(sep=";"),
-    "empty rows": text().replace("\n", "\n\n,,,,,\n", 9) + "\n  \n",
+    "blank lines": text().replace("\n", "\n\n,,\n", 9) + "\n  \n",
     "trailing delimiters": text().replace("\n", ",\n"),
     "spaces": text().replace(",", " , "),
     "repeated header": text(TABLE[:30]) + text(TABLE[30:]),
@@ -140,7 +140,7 @@ def test_numbers_with_two_readings_need_an_option(predict):
         (text() + "1,pro\n", ["line 82", "6 cells, and this 2"]),
         (text() + "1,pro,3,2021-01-01,True,stays,more\n", ["line 82", "6 cells, and this 7"]),
         (text() + '1,"pro,3,2021-01-01,True,stays\n', ["line 82", "quotes"]),
-        (text() + "1O.5,pro,3,2021-01-01,True,stays\n", ["'spend'", "'1O.5'"]),
+        (text() + "1O.5,pro,3,2021-01-01,True,stays\n", ["'spend'", "'1O.5'", "row 81"]),
         (text() + "1,pro,3,2021-13-45,True,stays\n", ["'joined'", "'2021-13-45'"]),
         (text().replace("visits", "plan"), ["more than one", "'plan'"]),
         (CONTENTS["gzip"][:-20], ["damaged gzip"]),
@@ -177,8 +177,33 @@ def test_categories_that_look_like_something_else(predict, levels):
     assert list(predict(content, content).table().prediction) == list(y)
 
 
-def test_a_skipped_row_of_empty_cells_is_pointed_out(predict):
-    assert "such as line 2" in predict(text(), text().replace("\n", "\n,,,,,\n", 1)).err
+def test_a_row_of_empty_cells_is_answered_but_not_learnt_from(predict):
+    lines = text().splitlines(keepends=True)
+    padded = "".join([*lines[:3], ",,,,,\n", *lines[3:], ",,,,,\n"])
+    found, clean = predict(padded, padded), predict(text(), text()).table()
+    assert "are skipped, such as line 4" in found.err
+    assert len(found.table()) == 82
+    assert_same(found.table().stays.drop([2, 81]), clean.stays)
+    assert predict(text(), padded + "ask,pro,3,,True,\n").fails_with("'ask'", "line 84")
+
+
+@pytest.mark.parametrize("gap", ["", '""', " "])
+def test_a_missing_value_in_a_file_of_one_column_is_answered(predict, gap):
+    train = text(TABLE[["spend", "churn"]])
+    assert predict(train, f"spend\n1\n{gap}\n900\n").out == predict(train, "spend\n1\nNA\n900").out
+    assert predict(train, f"spend\n1\n{gap}\nask\n").fails_with("'ask'", "line 4")
+
+
+@pytest.mark.parametrize("units", ["$,,-,,,", "-,,-,,,", "EUR,(name),1/day,date,y/n,class"])
+def test_a_row_of_units_is_not_taken_for_data(predict, units):
+    content = text().replace("\n", f"\n{units}\n", 1)
+    assert predict(text(), content).fails_with("line 2", "units")
+    assert predict(content, text()).fails_with("line 2", "units")
+
+
+@pytest.mark.parametrize("first", ["NA,,NA,,,", "-,pro,-,,True,stays", "-,,3,,,"])
+def test_a_first_row_of_missing_values_is_no_row_of_units(predict, first):
+    assert len(predict(text(), text().replace("\n", f"\n{first}\n", 1)).table()) == 81
 
 
 def test_the_last_possible_date(predict):

@@ -57,7 +57,7 @@ def test_a_fit_made_on_a_gpu_loads_on_a_cpu(tmp_path, monkeypatch):
 
 def test_the_header_is_as_documented(saved):
     content = saved.read_bytes()
-    expected = (b"PFNRT-F\n", 3, zlib.crc32(content[16:]), len(content))
+    expected = (b"PFNRT-F\n", 4, zlib.crc32(content[16:]), len(content))
     assert struct.unpack_from("<8sIIQ", content) == expected
 
 

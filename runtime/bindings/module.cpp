@@ -48,9 +48,12 @@ PYBIND11_MODULE(_runtime, module) {
       const py::str file(py::cast(error.path1()));
       errno = error.code().default_error_condition().value();  // Windows has codes of its own
       PyErr_SetFromErrnoWithFilenameObject(PyExc_OSError, file.ptr());
+    } catch (const UnreadableCell& error) {
+      const py::object kind = py::module_::import("pfnrt.tables.cells").attr("CellError");
+      const py::object cause = py::bytes(error.cause).attr("decode")("errors"_a = "replace");
+      py::set_error(kind, kind(cause, error.row, error.has_another_spelling));
     }
   });
-  py::register_local_exception<UnreadableCell>(module, "UnreadableCell", PyExc_ValueError);
   bind_model(module);
   bind_sources(module);
   bind_schema(module);

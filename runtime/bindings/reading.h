@@ -9,7 +9,7 @@ namespace pfnrt::python {
 // None, or for each column its decimal mark and its date order.
 std::vector<Notation> as_notations(const py::object& notations);
 
-// None, or a list of (column, count, example). It also warns of mismatched zones.
+// None, or a list of (column, count, example, its row). It also warns of mismatched zones.
 py::object unseen_of(const RawInput& input);
 
 }  // namespace pfnrt::python

@@ -101,7 +101,7 @@ py::object unseen_of(const RawInput& input) {
   py::list found;
   for (const auto& [column, unseen] : input.unseen()) {
     const py::object example = py::bytes(unseen.example).attr("decode")("errors"_a = "replace");
-    found.append(py::make_tuple(column, unseen.count, example));
+    found.append(py::make_tuple(column, unseen.count, example, unseen.first_row));
   }
   return found;
 }

@@ -10,6 +10,7 @@ from pfnrt.analysis.formatting import NONE, TITLES, aligned, amount, as_json, pl
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import labelled
 from pfnrt.cli import options as opt
+from pfnrt.files.arranging import needed_columns, whole_for
 from pfnrt.files.opening import open_table
 
 ROWS_NAMED = 5
@@ -75,8 +76,14 @@ def compare(
     takes_exposure = [bool(each.stored.task.exposure[0]) for each in both]
     if any(takes_exposure) != (exposure is not None):
         raise ValueError("Give --exposure if either fit had one, and only then")
-    with open_table(data, files, labelled.needed_columns(*both), running.threads) as table:
-        frames = [labelled.read_features(table, each) for each in both]
+    with open_table(
+        data,
+        files,
+        needed_columns(before.schema, after.schema),
+        running.threads,
+        keeps_empty_rows=True,
+    ) as table:
+        frames = [whole_for(table, each.schema) for each in both]
         if (rows := frames[0].shape[0]) == 0:
             raise ValueError(f"{table.name} has a header, but no rows")
         recorded = filter(None, (each.info["target"] for each in reversed(both)))

@@ -9,6 +9,7 @@ from pfnrt import _runtime
 from pfnrt.analysis.formatting import aligned, as_json, percent, plain
 from pfnrt.cli import labelled
 from pfnrt.cli import options as opt
+from pfnrt.files.arranging import chunks_for, needed_columns
 from pfnrt.files.opening import open_table
 from pfnrt.predictor import drift_reports
 from pfnrt.predictor.predictor import Predictor
@@ -25,15 +26,10 @@ SHARES = {
 def _serve(predictor: Predictor, path: Path, files: opt.FileOptions, threads: int | None) -> None:
     """In chunks, so the table may be larger than memory."""
     predictor.unseen_log.policy = "ignore"
-    needed, places = labelled.needed_columns(predictor), predictor.schema.used
-    with open_table(path, files, needed, threads) as table:
-        positions = [table.position(name) for name in needed]
-        if (rows := table.stage(positions)) == 0:
+    with open_table(path, files, needed_columns(predictor.schema), threads) as table:
+        chunks = chunks_for(table, predictor.schema)
+        if not sum(len(predictor.answers(features)) for features, _ in chunks):
             raise ValueError(f"{table.name} has a header, but no rows")
-        for chunk in table.chunks(positions, rows):
-            predictor.answers(
-                chunk.arrange(predictor.columns, {j: i for i, j in enumerate(places)})
-            )
 
 
 def _summary(drifts: list[_runtime.Drift], columns: list[str], classes: list[str]) -> str:

@@ -12,6 +12,7 @@ from pfnrt.analysis.formatting import as_json
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import labelled
 from pfnrt.cli import options as opt
+from pfnrt.files.arranging import needed_columns, whole_for
 from pfnrt.files.opening import open_table
 from pfnrt.files.reading import TrainingTable
 from pfnrt.files.writing import whole_output
@@ -41,8 +42,8 @@ def _saved_fit_and_rows(
     predictor = fits.open_fitted(model, settled, running)
     if (target := target or predictor.info["target"]) is None:
         raise ValueError(f"{model} does not name its target: give the column with --target")
-    with open_table(data, files, labelled.needed_columns(predictor), running.threads) as table:
-        frame = labelled.read_features(table, predictor)
+    with open_table(data, files, needed_columns(predictor.schema), running.threads) as table:
+        frame = whole_for(table, predictor.schema)
         targets = labelled.read_targets(table, predictor, target)
         weights = labelled.read_sizes(table, "weight", fitting.weight)
         exposures = labelled.read_sizes(table, "exposure", fitting.exposure)

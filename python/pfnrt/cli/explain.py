@@ -15,6 +15,7 @@ from pfnrt.analysis import BACKGROUND_ROWS
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import labelled
 from pfnrt.cli import options as opt
+from pfnrt.files.arranging import needed_columns, whole_for
 from pfnrt.files.opening import open_table
 from pfnrt.files.reading import TrainingTable
 from pfnrt.files.scoring import Job
@@ -51,7 +52,7 @@ def _places(ranges: list[range], count: int) -> list[int]:
 
 
 def _read_test(table: TableFile, predictor: Predictor, target: str | None) -> tuple[Frame, Floats]:
-    frame = labelled.read_features(table, predictor)
+    frame = whole_for(table, predictor.schema)
     predicts_rates = predictor.stored.task.exposure[0] > 0  # which the targets are not
     if target is None or predicts_rates or frame.shape[0] == 0:
         return frame, np.full(frame.shape[0], np.nan)
@@ -151,8 +152,8 @@ def explain(
         if test is None:
             raise ValueError("Give a training table and its --target, or a .pfn file and a table")
         predictor = fits.open_fitted(train, replace(fitting, seed=None, positive=None), running)
-        needed = labelled.needed_columns(predictor)
-        with open_table(test, files, needed, running.threads) as opened:
+        needed = needed_columns(predictor.schema)
+        with open_table(test, files, needed, running.threads, keeps_empty_rows=True) as opened:
             frame, targets = _read_test(opened, predictor, target)
     elif test is not None:
         table = fits.read_with_target(train, target, files, fitting, running)

@@ -13,7 +13,6 @@ from pfnrt.files.tables import TableFile
 from pfnrt.predictor.decisions import find_class
 from pfnrt.predictor.predictor import Predictor, open_as_saved
 from pfnrt.support.extras import require_extra
-from pfnrt.tables.frames import Frame
 
 Floats = NDArray[np.float64]
 
@@ -34,25 +33,13 @@ def open_fit(path: Path, running: Running) -> Predictor:
     return open_as_saved(path, **running.parameters)
 
 
-def needed_columns(*predictors: Predictor) -> list[str]:
-    return [each.columns[j] for each in predictors for j in each.schema.used]
-
-
-def read_features(table: TableFile, predictor: Predictor) -> Frame:
-    """With the fit's columns. One that it does not read may be absent."""
-    names, used = predictor.columns, set(predictor.schema.used)
-    present = [j for j, name in enumerate(names) if j in used or len(table.matches(name)) == 1]
-    read = table.read([table.position(names[j]) for j in present])
-    return read.arrange(names, {j: place for place, j in enumerate(present)})
-
-
-def read_texts(table: TableFile, column: str) -> NDArray[np.str_]:
+def read_texts(table: TableFile, column: str) -> NDArray[np.object_]:
     return texts_of(table.read([table.position(column)]).column(0))
 
 
 def read_numbers(table: TableFile, column: str) -> Floats:
     """NaN for a gap."""
-    return numbers_of(table, column, table.read([table.position(column)]).column(0))
+    return numbers_of(table, table.read([table.position(column)]), 0)
 
 
 def read_sizes(table: TableFile, role: str, column: str | None) -> Floats | None:

@@ -63,7 +63,7 @@ def _levels(quantiles: str) -> list[float]:
 
 
 def _count_unseen(predictor: Predictor) -> None:
-    for column, count, example in predictor.unseen_log.sightings():
+    for column, count, example, _ in predictor.unseen_log.sightings():
         cells = "1 cell that is" if count == 1 else f"{count} cells that are"
         echo(
             f"Note: Column {predictor.columns[column]!r} has {cells} none of its training "
@@ -92,7 +92,9 @@ def predict(
     reasons: Annotated[
         bool, Option("--reasons", help="For a compiled fit: what each column adds to the answer.")
     ] = False,
-    on_unseen: Annotated[str, Option(help="warn, ignore or error, for a new category.")] = "warn",
+    on_unseen: Annotated[
+        str | None, Option(help="warn, ignore or error, for a new category. Default: the fit's.")
+    ] = None,
     scheduler: Annotated[
         str | None, Option(help="A Dask scheduler's address, whose workers score the files.")
     ] = None,
@@ -106,8 +108,8 @@ def predict(
     tests = folders.parquet_files(test) if folder else [test]
     fits.check_files(output, train, *tests)
     check_output_name(output, takes_parquet=True)
-    levels, policy = _levels(quantiles), check_policy(on_unseen)
-    job = scoring.Job(files, keep or (), levels, running.threads, folder, policy, fitting.exposure)
+    levels, policy = _levels(quantiles), on_unseen and check_policy(on_unseen)
+    job = scoring.Job(files, keep or (), levels, running.threads, folder, exposure=fitting.exposure)
     with ExitStack() as stack:
         opened = None
         if fits.is_fitted_file(train):
@@ -120,7 +122,8 @@ def predict(
             table = fits.read_with_target(train, target, files, fitting, running)
             opened = stack.enter_context(fits.checked_test(tests[0], table, job))
             predictor = fits.fit_table(table, fitting, running)
-        job = replace(job, explained=predictor.columns if reasons else ())
+        policy = policy or predictor.unseen_log.policy
+        job = replace(job, on_unseen=policy, explained=predictor.columns if reasons else ())
         scorer = scoring.Scorer.of(predictor, job)
         next_part, advance = stack.enter_context(collected(scorer.classes, job, output))
         if scheduler is not None:

@@ -8,11 +8,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import ClassifierMixin
-from sklearn.utils.class_weight import compute_class_weight
 
 from pfnrt import _runtime
 from pfnrt.estimators.base import TabPFNEstimator
-from pfnrt.estimators.labels import class_names
+from pfnrt.estimators.labels import class_factors, class_names
 from pfnrt.estimators.training import group_codes, labelled_frame, row_weights
 from pfnrt.predictor.decisions import make_decision
 from pfnrt.predictor.predictor import Predictor
@@ -127,7 +126,7 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
             return totals.mean() / totals
         if self.class_weight is None:
             return np.ones(len(classes))
-        factors = compute_class_weight(self.class_weight, classes=classes, y=classes)
+        factors = class_factors(self.class_weight, classes)
         if not np.isfinite(factors).all() or (factors < 0).any() or not factors.any():
             raise ValueError(
                 f"class_weight must be finite, not negative and not all zero: {self.class_weight}"

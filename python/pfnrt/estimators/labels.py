@@ -4,6 +4,7 @@ import decimal
 import enum
 import unicodedata
 import warnings
+from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -12,19 +13,13 @@ from sklearn.utils import column_or_1d
 from sklearn.utils.multiclass import type_of_target
 
 from pfnrt import _runtime
+from pfnrt.predictor.decisions import find_class
+from pfnrt.predictor.notes import label_type
 from pfnrt.tables.cells import is_missing
+from pfnrt.tables.sources import as_vector
 
 CONTINUOUS = "Unknown label type: y is continuous. To predict a number, use TabPFNRegressor"
 FEW_CLASSES, ROWS_A_CLASS = 20, 6
-
-
-def _as_array(y: Any) -> NDArray[Any]:
-    labels = np.asarray(np.ma.filled(y.astype(object), np.nan) if np.ma.isMaskedArray(y) else y)
-    if isinstance(y, list | tuple) and labels.dtype.kind == "U":
-        labels = np.array(y, dtype=object)  # or a NaN among text would become the class "nan"
-    if labels.dtype.kind == "T":
-        labels = labels.astype(object)
-    return column_or_1d(labels, warn=True)
 
 
 def _refuse_gaps(items: list[Any]) -> None:
@@ -81,14 +76,14 @@ def encode_labels(y: Any) -> tuple[NDArray[Any], NDArray[np.intp]]:
     """The sorted classes, in the labels' own type, and each row's place among them."""
     if y is None:
         raise ValueError("A classifier requires y to be passed, but the target y is None")
-    labels = _as_array(y)
+    labels = column_or_1d(as_vector(y), warn=True)
     items = labels.tolist() if labels.dtype.kind in "fOU" else []
     _refuse_gaps(items)
     if labels.dtype.kind == "O" and all(map(_is_number, items)):
         labels = np.array([_plain(label) for label in items])
     if labels.dtype.kind in "OU":
         classes, codes = _encode_objects(items)
-        classes = classes.astype(labels.dtype)
+        classes = classes.astype(label_type(labels.dtype))
     else:
         classes, codes = _encode_numbers(labels)
         point_to_regression(len(classes), len(codes))
@@ -107,6 +102,18 @@ def point_to_regression(classes: int, rows: int) -> None:
         raise ValueError(f"{error}. {advice}") from None
     if classes > FEW_CLASSES and rows < ROWS_A_CLASS * classes:
         warnings.warn(f"y has {classes} different numbers in {rows} rows. {advice}", stacklevel=4)
+
+
+def class_factors(class_weight: Any, classes: NDArray[Any]) -> NDArray[np.float64]:
+    """scikit-learn's own function looks the label "1" up as the number 1, and so misses it."""
+    if not isinstance(class_weight, Mapping):
+        raise ValueError(f"class_weight must be None, 'balanced' or a dict, not {class_weight!r}")
+    places = {label: find_class(classes, label) for label in class_weight}
+    strays = [label for label, place in places.items() if place is None]
+    if strays and len(places) - len(strays) < len(classes):  # a fold may lack a class
+        raise ValueError(f"class_weight has {strays}, which are not classes: {classes.tolist()}")
+    weights = {place: class_weight[label] for label, place in places.items()}
+    return np.array([weights.get(place, 1) for place in range(len(classes))], np.float64)
 
 
 def class_names(classes: NDArray[Any]) -> list[str]:

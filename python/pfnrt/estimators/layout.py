@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from pfnrt.tables.frames import Frame, as_frame
+from pfnrt.tables.frames import Frame, frame_to_predict
 from pfnrt.tables.schema import Schema
 
 
@@ -53,7 +53,7 @@ class Layout:
             estimator.feature_names_in_ = np.array(self.names, object)
 
     def checked(self, estimator: Any, X: Any) -> Frame:
-        frame, title = as_frame(X), type(estimator).__name__
+        frame, title = frame_to_predict(X), type(estimator).__name__
         if self.naming and frame.names:
             given = [str(name) for name in frame.names]
             if given != self.names and self.naming == "text":

@@ -12,6 +12,7 @@ from sklearn.utils import column_or_1d
 from pfnrt import _runtime
 from pfnrt.support.parameters import row_exposures
 from pfnrt.tables.cells import is_missing
+from pfnrt.tables.sources import as_vector
 
 Floats = NDArray[np.float64]
 
@@ -35,7 +36,7 @@ def _number(cell: Any, row: int) -> float:
 def checked_targets(y: Any) -> Floats:
     if y is None:
         raise ValueError("A regressor requires y to be passed, but the target y is None")
-    cells = np.asarray(np.ma.filled(y.astype(object), np.nan) if np.ma.isMaskedArray(y) else y)
+    cells = as_vector(y)
     if cells.dtype.kind in "cmM":
         raise ValueError(f"y has the type {cells.dtype}: convert it to real numbers")
     if cells.dtype.kind in "iubf":

@@ -6,7 +6,7 @@ import os
 import pickle
 import threading
 from collections.abc import Hashable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any, Self
 
 import numpy as np
@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from pfnrt.predictor.predictor import Predictor
 from pfnrt.support.extras import require_extra
 from pfnrt.support.parameters import quantile_levels
+from pfnrt.tables.frames import as_frame
 
 log = logging.getLogger("pfnrt")
 
@@ -82,13 +83,13 @@ class _Plan:
 
 def _score(partition: Any, shipment: Shipment, plan: _Plan) -> Any:
     model, table = shipment.open(), partition[plan.features]
-    if len(plan.classes) == 0:
-        is_ours = isinstance(model, Predictor)
-        answers = model.answers(table, plan.levels) if is_ours else model.predict(table)[:, None]
-        return plan.results(partition, answers)
     if isinstance(model, Predictor):
-        probabilities = model.answers(table)
-        return plan.results(partition, probabilities, model.decision.choose(probabilities))
+        frame = replace(as_frame(table), locate=lambda row: f"the row at index {table.index[row]}")
+        answers = model.answers(frame, plan.levels or None)
+        winners = () if model.is_regression else model.decision.choose(answers)
+        return plan.results(partition, answers, winners)
+    if len(plan.classes) == 0:
+        return plan.results(partition, model.predict(table)[:, None])
     places = {label: place for place, label in enumerate(plan.classes.tolist())}
     winners = [places[label] for label in model.predict(table).tolist()]  # it may have a threshold
     return plan.results(partition, model.predict_proba(table), winners)

@@ -2,16 +2,20 @@
 
 import csv
 import itertools
+import math
 import re
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+from pfnrt._runtime import is_missing_code
+
 DELIMITERS = ",;\t|"
 SAMPLE_LINES = 200
 LONGEST_ROW = 16_000_000  # bytes
 Row = list[str]
+NUMBER_OR_DATE = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+)?")
 
 csv.field_size_limit(2**31 - 1)
 
@@ -52,12 +56,24 @@ def _header_place(rows: list[Row], width: int, expected: Collection[str]) -> int
     return next(fits, filled.index(most))
 
 
+def _are_units(first: Row, others: list[Row]) -> bool:
+    """Whether a row has no number above any column of numbers, and nothing that other rows have."""
+    rows = [row for row in others if len(row) >= len(first)]
+    below = [{c for c in cells if not is_missing_code(c)} for cells in zip(*rows, strict=False)]
+    columns = list(zip(first, below, strict=False))
+    tops = [top for top, cells in columns if cells and all(map(NUMBER_OR_DATE.fullmatch, cells))]
+    if any(map(NUMBER_OR_DATE.fullmatch, tops)) or all(map(is_missing_code, tops)):
+        return False
+    return not any(top in cells for top in first for cells in below)
+
+
 @dataclass(frozen=True)
 class Head:
     delimiter: str
     header: Row  # up to its last name
     lines: int  # up to and with the header
     cells: int  # in the header's line
+    units_line: int | None  # of a row of units under it
 
     def padded_width(self, block: str) -> int:
         """Room for the header's cells, and for the empty ones that trail any line of a block."""
@@ -80,9 +96,11 @@ def find_head(sample: list[str], delimiter: str | None, expected: Collection[str
     rows = [row for *_, row in top]
     if not any(map(any, rows)):
         return None
-    _, end, header = top[_header_place(rows, _usual_width(sample, delimiter)[1], expected)]
+    place = _header_place(rows, _usual_width(sample, delimiter)[1], expected)
+    (_, end, header), *body = top[place:]
     named = max(j for j, name in enumerate(header, 1) if name)
-    return Head(delimiter, header[:named], end, len(header))
+    has_units = body and _are_units(body[0][2], [row for row in rows[place + 2 :] if row != header])
+    return Head(delimiter, header[:named], end, len(header), body[0][0] if has_units else None)
 
 
 @dataclass(frozen=True)
@@ -91,6 +109,7 @@ class Body:
 
     path: Path
     head: Head
+    keeps_empty_rows: bool
 
     def _rows(self, strict: bool = False) -> Iterator[tuple[int, Row]]:
         with self.path.open(encoding="utf-8", newline="") as file:
@@ -99,19 +118,19 @@ class Body:
                 if row[: len(self.head.header)] != self.head.header:
                     yield line, row
 
-    def line_of(self, position: int) -> int:
-        lines = (line for line, row in self._rows() if any(row))
-        return next(itertools.islice(lines, position, None))
+    def locate(self, position: int) -> str:
+        if not self.path.exists():  # a frame may outlive its table's copy
+            return f"row {position + 1} under the header"
+        width = len(self.head.header) if self.keeps_empty_rows else math.inf
+        lines = (line for line, row in self._rows() if any(row) or len(row) >= width)
+        return f"the row on line {next(itertools.islice(lines, position, None))}"
 
-    def skipped_line(self) -> int | None:
-        """Unlike padding at the end, a row of empty cells among others may have been meant."""
-        skipped = None
-        for line, row in self._rows():
-            if skipped and any(row):
-                return skipped
-            if not any(row) and len(row) == self.head.cells:
-                skipped = skipped or line
-        return None
+    def empty_line(self) -> int | None:
+        """That of the first row of empty cells."""
+        width = len(self.head.header)
+        return next(
+            (line for line, row in self._rows() if len(row) >= width and not any(row)), None
+        )
 
     def fault(self) -> str | None:
         cells = self.head.cells

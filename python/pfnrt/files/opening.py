@@ -3,6 +3,7 @@
 import gzip
 import io
 import itertools
+import re
 import shutil
 import sys
 import warnings
@@ -72,13 +73,20 @@ def _rows_query(body: csv_text.Body, widest: int, has_quotes: bool, has_spaces: 
             parallel = {not has_quotes})
         WHERE CASE
             WHEN {is_plain} AND {spare[0]} IS NULL THEN true
-            WHEN trim(concat({", ".join(every)}), ' \t') = '' OR {is_header} THEN false
+            WHEN {is_header} THEN false
+            WHEN trim(concat({", ".join(every)}), ' \t') = ''
+                THEN {body.keeps_empty_rows} AND {named[-1]} IS NOT NULL
             WHEN {named[-1]} IS NULL OR trim(concat({", ".join(spare)})) <> '' THEN error('ragged')
             ELSE true END"""
 
 
 def _open_text(
-    name: str, text: IO[str], dialect: Dialect, expected: Collection[str], scratch: Any
+    name: str,
+    text: IO[str],
+    dialect: Dialect,
+    expected: Collection[str],
+    scratch: Any,
+    keeps_empty_rows: bool,
 ) -> TableFile:
     """DuckDB gets a copy of the rows alone, in UTF-8 and with one kind of line end."""
     database, folder = scratch
@@ -88,20 +96,30 @@ def _open_text(
     head = csv_text.find_head(sample, dialect.separator, expected)
     if head is None:
         raise ValueError(f"{name} is empty")
-    body = csv_text.Body(folder / "rows.csv", head)
+    if head.units_line:
+        raise ValueError(
+            f"{name}: line {head.units_line} looks like a row of units, not of data. Delete it, or "
+            "write NA for its missing numbers"
+        )
+    body = csv_text.Body(folder / "rows.csv", head, keeps_empty_rows)
     empty_row = head.delimiter * max(head.cells - 1, 1)
-    may_skip = has_quotes = has_spaces = False
+    has_empty_rows = has_quotes = has_spaces = False
     widest = head.cells
     blocks = iter(lambda: text.read(BLOCK_CHARACTERS) + text.readline(), "")
     with body.path.open("w", encoding="utf-8", newline="") as copy:
         for block in itertools.chain(["".join(sample[head.lines :])], blocks):
+            if head.cells == 1:  # there a blank line is a missing value, which DuckDB would skip
+                block = re.sub(r"(?m)^\n", " \n", block)
             copy.write(block.replace(BYTE_ORDER_MARK, ""))
-            may_skip = may_skip or block.startswith(empty_row) or f"\n{empty_row}" in block
+            has_empty_rows = (
+                has_empty_rows or block.startswith(empty_row) or f"\n{empty_row}" in block
+            )
             widest = max(widest, head.padded_width(block))
             has_quotes = has_quotes or '"' in block
             has_spaces = has_spaces or " " in block
-    if may_skip and (line := body.skipped_line()):
-        warnings.warn(f"{name}: empty rows are skipped, such as line {line}", stacklevel=2)
+    if has_empty_rows and (line := body.empty_line()):
+        fate = "count as rows of missing values" if keeps_empty_rows else "are skipped"
+        warnings.warn(f"{name}: rows of empty cells {fate}, such as line {line}", stacklevel=2)
     # Semicolons often go with decimal commas, so in those files the point is not presumed.
     spelling = dialect.spelling("" if head.delimiter == ";" else ".")
     return TableFile(
@@ -110,7 +128,7 @@ def _open_text(
         database,
         _rows_query(body, widest, has_quotes, has_spaces),
         spelling,
-        lambda row: f"the row on line {body.line_of(row)}",
+        body.locate,
         lambda cause: f"{name}, {body.fault() or cause}",
     )
 
@@ -140,10 +158,12 @@ def open_table(
     expected: Collection[str] = (),
     threads: int | None = None,
     partition: Mapping[str, str | None] | None = None,
+    keeps_empty_rows: bool = False,
 ) -> Iterator[TableFile]:
     """`-` is standard input. `expected` names help to find the header.
 
-    A Parquet file also has the columns of its `partition`.
+    A Parquet file also has the columns of its `partition`. Whoever answers row by row
+    `keeps_empty_rows` of a CSV file, so that each answer stays beside its row.
     """
     is_stdin = str(path) == "-"
     name = "standard input" if is_stdin else str(path)
@@ -162,5 +182,5 @@ def open_table(
             table = open_parquet(name, path, dialect.spelling(), database, partition or {})
         else:
             with _decoded(name, raw, dialect.encoding) as text:
-                table = _open_text(name, text, dialect, expected, scratch)
+                table = _open_text(name, text, dialect, expected, scratch, keeps_empty_rows)
         yield table

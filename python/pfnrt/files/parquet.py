@@ -15,6 +15,25 @@ NESTED_TYPES = ("]", "STRUCT", "MAP", "UNION", "BIT", "VARIANT")
 ZONED_TYPES = ("TIMESTAMP WITH TIME ZONE", "TIMESTAMPTZ_NS")
 
 
+def _column_names(database: Any, file: str) -> list[str]:
+    """As the file has them. A query renames those that differ only in case."""
+    tree = database.execute(f"SELECT name, num_children FROM parquet_schema({file})").fetchall()
+    names, nested = [], 0
+    for name, children in tree[1:]:  # depth first, after the root
+        if nested:
+            nested -= 1
+        else:
+            names.append(name.strip())
+        nested += children or 0
+    return names
+
+
+def _wide_integer(column: str, is_signed: bool) -> str:
+    """Polars writes one of 128 bits as its bytes, from the lowest up."""
+    digits = f"array_to_string(list_reverse(regexp_extract_all(hex({column}), '..')), '')"
+    return f"unhex({digits})::BIT::{'HUGEINT' if is_signed else 'UHUGEINT'}"
+
+
 def open_parquet(
     name: str, path: Path, spelling: Spelling, database: Any, partition: Mapping[str, str | None]
 ) -> TableFile:
@@ -29,10 +48,10 @@ def open_parquet(
     try:
         columns = database.execute(f"DESCRIBE SELECT * FROM {source}").fetchall()
         entries = database.execute(f"SELECT key, value FROM parquet_kv_metadata({file})").fetchall()
-        notes = read_notes(path, dict(entries))
+        header, notes = _column_names(database, file), read_notes(path, dict(entries))
     except (duckdb.Error, struct.error, ValueError, LookupError) as error:
         raise ValueError(damaged(error)) from None
-    header, kinds = [column[0].strip() for column in columns], [column[1] for column in columns]
+    kinds = [column[1] for column in columns]
 
     def cast(place: int, kind: str) -> str:
         column = f"#{place + 1}"
@@ -40,6 +59,8 @@ def open_parquet(
             return Periods.of(notes.periods[place], header[place]).starts_in_sql(column)
         if place in notes.durations and kind == "BIGINT":
             return f"to_microseconds(({column}::DOUBLE * {notes.durations[place]})::BIGINT)"
+        if place in notes.integers and kind == "BLOB":
+            return _wide_integer(column, notes.integers[place])
         return f"{column}::VARCHAR" if any(mark in kind for mark in NESTED_TYPES) else column
 
     cells = [cast(place, kind) for place, kind in enumerate(kinds)]

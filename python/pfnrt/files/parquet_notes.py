@@ -9,7 +9,7 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from pathlib import Path
 
-TIMESTAMP_TYPE, DURATION_TYPE = 10, 18
+INTEGER_TYPE, TIMESTAMP_TYPE, DURATION_TYPE = 2, 10, 18
 # The places of a Field's parts, in Arrow's Schema.fbs.
 NAME, TYPE_TAG, TYPE, DICTIONARY, METADATA = 0, 2, 3, 4, 6
 MICROSECONDS_A_TICK = ("1000000", "1000", "1", "0.001")  # by Arrow's TimeUnit
@@ -78,6 +78,7 @@ class ParquetNotes:
     durations: dict[int, str] = field(default_factory=dict)  # microseconds a tick
     zones: dict[int, str] = field(default_factory=dict)
     periods: dict[int, str] = field(default_factory=dict)  # the frequency
+    integers: dict[int, bool] = field(default_factory=dict)  # whether they have a sign
 
     def order(self, place: int) -> list[str] | None:
         """pandas keeps it only in the column's dictionary page, which DuckDB does not show."""
@@ -106,6 +107,8 @@ class ParquetNotes:
                 self.levels[place] = _polars_levels(listed)
         elif metadata.get(b"ARROW:extension:name") == b"pandas.period":
             self.periods[place] = json.loads(metadata[b"ARROW:extension:metadata"])["freq"]
+        elif column.number(TYPE_TAG, "<B") == INTEGER_TYPE:
+            self.integers[place] = bool(column.table(TYPE).number(1, "<B"))
         elif column.number(TYPE_TAG, "<B") == DURATION_TYPE:
             self.durations[place] = MICROSECONDS_A_TICK[column.table(TYPE).number(0, "<h", 1)]
         elif column.number(TYPE_TAG, "<B") == TIMESTAMP_TYPE:

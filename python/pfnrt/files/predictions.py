@@ -31,9 +31,9 @@ def _header(classes: NDArray[Any], job: Job, is_parquet: bool) -> list[str]:
 def _label_type(classes: NDArray[Any]) -> str:
     """Labels from a file are text, as it spelled them. Plain integers and booleans can go back."""
     labels = classes.tolist()
-    if classes.dtype.kind == "U" and labels == ["false", "true"]:
+    if labels == ["false", "true"]:
         return "BOOLEAN"
-    if classes.dtype.kind == "U" and all(re.fullmatch(r"0|-?[1-9]\d{0,17}", c) for c in labels):
+    if all(isinstance(c, str) and re.fullmatch(r"0|-?[1-9]\d{0,17}", c) for c in labels):
         return "BIGINT"
     return SQL_TYPES.get(classes.dtype.kind, "VARCHAR")
 

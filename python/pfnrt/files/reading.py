@@ -52,22 +52,27 @@ def _as_written(cell: Cell) -> str:
     return "" if cell is None else str(cell).strip()
 
 
-def texts_of(source: _runtime.Source) -> NDArray[np.str_]:
+def texts_of(source: _runtime.Source) -> NDArray[np.object_]:
     cells, places = source.factorise()
-    return np.array([_as_written(cell) for cell in cells], str)[places]
+    return np.array([_as_written(cell) for cell in cells], object)[places]
 
 
-def _refuse_gaps(table: TableFile, name: str, rows: NDArray[np.intp]) -> None:
+def _name_of(frame: Frame, j: int) -> str:
+    return str((frame.names or ())[j])
+
+
+def _refuse_gaps(table: TableFile, frame: Frame, name: str, rows: NDArray[np.intp]) -> None:
     if len(rows):
         others = f", nor have {len(rows) - 1} more" if len(rows) > 1 else ""
-        raise ValueError(f"{table.name}: {table.locate(rows[0])} has no {name!r}{others}")
+        raise ValueError(f"{table.name}: {frame.locate(rows[0])} has no {name!r}{others}")
 
 
-def _labels(table: TableFile, name: str, source: _runtime.Source) -> NDArray[np.str_]:
+def _labels(table: TableFile, frame: Frame, j: int) -> NDArray[np.object_]:
+    name, source = _name_of(frame, j), frame.column(j)
     texts, readings = texts_of(source), Readings(name, source, Kind.NUMBER)
     values, outcomes = readings[table.spelling.styles[Kind.NUMBER].closest(readings)]
     numeric = outcomes.max() != Outcome.STRAY and outcomes.max() != Outcome.GAP
-    _refuse_gaps(table, name, np.flatnonzero(np.isnan(values) if numeric else texts == ""))
+    _refuse_gaps(table, frame, name, np.flatnonzero(np.isnan(values) if numeric else texts == ""))
     distinct = list(dict.fromkeys(texts.tolist()))
     for word in {"NA", "N/A", "NaN", "NULL", "?"}.intersection(distinct):
         warnings.warn(f"{word!r} in {name!r} is taken as a class, not as missing", stacklevel=2)
@@ -86,34 +91,35 @@ def _labels(table: TableFile, name: str, source: _runtime.Source) -> NDArray[np.
     return texts
 
 
-def numbers_of(table: TableFile, name: str, source: _runtime.Source) -> NDArray[np.float64]:
+def numbers_of(table: TableFile, frame: Frame, j: int) -> NDArray[np.float64]:
     """NaN for a gap. Anything else that is no finite number is an error that names its row."""
+    name, source = _name_of(frame, j), frame.column(j)
     readings, styles = Readings(name, source, Kind.NUMBER), table.spelling.styles[Kind.NUMBER]
     styles.observe(readings)
     values, outcomes = readings[styles.choose(readings) or styles.allowed[0]]
     if len(bad := np.flatnonzero((outcomes == Outcome.STRAY) | np.isinf(values))):
         raise ValueError(
-            f"{table.name}: {table.locate(bad[0])} has {source.describe(bad[0])} for {name!r}, "
+            f"{table.name}: {frame.locate(bad[0])} has {source.describe(bad[0])} for {name!r}, "
             "which must be a finite number"
         )
     return values
 
 
-def _complete_numbers(table: TableFile, name: str, frame: Frame, j: int) -> NDArray[np.float64]:
+def _complete_numbers(table: TableFile, frame: Frame, j: int) -> NDArray[np.float64]:
     styles = table.spelling.styles[Kind.NUMBER]
     if frame.spelling and not styles.shown:  # the other columns may show the decimal mark
         for other, other_name in enumerate(frame.names or ()):
             styles.observe(Readings(str(other_name), frame.column(other), Kind.NUMBER))
-    values = numbers_of(table, name, frame.column(j))
-    _refuse_gaps(table, name, np.flatnonzero(np.isnan(values)))
+    values = numbers_of(table, frame, j)
+    _refuse_gaps(table, frame, _name_of(frame, j), np.flatnonzero(np.isnan(values)))
     return values
 
 
 def sizes_of(table: TableFile, role: str, frame: Frame, j: int) -> NDArray[np.float64]:
     """Weights or exposures, which every row must have."""
-    values = _complete_numbers(table, str((frame.names or ())[j]), frame, j)
+    values = _complete_numbers(table, frame, j)
     if len(negative := np.flatnonzero(values < 0)):
-        raise ValueError(f"{table.name}: {table.locate(negative[0])} has a negative {role}")
+        raise ValueError(f"{table.name}: {frame.locate(negative[0])} has a negative {role}")
     return values
 
 
@@ -138,11 +144,10 @@ def read_training(
         def sizes(role: str) -> NDArray[np.float64] | None:
             return sizes_of(table, role, frame, at[role]) if role in at else None
 
-        target = table.header[special["target"]]
         if roles.is_regression:
-            targets: NDArray[Any] = _complete_numbers(table, target, frame, at["target"])
+            targets: NDArray[Any] = _complete_numbers(table, frame, at["target"])
         else:
-            targets = _labels(table, target, frame.column(at["target"]))
+            targets = _labels(table, frame, at["target"])
         return TrainingTable(
             frame.select(range(len(features))),
             targets,

@@ -5,7 +5,7 @@ from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import AbstractContextManager
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt import _runtime
+from pfnrt.files.arranging import chunks_for, needed_columns
 from pfnrt.files.cluster import Shipment
 from pfnrt.files.database import literal
 from pfnrt.files.folders import partition_cells
@@ -26,7 +27,7 @@ from pfnrt.tables.frames import Frame
 from pfnrt.tables.schema import Schema
 from pfnrt.tables.unseen import Sighting
 
-CONNECT_SECONDS = 10
+CONNECT_SECONDS = 30  # Dask's own default: a busy scheduler can take many
 
 Answered = tuple[NDArray[Any], NDArray[Any]]  # a chunk's answers, and its reasons
 
@@ -52,7 +53,9 @@ class Job:
 
     def open(self, path: Path, expected: Sequence[str]) -> AbstractContextManager[TableFile]:
         partition = partition_cells(path, self.folder) if self.folder else None
-        return open_table(path, self.dialect, expected, self.threads, partition)
+        return open_table(
+            path, self.dialect, expected, self.threads, partition, keeps_empty_rows=True
+        )
 
 
 def _explainer(predictor: Predictor) -> Callable[[Frame], NDArray[np.float64]]:
@@ -85,36 +88,25 @@ class Scorer:
         task, decision = predictor.stored.task, predictor.decision
         return cls(predictor.schema, predictor.labels, answer, task, decision, explain)
 
-    @property
-    def needed(self) -> list[str]:
-        return [self.schema.columns[j].name for j in self.schema.used]
-
-
-def _exposures(table: TableFile, chunk: Frame, first_row: int) -> NDArray[np.float64]:
-    """From the chunk's last column."""
-    shifted = replace(table, locate=lambda row: table.locate(first_row + row))
-    return sizes_of(shifted, "exposure", chunk, chunk.shape[1] - 1)
-
 
 def _overlap(
-    chunks: Iterator[Frame],
-    answer: Callable[[Frame, int], Answered],
+    chunks: Iterator[tuple[Frame, Frame]],
+    answer: Callable[[Frame, Frame], Answered],
     store: Callable[[NDArray[Any], NDArray[Any]], None],
     threads: int,
 ) -> None:
     """While a chunk is answered, one other thread stores the last and reads the next.
 
-    `answer` also takes the number of the chunk's first row, and must not use the database.
+    `answer` must not use the database.
     """
     with ThreadPoolExecutor(1) as database_thread:
-        upcoming, done = database_thread.submit(next, chunks, None), 0
+        upcoming = database_thread.submit(next, chunks, None)
         stored = database_thread.submit(lambda: None)
-        while (frame := upcoming.result()) is not None:
+        while (chunk := upcoming.result()) is not None:
             upcoming = database_thread.submit(next, chunks, None)
             if threads == 1:
                 wait([upcoming])
-            answers, reasons = answer(frame, done)
-            done += len(answers)
+            answers, reasons = answer(*chunk)
             stored.result()
             stored = database_thread.submit(store, answers, reasons)
         stored.result()
@@ -124,24 +116,22 @@ def score_table(
     scorer: Scorer, table: TableFile, job: Job, part: Path, advance: Callable[[int], None]
 ) -> None:
     """The part has the kept columns k0, k1..., the answers a0..., reasons r0... and `winner`."""
-    places = [table.position(name) for name in [*scorer.needed, *job.exposure_columns]]
+    sizes = [table.position(name) for name in job.exposure_columns]
     kept = [table.position(name) for name in job.keep]
-    rows, database = table.stage([*places, *kept]), table.database
+    database = table.database
     width, classifies = len(scorer.classes) or 1 + len(job.quantiles), len(scorer.classes) > 0
     columns = [f"a{j} {'FLOAT' if classifies else 'DOUBLE'}" for j in range(width)]
     columns += [f"r{j} DOUBLE" for j in range(len(job.reason_names))]
     database.execute(f"CREATE TABLE answers (winner INTEGER, {', '.join(columns)})")
-    sources = {j: place for place, j in enumerate(scorer.schema.used)}
 
-    def answer(frame: Frame, first_row: int) -> Answered:
-        arranged = frame.arrange(scorer.schema.names, sources)
+    def answer(features: Frame, others: Frame) -> Answered:
         try:
-            answers = scorer.answer(arranged)
+            answers = scorer.answer(features)
         except ValueError as error:
             raise ValueError(f"{table.name}: {error}") from None
-        reasons = scorer.explain(arranged) if scorer.explain else np.empty((len(answers), 0))
+        reasons = scorer.explain(features) if scorer.explain else np.empty((len(answers), 0))
         if job.exposure and scorer.task:
-            exposures = _exposures(table, frame, first_row)
+            exposures = sizes_of(table, "exposure", others, 0)
             return scorer.task.for_exposures(answers, exposures), reasons * exposures[:, None]
         return answers, reasons
 
@@ -153,7 +143,8 @@ def score_table(
         database.execute("INSERT INTO answers SELECT * FROM chunk")
         advance(len(answers))
 
-    _overlap(table.chunks(places, rows), answer, store, _runtime.usable_threads(job.threads or 0))
+    chunks = chunks_for(table, scorer.schema, sizes, kept, is_part=job.folder is not None)
+    _overlap(chunks, answer, store, _runtime.usable_threads(job.threads or 0))
     copied = "".join(f"c{place} AS k{j}, " for j, place in enumerate(kept))
     source = "staged POSITIONAL JOIN answers" if kept else "answers"
     database.execute(
@@ -164,7 +155,7 @@ def score_table(
 def score_file(
     scorer: Scorer, path: Path, job: Job, part: Path, advance: Callable[[int], None]
 ) -> None:
-    with job.open(path, scorer.needed) as table:
+    with job.open(path, needed_columns(scorer.schema)) as table:
         score_table(scorer, table, job, part, advance)
 
 
@@ -197,7 +188,8 @@ def score_on_cluster(
     try:
         client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
     except Exception as error:  # each kind of address fails in its own way
-        raise OSError(f"No Dask scheduler answers at {address!r}: {error}") from None
+        cause = str(error) or f"{type(error).__name__} after {CONNECT_SECONDS} seconds"
+        raise OSError(f"No Dask scheduler answers at {address!r}: {cause}") from None
     with client:
         model = client.compute(Shipment.of(predictor).task())
         pending: deque[Future] = deque()

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any
 
@@ -74,12 +74,11 @@ class TableFile:
                 counted = self.database.execute(f"RESET memory_limit; SET threads = 1; {staging}")
             return int(counted.fetchone()[0])
 
-    def chunks(self, places: Sequence[int], rows: int) -> Iterator[Frame]:
-        """Of the staged rows."""
-        size = 1 + CHUNK_CELLS // max(len(places), 1)
-        for first in range(0, rows, size):
-            source = f"staged WHERE rowid >= {first} AND rowid < {first + size}"
-            yield self._frame(source, places)
+    def chunk(self, places: Sequence[int], first: int) -> Frame:
+        """Of the staged rows, from `first` on."""
+        end = first + 1 + CHUNK_CELLS // max(len(places), 1)
+        frame = self._frame(f"staged WHERE rowid >= {first} AND rowid < {end}", places)
+        return replace(frame, locate=lambda row: self.locate(first + row))
 
     def _frame(self, source: str, places: Sequence[int]) -> Frame:
         selected = ", ".join(f"c{place}" for place in places) or "1"  # or there would be no rows
@@ -95,7 +94,7 @@ class TableFile:
 
         names: list[Any] = [self.header[place] for place in places]
         shape = (len(columns[0]), len(places))
-        return Frame(shape, column, names, typed, self.spelling)
+        return Frame(shape, column, names, typed, self.spelling, locate=self.locate)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

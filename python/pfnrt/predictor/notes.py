@@ -11,6 +11,14 @@ from numpy.typing import NDArray
 
 from pfnrt import _runtime
 
+LONGEST_PADDED_LABEL = 64  # characters
+
+
+def label_type(dtype: np.dtype[Any]) -> np.dtype[Any]:
+    """NumPy's text would give each prediction the room of the longest label, at 4 bytes a sign."""
+    is_long = dtype.kind == "U" and dtype.itemsize > 4 * LONGEST_PADDED_LABEL
+    return np.dtype(object) if is_long else dtype
+
 
 def _to_json(value: Any) -> Any:
     if isinstance(value, np.random.RandomState):
@@ -75,4 +83,5 @@ class Notes:
         """The inverse of `str` on each class."""
         if np.dtype(self.class_type).kind == "b":
             return np.array(names) == "True"
-        return np.array(names).astype(self.class_type)
+        dtype = label_type(np.dtype(self.class_type))
+        return np.array(names, object if dtype.kind == "O" else str).astype(dtype)

@@ -17,8 +17,9 @@ from pfnrt.predictor import drift_reports
 from pfnrt.predictor.notes import Notes, checked_metadata
 from pfnrt.support.parameters import quantile_levels, row_exposures, thread_limit
 from pfnrt.tables import matching
-from pfnrt.tables.frames import Frame, as_frame, from_named_rows, is_mapping, is_named_row
-from pfnrt.tables.reading import read_features, read_with
+from pfnrt.tables.cells import CellError
+from pfnrt.tables.frames import Frame, frame_to_predict, from_named_rows, is_mapping, is_named_row
+from pfnrt.tables.reading import read_features, sources_of
 from pfnrt.tables.schema import Schema
 from pfnrt.tables.unseen import UnseenLog
 
@@ -26,7 +27,6 @@ RUN_SETTINGS = ("n_threads", "device", "engine", "precision", "on_unseen", "on_d
 # None asks for probabilities; a list for a mean, and those quantiles.
 QuantileLevels = list[float] | None
 Records = tuple[dict[Hashable, Any], ...]
-Answered = tuple[NDArray[Any], Any, Any]  # answers, unseen categories and alarms of drift
 
 
 def open_fit(path: str | os.PathLike[str], n_threads: int | None = None) -> _runtime.Fit:
@@ -45,9 +45,10 @@ class Predictor:
 
     Parameters
     ----------
-    n_threads, device, engine, precision : as for `TabPFNClassifier`.
+    n_threads, device, engine : as for `TabPFNClassifier`.
+    precision : likewise. None is the fit's own, if the engine and device can run it.
     on_unseen : "warn" (once a column), "ignore" or "error", for a cell that is none of its column's
-        categories. Unless it is an error, the cell counts as missing.
+        categories. Unless it is an error, the cell counts as missing. None is the fit's own.
     on_drift : "warn" (once a column) or "ignore", when the rows served have clearly moved.
 
     Attributes
@@ -64,15 +65,17 @@ class Predictor:
         *,
         device: str = "auto",
         engine: str = "auto",
-        precision: str = "auto",
-        on_unseen: str = "warn",
+        precision: str | None = None,
+        on_unseen: str | None = None,
         on_drift: str = "warn",
     ) -> None:
         if on_drift not in ("warn", "ignore"):
             raise ValueError(f"on_drift must be warn or ignore, not {on_drift!r}")
-        placements = engines.candidates(engine, device, precision)
         self.stored = path if isinstance(path, _runtime.Fit) else open_fit(path, n_threads)
         self.notes = Notes.of(self.stored)
+        precision = precision or _saved_precision(self.notes, engine, device)
+        on_unseen = on_unseen or self.notes.parameters.get("on_unseen", "warn")
+        placements = engines.candidates(engine, device, precision)
         self.is_regression = self.stored.task.is_regression
         self.labels = self.notes.classes(self.stored.task.classes)
         self.decision = self.stored.decision
@@ -236,8 +239,12 @@ class Predictor:
 
     def features(self, X: Any) -> NDArray[np.float64]:
         """(rows, the schema's width)"""
-        features, unseen = read_features(self.schema, self.frame(X))
-        self.unseen_log.report(unseen)
+        frame = self.frame(X)
+        features, unseen = read_features(self.schema, frame)
+        try:
+            self.unseen_log.report(unseen)
+        except CellError as error:
+            raise frame.refusal(error) from None
         return features
 
     def answers(self, X: Any, levels: QuantileLevels = None) -> NDArray[Any]:
@@ -263,17 +270,23 @@ class Predictor:
         return self._native.scores(features)
 
     def _answer(self, X: Any, levels: QuantileLevels, warns: bool = True) -> NDArray[Any]:
-        if type(X) is dict and self._keys_are_text:
-            found = self._on_records((X,), levels)
-        elif type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f":
-            found = self._native.on_numbers(X, levels)
-        elif (records := self._as_records(X)) is not None:
-            found = self._on_records(records, levels)
-        else:
-            found = self._on_frame(self._as_frame(X), levels)
-        answers, unseen, alarms = found
-        if unseen:
-            self.unseen_log.report(unseen)
+        frame = None
+        try:
+            if type(X) is dict and self._keys_are_text:
+                found = self._native.on_records((X,), self._names, self._check_record, levels)
+            elif type(X) is np.ndarray and X.ndim == 2 and X.dtype.kind == "f":
+                found = self._native.on_numbers(X, levels)
+            elif (records := self._as_records(X)) is not None:
+                found = self._native.on_records(records, self._names, self._check_record, levels)
+            else:
+                frame = self._as_frame(X)
+                sources = sources_of(frame, self._places_in(frame), len(self._names))
+                found = self._native.on_sources(sources, frame.shape[0], frame.notations, levels)
+            answers, unseen, alarms = found
+            if unseen:
+                self.unseen_log.report(unseen)
+        except CellError as error:
+            raise (frame.refusal(error) if frame else error) from None
         if alarms and warns and self._settings["on_drift"] == "warn":
             self._warn_of_drift(alarms)
         return answers
@@ -315,7 +328,7 @@ class Predictor:
             X = [X]  # one row
         elif isinstance(X, np.ndarray) and X.shape == (len(self._names),) and not X.dtype.names:
             X = X[None]
-        return as_frame(X)
+        return frame_to_predict(X)
 
     def _places_in(self, frame: Frame) -> dict[int, int]:
         width = len(self._names)
@@ -325,22 +338,17 @@ class Predictor:
             raise ValueError(f"The table has {frame.shape[1]} columns, but the fit had {width}")
         return self._in_order
 
-    def _on_records(self, records: Records, levels: QuantileLevels) -> Answered:
-        try:
-            return self._native.on_records(records, self._names, self._check_record, levels)
-        except _runtime.UnreadableCell:  # a frame's spelling need not be the training table's
-            pass
-        return self._on_frame(self._frame_of(records), levels)
-
-    def _on_frame(self, frame: Frame, levels: QuantileLevels) -> Answered:
-        def read(sources: list[Any], rows: int, notations: Any) -> Answered:
-            return self._native.on_sources(sources, rows, notations, levels)
-
-        places = self._places_in(frame)
-        return read_with(read, frame, places, len(self._names), lambda: self.schema.columns)
-
     def __reduce__(self) -> tuple[Any, ...]:
         return partial(type(self), **self._settings), (self.stored,)
+
+
+def _saved_precision(notes: Notes, engine: str, device: str) -> str:
+    saved = str(notes.parameters.get("precision", "auto"))
+    try:
+        engines.candidates(engine, device, saved)
+    except ValueError:
+        return "auto"
+    return saved
 
 
 def placed(saved: Mapping[str, Any], asked: Mapping[str, Any]) -> tuple[dict[str, Any], bool]:
@@ -366,7 +374,8 @@ def start(fit: _runtime.Fit, settings: Mapping[str, Any], may_fall_back: bool) -
 
 def open_as_saved(path: str | os.PathLike[str], **asked: Any) -> Predictor:
     fit = open_fit(path, asked.get("n_threads"))
-    return start(fit, *placed(Notes.of(fit).parameters, asked))
+    settings, may_fall_back = placed(Notes.of(fit).parameters, asked)
+    return start(fit, settings | {"precision": asked.get("precision")}, may_fall_back)
 
 
 def _as_dict(record: Any) -> dict[Hashable, Any]:

@@ -16,6 +16,21 @@ Cell = None | bool | int | float | str | tuple[float]
 Moment = tuple[float, str]  # on its way to the runtime, with its zone's name
 
 
+class CellError(ValueError):
+    """A cell is refused. Whoever knows where its row came from can say so in place of `row`."""
+
+    def __init__(self, cause: str, row: int, has_another_spelling: bool = False) -> None:
+        super().__init__(cause, row, has_another_spelling)
+        self.cause, self.row, self.has_another_spelling = cause, row, has_another_spelling
+
+    def __str__(self) -> str:
+        return f"{self.cause} ({counted_from_zero(self.row)})"
+
+
+def counted_from_zero(row: int) -> str:
+    return f"row {row}, counting from 0"
+
+
 def is_missing(cell: Any) -> bool:
     if isinstance(cell, str):
         return not cell

@@ -11,11 +11,13 @@ from numpy.typing import NDArray
 from pfnrt import _runtime
 from pfnrt._runtime import Source
 from pfnrt.tables import named_rows, sources
-from pfnrt.tables.cells import Cell
-from pfnrt.tables.spelling import Spelling
+from pfnrt.tables.cells import Cell, CellError, counted_from_zero
+from pfnrt.tables.spelling import Notation, Spelling
 
 # For each column whose own type is categorical: its levels if they have an order, or else None.
 Typed = Mapping[int, Sequence[Cell] | None]
+# Up to so many rows, a pandas frame turns into objects sooner than it gives a Series a column.
+FEW_ROWS = 64
 
 
 @dataclass(frozen=True)
@@ -26,10 +28,16 @@ class Frame:
     typed: Callable[[], Typed] = dict  # only a fit asks
     spelling: Spelling | None = field(default=None, compare=False)  # of a file's text
     density: float = 1.0  # the share of its cells that a sparse matrix stores
+    locate: Callable[[int], str] = counted_from_zero  # where a row is, for a message
+    notations: list[Notation] | None = None  # of a file that has been arranged for a fit
 
     def take(self, rows: NDArray[np.intp]) -> "Frame":
-        shape = (len(rows), self.shape[1])
-        return replace(self, shape=shape, column=lambda j: self.column(j).pick(rows))
+        return replace(
+            self,
+            shape=(len(rows), self.shape[1]),
+            column=lambda j: self.column(j).pick(rows),
+            locate=lambda row: self.locate(int(rows[row])),
+        )
 
     def select(self, places: Sequence[int]) -> "Frame":
         def typed() -> Typed:
@@ -49,7 +57,16 @@ class Frame:
         def column(j: int) -> Source:
             return self.column(places[j]) if j in places else gaps
 
-        return Frame((self.shape[0], len(names)), column, [*names], spelling=self.spelling)
+        shape = (self.shape[0], len(names))
+        return replace(self, shape=shape, column=column, names=[*names], typed=dict)
+
+    def refusal(self, error: CellError) -> ValueError:
+        """The error, with the row as this table's owner would look for it."""
+        advice = "Convert the column to numbers or dates"
+        if self.spelling:
+            advice = "Say how it is spelled, with --decimal or --date-order"
+        located = f"{error.cause} ({self.locate(error.row)})"
+        return ValueError(f"{located}. {advice}" if error.has_another_spelling else located)
 
 
 def _from_sparse(X: Any) -> Frame:
@@ -98,8 +115,8 @@ def _from_array(X: Any) -> Frame:
 
 
 def _from_pandas(frame: Any) -> Frame:
-    # The public ways build a Series for each column, which takes longer than a prediction.
-    arrays, names = list(frame._iter_column_arrays()), frame.columns.tolist()
+    names = frame.columns.tolist()
+    arrays = [sources.array_of(series) for _, series in frame.items()]
 
     def typed() -> Typed:
         orders: dict[int, list[Cell] | None] = {}
@@ -178,3 +195,12 @@ def as_frame(X: Any) -> Frame:
     if pandas and isinstance(X, pandas.DataFrame):
         return _from_pandas(X)
     return _from_stream(X) if _is_stream(X) else _from_other(X)
+
+
+def frame_to_predict(X: Any) -> Frame:
+    """As `as_frame`, but a fit has settled the columns' kinds, so their types need not be seen."""
+    pandas = sys.modules.get("pandas")
+    if not (pandas and isinstance(X, pandas.DataFrame) and len(X) <= FEW_ROWS):
+        return as_frame(X)
+    names, cells = X.columns.tolist(), X.to_numpy(object).T.tolist()
+    return Frame(X.shape, lambda j: Source.of_objects(cells[j], names[j]), names)

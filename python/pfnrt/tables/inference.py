@@ -67,7 +67,9 @@ class _Inference:
         for j, name in enumerate(self.names):
             if j in self.declared or j in self.typed:
                 continue
-            if readings := measures.observe(name, self.frame.column(j), spelling):
+            if readings := measures.observe(
+                name, self.frame.column(j), spelling, self.frame.locate
+            ):
                 if spelling.styles[readings.kind].has_observed(name):
                     self.spelled[j] = readings.kind
                 else:

@@ -1,7 +1,10 @@
 """Finds a fit's columns among the names of a table or a record."""
 
+import itertools
 import unicodedata
 from collections.abc import Hashable, Iterable, Sequence
+
+SHORTEST_WITH_SLIPS = 3  # letters: any two shorter names are nearly alike
 
 
 def _bare(name: Hashable) -> str:
@@ -12,6 +15,17 @@ def _bare(name: Hashable) -> str:
 
 def resembles(name: str, other: str) -> bool:
     return _bare(name) == _bare(other)
+
+
+def _is_slip(key: str, name: str) -> bool:
+    """Of bare names: the same but for one sign, or two that are swapped. x1 is no slip for x2."""
+    if max(len(key), len(name)) < SHORTEST_WITH_SLIPS or abs(len(key) - len(name)) > 1:
+        return key == name
+    for _ in "start", "end":
+        shared = sum(itertools.takewhile(bool, map(str.__eq__, key, name)))
+        key, name = key[shared:][::-1], name[shared:][::-1]
+    is_one_edit = max(len(key), len(name)) <= 1 or (len(key) == 2 and key == name[::-1])
+    return is_one_edit and not (key + name).isdigit()
 
 
 def listing(names: Iterable[Hashable]) -> str:
@@ -54,9 +68,10 @@ def check_record_keys(fitted: Sequence[str], used: Sequence[int], keys: Sequence
     """An absent key is a gap, which a misspelt one must not pass for."""
     present, known = set(keys), set(fitted)
     absent = {_bare(fitted[j]): fitted[j] for j in used if fitted[j] not in present}
-    for key in keys:
-        if key not in known and _bare(key) in absent:
-            raise ValueError(f"A record has {key!r}, but the column is {absent[_bare(key)]!r}")
+    unknown = {_bare(key): key for key in keys if key not in known}
+    for (typed, key), (meant, name) in itertools.product(unknown.items(), absent.items()):
+        if _is_slip(typed, meant):
+            raise ValueError(f"A record has {key!r}, but the column is {name!r}")
     needed = [fitted[j] for j in used] or fitted
     if present.isdisjoint(needed):
         raise ValueError(

@@ -2,12 +2,14 @@
 
 import re
 import warnings
+from collections.abc import Callable
 from dataclasses import dataclass
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt._runtime import Source
+from pfnrt.tables.cells import counted_from_zero
 from pfnrt.tables.schema import Kind
 from pfnrt.tables.spelling import AmbiguousError, Outcome, Readings, Spelling
 
@@ -56,7 +58,9 @@ def _refuse(readings: Readings, style: str, error: ValueError, spelling: Spellin
     warnings.warn(f"{error}. Until then it is taken as categories", stacklevel=2)
 
 
-def observe(name: str, source: Source, spelling: Spelling) -> Readings | None:
+def observe(
+    name: str, source: Source, spelling: Spelling, locate: Callable[[int], str] = counted_from_zero
+) -> Readings | None:
     """The column as the kind that all its cells can be read as, if there is one."""
     step = max(1, len(source) // ROWS_TO_TRY)
     tried = source if step == 1 else source.pick(np.arange(0, len(source), step))
@@ -72,10 +76,10 @@ def observe(name: str, source: Source, spelling: Spelling) -> Readings | None:
             return readings
         style = styles.closest(readings)
         if _has_typos(*readings[style]):
+            row = int(readings.strays(style)[0])
             error = ValueError(
-                f"Column {name!r} holds {kind.name.lower()}s, but also "
-                f"{source.describe(readings.strays(style)[0])}: correct that value, or declare "
-                "the column as categorical"
+                f"Column {name!r} holds {kind.name.lower()}s, but also {source.describe(row)} "
+                f"({locate(row)}): correct that value, or declare the column as categorical"
             )
             _refuse(readings, style, error, spelling)
             return None

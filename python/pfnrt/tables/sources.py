@@ -28,6 +28,18 @@ def from_numpy(values: NDArray[Any], name: object) -> Source:
     return Source.of_ticks(values.view(np.int64), TICKS_A_SECOND[unit], kind == "M")
 
 
+def as_vector(values: Any) -> NDArray[Any]:
+    """Text stays objects: NumPy's own would pad every row to the longest, and name a NaN "nan"."""
+    if np.ma.isMaskedArray(values):
+        return np.asarray(np.ma.filled(values.astype(object), np.nan))
+    if not isinstance(getattr(values, "dtype", None), np.dtype):
+        objects = np.asarray(values, object)
+        if any(isinstance(cell, str) for cell in objects.flat):
+            return objects
+    array = np.asarray(values)
+    return array.astype(object) if array.dtype.kind == "T" else array
+
+
 def from_sparse(matrix: Any, j: int) -> Source:
     """`matrix` is in SciPy's canonical CSC form."""
     filled = slice(matrix.indptr[j], matrix.indptr[j + 1])
@@ -55,6 +67,11 @@ def arrow_column(array: Any, name: object) -> ArrowColumn | None:
     chunks = array.__arrow_array__()
     is_exported = hasattr(chunks, "__arrow_c_stream__")  # since PyArrow 16
     return read_arrow(chunks, str(name))[0] if is_exported else None
+
+
+def array_of(series: Any) -> Any:
+    """What holds a pandas column's cells, without a copy."""
+    return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
 
 
 def from_pandas(array: Any, name: object) -> Source:

@@ -1,9 +1,7 @@
 """Works out how a table's text spells its numbers and dates."""
 
-from collections.abc import Sequence
 from enum import IntEnum
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -13,10 +11,14 @@ from pfnrt.tables.schema import DATE_ORDERS, Column, Kind
 
 STYLES = {Kind.NUMBER: (".", ","), Kind.DATE: ("dmy", "mdy")}  # that are tried unasked
 FIRST_ROWS = 200
+EITHER_MARK = (
+    "?"  # the runtime then refuses a number with two readings, as an open order does a date
+)
 FLAGS = {
     Kind.NUMBER: "--decimal . or --decimal ,",
     Kind.DATE: "--date-order dmy or --date-order mdy",
 }
+Notation = tuple[str, int]  # a decimal mark and a date order, as the runtime takes them
 
 
 class Outcome(IntEnum):
@@ -102,15 +104,22 @@ class Styles:
     def closest(self, readings: Readings) -> str:
         return min(self.allowed, key=lambda style: len(readings.strays(style)))
 
-    def choose(self, readings: Readings, trained: str = "") -> str:
+    def settle(self, readings: Readings) -> bool:
+        """Observes a chunk of a file to predict on, and says whether its style is now known."""
+        if not self.observe(readings):  # the runtime will name the stray
+            self._fitting[readings.name] = [self.closest(readings)]
+        return len(self._fitting[readings.name]) == 1
+
+    def _likeliest(self, fitting: list[str], trained: str = "") -> list[str]:
+        hints = {self.shown, trained or self._presumed}
+        return [style for style in fitting if style in hints] or fitting
+
+    def choose(self, readings: Readings) -> str:
         """After every column has been observed. Empty if each style would read it alike."""
         fitting = self._fitting.get(readings.name)
         if not fitting:
             return self.closest(readings)
-        hints = {self.shown, trained or self._presumed}
-        first, *rivals = [style for style in fitting if style in hints] or fitting
-        if trained and not self._given and trained != first:
-            rivals.append(trained)  # one typo must not give the rest another meaning
+        first, *rivals = self._likeliest(fitting)
         for rival in rivals:
             differing = np.flatnonzero(np.abs(readings[rival][0] - readings[first][0]) > 0)
             if len(differing):
@@ -118,11 +127,19 @@ class Styles:
                     f"{readings.source.describe(differing[0])} in column {readings.name!r} can be "
                     f"read in two ways. {self._advice}"
                 )
-        return first if len(fitting) == 1 or first == self.shown or first == trained else ""
+        return first if len(fitting) == 1 or first == self.shown else ""
+
+    def of_column(self, name: str, trained: str) -> str:
+        """The style of a fit's column in this table. Empty if its cells must each show theirs."""
+        if self._given or trained not in ("", *self.allowed):
+            return self._given or trained
+        first, *rivals = self._likeliest(self._fitting.get(name) or self.allowed, trained)
+        # One typo must not give the other rows another meaning than they had in training.
+        return "" if rivals or trained not in ("", first) else first
 
 
 class Spelling:
-    """What is known of one table's styles. It remembers from one chunk of a file to the next."""
+    """What is known of one table's styles."""
 
     def __init__(
         self, decimal: str = "", date_order: str = "", presumed: str = ".", is_file: bool = False
@@ -139,21 +156,8 @@ class Spelling:
             return f"Say which with {FLAGS[kind]}"
         return f"Convert the column to {kind.name.lower()}s"
 
-    def notations(self, columns: Sequence[Column], sources: list[Any]) -> list[tuple[str, int]]:
-        """For a fit's columns, how to read these sources: a decimal mark and a date order each."""
-        measured = {
-            j: Readings(column.name, source, column.kind)
-            for j, (column, source) in enumerate(zip(columns, sources, strict=True))
-            if source is not None and column.kind in STYLES
-        }
-        for readings in measured.values():
-            self.styles[readings.kind].observe(readings)
-        notations = [("", 0)] * len(columns)
-        for j, readings in measured.items():
-            styles = self.styles[readings.kind]
-            if readings.kind == Kind.NUMBER:
-                notations[j] = (styles.choose(readings, columns[j].decimal_mark), 0)
-            else:
-                order = styles.choose(readings, columns[j].date_order)
-                notations[j] = ("", DATE_ORDERS.index(order))
-        return notations
+    def notation(self, name: str, column: Column) -> Notation:
+        """How to read a fit's `column`, which this table calls `name`."""
+        if column.kind == Kind.DATE:
+            return "", DATE_ORDERS.index(self.styles[Kind.DATE].of_column(name, column.date_order))
+        return self.styles[Kind.NUMBER].of_column(name, column.decimal_mark) or EITHER_MARK, 0

@@ -5,8 +5,11 @@ import warnings
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
+from pfnrt.tables.cells import CellError
+
 POLICIES = ("warn", "ignore", "error")
-Sighting = tuple[int, int, str]  # a column, how many of its cells were unseen, and the first
+# A column, how many of its cells were unseen, the first of them, and its row.
+Sighting = tuple[int, int, str, int]
 
 
 def check_policy(on_unseen: str) -> str:
@@ -19,21 +22,21 @@ class UnseenLog:
     def __init__(self, names: Sequence[str], on_unseen: str) -> None:
         self.policy = check_policy(on_unseen)
         self.counts: Counter[str] = Counter()  # by column
-        self.examples: dict[str, str] = {}
+        self._firsts: dict[str, tuple[str, int]] = {}
         self._names, self._lock = names, threading.Lock()
 
     def sightings(self) -> list[Sighting]:
-        return [(self._names.index(n), count, self.examples[n]) for n, count in self.counts.items()]
+        return [(self._names.index(n), count, *self._firsts[n]) for n, count in self.counts.items()]
 
     def report(self, sightings: Iterable[Sighting]) -> None:
-        for column, count, example in sightings:
+        for column, count, example, row in sightings:
             name = self._names[column]
             with self._lock:
                 is_first = name not in self.counts
                 self.counts[name] += count
-                self.examples.setdefault(name, example)
+                self._firsts.setdefault(name, (example, row))
             message = f"Column {name!r} has {example}, which is none of its training categories"
             if self.policy == "error":
-                raise ValueError(message)
+                raise CellError(message, row)
             if self.policy == "warn" and is_first:
                 warnings.warn(f"{message}: such cells count as missing", stacklevel=4)

@@ -62,7 +62,8 @@ struct Request {
       handle.unseen[column] += unseen.count;
       if (handle.refuses_unseen)
         fail("Column '", schema().columns()[column].name, "' has ", unseen.example,
-             ", which is none of its training categories");
+             ", which is none of its training categories (row ", unseen.first_row,
+             ", counting from 0)");
     }
     std::copy_n(results.data(), rows * width, out);
   }

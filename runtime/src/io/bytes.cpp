@@ -1,5 +1,7 @@
 #include "io/bytes.h"
 
+#include <sys/stat.h>
+
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
@@ -25,34 +27,46 @@ using File = std::unique_ptr<std::FILE, Close>;
 File open_to_read(const fs::path& path) { return File(_wfopen(path.c_str(), L"rb")); }
 File create_new(const fs::path& path) { return File(_wfopen(path.c_str(), L"wbx")); }
 bool reaches_disk(std::FILE* file) { return _commit(_fileno(file)) == 0; }
+int64_t size_of(std::FILE* file) { return _filelengthi64(_fileno(file)); }
 #else
 File open_to_read(const fs::path& path) { return File(std::fopen(path.c_str(), "rb")); }
 File create_new(const fs::path& path) { return File(std::fopen(path.c_str(), "wbx")); }
 bool reaches_disk(std::FILE* file) { return fsync(fileno(file)) == 0; }
+int64_t size_of(std::FILE* file) {
+  struct stat status;
+  return fstat(fileno(file), &status) == 0 ? status.st_size : -1;
+}
 #endif
 
 [[noreturn]] void fail_with_errno(const char* action, const fs::path& path) {
   throw fs::filesystem_error(action, path, {errno ? errno : EIO, std::generic_category()});
 }
 
+// Such as a folder, a pipe or /dev/null. A path that names nothing passes.
+void refuse_unless_file(const char* action, const fs::path& path) {
+  const fs::file_status status = fs::status(path);
+  if (!fs::exists(status) || fs::is_regular_file(status)) return;
+  errno = fs::is_directory(status) ? EISDIR : ENOTSUP;
+  fail_with_errno(action, path);
+}
+
 }  // namespace
 
 // A copy rather than a mapping, so that overwriting the file cannot crash a running process.
 Bytes read_file(const fs::path& path) {
-  const size_t size = fs::file_size(path);
-  return Bytes(size, [&](char* data) {
-    const File file = open_to_read(path);
-    if (!file || std::fread(data, 1, size, file.get()) != size)
+  refuse_unless_file("cannot read", path);
+  const File file = open_to_read(path);
+  const int64_t size = file ? size_of(file.get()) : -1;  // the path may already name a newer file
+  if (size < 0) fail_with_errno("cannot read", path);
+  return Bytes(size_t(size), [&](char* data) {
+    if (std::fread(data, 1, size_t(size), file.get()) != size_t(size))
       fail_with_errno("cannot read", path);
   });
 }
 
 void replace_file(const fs::path& path, const std::vector<std::string_view>& pieces) {
-  const fs::path target = fs::weakly_canonical(path);        // writes through a symbolic link
-  if (fs::exists(target) && !fs::is_regular_file(target)) {  // such as a pipe, or /dev/null
-    errno = fs::is_directory(target) ? EISDIR : ENOTSUP;
-    fail_with_errno("cannot replace", path);
-  }
+  const fs::path target = fs::weakly_canonical(path);  // writes through a symbolic link
+  refuse_unless_file("cannot replace", path);
   const fs::path partial =
       fs::path(target).replace_filename(".pfnrt-" + std::to_string(std::random_device{}()));
   File file = create_new(partial);

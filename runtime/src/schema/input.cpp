@@ -20,16 +20,39 @@ void derive_from_values(const Schema& schema, size_t count, double* features) {
   }
 }
 
-[[noreturn]] void refuse(const Column& column, const Cell& cell) {
-  const bool has_two_readings = column.kind == ColumnKind::date &&
-                                read_date(cell, {0, DateOrder::dmy}) &&
-                                read_date(cell, {0, DateOrder::mdy});
-  if (has_two_readings)
-    fail<UnreadableCell>(describe(cell), " in column '", column.name,
-                         "' can be read in two ways: write it as YYYY-MM-DD");
-  fail<UnreadableCell>("Column '", column.name, "' held ",
-                       column.kind == ColumnKind::date ? "dates" : "numbers",
-                       " in training, but has ", describe(cell));
+// Reads a cell in whichever of the two usual spellings it has, and none that has two readings.
+constexpr Notation kEitherNotation{'?', DateOrder::open};
+
+std::optional<double> number_in(const Cell& cell, Notation notation) {
+  if (notation.decimal_mark != kEitherNotation.decimal_mark) return read_number(cell, notation);
+  const auto with_point = read_number(cell, {'.'}), with_comma = read_number(cell, {','});
+  if (with_point && with_comma && std::abs(*with_point - *with_comma) > 0) return {};
+  return with_point ? with_point : with_comma;
+}
+
+bool is_readable(const Column& column, const Cell& cell, Notation notation) {
+  return column.kind == ColumnKind::date ? read_date(cell, notation).has_value()
+                                         : number_in(cell, notation).has_value();
+}
+
+bool has_two_readings(const Column& column, const Cell& cell) {
+  return !is_readable(column, cell, kEitherNotation) &&
+         is_readable(column, cell, {'.', DateOrder::dmy});
+}
+
+bool are_spelled_alike(const Column& one, const Column& other) {
+  return one.kind == other.kind && one.notation.date_order == other.notation.date_order &&
+         (one.notation.decimal_mark == ',') == (other.notation.decimal_mark == ',');
+}
+
+[[noreturn]] void refuse(const Column& column, const Cell& cell, size_t row) {
+  const std::string name = "Column '" + column.name + "'";
+  if (has_two_readings(column, cell))
+    throw UnreadableCell(name + " has " + describe(cell) + ", which can be read in two ways", row,
+                         true);
+  const char* kind = column.kind == ColumnKind::date ? "dates" : "numbers";
+  throw UnreadableCell(name + " held " + kind + " in training, but has " + describe(cell), row,
+                       is_readable(column, cell, kEitherNotation));
 }
 
 }  // namespace
@@ -96,6 +119,25 @@ Notation RawInput::notation_of(size_t column) const {
   return notations_.empty() ? schema_.columns()[column].notation : notations_[column];
 }
 
+// A "3,5" where training had points casts doubt on a "1.200" beside it, which is then refused.
+void RawInput::allow_other_spelling(size_t column, const Cell& cell, size_t row) const {
+  const Column& described = schema_.columns()[column];
+  if (!notations_.empty() || !is_readable(described, cell, kEitherNotation))
+    refuse(described, cell, row);
+  const std::lock_guard lock(mutex_);
+  if (unambiguous_.contains(column)) return;
+  for (const uint32_t other : schema_.used()) {
+    const Column& beside = schema_.columns()[other];
+    if (!are_spelled_alike(described, beside)) continue;
+    for (size_t i = 0; i < rows; ++i) {
+      Cell doubted;
+      table_.cells(other, i, 1, &doubted);
+      if (has_two_readings(beside, doubted)) refuse(beside, doubted, i);
+    }
+    unambiguous_.insert(other);
+  }
+}
+
 void RawInput::read_numbers(size_t column, const Block& block) const {
   for (size_t i = 0; i < block.cells.size(); ++i) {
     const Cell& cell = block.cells[i];
@@ -103,8 +145,11 @@ void RawInput::read_numbers(size_t column, const Block& block) const {
       block.at(i, column) = cell.number;
       continue;
     }
-    const auto value = read_number(cell, notation_of(column));
-    if (!value) refuse(schema_.columns()[column], cell);
+    auto value = number_in(cell, notation_of(column));
+    if (!value) {
+      allow_other_spelling(column, cell, block.first_row + i);
+      value = number_in(cell, kEitherNotation);
+    }
     block.at(i, column) = *value;
   }
 }
@@ -113,8 +158,11 @@ void RawInput::read_dates(size_t column, const Block& block) const {
   const Column& described = schema_.columns()[column];
   bool has_mismatch = false;
   for (size_t i = 0; i < block.cells.size(); ++i) {
-    const auto moment = read_date(block.cells[i], notation_of(column));
-    if (!moment) refuse(described, block.cells[i]);
+    auto moment = read_date(block.cells[i], notation_of(column));
+    if (!moment) {
+      allow_other_spelling(column, block.cells[i], block.first_row + i);
+      moment = read_date(block.cells[i], kEitherNotation);
+    }
     block.at(i, column) = moment->seconds;
     has_mismatch |= (described.zone == Zone::none && moment->zone == Zone::other) ||
                     (described.zone == Zone::other && moment->zone == Zone::none);

@@ -33,7 +33,15 @@ class CodedInput : public Input {
 
 // A cell that cannot be read as its column's kind.
 struct UnreadableCell : std::invalid_argument {
-  using std::invalid_argument::invalid_argument;
+  UnreadableCell(const std::string& why, size_t its_row, bool is_spelled_otherwise)
+      : invalid_argument(why + " (row " + std::to_string(its_row) + ", counting from 0)"),
+        cause(why),
+        row(its_row),
+        has_another_spelling(is_spelled_otherwise) {}
+
+  std::string cause;
+  size_t row;
+  bool has_another_spelling;  // in which it could be read
 };
 
 // The cells of one column that were none of its categories, and so count as gaps.
@@ -45,7 +53,8 @@ struct Unseen {
 // Raw cells. Reading allocates nothing, unless a category is unseen.
 class RawInput : public Input {
  public:
-  // `notations`, if any, has one for each column, in place of the schema's own.
+  // A cell is read in its column's notation, or else in the one spelling that it can have. No other
+  // row changes its meaning. `notations`, if any, has one for each column, and allows no other.
   RawInput(const Schema& schema, const RawTable& table, std::span<const Notation> notations = {});
   void read(size_t first, size_t count, double* features) const override;
 
@@ -61,6 +70,7 @@ class RawInput : public Input {
  private:
   struct Block;
   Notation notation_of(size_t column) const;
+  void allow_other_spelling(size_t column, const Cell& cell, size_t row) const;
   void read_numbers(size_t column, const Block& block) const;
   void read_dates(size_t column, const Block& block) const;
   void read_categories(size_t column, const Block& block) const;
@@ -72,6 +82,7 @@ class RawInput : public Input {
   mutable std::mutex mutex_;
   mutable std::map<size_t, Unseen> unseen_;
   mutable std::set<size_t> zone_mismatches_;
+  mutable std::set<size_t> unambiguous_;  // columns in which no cell has two readings
 };
 
 }  // namespace pfnrt
