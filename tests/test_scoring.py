@@ -9,7 +9,7 @@ from sklearn.utils import Bunch
 
 import pfnrt
 from pfnrt.analysis import metrics
-from pfnrt_train.evaluation import comparison, datasets
+from pfnrt_train.evaluation import ablation, comparison, datasets
 from tests.support.tables import customers
 
 
@@ -63,3 +63,11 @@ def test_other_weights_or_other_steps_of_fitting_miss_the_cache(tmp_path, monkey
     assert key("tandem") == bundled
     (copy / "fitting/trees/growing.py").write_text("STRIDE = 5\n")
     assert key("tandem") != bundled
+
+
+def test_an_ablation_shows_only_the_steps_that_change_a_table(tmp_path, capsys):
+    X, y = customers(700)
+    X.drop(columns="joined").assign(target=y).to_csv(tmp_path / "churn.csv", index=False)
+    ablation.main(str(tmp_path), "all", "1")
+    steps = [line.split()[0] for line in capsys.readouterr().out.splitlines()[2:]]
+    assert steps == ["additive", "trees"]

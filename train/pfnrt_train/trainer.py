@@ -76,7 +76,7 @@ class Trainer:
         n, m = _training_and_test_rows(rng, settings)
         draw = Sampler(rng, max(1, round(settings.batch_rows / (n + m))), self.device)
         tables = prior.sample(draw, settings.prior, n, m)
-        rows, to_logits = RECIPES[settings.recipe].prepare(tables, draw.chance())
+        rows, to_logits = RECIPES[settings.recipe](tables, draw.chance())
         with torch.autocast("cuda", torch.bfloat16, enabled=self.device.type == "cuda"):
             outputs = self.network(rows[:, :-m], rows[:, -m:])
         logits = to_logits(outputs.float()).mT
@@ -88,7 +88,7 @@ class Trainer:
     def step(self, done: float) -> Tensor:
         """One update at the share `done` of the schedule. Returns the mean loss.
 
-        Nothing here reads a value from the device, so the host can run ahead of it.
+        Unless the recipe runs on the host, nothing here reads a value from the device.
         """
         loss = torch.zeros((), device=self.device)
         tables = torch.zeros((), dtype=torch.int64)  # on the host

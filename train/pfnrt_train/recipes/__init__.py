@@ -1,25 +1,15 @@
-"""Each recipe for training: a batched torch twin that runs on a GPU, or the C++ recipe itself."""
+"""Each recipe for training: the C++ recipe itself, or for the paper's a batched torch twin.
 
-from collections.abc import Callable
-from dataclasses import dataclass
+It takes tables, and which of them use the second transform. It returns the network's rows, the
+context's first, and the function from the network's outputs on the test rows to logits.
+"""
 
-from torch import Tensor
+from functools import partial
 
-from pfnrt_train.prior import Tables
-from pfnrt_train.recipes import head_start, paper, recorded
-
-
-@dataclass(frozen=True)
-class Recipe:
-    inputs: int
-    outputs: int
-    # (tables, which of them use the second transform) -> the network's rows, the context's first,
-    # and the function from its outputs on the test rows to logits
-    prepare: Callable[[Tables, Tensor], tuple[Tensor, Callable[[Tensor], Tensor]]]
-
+from pfnrt_train.recipes import paper, recorded
 
 RECIPES = {
-    "paper": Recipe(paper.INPUTS, paper.OUTPUTS, paper.prepare),
-    "head-start": Recipe(head_start.INPUTS, head_start.OUTPUTS, head_start.prepare),
-    "tandem": Recipe(head_start.INPUTS, head_start.OUTPUTS, recorded.prepare),
+    "paper": paper.prepare,
+    "head-start": partial(recorded.prepare, "compact"),
+    "tandem": partial(recorded.prepare, "tandem"),
 }

@@ -6,12 +6,11 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from pfnrt_train.prior import MAX_CLASSES, MAX_FEATURES, Tables
+from pfnrt_train.prior import MAX_FEATURES, Tables
 from pfnrt_train.prior.sampler import pick_columns
 from pfnrt_train.recipes.statistics import mean_and_deviation, varies
 
 INPUTS = MAX_FEATURES + 2  # then the label, and 1 for a training row
-OUTPUTS = MAX_CLASSES
 
 
 def _soften_outliers(values: Tensor, n: int) -> Tensor:
