@@ -201,6 +201,13 @@ def test_a_row_of_units_is_not_taken_for_data(predict, units):
     assert predict(content, text()).fails_with("line 2", "units")
 
 
+def test_a_row_of_totals_is_not_taken_for_data(predict):
+    for content in (text(), text(TABLE.loc[np.resize(TABLE.index, 400)])):
+        assert predict(text(), content + "9000.5,Total,310,,,\n\n").fails_with("row of totals")
+    a_plan = text() + "1,Total,3,,,\n2,Total,3,,,\n"
+    assert len(predict(text(), a_plan).table()) == 82
+
+
 @pytest.mark.parametrize("first", ["NA,,NA,,,", "-,pro,-,,True,stays", "-,,3,,,"])
 def test_a_first_row_of_missing_values_is_no_row_of_units(predict, first):
     assert len(predict(text(), text().replace("\n", f"\n{first}\n", 1)).table()) == 81

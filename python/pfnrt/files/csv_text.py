@@ -16,6 +16,7 @@ SAMPLE_LINES = 200
 LONGEST_ROW = 16_000_000  # bytes
 Row = list[str]
 NUMBER_OR_DATE = re.compile(r"\W*\d[\d\W]*([eE][-+]?\d+)?")
+TOTAL = re.compile(r"(?i)(grand |sub)?(totals?|sum)\W*")
 
 csv.field_size_limit(2**31 - 1)
 
@@ -87,6 +88,16 @@ class Head:
                 trailing = line[len(line.rstrip(padding)) :].count(self.delimiter)
                 widest = max(widest, self.cells + trailing)
         return widest
+
+
+def is_total(last_line: str, head: Head, sample: list[str]) -> bool:
+    """Whether it has only numbers and the word for their sum, which no earlier line has."""
+    cells = next(csv.reader([last_line], delimiter=head.delimiter), [])
+    words = [cell.strip() for cell in cells if cell.strip() and not NUMBER_OR_DATE.fullmatch(cell)]
+    if len(words) != 1 or not TOTAL.fullmatch(words[0]):
+        return False
+    earlier = [line for line in sample[head.lines :] if not line.startswith(last_line)]
+    return len(earlier) > 1 and not any(words[0] in line for line in earlier)
 
 
 def find_head(sample: list[str], delimiter: str | None, expected: Collection[str]) -> Head | None:

@@ -104,7 +104,7 @@ def _open_text(
     body = csv_text.Body(folder / "rows.csv", head, keeps_empty_rows)
     empty_row = head.delimiter * max(head.cells - 1, 1)
     has_empty_rows = has_quotes = has_spaces = False
-    widest = head.cells
+    widest, last_line = head.cells, ""
     blocks = iter(lambda: text.read(BLOCK_CHARACTERS) + text.readline(), "")
     with body.path.open("w", encoding="utf-8", newline="") as copy:
         for block in itertools.chain(["".join(sample[head.lines :])], blocks):
@@ -117,6 +117,9 @@ def _open_text(
             widest = max(widest, head.padded_width(block))
             has_quotes = has_quotes or '"' in block
             has_spaces = has_spaces or " " in block
+            last_line = block.rstrip(f"{head.delimiter} \n").rpartition("\n")[2] or last_line
+    if csv_text.is_total(last_line, head, sample):
+        raise ValueError(f"{name} ends in a row of totals, not of data. Delete {last_line!r:.80}")
     if has_empty_rows and (line := body.empty_line()):
         fate = "count as rows of missing values" if keeps_empty_rows else "are skipped"
         warnings.warn(f"{name}: rows of empty cells {fate}, such as line {line}", stacklevel=2)
