@@ -269,3 +269,15 @@ def test_a_teachers_threshold_is_kept(kind, tmp_path):
         assert (fast.info["threshold"], fast.info["positive"]) == (0.15, "bad")
     fast.to_onnx(tmp_path / "fast.onnx")
     assert (run_onnx(tmp_path / "fast.onnx", X)["label"] == fast.predict(X)).all()
+
+
+def test_a_row_that_is_large_in_every_column_is_followed():
+    rng = np.random.default_rng(0)
+    size = np.r_[rng.normal(size=120), 4, 6][:, None]
+    X = 50 + 5 * (size + 0.3 * rng.normal(size=(122, 8)))
+    teacher = make_pipeline(FunctionTransformer(np.sqrt), Ridge(0.01))
+    teacher.fit(X[:120], np.sqrt(X[:120]) @ rng.uniform(-0.5, 1.5, 8))
+    fast = pfnrt.compile(teacher, X[:120], **QUICK)
+    errors = fast.answers(X[120:])[:, 0] - teacher.predict(X[120:])
+    assert np.abs(errors).max() < 0.15 * teacher.predict(X[:120]).std()
+    assert fast.fidelity.synthetic["explained"] > 0.99 < fast.fidelity.past_range["explained"]

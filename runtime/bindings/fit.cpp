@@ -37,9 +37,11 @@ Fit make_fit(const Schema& schema, const Task& task, std::shared_ptr<Context> co
   return fit;
 }
 
-Fit replaced(Fit fit, const std::optional<Decision>& decision, std::optional<std::string> notes) {
+Fit replaced(Fit fit, const std::optional<Decision>& decision, std::optional<std::string> notes,
+             const Optional<double>& weights) {
   if (decision) fit.decision = *decision;
   if (notes) fit.notes = std::move(*notes);
+  if (weights) fit.background_weights.assign(weights->data(), weights->data() + weights->size());
   fit.settle();
   return fit;
 }
@@ -47,6 +49,12 @@ Fit replaced(Fit fit, const std::optional<Decision>& decision, std::optional<std
 py::array_t<double> background_of(const Fit& fit) {
   const size_t width = fit.schema.width();
   return py::array_t<double>({fit.background.size() / width, width}, fit.background.data());
+}
+
+std::optional<py::array_t<double>> weights_of(const Fit& fit) {
+  const std::vector<double>& weights = fit.background_weights;
+  if (weights.empty()) return {};
+  return py::array_t<double>(py::ssize_t(weights.size()), weights.data());
 }
 
 Fit open_bytes(std::string content) {
@@ -109,7 +117,8 @@ void bind_fit(py::module_& module) {
           WithoutGil())
       .def(py::pickle([](const Fit& fit) { return py::bytes(fit.serialise()); },
                       [](const py::bytes& state) { return open_bytes(state); }))
-      .def("replace", replaced, py::kw_only(), "decision"_a = py::none(), "notes"_a = py::none())
+      .def("replace", replaced, py::kw_only(), "decision"_a = py::none(), "notes"_a = py::none(),
+           "background_weights"_a = py::none())
       .def_readonly("decision", &Fit::decision)
       .def_property_readonly(
           "summary", [](const Fit& fit) { return std::const_pointer_cast<Summary>(fit.summary); })
@@ -123,8 +132,13 @@ void bind_fit(py::module_& module) {
                              [](const Fit& fit) { return fit.encoding.precision; })
       .def_readonly("mix", &Fit::mix)
       .def_property_readonly("background", background_of)
+      .def_property_readonly("background_weights", weights_of)
       .def_readonly("notes", &Fit::notes);
   module.def("background_rows", background_rows, "rows"_a, "width"_a);
+  module.def("weighted_rows", [](const Vector<double>& weights, size_t count) {
+    if (weights.size() == 0) fail("There are no rows to draw from");
+    return weighted_rows(as_span(weights), count);
+  });
   module.def("check_limits", check_limits, "rows"_a, "columns"_a, "classes"_a);
 }
 

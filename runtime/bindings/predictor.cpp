@@ -167,10 +167,11 @@ py::array_t<float> embed(const Predictor& self, Doubles array) {
   return result;
 }
 
-Predictor summarised(const Predictor& self, Doubles array, std::optional<size_t> groups) {
+Predictor summarised(const Predictor& self, Doubles array, std::optional<size_t> groups,
+                     const std::optional<Vector<double>>& weights) {
   const Table features = of_width(array, self.fit().schema.width());
   const py::gil_scoped_release released;
-  return self.summarised(features, groups);
+  return self.summarised(features, groups, as_span(weights));
 }
 
 // `engine` is a Python engine, or the precision of the native one.
@@ -199,7 +200,7 @@ void bind_predictor(py::module_& module) {
           [](const Predictor& self) { return std::const_pointer_cast<Fit>(self.shared_fit()); })
       .def("with_fit",
            [](const Predictor& self, std::shared_ptr<Fit> fit) { return self.with_fit(fit); })
-      .def("summarised", summarised)
+      .def("summarised", summarised, "features"_a, "groups"_a, "weights"_a = py::none())
       .def("drift", [](const Predictor& self,
                        bool with_recent) { return self.required_monitor().report(with_recent); })
       .def("reset_drift", [](const Predictor& self) { self.required_monitor().reset(); })

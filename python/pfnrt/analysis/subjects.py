@@ -98,6 +98,8 @@ def _of_fit(predictor: Predictor, X: Any, background: Any) -> Subject:
         raise ValueError("background has no rows")
     if len(known) == 0:  # a fit to constant columns, stored without its rows
         known = np.zeros((1, predictor.schema.width))
+    if background is None and (weights := predictor.stored.background_weights) is not None:
+        known = known[_runtime.weighted_rows(weights, MOST_KNOWN)]
     known = known[_some_rows(len(known))]
     pool = np.concatenate([predictor.features(X), known])
     owners = predictor.schema.owners

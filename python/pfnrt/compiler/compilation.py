@@ -24,13 +24,15 @@ from pfnrt.compiler.student.lookups import choose_lookups
 from pfnrt.compiler.student.monotone import directions_of, output_signs
 from pfnrt.compiler.student.training import Candidate, Distiller, Inputs
 from pfnrt.compiler.teachers import targets
+from pfnrt.compiler.teachers.anonymous import anonymous
 from pfnrt.compiler.teachers.teacher import Examples, Teacher, answers_of, own_teacher
-from pfnrt.compiler.teachers.timing import affordable_rows
+from pfnrt.compiler.teachers.timing import TIMED_ROWS, affordable_rows
 from pfnrt.predictor.decisions import make_decision
 from pfnrt.predictor.predictor import Predictor
 from pfnrt.support.parameters import positive as positive_integer
 from pfnrt.support.parameters import thread_limit
 from pfnrt.support.progress import progress_bar
+from pfnrt.tables.anonymity import FEWEST_ROWS, UNSEEN, rounded_rows
 
 SAMPLED_ROWS = 1000
 
@@ -51,26 +53,31 @@ def _check_budget(seconds: Any) -> None:
         raise ValueError(f"time_budget must be a positive number of seconds, not {seconds!r}")
 
 
+def _mean_answer(teacher: Teacher) -> NDArray[np.float64]:
+    """Shape (1, outputs)."""
+    count = len(teacher.real)
+    rows = np.linspace(0, count - 1, min(count, SAMPLED_ROWS), dtype=int)
+    return teacher.label(teacher.real_rows(rows)).answers.mean(0, np.float64, keepdims=True)
+
+
 def _with_decision(teacher: Teacher, threshold: float | None, positive: Any) -> Teacher:
     if threshold is None and positive is None:
         return teacher
     labels = teacher.notes.classes(teacher.task.classes)
     totals = None
     if len(labels) and positive is None:  # they tell which class is the rarest
-        count = len(teacher.real)
-        rows = np.linspace(0, count - 1, min(count, SAMPLED_ROWS), dtype=int)
-        totals = teacher.label(teacher.real_rows(rows)).answers.sum(axis=0)
+        totals = _mean_answer(teacher)[0]
     decision = make_decision(labels, threshold, positive, totals, teacher.decision)
     return replace(teacher, decision=decision)
 
 
 def _as_constant(teacher: Teacher) -> _runtime.Fit:
     """A teacher that reads no column needs no student."""
-    first, task = teacher.label(teacher.real_rows(np.arange(1))), teacher.task
+    answer, task = _mean_answer(teacher), teacher.task
     if task.is_regression:
-        task = targets.student_task(task, first.answers, first.answers)
-    mix = _runtime.Mix(0, 0, targets.scores_of(task, first.answers)[0].tolist())
-    gaps = np.full_like(first.features, np.nan)
+        task = targets.student_task(teacher, answer, answer)
+    mix = _runtime.Mix(0, 0, targets.scores_of(task, answer)[0].tolist())
+    gaps = np.full((1, teacher.schema.width), np.nan)
     return _runtime.Fit(teacher.schema.native, task, None, None, mix, gaps, "")
 
 
@@ -98,6 +105,7 @@ def _inputs(
 
 
 def _distil(
+    original: Teacher,
     teacher: Teacher,
     directions: dict[int, int],
     time_budget: float | None,
@@ -105,6 +113,7 @@ def _distil(
     n_threads: int | None,
     rng: np.random.Generator,
 ) -> tuple[_runtime.Fit, Fidelity]:
+    """The student learns from the anonymous `teacher`, and is compared with the `original`."""
     slots = Slots(teacher.schema, directions)
     inventor = Inventor(teacher, slots, rng)
     inputs = _inputs(teacher, inventor, slots, directions)
@@ -115,7 +124,7 @@ def _distil(
         max_rows or plan.MOST_ROWS,
     )
     if teacher.is_foreign and max_rows is None:
-        rows = affordable_rows(teacher, inventor, rows, budget)
+        rows = affordable_rows(teacher, inventor.typical_rows(TIMED_ROWS), rows, budget)
     real_count, past_count = plan.rows_to_check(rows)
     unseen = teacher.held_out if len(teacher.held_out) else np.arange(len(teacher.real))
     real_rows = rng.permutation(unseen)[:real_count]
@@ -126,7 +135,8 @@ def _distil(
     with progress_bar() as bar:
         advance = partial(bar.advance, bar.add_task("Compiling", total=work.seconds))
         distiller = Distiller(teacher, inventor, inputs, thread_limit(n_threads), advance)
-        real, past = distiller.label(teacher.real_rows(real_rows)), distiller.label(past_rows)
+        taught = original.label(original.real_rows(real_rows)).answers
+        real, past = Examples(teacher.real[real_rows], taught), distiller.label(past_rows)
         held_out = distiller.label(inventor.typical_rows(work.held_out_rows))
         best = distiller.best_student(work, held_out, real, seed=int(rng.integers(2**63)))
 
@@ -137,9 +147,11 @@ def _distil(
 
     comparison = Comparison(best.task, teacher.decision, paired(real))
     fidelity = comparison.fidelity(paired(past), paired(held_out))
-    usual = student.answers_for(real.features).mean(axis=0)
+    weights = None if teacher.weights is None else teacher.weights[real_rows]
+    usual = np.average(student.answers_for(real.features), axis=0, weights=weights)
+    pool = inventor.typical_rows(background.POOL_ROWS, teacher.weights).features
     kept_rows = background.choose_background(
-        inventor.typical_rows(background.POOL_ROWS).features,
+        rounded_rows(teacher.schema, pool, teacher.real),
         slots,
         lambda rows: np.abs(student.answers_for(rows).mean(axis=0) - usual).sum(),
         rng,
@@ -150,13 +162,38 @@ def _distil(
 def _warn_of(problems: list[str], is_monotone: bool) -> None:
     advice = (
         "A larger time_budget may help, unless the teacher is noisy, "
-        "or reads a column that is left out."
+        f"or reads a column that is left out, or levels that under {FEWEST_ROWS} rows have."
     )
     if is_monotone:
         advice += " A monotone student also differs wherever its teacher is not monotone."
     warnings.warn(
         " ".join(["The student follows its teacher poorly.", *problems, advice]), stacklevel=3
     )
+
+
+def _warn_of_refusals(teacher: Teacher) -> None:
+    schema = teacher.schema
+    names = [
+        schema.names[j]
+        for j in schema.used
+        if schema.level_counts[j] and not teacher.common[j].all()
+    ]
+    if names:
+        warnings.warn(
+            f"The columns {names} have levels that under {FEWEST_ROWS} rows share. A compiled "
+            "model does not hold those, so with on_unseen='error' it refuses them like new ones",
+            stacklevel=3,
+        )
+
+
+def _for_drift(teacher: Teacher) -> NDArray[np.float64]:
+    """New rows have unseen levels as often as a real row would, were it left out of the count."""
+    real = teacher.real.copy()
+    for j in np.flatnonzero(teacher.schema.level_counts):
+        if not teacher.common[j].all():
+            _, places, counts = np.unique(real[:, j], return_inverse=True, return_counts=True)
+            real[(counts[places] == FEWEST_ROWS) & ~np.isnan(real[:, j]), j] = UNSEEN
+    return real
 
 
 def compile(
@@ -190,11 +227,16 @@ def compile(
     """
     _check_budget(time_budget)
     max_rows = None if max_rows is None else positive_integer("max_rows", max_rows)
-    source = _with_decision(_as_teacher(teacher, X, n_threads), threshold, positive)
-    directions = directions_of(monotone, source)
+    original = _with_decision(_as_teacher(teacher, X, n_threads), threshold, positive)
+    source = anonymous(original)
+    directions = {
+        j: direction
+        for j, direction in directions_of(monotone, original).items()
+        if j in source.schema.used and source.schema.level_counts[j] != 1
+    }
     if source.schema.used:
         rng = np.random.default_rng(random_state)
-        fit, fidelity = _distil(source, directions, time_budget, max_rows, n_threads, rng)
+        fit, fidelity = _distil(original, source, directions, time_budget, max_rows, n_threads, rng)
     else:
         fit, fidelity = _as_constant(source), Fidelity(0, 1, 0)
     if fidelity.problems:
@@ -202,6 +244,9 @@ def compile(
 
     constraints = {source.schema.names[j]: direction for j, direction in directions.items()}
     extra = {"fidelity": asdict(fidelity), "monotone": constraints}
-    notes = replace(source.notes, parameters={}, extra=extra).to_json()
+    kept = {name: value for name, value in source.notes.parameters.items() if name == "on_unseen"}
+    if kept.get("on_unseen") == "error":
+        _warn_of_refusals(source)
+    notes = replace(source.notes, parameters=kept, extra=extra).to_json()
     fit = fit.replace(decision=source.decision, notes=notes)
-    return CompiledModel(fit, n_threads).summarised(source.real)
+    return CompiledModel(fit, n_threads).summarised(_for_drift(source))

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from pfnrt import _runtime
+from pfnrt.fitting.background import common_in, shared_bounds, synthetic_rows, typical_rows
 from pfnrt.fitting.blending import blended
 from pfnrt.fitting.features.derived import add_derived
 from pfnrt.fitting.features.screening import screen
@@ -99,11 +100,19 @@ def fit(request: Request) -> Predictor:
         alike = np.isin(np.arange(schema.width), for_network).astype(float)
         gains = trees.gains if trees and trees.gains.any() else alike
         importance = column_importance(schema, rows.features, gains)
-    background = table.features[_runtime.background_rows(*table.features.shape)]
+    real, weights = typical_rows(table, kept.task, kept.weights)
+    common = common_in(table, rows)
+    # A network needs its training rows, but trees do not.
+    background = real if parts.context else synthetic_rows(schema, real, weights, common)
+    extra = {
+        "shares": parts.blend_weights,
+        "common": {j: "".join(np.where(flags, "1", "0")) for j, flags in common.items()},
+        "shared_bounds": shared_bounds(native, kept.task.targets),
+    }
     notes = replace(
         request.notes,
         left_out={column.name: column.reason for column in schema.columns if column.reason},
-        extra=request.notes.extra | {"shares": parts.blend_weights},
+        extra=request.notes.extra | extra,
     )
     fitted = _runtime.Fit(
         schema.native,
@@ -113,10 +122,10 @@ def fit(request: Request) -> Predictor:
         parts.mix(importance),
         background,
         notes.to_json(),
-    ).replace(decision=request.decision)
+    ).replace(decision=request.decision, background_weights=weights)
 
     # 10. Its engine starts, and its answers for some of the rows are what drift is measured from.
     # scikit-learn's tools ask about synthetic rows, which are no sign of drift.
     predictor = start(fitted, notes.parameters | {"on_drift": "ignore"}, may_fall_back=False)
     groups = None if given.groups is None else len(np.unique(given.groups))
-    return predictor.summarised(background, groups)
+    return predictor.summarised(real, groups)

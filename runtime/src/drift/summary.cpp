@@ -11,18 +11,35 @@ namespace {
 static_assert(kBins == cpu::kCountedCuts);
 
 constexpr size_t kMostSortedCells = 2048;
-constexpr size_t kFewestRowsABin = 10;
+constexpr size_t kFewestRowsABin = 10, kFewestRowsATail = 5;
+// Twice the most that a value moves, relative to itself, when it is stored as a float32.
+constexpr double kFloat32Error = 0x1p-23;
 
-// About a tenth to a hundredth of `size`, as a power of ten.
-double rounding_step(double size) { return std::pow(10, std::floor(std::log10(size)) - 1); }
+// A cut is a round number, so that it gives away no row's own value.
+double power_of_ten_below(double size) { return std::pow(10, std::floor(std::log10(size))); }
 
-// The end of the range, moved outwards to a round number: an extreme cell could identify its row.
-double rounded_end(double end, double median, double direction) {
-  const double size = end != median ? std::abs(end - median) : std::abs(end);
-  if (size == 0) return end;
-  const double step = rounding_step(size);
+// An end of a range, moved outwards to a multiple of a step that is about `width`.
+double rounded_end(double end, double width, double direction) {
+  if (width == 0) return end;
+  const double step = power_of_ten_below(width);
   const double rounded = direction * std::ceil(direction * end / step) * step;
   return std::isfinite(rounded) && direction * (rounded - end) > 0 ? rounded : end;
+}
+
+// The cut past one end. `inner` is the value several rows in from it: the further those rows are
+// spread, the rounder the cut.
+double outer_cut(double end, double inner, double median, double direction) {
+  const double size = std::abs(end != median ? end - median : end);
+  const double cut = rounded_end(end, std::max(std::abs(end - inner), size / 10), direction);
+  return std::nextafter(cut + direction * kFloat32Error * std::abs(cut), direction * INFINITY);
+}
+
+// Within the middle half of the space between two values.
+double cut_between(double below, double above) {
+  const double middle = std::midpoint(below, above);
+  const double step = power_of_ten_below(above / 2 - below / 2);
+  const double cut = std::round(middle / step) * step;
+  return below < cut && cut < above ? cut : middle;
 }
 
 // Each lies between two different values, as near to a quantile as ties allow.
@@ -35,13 +52,17 @@ std::vector<double> inner_cuts(const std::vector<double>& sorted) {
     const bool goes_after =
         first == sorted.begin() || (end != sorted.end() && end - quantile < quantile - first);
     const auto above = goes_after ? end : first;
-    if (above != sorted.end()) cuts.push_back(std::midpoint(above[-1], *above));
+    if (above == sorted.end()) continue;
+    // As a float32, a repeated value could cross a cut that is too near it, with all its rows.
+    const bool is_near = *above - above[-1] < 2 * kFloat32Error * std::abs(*above);
+    if (!is_near || end - first == 1) cuts.push_back(cut_between(above[-1], *above));
   }
   cuts.erase(std::unique(cuts.begin(), cuts.end()), cuts.end());
   return cuts;
 }
 
-void choose_cuts(std::vector<double> values, ColumnSummary& summary) {
+// `tail_rows` at each end come from several sources.
+void choose_cuts(std::vector<double> values, size_t tail_rows, ColumnSummary& summary) {
   std::erase_if(values, [](double value) { return !std::isfinite(value); });
   if (values.empty()) return;
   const auto [lowest, highest] = std::ranges::minmax(values);
@@ -54,12 +75,15 @@ void choose_cuts(std::vector<double> values, ColumnSummary& summary) {
   std::ranges::sort(values);
   const double median = values[values.size() / 2];
   const auto add = [&](double cut) { summary.cuts[summary.cut_count++] = cut; };
-  add(std::nextafter(rounded_end(lowest, median, -1), -INFINITY));
+  const size_t last = values.size() - 1, inner = std::min(tail_rows - 1, last);
+  add(outer_cut(lowest, values[inner], median, -1));
   for (const double cut : inner_cuts(values)) add(cut);
-  add(rounded_end(highest, median, 1));
+  add(outer_cut(highest, values[last - inner], median, 1));
 }
 
-void choose_level_bins(const std::vector<double>& codes, size_t levels, ColumnSummary& summary) {
+// Returns each level's rows.
+std::vector<uint32_t> choose_level_bins(const std::vector<double>& codes, size_t levels,
+                                        ColumnSummary& summary) {
   std::vector<uint32_t> counts(levels), order(levels);
   for (const double code : codes)
     if (!std::isnan(code)) ++counts[size_t(code)];
@@ -68,23 +92,37 @@ void choose_level_bins(const std::vector<double>& codes, size_t levels, ColumnSu
   summary.level_bins.assign(levels, kBins - 1);
   for (size_t bin = 0; bin < std::min(levels, kBins - 1); ++bin)
     if (counts[order[bin]] >= kFewestRowsABin) summary.level_bins[order[bin]] = uint8_t(bin);
-  summary.counts[kUnseenPlace] = uint32_t(std::ranges::count(counts, 1));
+  return counts;
 }
 
-ColumnSummary summarise_column(const Schema& schema, const Table& features, uint32_t column) {
+ColumnSummary summarise_column(const Schema& schema, const Table& features, uint32_t column,
+                               std::span<const uint32_t> drawn, size_t tail_rows) {
   const ColumnReader read(schema, column);
   std::vector<double> values(features.rows);
   for (size_t i = 0; i < values.size(); ++i) values[i] = read(features, i);
   ColumnSummary summary{column};
   summary.cuts.fill(INFINITY);
+  std::vector<uint32_t> level_rows;
   if (const size_t levels = schema.level_count(column)) {
-    choose_level_bins(values, levels, summary);
+    level_rows = choose_level_bins(values, levels, summary);
   } else {
-    choose_cuts(values, summary);
+    choose_cuts(values, tail_rows, summary);
   }
+  std::vector<double> counted;
   PlaceCounts places = {};
-  summary.count(values.data(), values.size(), 1, places);
-  for (size_t place = 0; place < kPlaces; ++place) summary.counts[place] += uint32_t(places[place]);
+  for (const uint32_t row : drawn) {
+    const double value = values[row];
+    if (is_unseen_category(features.at(row, column))) {
+      ++places[kBins - 1];
+      ++places[kUnseenPlace];
+      continue;
+    }
+    counted.push_back(value);
+    if (summary.is_category() && !std::isnan(value))
+      places[kUnseenPlace] += level_rows[size_t(value)] == 1;
+  }
+  summary.count(counted.data(), counted.size(), 1, places);
+  for (size_t place = 0; place < kPlaces; ++place) summary.counts[place] = uint32_t(places[place]);
   return summary;
 }
 
@@ -92,8 +130,8 @@ AnswerSummary summarise_answers(std::span<const double> answers, size_t outputs)
   AnswerSummary summary{uint32_t(answers.size() / outputs)};
   if (outputs == 1) {  // a regression
     const auto [lowest, highest] = std::ranges::minmax(answers);
-    summary.low = rounded_end(lowest, highest, -1);
-    summary.high = rounded_end(highest, lowest, 1);
+    summary.low = rounded_end(lowest, (highest - lowest) / 10, -1);
+    summary.high = rounded_end(highest, (highest - lowest) / 10, 1);
   }
   for (size_t output = 0; output < outputs; ++output) {
     double sum = 0, squares = 0;
@@ -131,11 +169,12 @@ void ColumnSummary::count(const double* cells, size_t rows, size_t stride,
   places[kGapPlace] += rows - up_to[kBins - 1];
 }
 
-Summary Summary::of(const Schema& schema, const Table& features, size_t independent_rows,
-                    std::span<const double> answers, size_t outputs) {
-  Summary summary{uint32_t(features.rows), uint32_t(independent_rows)};
+Summary Summary::of(const Schema& schema, const Table& features, std::span<const uint32_t> drawn,
+                    size_t independent_rows, std::span<const double> answers, size_t outputs) {
+  Summary summary{uint32_t(drawn.size()), uint32_t(independent_rows)};
+  const size_t tail_rows = kFewestRowsATail * features.rows / independent_rows;
   for (const uint32_t column : schema.used())
-    summary.columns.push_back(summarise_column(schema, features, column));
+    summary.columns.push_back(summarise_column(schema, features, column, drawn, tail_rows));
   summary.answers = summarise_answers(answers, outputs);
   return summary;
 }

@@ -23,8 +23,8 @@ struct ColumnSummary {
   uint32_t cut_count = 0;
   std::array<double, kBins> cuts = {};
   std::vector<uint8_t> level_bins = {};  // of categories: the rarer ones share the last bin
-  // Training rows by place. At kUnseenPlace stand the levels that occur once, since about as many
-  // new rows will have a level that training lacks.
+  // Training rows by place. At kUnseenPlace stand also those whose level occurs once or is not in
+  // the schema, since about as many new rows will have a level that the schema lacks.
   std::array<uint32_t, kPlaces> counts = {};
 };
 
@@ -42,14 +42,15 @@ struct AnswerSummary {
 
 struct Summary {
   // `features` has a column for each of the schema's slots, and `answers` is rows × outputs.
-  static Summary of(const Schema& schema, const Table& features, size_t independent_rows,
-                    std::span<const double> answers, size_t outputs);
+  // The counts are of the `drawn` rows, among which a heavy one comes several times.
+  static Summary of(const Schema& schema, const Table& features, std::span<const uint32_t> drawn,
+                    size_t independent_rows, std::span<const double> answers, size_t outputs);
   static Summary read(RecordReader& record);
   void write(RecordWriter& record) const;
   void validate(const Schema& schema, size_t outputs) const;
 
   uint32_t rows = 0;
-  uint32_t independent_rows = 0;            // their groups, if they have any
+  uint32_t independent_rows = 0;            // fewer, with groups or uneven weights
   std::vector<ColumnSummary> columns = {};  // those in use
   AnswerSummary answers = {};
 };

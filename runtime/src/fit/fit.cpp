@@ -1,6 +1,7 @@
 #include "fit/fit.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "random.h"
 #include "size_limits.h"
@@ -14,6 +15,20 @@ std::vector<uint32_t> spread_rows(size_t rows, size_t count) {
   for (size_t i = 0; i < count; ++i) {
     const size_t first = i * rows / count, end = (i + 1) * rows / count;
     chosen.push_back(uint32_t(first + random() % (end - first)));
+  }
+  return chosen;
+}
+
+std::vector<uint32_t> weighted_rows(std::span<const double> weights, size_t count) {
+  std::vector<double> ends(weights.size());
+  std::partial_sum(weights.begin(), weights.end(), ends.begin());
+  // As in spread_rows, a random place in each stretch of the total weight.
+  Random random;
+  std::vector<uint32_t> chosen;
+  for (size_t i = 0; i < count; ++i) {
+    const double place = (double(i) + double(random() >> 11) * 0x1p-53) / double(count);
+    const auto row = std::upper_bound(ends.begin(), ends.end() - 1, place * ends.back());
+    chosen.push_back(uint32_t(row - ends.begin()));
   }
   return chosen;
 }
@@ -35,6 +50,10 @@ void Fit::settle() {
   task.validate();
   check_limits(0, schema.columns().size(), task.classes.size());
   require(schema.width() > 0 && background.size() % schema.width() == 0, "its table is wrong");
+  require(background_weights.empty() ||
+              (background_weights.size() == background.size() / schema.width() &&
+               std::ranges::all_of(background_weights, [](double w) { return w >= 0 && w <= 1; })),
+          "its weights do not suit its table");
   require(mix.offsets.size() == task.width(), "its mix does not suit its task");
   require(mix.reliance.empty() ||
               (mix.reliance.size() == schema.width() && mix.prior.size() == task.width()),

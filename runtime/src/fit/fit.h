@@ -43,10 +43,14 @@ struct Fit {
   Encoding encoding = {};  // of the context, if its file held one
   Decision decision = {};
   std::shared_ptr<const Summary> summary = nullptr;  // files before version 3 have none
+  std::vector<double> background_weights = {};       // from 0 to 1; none if they are equal
 };
 
 // `count` of a table's rows, evenly spread and always the same.
 std::vector<uint32_t> spread_rows(size_t rows, size_t count);
+
+// `count` rows in order, each as often as its weight says. A row may come twice, or not at all.
+std::vector<uint32_t> weighted_rows(std::span<const double> weights, size_t count);
 
 // Which of a table's rows a fit keeps as its background: all, or an even spread of a long one.
 std::vector<uint32_t> background_rows(size_t rows, size_t width);

@@ -29,6 +29,7 @@ void write_fit(const Fit& fit, const Storage& storage, const auto& write) {
   fit.decision.write(records["decision"]);
   if (fit.summary) fit.summary->write(records["summary"]);
   records["background"].array(fit.background);
+  if (!fit.background_weights.empty()) records["background.weights"].array(fit.background_weights);
   if (fit.context) {
     fit.context->write(records["context"]);
     const Model& model = *fit.context->model();
@@ -86,6 +87,8 @@ Fit Fit::deserialise(Bytes file, const Workers& workers, const Folders& folders)
   Fit fit{Schema(open("schema")), Task::read(open("task"))};
   fit.mix = Mix::read(open("mix"));
   fit.background = open("background").array<double>();
+  if (sections.has("background.weights"))
+    fit.background_weights = open("background.weights").array<double>();
   fit.notes = sections.at("notes").view();
   fit.decision = sections.has("decision") ? Decision::read(open("decision"))
                                           : Decision::plain(fit.task.classes.size());

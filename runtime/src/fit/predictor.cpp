@@ -1,6 +1,7 @@
 #include "fit/predictor.h"
 
 #include <algorithm>
+#include <numeric>
 
 #include "cpu/buffer.h"
 #include "cpu/target.h"
@@ -34,6 +35,13 @@ size_t rows_to_answer(const Fit& fit, size_t rows) {
   return std::min(rows, fit.context ? std::clamp(rows / kOneIn, kFewest, kMost) : kMost);
 }
 
+// Kish's effective sample size, as a fraction of the rows.
+double efficiency(std::span<const double> weights) {
+  const double total = std::accumulate(weights.begin(), weights.end(), 0.0);
+  const double squares = std::inner_product(weights.begin(), weights.end(), weights.begin(), 0.0);
+  return squares > 0 ? total * total / squares / double(weights.size()) : 1;
+}
+
 // No check of a file's single values could rule out every overflow among them.
 void require_finite(const auto* answers, size_t count) {
   if (!std::all_of(answers, answers + count, [](auto answer) { return std::isfinite(answer); }))
@@ -63,10 +71,15 @@ Predictor Predictor::with_fit(std::shared_ptr<const Fit> fit) const {
   return Predictor(*this, std::move(fit));
 }
 
-Predictor Predictor::summarised(const Table& features, std::optional<size_t> groups) const {
+Predictor Predictor::summarised(const Table& features, std::optional<size_t> groups,
+                                std::span<const double> weights) const {
   if (features.rows == 0) fail("A summary needs some rows");
+  if (!weights.empty() && weights.size() != features.rows) fail("Each row needs a weight");
+  const auto draw = [&](size_t count) {
+    return weights.empty() ? spread_rows(features.rows, count) : weighted_rows(weights, count);
+  };
   std::vector<double> cells;
-  const auto sample = spread_rows(features.rows, rows_to_answer(*fit_, features.rows));
+  const auto sample = draw(rows_to_answer(*fit_, features.rows));
   for (const uint32_t row : sample)
     for (size_t slot = 0; slot < features.columns; ++slot) cells.push_back(features.at(row, slot));
   const CodedInput input(fit_->schema, {cells.data(), sample.size(), features.columns,
@@ -81,9 +94,10 @@ Predictor Predictor::summarised(const Table& features, std::optional<size_t> gro
     std::ranges::copy(found, answers.begin());
   }
   auto fit = std::make_shared<Fit>(*fit_);
-  const size_t independent = std::clamp<size_t>(groups.value_or(features.rows), 1, features.rows);
-  fit->summary =
-      std::make_shared<Summary>(Summary::of(fit->schema, features, independent, answers, outputs));
+  const size_t sources = std::min(groups.value_or(features.rows), features.rows);
+  const size_t independent = std::max<size_t>(size_t(double(sources) * efficiency(weights)), 1);
+  fit->summary = std::make_shared<Summary>(
+      Summary::of(fit->schema, features, draw(features.rows), independent, answers, outputs));
   return with_fit(std::move(fit));
 }
 

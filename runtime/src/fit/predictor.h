@@ -21,7 +21,9 @@ class Predictor {
   // A twin that shares the engine, and has counted no rows. `fit` must have the same context.
   Predictor with_fit(std::shared_ptr<const Fit> fit) const;
   // A twin whose fit has a summary of these rows. They are in `groups`, or each in its own.
-  Predictor summarised(const Table& features, std::optional<size_t> groups = {}) const;
+  // `weights` has one for each row, or none.
+  Predictor summarised(const Table& features, std::optional<size_t> groups = {},
+                       std::span<const double> weights = {}) const;
 
   const Fit& fit() const { return *fit_; }
   const std::shared_ptr<const Fit>& shared_fit() const { return fit_; }

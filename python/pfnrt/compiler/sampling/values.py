@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from pfnrt.tables.anonymity import rounded, two_digits
 from pfnrt.tables.schema import DAY
 
 Floats = NDArray[np.float64]
@@ -81,7 +82,7 @@ def _piles_up(counts: NDArray[np.intp]) -> bool:
 
 class Values:
     """
-    lowest, highest, span : of the real values.
+    lowest, highest, span, mean : of the real values.
     floor, ceiling : no invented value lies outside.
     novelty : Good and Turing's estimate of how often a new row brings a new value.
     """
@@ -91,11 +92,14 @@ class Values:
         self._distinct, counts = np.unique(real[np.isfinite(real)], return_counts=True)
         self.lowest, self.highest = map(float, self._distinct[[0, -1]])
         self.span = self.highest - self.lowest
+        self.mean = float(np.sum(self._distinct * (counts / counts.sum())))
+        self._round_ends = rounded(self._distinct[[0, -1]], real)
         self.grid = (_grid_of_dates if is_date else _grid_of_numbers)(self._distinct)
         self.novelty = np.sum(counts == 1) / counts.sum()
         if may_be_codes and self.grid.decimals == 0 and 2 * len(counts) <= counts.sum():
             self.novelty = 0
-        self.floor = -np.inf if self.lowest < 0 else self.lowest / 2  # what was positive stays so
+        # What was positive stays so.
+        self.floor = -np.inf if self.lowest < 0 else two_digits(self.lowest / 2)
         self.floor = self.lowest if _piles_up(counts) else self.floor
         self.ceiling = self.highest if _piles_up(counts[::-1]) else np.inf
 
@@ -116,9 +120,20 @@ class Values:
             moved, end if start is None else np.where(np.isfinite(start), start, end)
         )
 
-    def imitate(self, moved: Floats, start: Floats, rng: np.random.Generator) -> Floats:
-        """Teachers that use ranks jump at a repeated value, so rows must fall on those too."""
+    def outer_knots(self, spans: Floats) -> Floats:
+        """Where `beyond` leads, but from rounded ends, which would otherwise follow from them."""
+        low, high = self._round_ends
+        with np.errstate(over="ignore"):
+            steps = np.maximum(np.abs(spans) * (high - low), self.grid.step)
+            knots = np.where(spans < 0, low - steps, high + steps).clip(self.floor, self.ceiling)
+        return np.unique(knots[(knots < self.lowest) | (knots > self.highest)])
+
+    def imitate(self, moved: Floats, start: Floats, rng: np.random.Generator | None) -> Floats:
+        """Teachers that use ranks jump at a repeated value, so rows must fall on those too.
+
+        Without `rng`, they do so only where no value is new.
+        """
         between = self._distinct[:-1] / 2 + self._distinct[1:] / 2
         nearest = self._distinct[np.searchsorted(between, moved)]
-        is_new = rng.random(len(moved)) < self.novelty
+        is_new = (rng.random(len(moved)) if rng else 0) < self.novelty
         return np.where(is_new, self.on_grid(moved, start), nearest)

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 from pfnrt import _runtime
 from pfnrt.compiler.sampling.values import Floats
 from pfnrt.compiler.student.fidelity import Fidelity, describe
+from pfnrt.tables.anonymity import two_digits
 
 Measures = dict[str, float]
 Limits = dict[str, tuple[float, float]]
@@ -21,13 +22,14 @@ OVERALL: Limits = {
     "flipped": (0, 0.25),
 }
 IN_PART: Limits = {
+    "explained": (0.8, 1),
     "relative_error": (0, 0.3),
     "total": (0.8, 1.2),
     "cover": (0.75, 1),
     "flipped": (0, 0.3),
 }
 # A regression's total for the real rows is set to its teacher's, so other rows must bear it out.
-ON_INVENTED: Limits = {"total": (0.95, 1.05)}
+ON_SYNTHETIC: Limits = {"explained": (0.8, 1), "total": (0.95, 1.05)}
 BEST = {"relative_error": 0, "total": 1, "cover": 1, "agreement": 1}  # of what is given by part
 FEWEST_FLIPS = 10  # fewer say nothing
 MOST_PARTS, FEWEST_PART_ROWS = 10, 20
@@ -94,10 +96,18 @@ class Comparison:
                 problems += _problems(f"On {name}", {measure: by_part[name][measure]}, IN_PART)
         past_range, of_past = self._judge("Just past the range of the real rows", past, IN_PART)
         problems += of_past
-        if self._task.is_regression:
-            problems += self._judge("On invented rows", invented, ON_INVENTED)[1]
+        limits = ON_SYNTHETIC if self._task.is_regression else {"explained": IN_PART["explained"]}
+        synthetic, of_synthetic = self._judge("On new synthetic rows", invented, limits)
+        problems += of_synthetic
         rows = len(self._real.taught)
-        return Fidelity(rows, **overall, worst=worst, past_range=past_range, problems=problems)
+        return Fidelity(
+            rows,
+            **overall,
+            worst=worst,
+            past_range=past_range,
+            synthetic=synthetic,
+            problems=problems,
+        )
 
     def _judge(self, where: str, pair: Pair, limits: Limits) -> tuple[Measures, list[str]]:
         found = self._measure(pair) | {"explained": self._explained(pair)}
@@ -149,8 +159,13 @@ class Comparison:
         answers = self._real.taught[:, self._output]
         count = min(len(answers) // FEWEST_PART_ROWS, MOST_PARTS)
         parts = np.array_split(np.argsort(answers, kind="stable"), count) if count > 1 else []
-        name = "the {:,} rows where the teacher says {:.4g} to {:.4g}"
-        return {name.format(len(rows), *answers[rows[[0, -1]]]): self._real[rows] for rows in parts}
+        named = {}
+        for place, rows in enumerate(parts, 1):
+            # The ends of a part would be single rows' answers.
+            usual = two_digits(answers[rows].mean())
+            name = f"the {len(rows):,} rows where the teacher says about {usual:g}"
+            named[f"{name} (part {place} of {count})"] = self._real[rows]
+        return named
 
 
 def _problems(where: str, measures: Measures, limits: Limits) -> list[str]:

@@ -42,7 +42,8 @@ class Fidelity:
     flipped : of the rows to which either gives a label other than the teacher's commonest, the
         share on which they differ.
     worst : by measure, the "part" of the rows where it is worst, and its "value" there.
-    past_range : the measures, on rows that were moved just past the range of the real ones.
+    past_range : the measures, on rows that were moved past the range of the real ones.
+    synthetic : the measures, on synthetic rows that neither model was trained on.
     problems : what is poor, in words. `compile` warns of these.
     """
 
@@ -57,6 +58,7 @@ class Fidelity:
     worst: dict[str, dict[str, Any]] = field(default_factory=dict, hash=False)
     past_range: dict[str, float] | None = field(default=None, hash=False)
     problems: list[str] = field(default_factory=list, hash=False)
+    synthetic: dict[str, float] | None = field(default=None, hash=False)
 
     def __str__(self) -> str:
         if not self.rows:
@@ -68,4 +70,6 @@ class Fidelity:
             lines.append(f"At worst, on {found['part']}, it {describe({name: found['value']})}.")
         if self.past_range:
             lines.append(f"Just past their range, it {describe(self.past_range)}.")
+        if self.synthetic:
+            lines.append(f"On new synthetic rows, it {describe(self.synthetic)}.")
         return "\n".join([*lines, *(f"Poor: {problem}" for problem in self.problems)])

@@ -8,8 +8,10 @@ from numpy.typing import NDArray
 from pfnrt._runtime import Lookup
 from pfnrt.compiler.sampling.slots import Slots
 from pfnrt.compiler.sampling.synthetic import Inventor
+from pfnrt.tables.anonymity import rounded
 
 FEWEST_KNOTS = 8
+EVEN_KNOTS = 16  # candidates across the range, so that a thin tail has some
 MOST_LEVELS, MOST_SCORED_LEVELS = 4096, 256  # with rows of their own
 SMALLEST, LARGEST = 1e-280, 1e300  # so that the distance between two knots is a normal number
 
@@ -20,7 +22,7 @@ def _in_range(values: NDArray[np.float64]) -> NDArray[np.float64]:
 
 
 def choose_knots(real: NDArray[np.float64], most: int) -> list[float]:
-    """Real values: mostly at quantiles, on both sides of a heavy tie, and a few in the tails."""
+    """Mostly at quantiles, on both sides of a heavy tie, and a few in the tails."""
     values, counts = np.unique(_in_range(real), return_counts=True)
     if len(values) < 2:
         return [0.0, 1.0]
@@ -71,9 +73,11 @@ def choose_lookups(
         else:
             outer = extrapolator.outer_knots(slot)
             knots = max(usual_knots - len(outer), FEWEST_KNOTS)
-            if slot in slots.hours or slot in extrapolator.clock_slots:
+            if slot in slots.hours or slot in extrapolator.times:
                 knots = most_knots
             reach = [np.fmin.reduce(invented[:, slot]), np.fmax.reduce(invented[:, slot])]
-            inner = choose_knots(np.append(real[:, slot], reach), knots)
+            if len(np.unique(real[:, slot])) > EVEN_KNOTS:
+                reach = np.linspace(*_in_range(np.nan_to_num(reach)), EVEN_KNOTS)
+            inner = choose_knots(rounded(np.append(real[:, slot], reach), real[:, slot]), knots)
             lookups.append(Lookup(slot, _extended(inner, outer), []))
     return lookups

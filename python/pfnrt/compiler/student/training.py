@@ -108,7 +108,7 @@ class Distiller:
             explained = explained_share(taught, student.scores(held_out.features), True)
             return Candidate(student, task, stage, 1 - explained)
 
-        task = targets.student_task(task, held_out.answers, examples.answers)
+        task = targets.student_task(self._teacher, held_out.answers, examples.answers)
         standard = targets.standardise(task, examples.answers, held_out.answers)
         trainer = self._train(stage, Examples(examples.features, standard.targets), seed)
         scales, shifts = standard.scales, standard.shifts.copy()

@@ -14,7 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from pfnrt import _runtime
 from pfnrt.compiler.teachers.tables import RealTable, Remix
 from pfnrt.compiler.teachers.targets import scores_of
-from pfnrt.compiler.teachers.teacher import Examples, Rows, Teacher, check_row_count
+from pfnrt.compiler.teachers.teacher import Examples, Rows, Teacher, check_row_count, common_among
 from pfnrt.compiler.teachers.thresholds import decision_of
 from pfnrt.compiler.teachers.words import add_word_scores, rows_to_hold_out
 from pfnrt.estimators.labels import class_names
@@ -166,5 +166,6 @@ def foreign_teacher(estimator: Any, X: Any) -> Teacher:
         label,
         seconds,
         is_foreign=True,
+        common=common_among(schema, real, frame),
         held_out=held_out,
     )

@@ -7,7 +7,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt import _runtime
-from pfnrt.compiler.sampling.values import Floats
+from pfnrt.compiler.teachers.teacher import Teacher
+from pfnrt.support.statistics import Floats
+from pfnrt.tables.anonymity import two_digits
 
 UNIT_LEVELS = (0.002, 0.02, 0.2, 0.5)  # of the answers' sizes, which are tried as the link's unit
 WORTH_A_LINK = 0.1  # nats a row
@@ -36,28 +38,35 @@ def choose_unit(means: Floats) -> float:
     if means.min() > 0:
         units.append(means.min() / 100)  # with which the link is a logarithm throughout
     best = min(units, key=misfit)
-    return float(f"{best:.3g}") if misfit(best) < np.log(means.std()) - WORTH_A_LINK else 0
+    return best if misfit(best) < np.log(means.std()) - WORTH_A_LINK else 0
 
 
-def student_task(teacher: _runtime.Task, typical: Floats, everything: Floats) -> _runtime.Task:
-    """From the teacher's answers for `typical` rows, and for all the rows that it has scored."""
-    means = typical[:, 0]
-    mean_unit = teacher.mean_unit or choose_unit(means)
-    quantile_unit = mean_unit and (teacher.quantile_unit or mean_unit)
-    centre, scale = (0, 1) if mean_unit else (means.mean(), means.std() or teacher.scale)
-    lowest = teacher.lowest
-    if lowest == -np.inf and not teacher.has_quantiles and everything.min() >= 0:
+def student_task(teacher: Teacher, typical: Floats, everything: Floats) -> _runtime.Task:
+    """From the teacher's answers for `typical` rows, and for all the rows that it has scored.
+
+    Units and bounds may follow from one row's target, so they are rounded.
+    """
+    task, means = teacher.task, typical[:, 0]
+    mean_unit = task.mean_unit or choose_unit(means)
+    quantile_unit = mean_unit and (task.quantile_unit or mean_unit)
+    centre, scale = (0, 1) if mean_unit else (means.mean(), means.std() or task.scale)
+    lowest = task.lowest
+    if lowest == -np.inf and not task.has_quantiles and everything.min() >= 0:
         lowest = everything.min() / 2
-    bounds = (lowest, teacher.highest)
-    task = _runtime.Task.regression(
+    lowest, highest = (
+        bound if bound in teacher.shared_bounds else two_digits(bound, outwards)
+        for bound, outwards in ((lowest, np.floor), (task.highest, np.ceil))
+    )
+    learnt = _runtime.Task.regression(
         centre,
         scale,
-        *bounds,
-        teacher.has_quantiles,
-        mean_unit=mean_unit,
-        quantile_unit=quantile_unit,
+        lowest,
+        highest,
+        task.has_quantiles,
+        mean_unit=two_digits(mean_unit),
+        quantile_unit=two_digits(quantile_unit),
     )
-    return task.with_exposure(*teacher.exposure)
+    return learnt.with_exposure(*task.exposure)
 
 
 def scores_of(task: _runtime.Task, answers: NDArray[np.floating]) -> Floats:

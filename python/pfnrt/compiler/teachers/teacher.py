@@ -1,6 +1,6 @@
 """What a student learns from."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -10,7 +10,10 @@ from numpy.typing import NDArray
 from pfnrt import _runtime
 from pfnrt.predictor.notes import Notes
 from pfnrt.predictor.predictor import Predictor
-from pfnrt.tables.schema import Schema
+from pfnrt.tables.anonymity import common_levels
+from pfnrt.tables.frames import Frame
+from pfnrt.tables.schema import Kind, Schema
+from pfnrt.tables.words import read_words
 
 # Core-seconds for a row, as measured on a 2 GHz Xeon. They only divide the time budget.
 INVENTING_A_SLOT, TREES = 0.2e-6, 10e-6
@@ -41,6 +44,9 @@ class Teacher:
     label: Callable[[Rows], Examples]
     seconds_a_row: float
     is_foreign: bool  # so it may refuse gaps and whole numbers that the real rows do not have
+    common: dict[int, NDArray[np.bool_]]  # by column, which levels or words several rows have
+    weights: NDArray[np.float64] | None = None  # of the real rows
+    shared_bounds: Collection[float] = ()  # the task's bounds that several targets lie on
     # Real rows from which none may be invented, and on which alone the student is then checked.
     held_out: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
 
@@ -77,6 +83,22 @@ def _seconds_a_row(fit: _runtime.Fit, training_rows: int) -> float:
     return seconds
 
 
+def common_among(
+    schema: Schema, features: NDArray[np.float64], frame: Frame | None
+) -> dict[int, NDArray[np.bool_]]:
+    """`features` are those of the `frame`, which is needed only for free text."""
+    texts = {}
+    for j in (j for j in schema.used if schema.columns[j].kind == Kind.TEXT):
+        if frame is None:
+            raise ValueError(
+                "This fit is from a release that did not record which words are rare in "
+                f"{schema.names[j]!r}, and a compiled model must not hold those: fit again, "
+                "or pass the training rows as X"
+            )
+        texts[j] = read_words(frame.column(j))
+    return common_levels(schema, features, texts, np.arange(len(features)))
+
+
 def own_teacher(predictor: Predictor, X: Any) -> Teacher:
     """A pfnrt fit, which scores features directly."""
     fit = predictor.stored
@@ -91,6 +113,21 @@ def own_teacher(predictor: Predictor, X: Any) -> Teacher:
     def label(rows: Rows) -> Examples:
         return Examples(rows.features, answers_of(predictor, rows.features))
 
+    schema, extra = predictor.schema, predictor.notes.extra
+    if "common" in extra:
+        common = {int(j): np.array([*flags], str) == "1" for j, flags in extra["common"].items()}
+    else:
+        common = common_among(schema, real, None if X is None else predictor.frame(X))
     return Teacher(
-        predictor.schema, fit.task, fit.decision, predictor.notes, real, label, seconds, False
+        schema,
+        fit.task,
+        fit.decision,
+        predictor.notes,
+        real,
+        label,
+        seconds,
+        is_foreign=False,
+        common=common,
+        weights=fit.background_weights if X is None else None,
+        shared_bounds=extra.get("shared_bounds", ()),
     )

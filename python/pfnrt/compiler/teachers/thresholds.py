@@ -10,8 +10,8 @@ from sklearn.model_selection import FixedThresholdClassifier, TunedThresholdClas
 from sklearn.pipeline import Pipeline
 
 from pfnrt import _runtime
-from pfnrt.compiler.sampling.values import Floats
 from pfnrt.predictor.decisions import make_decision
+from pfnrt.support.statistics import Floats
 
 STRAY_LABELS = 0.002  # of the rows, which a rule may get wrong by rounding
 

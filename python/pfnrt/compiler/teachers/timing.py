@@ -4,18 +4,16 @@ import math
 import time
 import warnings
 
-from pfnrt.compiler.sampling.synthetic import Inventor
-from pfnrt.compiler.teachers.teacher import Teacher
+from pfnrt.compiler.teachers.teacher import Rows, Teacher
 
 TIMED_ROWS, FEWEST_ROWS = 512, 1024
 OVERRUN, SHORTEST_LIMIT = 3, 10  # budgets, and seconds: within both, the clock changes nothing
 
 
-def affordable_rows(teacher: Teacher, inventor: Inventor, planned: int, budget: float) -> int:
-    invented = inventor.typical_rows(TIMED_ROWS)
+def affordable_rows(teacher: Teacher, sample: Rows, planned: int, budget: float) -> int:
     start = time.perf_counter()
-    teacher.label(invented)
-    seconds_a_row = (time.perf_counter() - start) / TIMED_ROWS
+    teacher.label(sample)
+    seconds_a_row = (time.perf_counter() - start) / len(sample.features)
     if planned * seconds_a_row <= max(OVERRUN * budget, SHORTEST_LIMIT):
         return planned
     rows = max(2 ** math.floor(math.log2(budget / seconds_a_row)), FEWEST_ROWS)

@@ -9,6 +9,7 @@ from numpy.typing import NDArray
 from sklearn.linear_model import Ridge
 from sklearn.preprocessing import normalize
 
+from pfnrt.tables.anonymity import FEWEST_ROWS
 from pfnrt.tables.frames import Frame
 from pfnrt.tables.schema import Derivation, Derived, Kind, Schema
 from pfnrt.tables.words import read_words
@@ -52,7 +53,11 @@ def add_word_scores(
         if column.kind != Kind.TEXT:
             continue
         words = read_words(frame.column(j).pick(rows))
-        words = words.keep(np.argsort(-words.matrix.sum(axis=0), kind="stable")[:MOST_WORDS])
+        counts = words.matrix.sum(axis=0)
+        commonest = np.argsort(-counts, kind="stable")[:MOST_WORDS]
+        words = words.keep(commonest[counts[commonest] >= FEWEST_ROWS])
+        if not words.vocabulary:
+            continue
         effects = _effects(score, rows, j, len(columns))
         # A teacher's effects have no noise, so they are shrunk far less than a fit's word scores.
         ridge = Ridge(alpha=0.1).fit(normalize(words.matrix), effects)

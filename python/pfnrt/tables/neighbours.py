@@ -19,10 +19,18 @@ def _axes(values: NDArray[np.float64], is_category: bool) -> NDArray[np.float32]
     return (ranks[:, None] * np.sqrt(12)).astype(np.float32)
 
 
-def _leaves(points: NDArray[np.float32], rng: np.random.Generator) -> list[NDArray[np.intp]]:
-    """Halves the rows across a direction in which they spread, until each part is small."""
+def as_points(table: NDArray[np.float64], is_category: NDArray[np.bool_]) -> NDArray[np.float32]:
+    """Whole numbers multiply exactly, so no result depends on the BLAS or its threads."""
+    axes = [_axes(*column) for column in zip(table.T, is_category, strict=True)]
+    return np.round(8 * np.hstack(axes))
+
+
+def leaves(
+    points: NDArray[np.float32], most: int, rng: np.random.Generator
+) -> list[NDArray[np.intp]]:
+    """Halves the rows across a direction in which they spread, until no part has over `most`."""
     parts = [np.arange(len(points))]
-    while len(parts[0]) > LEAF_ROWS:
+    while len(parts[0]) > most:
         halves = []
         for rows in parts:
             centred = points[rows] - np.round(points[rows].mean(axis=0))
@@ -38,12 +46,10 @@ def find_neighbours(
     table: NDArray[np.float64], is_category: NDArray[np.bool_], most: int, rng: np.random.Generator
 ) -> NDArray[np.intp]:
     """Shape (rows, up to `most`). The table has at least two rows."""
-    points = np.hstack([_axes(*column) for column in zip(table.T, is_category, strict=True)])
-    # Whole numbers multiply exactly, so the result does not depend on the BLAS or its threads.
-    points = np.round(points * 8)
+    points = as_points(table, is_category)
     count = min(most, len(table) - 1)
     found = np.empty((len(table), count), np.intp)
-    for rows in _leaves(points, rng):
+    for rows in leaves(points, LEAF_ROWS, rng):
         leaf = points[rows]
         distances = (leaf * leaf).sum(axis=1) - 2 * leaf @ leaf.T
         np.fill_diagonal(distances, np.inf)
