@@ -5,8 +5,10 @@ import pickle
 import numpy as np
 import pandas as pd
 import pytest
+from sklearn import config_context
 from sklearn.linear_model import TweedieRegressor
-from sklearn.metrics import mean_tweedie_deviance
+from sklearn.metrics import mean_tweedie_deviance, r2_score
+from sklearn.model_selection import cross_val_score
 
 import pfnrt
 from pfnrt import TabPFNRegressor
@@ -109,6 +111,49 @@ def test_intervals_hold_for_short_and_long_exposures(policies):
     held = ((low <= claims) & (claims <= high))[800:]
     for rows in (years[800:] < 0.3, years[800:] > 3):
         assert 0.8 < held[rows].mean() < 0.99
+
+
+@pytest.mark.parametrize("severity", [None, 2])
+def test_quantiles_of_rare_claims_far_from_the_usual_exposure(severity):
+    rng = np.random.default_rng(1)
+    X, means = draw(rng, 3500)
+
+    def claims(years):
+        counts = rng.poisson(0.15 * np.sqrt(means) * years)
+        return rng.gamma(severity * counts, 400) if severity else counts
+
+    years = rng.uniform(0.1, 1, 3500)
+    fitted = TabPFNRegressor().fit(X[:2000], claims(years)[:2000], exposure=years[:2000])
+    for exposure in (0.05, 3, 12, 40):
+        low, median, high = fitted.predict_quantiles(X, [0.05, 0.5, 0.95], exposure=exposure).T
+        real = claims(exposure)
+        assert np.mean((low <= real) & (real <= high)) > 0.8
+    assert 0.85 < median.mean() / fitted.predict(X, exposure=40).mean() < 1
+    assert np.mean(real < low) < 0.15
+    assert low.mean() > 0.15 * median.mean()
+
+
+@pytest.mark.parametrize("unit", ["s", "ns"])
+@pytest.mark.parametrize("kind", [np.asarray, pd.Series, list, lambda a: pd.Series(a).tolist()])
+def test_a_duration_is_no_exposure_and_no_weight(policies, kind, unit):
+    fitted, X, *_ = policies
+    days = kind(np.array([30, 60, 90], "timedelta64[D]").astype(f"timedelta64[{unit}]"))
+    with pytest.raises(ValueError, match=r"exposure.*duration"):
+        fitted.predict(X[:3], exposure=days)
+    with pytest.raises(ValueError, match=r"sample_weight.*duration"):
+        TabPFNRegressor().fit(X[:3], [1, 2, 3], days)
+
+
+def test_score_takes_the_exposure_also_in_cross_validation(policies):
+    fitted, X, years, claims, rates = policies
+    best = r2_score(claims, rates * years)
+    assert fitted.score(X, claims, exposure=years) > best - 0.05
+    with pytest.raises(ValueError, match="enable_metadata_routing"):
+        fitted.score(X, claims)
+    with config_context(enable_metadata_routing=True):
+        params = {"exposure": years[:400]}
+        scores = cross_val_score(TabPFNRegressor(), X[:400], claims[:400], params=params, cv=2)
+    assert scores.min() > best - 0.2
 
 
 def test_a_file_keeps_the_amounts_and_the_exposure(policies, tmp_path):

@@ -26,6 +26,24 @@ def test_intervals_hold_from_five_rows(columns):
     assert 0.83 < np.mean(shares) < 0.97
 
 
+@pytest.mark.parametrize(
+    ("rows", "target"), [(2500, lambda a, b: np.cos(3 * a) * b), (1000, lambda a, b: 9 ** (a + b))]
+)
+def test_intervals_hold_for_a_target_without_noise(rows, target):
+    X = np.random.default_rng(0).random((rows + 1000, 2))
+    y = target(*X.T)
+    assert 0.83 < held(TabPFNRegressor().fit(X[:rows], y[:rows]), X[rows:], y[rows:]) < 0.98
+
+
+@pytest.mark.parametrize("level", [0.0005, 0.9999])
+def test_a_quantile_past_the_outermost_is_refused(level):
+    X, y = series(0, 0)
+    fitted = TabPFNRegressor().fit(X[:40], y[:40])
+    assert fitted.predict_quantiles(X, np.float32([0.001, 0.999])).shape == (200, 2)
+    with pytest.raises(ValueError, match=r"from 0\.001 to 0\.999"):
+        fitted.predict_quantiles(X, level)
+
+
 def series(seed, step):
     """Daily sales, whose level takes random steps of this size."""
     rng = np.random.default_rng(seed)

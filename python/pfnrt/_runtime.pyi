@@ -112,7 +112,7 @@ class Task:
     quantile_levels: list[float]
     mean_unit: float
     quantile_unit: float
-    exposure: tuple[float, float]  # the usual one, or 0 for none; and its power
+    exposure: tuple[float, float, float, float]  # see Exposure; the first is 0 for none
     random_walk: RandomWalk | None
     @staticmethod
     def classification(classes: Sequence[str]) -> Task: ...
@@ -128,11 +128,13 @@ class Task:
         mean_unit: float = 0,
         quantile_unit: float = 0,
     ) -> Task: ...
-    def with_exposure(self, usual: float, power: float) -> Task: ...
+    def with_exposure(
+        self, usual: float, power: float, dispersion: float, variance_power: float
+    ) -> Task: ...
     def with_random_walk(self, walk: RandomWalk | None) -> Task: ...
     def means(self, scores: NDArray[Any]) -> NDArray[np.float64]: ...
     def for_exposures(
-        self, rates: NDArray[Any], exposures: NDArray[Any]
+        self, rates: NDArray[Any], exposures: NDArray[Any], levels: Sequence[float]
     ) -> NDArray[np.float64]: ...
 
 class Options:

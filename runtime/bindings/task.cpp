@@ -11,9 +11,9 @@ Task make_regression(double centre, double scale, double lowest, double highest,
           even_quantiles,         mean_unit, quantile_unit};
 }
 
-Task with_exposure(Task task, double usual, double power) {
-  task.usual_exposure = usual;
-  task.exposure_power = power;
+Task with_exposure(Task task, double usual, double power, double dispersion,
+                   double variance_power) {
+  task.exposure = {usual, power, dispersion, variance_power};
   return task;
 }
 
@@ -22,14 +22,16 @@ Task with_random_walk(Task task, std::optional<RandomWalk> walk) {
   return task;
 }
 
-// `rates` has a mean and some quantiles a row.
+// `rates` has a mean and the quantiles at `levels` for each row.
 py::array_t<double> for_exposures(const Task& task, const Vector<double>& rates,
-                                  const Vector<double>& exposures) {
-  if (rates.ndim() != 2 || rates.shape(1) == 0) fail("Expected a mean for each row");
+                                  const Vector<double>& exposures,
+                                  const std::vector<double>& levels) {
+  if (rates.ndim() != 2 || size_t(rates.shape(1)) != 1 + levels.size())
+    fail("Expected a mean and the quantiles for each row");
   if (exposures.size() != rates.shape(0))
     fail("X has ", rates.shape(0), " rows, but exposure has ", exposures.size());
   py::array_t<double> answers({rates.shape(0), rates.shape(1)}, rates.data());
-  task.apply_exposures(as_span(exposures), size_t(rates.shape(1)) - 1, answers.mutable_data());
+  task.apply_exposures(as_span(exposures), levels, answers.mutable_data());
   return answers;
 }
 
@@ -48,14 +50,17 @@ void bind_task(py::module_& module) {
       .def_static("regression", make_regression, "centre"_a, "scale"_a, "lowest"_a = -INFINITY,
                   "highest"_a = INFINITY, "has_quantiles"_a = true, "even_quantiles"_a = 0,
                   py::kw_only(), "mean_unit"_a = 0, "quantile_unit"_a = 0)
-      .def("with_exposure", with_exposure, "usual"_a, "power"_a)
+      .def("with_exposure", with_exposure)
       .def("with_random_walk", with_random_walk)
       .def_readonly("random_walk", &Task::random_walk)
       .def("means", py::vectorize([](const Task* self, float score) { return self->mean(&score); }))
       .def("for_exposures", for_exposures)
-      .def_property_readonly(
-          "exposure",
-          [](const Task& self) { return std::pair(self.usual_exposure, self.exposure_power); })
+      .def_property_readonly("exposure",
+                             [](const Task& self) {
+                               const auto [usual, power, dispersion, variance_power] =
+                                   self.exposure;
+                               return std::tuple(usual, power, dispersion, variance_power);
+                             })
       .def_readonly("mean_unit", &Task::mean_unit)
       .def_readonly("quantile_unit", &Task::quantile_unit)
       .def_property_readonly("quantile_levels", &Task::quantile_levels)

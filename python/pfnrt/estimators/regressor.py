@@ -26,6 +26,9 @@ class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
     The others, and the attributes but `classes_`, are those of `TabPFNClassifier`.
     """
 
+    # With scikit-learn's metadata routing, these reach each fold's fit and score unasked.
+    __metadata_request__fit = __metadata_request__score = {"exposure": True}  # noqa: RUF012
+
     def __init__(
         self,
         model: str | os.PathLike[str] = "tandem-regression",
@@ -71,6 +74,20 @@ class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
         """Each row's expected value. A fit with exposures gives a rate, unless given them here."""
         table = self._checked(X)
         return self.predictor_.predict(table, exposure=exposure)
+
+    def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
+        """R² of the predictions. A fit with exposures needs the rows' own, or 1 if y has rates."""
+        from sklearn.metrics import r2_score  # opening a fit does not need it
+
+        table = self._checked(X)
+        if exposure is None and self.predictor_.stored.task.exposure[0]:
+            raise ValueError(
+                "This model was fitted with an exposure, so score needs the rows' own, or "
+                "exposure=1 if y holds rates. Cross-validation passes them on after "
+                "sklearn.set_config(enable_metadata_routing=True)"
+            )
+        expected = self.predictor_.predict(table, exposure=exposure)
+        return float(r2_score(y, expected, sample_weight=sample_weight))
 
     def predict_quantiles(
         self, X: Any, quantiles: float | Iterable[float], *, exposure: Any = None

@@ -8,8 +8,9 @@ from numpy.typing import NDArray
 
 from pfnrt import _runtime
 from pfnrt.estimators.labels import encode_labels
+from pfnrt.support.parameters import plain_numbers
 from pfnrt.tables.frames import Frame, as_frame
-from pfnrt.tables.sources import from_numpy
+from pfnrt.tables.sources import as_vector, from_numpy
 
 
 def training_frame(X: Any) -> Frame:
@@ -54,10 +55,7 @@ def _one_a_row(values: NDArray[Any], name: str, rows: int) -> NDArray[Any]:
 def checked_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
     if sample_weight is None:
         return None
-    try:
-        weights = np.asarray(sample_weight, np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"sample_weight must hold numbers: {error}") from None
+    weights = plain_numbers("sample_weight", sample_weight)
     weights = _one_a_row(
         np.full(rows, weights) if weights.ndim == 0 else weights, "sample_weight", rows
     )
@@ -80,7 +78,7 @@ def group_codes(groups: Any, rows: int) -> NDArray[np.intp] | None:
     """A row with no group is a group of its own."""
     if groups is None:
         return None
-    values = np.asarray(groups, object if isinstance(groups, list | tuple) else None)
+    values = as_vector(groups)
     cells, codes = from_numpy(_one_a_row(values, "groups", rows), "groups").factorise()
     alone = np.isin(codes, [code for code, cell in enumerate(cells) if cell in (None, "")])
     codes[alone] = len(cells) + np.arange(alone.sum())

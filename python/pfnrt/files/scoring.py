@@ -132,7 +132,8 @@ def score_table(
         reasons = scorer.explain(features) if scorer.explain else np.empty((len(answers), 0))
         if job.exposure and scorer.task:
             exposures = sizes_of(table, "exposure", others, 0)
-            return scorer.task.for_exposures(answers, exposures), reasons * exposures[:, None]
+            answers = scorer.task.for_exposures(answers, exposures, job.quantiles)
+            return answers, reasons * exposures[:, None]
         return answers, reasons
 
     def store(answers: NDArray[Any], reasons: NDArray[Any]) -> None:

@@ -259,7 +259,7 @@ class Predictor:
         if not self.stored.task.exposure[0]:
             raise ValueError("This model was fitted without an exposure, so it takes none")
         rates = self._answer(X, levels)
-        return self.stored.task.for_exposures(rates, row_exposures(exposure, len(rates)))
+        return self.stored.task.for_exposures(rates, row_exposures(exposure, len(rates)), levels)
 
     def answers_for(self, features: NDArray[Any], levels: QuantileLevels = None) -> NDArray[Any]:
         """As `answers`."""

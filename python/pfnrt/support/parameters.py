@@ -1,6 +1,7 @@
 """Checks of the estimators' parameters."""
 
 from collections.abc import Iterable
+from datetime import timedelta
 from numbers import Integral, Real
 from typing import Any
 
@@ -26,12 +27,21 @@ def quantile_levels(quantiles: Any) -> list[float]:
     return [float(level) for level in levels]
 
 
+def plain_numbers(name: str, given: Any) -> NDArray[np.float64]:
+    """A duration would become a count of its own ticks, whose length differs between tables."""
+    try:
+        cells = np.asarray(given)
+        examples = cells.flat if cells.dtype == object else cells.flat[:1]
+        if any(isinstance(cell, timedelta | np.timedelta64) for cell in examples):
+            raise TypeError("a duration has no unit. Divide it by one, such as a day")
+        return np.asarray(given, np.float64)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"{name} must hold numbers: {error}") from None
+
+
 def row_exposures(exposure: Any, rows: int) -> NDArray[np.float64]:
     """One for each row, or one for all."""
-    try:
-        values = np.asarray(exposure, np.float64)
-    except (TypeError, ValueError) as error:
-        raise ValueError(f"exposure must hold numbers: {error}") from None
+    values = plain_numbers("exposure", exposure)
     if values.ndim and values.shape != (rows,):
         raise ValueError(f"X has {rows} rows, but exposure has the shape {values.shape}")
     values = np.broadcast_to(values, rows)

@@ -7,7 +7,7 @@ namespace pfnrt {
 namespace {
 
 constexpr size_t kTailQuantiles = 20;
-constexpr double kLeastTailScale = 0.01, kMostTailScale = 100, kLeastTailShare = 1e-6;
+constexpr double kLeastTailScale = 0.01, kMostTailScale = 100;
 
 // The least-squares slope of the outer quantiles on the logarithm of the share beyond each.
 double tail_scale(auto outermost_first, size_t size) {

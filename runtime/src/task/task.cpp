@@ -13,9 +13,8 @@ Task Task::read(RecordReader& record) {
   task.has_quantiles = record.value<uint8_t>() != 0;
   if (record.version() >= 3) {
     task.even_quantiles = record.value<uint32_t>();
-    for (double* field :
-         {&task.mean_unit, &task.quantile_unit, &task.usual_exposure, &task.exposure_power})
-      *field = record.value<double>();
+    for (double* field : {&task.mean_unit, &task.quantile_unit}) *field = record.value<double>();
+    task.exposure = Exposure::read(record);
     if (record.value<uint8_t>()) task.random_walk = RandomWalk::read(record);
   }
   task.validate();
@@ -28,8 +27,8 @@ void Task::write(RecordWriter& record) const {
   for (const double value : {centre, scale, lowest, highest}) record.value(value);
   record.value<uint8_t>(has_quantiles);
   record.value(even_quantiles);
-  for (const double value : {mean_unit, quantile_unit, usual_exposure, exposure_power})
-    record.value(value);
+  for (const double value : {mean_unit, quantile_unit}) record.value(value);
+  exposure.write(record);
   record.value<uint8_t>(random_walk.has_value());
   if (random_walk) random_walk->write(record);
 }
@@ -40,7 +39,7 @@ void Task::validate() const {
   require(std::isfinite(centre) && std::isfinite(scale) && scale >= 0 && lowest <= highest,
           "its target's scale is wrong");
   require(even_quantiles < kMostScores, "it has too many quantiles");
-  for (const double value : {mean_unit, quantile_unit, usual_exposure, exposure_power})
+  for (const double value : {mean_unit, quantile_unit})
     require(std::isfinite(value) && value >= 0, "its target's units are wrong");
   require(!random_walk || (is_regression() && width() == 1 + kLevels.size() && !even_quantiles &&
                            random_walk->first < random_walk->last &&
@@ -79,6 +78,11 @@ double Task::to_target(double score, double unit) const {
 }
 
 void Task::quantiles(const float* scores, std::span<const double> levels, double* out) const {
+  const double lowest_level = even_quantiles ? kLeastTailShare : kLevels.front();
+  for (const double level : levels)
+    if (std::min(level, 1 - level) < lowest_level * (1 - 1e-4))  // it may have been a float32
+      fail("This model's quantiles reach from ", lowest_level, " to ", 1 - lowest_level,
+           ", and so not to ", level);
   if (even_quantiles) {
     for (const double level : levels)
       *out++ = to_target(even_quantile({scores + 1, even_quantiles}, level), quantile_unit);
@@ -101,24 +105,20 @@ void Task::widen_forecast(const double* features, float* scores) const {
   if (random_walk) random_walk->widen(features, kLevels, scores + 1);
 }
 
-void Task::apply_exposures(std::span<const double> exposures, size_t levels,
+void Task::apply_exposures(std::span<const double> exposures, std::span<const double> levels,
                            double* answers) const {
-  if (usual_exposure == 0) fail("This model was fitted without an exposure, so it takes none");
+  if (exposure.usual == 0) fail("This model was fitted without an exposure, so it takes none");
   for (size_t row = 0; row < exposures.size(); ++row)
     if (!(std::isfinite(exposures[row]) && exposures[row] >= 0))
       fail("The exposure is ", exposures[row], " in row ", row,
            " (counting from 0), but must be a finite number, and not negative");
-  for (const double exposure : exposures) {
-    const double mean = *answers;
-    const double stretch = exposure > 0 ? std::pow(usual_exposure / exposure, exposure_power) : 1;
-    for (double& answer : std::span(answers, 1 + levels)) {
-      // A quantile of zero does not say how far below the mean it would be, and so must stay zero.
-      const bool by_ratio = stretch < 1 && lowest >= 0 && answer < mean;
-      const double rate =
-          by_ratio ? mean * std::pow(answer / mean, stretch) : mean + stretch * (answer - mean);
-      answer = exposure * std::clamp(rate, lowest, highest);
+  for (const double size : exposures) {
+    const double mean = answers[0];
+    *answers++ = size * mean;
+    for (const double level : levels) {
+      const double rate = exposure.quantile(size, level, mean, *answers);
+      *answers++ = size * std::clamp(rate, lowest, highest);
     }
-    answers += 1 + levels;
   }
 }
 

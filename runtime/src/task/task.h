@@ -5,6 +5,7 @@
 #include <cmath>
 #include <span>
 
+#include "task/exposure.h"
 #include "task/random_walk.h"
 
 namespace pfnrt {
@@ -31,26 +32,25 @@ struct Task {
   void probabilities(const float* scores, float* out) const;
   double mean(const float* scores) const { return to_target(scores[0], mean_unit); }
   std::vector<double> quantile_levels() const;
-  // They never cross. Levels are between 0 and 1.
+  // They never cross. A level beyond those that the model gives is refused.
   void quantiles(const float* scores, std::span<const double> levels, double* out) const;
   // Widens the quantile scores of a row that lies outside the times of the training rows.
   void widen_forecast(const double* features, float* scores) const;
   // Turns answers for one unit of exposure into those for each row's own. `answers` has a mean and
-  // `levels` quantiles a row, and stays as it is if this throws.
-  void apply_exposures(std::span<const double> exposures, size_t levels, double* answers) const;
+  // the quantiles at `levels` for each row, and stays as it is if this throws.
+  void apply_exposures(std::span<const double> exposures, std::span<const double> levels,
+                       double* answers) const;
 
   Kind kind = Kind::classification;
   std::vector<std::string> classes = {};
   double centre = 0, scale = 1;
   double lowest = -INFINITY, highest = INFINITY;  // no answer lies outside
   bool has_quantiles = true;
-  // 0: the quantiles are at kLevels, and a level beyond those gets the outermost. Otherwise there
-  // are this many at even steps, sorted, and the tails beyond them are exponential.
+  // 0: the quantiles are at kLevels. Otherwise there are this many at even steps, sorted, and
+  // the tails beyond them are exponential.
   uint32_t even_quantiles = 0;
   double mean_unit = 0, quantile_unit = 0;  // 0 for none
-  // Unless the usual exposure is 0, the target is a rate, and the quantiles are those of a row with
-  // that exposure. Their distance from the mean goes as the exposure to the power -exposure_power.
-  double usual_exposure = 0, exposure_power = 0;
+  Exposure exposure = {};                   // if it has one, the target is a rate
   std::optional<RandomWalk> random_walk = {};
 
  private:

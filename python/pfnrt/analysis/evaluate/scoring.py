@@ -32,7 +32,7 @@ def _median_milliseconds(predict: Callable[[Any], Any], table: Any) -> float:
 def _exposed(task: _runtime.Task | None, rates: Floats, exposures: Floats) -> Floats:
     """A method that was fitted to rates has no quantiles for a row's own exposure."""
     if task is not None and task.exposure[0]:
-        return task.for_exposures(rates, exposures)
+        return task.for_exposures(rates, exposures, QUANTILES)
     return np.column_stack([rates[:, 0] * exposures, np.full_like(rates[:, 1:], np.nan)])
 
 

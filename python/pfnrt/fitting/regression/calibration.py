@@ -12,13 +12,15 @@ from pfnrt.fitting.parts import Parts
 from pfnrt.fitting.regression.forecasts import with_random_walk
 from pfnrt.fitting.request import Examples
 from pfnrt.fitting.rows.weights import LIGHTEST
-from pfnrt.fitting.tasks import Regression
+from pfnrt.fitting.tasks import Regression, SkewedRegression
+from pfnrt.fitting.tasks.bounds import PILE_FRACTION
 from pfnrt.support.statistics import Floats, Indices, shift_to_mean
 from pfnrt.tables.frames import Frame
 from pfnrt.tables.reading import read_features
 
 TOTALLED_ROWS = 50_000  # their mean is within a few parts in a thousand of any table's
 EXPOSURE_POWERS = 6  # tried, from a half to zero
+RARE_EVENTS = 0.5  # with this fraction of zeros, the chance of an event is most of the error
 CLEAR_EVIDENCE = 3.0  # the gain in log-likelihood for which the power leaves a half
 
 
@@ -66,6 +68,23 @@ def _usual_exposure(exposures: Floats, weights: Floats, power: float) -> float:
     return float(np.average(exposures ** (-2 * power), weights=weights) ** (-0.5 / power))
 
 
+def _with_exposure(task: Regression, scores: Floats, weights: Floats) -> _runtime.Task:
+    """Only skewed targets with many zeros need a dispersion: see runtime/src/task/exposure.h."""
+    assert task.exposures is not None
+    native, zeros, power = task.native, np.mean(task.targets == task.targets.min()), 0.5
+    if zeros < RARE_EVENTS:
+        power = _exposure_power(task.pearson_errors(scores), task.exposures)
+    usual = _usual_exposure(task.exposures, weights, power)
+    if not isinstance(task, SkewedRegression):
+        return native.with_exposure(usual, power, 0, 0)
+    dispersion = 0.0
+    if zeros >= PILE_FRACTION:
+        rates, means = task.targets * native.mean_unit / task.mean_unit, native.means(scores)
+        squares = np.square((rates - means) * (task.exposures / usual) ** power)
+        dispersion = float(weights @ squares / (weights @ means**task.variance_power))
+    return native.with_exposure(usual, power, dispersion, task.variance_power)
+
+
 def _mean_scores(parts: Parts, network: Network, features: Floats) -> Floats:
     scores = np.full(len(features), parts.offsets[0])
     if parts.context:
@@ -97,13 +116,11 @@ def calibrated(
     native = task.native
     if not network.is_hybrid:  # a published model answers as its authors' does
         usual = 0 if task.exposures is None else task.exposures.mean()
-        return parts, native.with_exposure(usual, 0.5)
+        return parts, native.with_exposure(usual, 0.5, 0, 0)
     chosen, weights = _representatives(task.targets, kept.weights)
     scores = _mean_scores(parts, network, table.features[chosen])
     if task.exposures is not None:
-        exposures = task.exposures[chosen]
-        power = _exposure_power(task[chosen].pearson_errors(scores), exposures)
-        native = native.with_exposure(_usual_exposure(exposures, weights, power), power)
+        native = _with_exposure(task[chosen], scores, weights)
     if parts.context:
         native = with_random_walk(native, network, parts, table.features)
     if whole := _with_light_rows(given.frame, given.weights, table):
