@@ -3,6 +3,7 @@
 from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from pfnrt import _runtime
 from pfnrt.fitting.features.table import Table
@@ -41,26 +42,39 @@ def shared_bounds(task: _runtime.Task, targets: Floats) -> list[float]:
     return [b for b in (task.lowest, task.highest) if np.sum(targets == b) >= FEWEST_ROWS]
 
 
+def _normal_draws(points: NDArray[np.float32], starts: NDArray[np.intp]) -> Floats:
+    """For each row, a draw with the covariance of its part: a random sum of that part's rows."""
+    rng, sizes = np.random.default_rng(0), np.diff(starts, append=len(points))
+    centred = points - np.repeat(np.add.reduceat(points, starts) / sizes[:, None], sizes, axis=0)
+    firsts, counts = np.repeat(starts, sizes), np.repeat(sizes, sizes)
+    draws = np.zeros(points.shape)
+    for place in range(sizes.max()):
+        draws += rng.standard_normal((len(points), 1)) * centred[firsts + place % counts]
+    return draws
+
+
 def synthetic_rows(
     schema: Schema, real: Floats, weights: Floats | None, common: dict[int, Any]
 ) -> Floats:
     """Each column is shuffled among a few similar rows, and loses its rare levels and last digits.
 
-    That keeps each column's distribution, and roughly how the columns go together.
+    That keeps each column's distribution. The cells are dealt by a normal copula, which also keeps
+    how the columns go together among those rows.
     """
-    rng, columns = np.random.default_rng(0), len(schema.columns)
-    read = np.flatnonzero(np.isin(schema.owners, schema.used))
-    if len(read) == 0:
+    if not schema.used:
         return np.full_like(real, np.nan)
-    axes = [real[:, read], *([] if weights is None else [weights] * WEIGHT_AXES)]
-    is_category = np.append(schema.level_counts[read] > 0, [False] * (len(axes) - 1))
-    parts = leaves(as_points(np.column_stack(axes), is_category), MOST_SHUFFLED, rng)
-    order, part_of = np.concatenate(parts), np.repeat(range(len(parts)), [*map(len, parts)])
+    # A level's code serves as a number: halving soon parts the levels, at a fraction of the cost.
+    axes = np.column_stack([real, *([] if weights is None else [weights] * WEIGHT_AXES)])
+    points = as_points(axes, np.zeros(axes.shape[1], bool))
+    order, starts = leaves(points, MOST_SHUFFLED)
+    part_of = np.repeat(starts, np.diff(starts, append=len(real)))
+    draws = _normal_draws(points[order], starts)
     mixed = np.empty_like(real)
-    for j in range(columns):
-        donors = order[np.argsort(part_of + rng.random(len(real)))]
+    for j in range(len(schema.columns)):
+        donors = order[np.lexsort([real[order, j], part_of])]
+        takers = order[np.lexsort([draws[:, j], part_of])]
         own = np.flatnonzero(schema.owners == j)
-        mixed[np.ix_(order, own)] = real[np.ix_(donors, own)]
+        mixed[np.ix_(takers, own)] = real[np.ix_(donors, own)]
         if schema.level_counts[j]:
             mixed[np.isin(mixed[:, j], np.flatnonzero(~common[j])), j] = UNSEEN
     return rounded_rows(schema, mixed, real)

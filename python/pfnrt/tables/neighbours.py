@@ -25,31 +25,36 @@ def as_points(table: NDArray[np.float64], is_category: NDArray[np.bool_]) -> NDA
     return np.round(8 * np.hstack(axes))
 
 
-def leaves(
-    points: NDArray[np.float32], most: int, rng: np.random.Generator
-) -> list[NDArray[np.intp]]:
-    """Halves the rows across a direction in which they spread, until no part has over `most`."""
-    parts = [np.arange(len(points))]
-    while len(parts[0]) > most:
-        halves = []
-        for rows in parts:
-            centred = points[rows] - np.round(points[rows].mean(axis=0))
-            direction = np.sign(rng.standard_normal(points.shape[1], np.float32))
-            for _ in range(2):
-                direction = np.sign(centred.T @ np.sign(centred @ direction))
-            halves += np.array_split(rows[np.argsort(centred @ direction, kind="stable")], 2)
-        parts = halves
-    return parts
+def leaves(points: NDArray[np.float32], most: int) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+    """Halves the rows across a direction in which they spread, until no part has over `most`.
+
+    Returns the rows in an order that keeps each part together, and where each part starts.
+    """
+    order, starts, sizes = np.arange(len(points)), np.zeros(1, np.intp), np.array([len(points)])
+    while sizes.max() > most:
+        part = np.repeat(np.arange(len(starts)), sizes)
+        centred = points[order]
+        centred -= np.round(np.add.reduceat(centred, starts) / sizes[:, None]).astype("f")[part]
+        # From the widest axis, one step of the power method gives the direction.
+        widest = np.add.reduceat(np.abs(centred), starts).argmax(axis=1)
+        sides = np.sign(np.take_along_axis(centred, widest[part, None], axis=1))
+        directions = np.add.reduceat(centred * sides, starts)
+        directions = np.round(4 * directions / np.abs(directions).max(1, keepdims=True).clip(1))
+        order = order[np.lexsort([np.einsum("ij,ij->i", centred, directions[part]), part])]
+        starts = np.union1d(starts, starts + sizes // 2)
+        sizes = np.diff(starts, append=len(points))
+    return order, starts
 
 
 def find_neighbours(
-    table: NDArray[np.float64], is_category: NDArray[np.bool_], most: int, rng: np.random.Generator
+    table: NDArray[np.float64], is_category: NDArray[np.bool_], most: int
 ) -> NDArray[np.intp]:
     """Shape (rows, up to `most`). The table has at least two rows."""
     points = as_points(table, is_category)
     count = min(most, len(table) - 1)
     found = np.empty((len(table), count), np.intp)
-    for rows in leaves(points, LEAF_ROWS, rng):
+    order, starts = leaves(points, LEAF_ROWS)
+    for rows in np.split(order, starts[1:]):
         leaf = points[rows]
         distances = (leaf * leaf).sum(axis=1) - 2 * leaf @ leaf.T
         np.fill_diagonal(distances, np.inf)

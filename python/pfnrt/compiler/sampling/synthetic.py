@@ -32,9 +32,7 @@ class Inventor:
         seeds = np.setdiff1d(np.arange(len(real)), teacher.held_out)
         self._real, self._seeds = np.asfortranarray(real[seeds]), seeds.astype(np.int32)
         self._slots, self._rng, self._adds_gaps = slots, rng, not teacher.is_foreign
-        self._neighbours = find_neighbours(
-            self._real[:, read], slots.levels[read] > 0, NEIGHBOURS, rng
-        )
+        self._neighbours = find_neighbours(self._real[:, read], slots.levels[read] > 0, NEIGHBOURS)
         self._values = {
             j: Values(real[:, j], j in slots.dates, teacher.is_foreign)
             for j in slots.free
