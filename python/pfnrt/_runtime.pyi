@@ -152,6 +152,8 @@ class Options:
     def with_rows(self, rows: int) -> Options: ...
 
 class Context:
+    features: list[int]  # those that it reads
+    tree_weight: float  # in a regression's mean
     model: Model
     members: int
     products: float  # the network's multiply-adds for one test row
@@ -242,6 +244,7 @@ class Fit:
     mix: Mix
     background: NDArray[np.float64]  # (rows, the schema's width)
     background_weights: NDArray[np.float64] | None  # from 0 to 1; None if they are equal
+    training_notes: NDArray[np.float32]  # flat: see fitting/embedding.py
     notes: str
     def __init__(
         self,
@@ -252,6 +255,10 @@ class Fit:
         mix: Mix,
         background: NDArray[Any],
         notes: str,
+        *,
+        decision: Decision | None = None,
+        background_weights: NDArray[Any] | None = None,
+        training_notes: NDArray[Any] | None = None,
     ) -> None: ...
     @staticmethod
     def load(
@@ -260,13 +267,7 @@ class Fit:
         folders: Callable[[], Sequence[PathLike[str]]] = ...,
     ) -> Fit: ...
     def save(self, path: str | PathLike[str]) -> None: ...
-    def replace(
-        self,
-        *,
-        decision: Decision | None = None,
-        notes: str | None = None,
-        background_weights: NDArray[Any] | None = None,
-    ) -> Fit: ...
+    def replace(self, *, decision: Decision | None = None, notes: str | None = None) -> Fit: ...
 
 class Predictor:
     fit: Fit
@@ -305,7 +306,6 @@ def make_forest(
     node_cuts: NDArray[Any],
     leaves: NDArray[Any],
 ) -> Part: ...
-def tree_weight(context: Context) -> float: ...
 def background_rows(rows: int, width: int) -> list[int]: ...
 def weighted_rows(weights: NDArray[Any], count: int) -> list[int]: ...
 def recipe_sizes(name: str) -> tuple[int, int]: ...

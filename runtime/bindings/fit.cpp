@@ -29,19 +29,20 @@ std::shared_ptr<Context> fit_context(std::shared_ptr<Model> model, const Schema&
 
 Fit make_fit(const Schema& schema, const Task& task, std::shared_ptr<Context> context,
              std::shared_ptr<Part> part, const Mix& mix, const Vector<double>& background,
-             std::string notes) {
+             std::string notes, const std::optional<Decision>& decision,
+             const Optional<double>& weights, const Optional<float>& training_notes) {
   const auto cells = as_span(background);
   Fit fit{schema, task, context, part, mix, {cells.begin(), cells.end()}, std::move(notes)};
-  fit.decision = Decision::plain(task.classes.size());
+  fit.decision = decision.value_or(Decision::plain(task.classes.size()));
+  std::ranges::copy(as_span(weights), std::back_inserter(fit.background_weights));
+  std::ranges::copy(as_span(training_notes), std::back_inserter(fit.training_notes));
   fit.settle();
   return fit;
 }
 
-Fit replaced(Fit fit, const std::optional<Decision>& decision, std::optional<std::string> notes,
-             const Optional<double>& weights) {
+Fit replaced(Fit fit, const std::optional<Decision>& decision, std::optional<std::string> notes) {
   if (decision) fit.decision = *decision;
   if (notes) fit.notes = std::move(*notes);
-  if (weights) fit.background_weights.assign(weights->data(), weights->data() + weights->size());
   fit.settle();
   return fit;
 }
@@ -84,6 +85,8 @@ void bind_pieces(py::module_& module) {
                   "slots"_a = py::none(), "amounts"_a = py::none())
       .def_property_readonly(
           "model", [](const Context& self) { return std::const_pointer_cast<Model>(self.model()); })
+      .def_property_readonly("features", &Context::slots)
+      .def_property_readonly("tree_weight", &Context::tree_weight)
       .def_property_readonly("products", &Context::products)
       .def_property_readonly("members", &Context::members);
   py::class_<Part, std::shared_ptr<Part>>(module, "Part")
@@ -105,7 +108,8 @@ void bind_fit(py::module_& module) {
   bind_pieces(module);
   py::class_<Fit, std::shared_ptr<Fit>>(module, "Fit")
       .def(py::init(&make_fit), "schema"_a, "task"_a, "context"_a, "part"_a, "mix"_a,
-           "background"_a, "notes"_a)
+           "background"_a, "notes"_a, py::kw_only(), "decision"_a = py::none(),
+           "background_weights"_a = py::none(), "training_notes"_a = py::none())
       .def_static(
           "load",
           [](const std::filesystem::path& path, size_t threads, const Folders& folders) {
@@ -117,8 +121,7 @@ void bind_fit(py::module_& module) {
           WithoutGil())
       .def(py::pickle([](const Fit& fit) { return py::bytes(fit.serialise()); },
                       [](const py::bytes& state) { return open_bytes(state); }))
-      .def("replace", replaced, py::kw_only(), "decision"_a = py::none(), "notes"_a = py::none(),
-           "background_weights"_a = py::none())
+      .def("replace", replaced, py::kw_only(), "decision"_a = py::none(), "notes"_a = py::none())
       .def_readonly("decision", &Fit::decision)
       .def_property_readonly(
           "summary", [](const Fit& fit) { return std::const_pointer_cast<Summary>(fit.summary); })
@@ -133,6 +136,11 @@ void bind_fit(py::module_& module) {
       .def_readonly("mix", &Fit::mix)
       .def_property_readonly("background", background_of)
       .def_property_readonly("background_weights", weights_of)
+      .def_property_readonly("training_notes",
+                             [](const Fit& fit) {
+                               return py::array_t<float>(py::ssize_t(fit.training_notes.size()),
+                                                         fit.training_notes.data());
+                             })
       .def_readonly("notes", &Fit::notes);
   module.def("background_rows", background_rows, "rows"_a, "width"_a);
   module.def("weighted_rows", [](const Vector<double>& weights, size_t count) {

@@ -61,7 +61,6 @@ void bind_model(py::module_& module) {
            })
       .def("context_graph", [](const Model& model) { return view_of(model.context_graph); })
       .def("query_graph", [](const Model& model) { return view_of(model.query_graph); });
-  module.def("tree_weight", &Context::tree_weight);
   module.def("write_weights", write_weights);
   module.def("recipe_sizes", [](const std::string& name) {
     const Recipe& recipe = find_recipe(name);

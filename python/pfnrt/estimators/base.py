@@ -78,9 +78,20 @@ class TabPFNEstimator(BaseEstimator):
         self.predictor_.save(path, metadata=metadata, weights=weights)
 
     def embed(self, X: Any) -> NDArray[np.float32]:
-        """(rows, the network's width): each row's last vector in the network."""
-        table = self._checked(X)
-        return self.predictor_.embed(table)
+        """(rows, the network's width): each row's last vector in the network.
+
+        A training row's comes from a fit without that row, so that it does not carry its target.
+        """
+        from pfnrt import fitting
+
+        table, context = self._checked(X), self.predictor_.stored.context
+        if context is None:
+            raise ValueError(
+                "This fit has no network, and so no vectors. The model 'compact' has one"
+            )
+        return fitting.embed(
+            self.predictor_, table, self._options_for(context.model), self.get_params()
+        )
 
     def adopt(self, fit: _runtime.Fit, may_fall_back: bool = False) -> Self:
         """Sets every fitted attribute, from `fit` alone. If it fails, none has changed.
@@ -98,12 +109,12 @@ class TabPFNEstimator(BaseEstimator):
         self.shares_ = predictor.notes.extra.get("shares", {"network": 1.0, "trees": 0.0})
         return self
 
-    def _seed(self, model: _runtime.Model) -> int:
-        drawn = int(check_random_state(self.random_state).randint(2**31))
+    def _options_for(self, model: _runtime.Model) -> _runtime.Options:
+        members = 0 if self.n_estimators is None else positive("n_estimators", self.n_estimators)
         is_published = model.capabilities.kind == _runtime.RecipeKind.published
         if is_published and isinstance(self.random_state, int | np.integer):
-            return int(self.random_state)
-        return drawn
+            return self._options(members, int(self.random_state))
+        return self._options(members, int(check_random_state(self.random_state).randint(2**31)))
 
     def _options(self, members: int, seed: int) -> _runtime.Options:
         return _runtime.Options(members, seed)
@@ -125,13 +136,12 @@ class TabPFNEstimator(BaseEstimator):
             raise ValueError(f"The model '{self.model}' {does}: use it with TabPFN{kind}")
         engines.candidates(self.engine, self.device, self.precision)
         check_policy(self.on_unseen)
-        members = 0 if self.n_estimators is None else positive("n_estimators", self.n_estimators)
         origin = origin_of(str(self.model), int(np.count_nonzero(examples.weights)), _name_of(y))
         names = naming_of(examples.frame)
         return Request(
             examples,
             model,
-            self._options(members, self._seed(model)),
+            self._options_for(model),
             thread_limit(self.n_threads),
             self.categorical_features,
             Notes(self._stored_parameters(), names=names, origin=origin, **notes),

@@ -1,10 +1,11 @@
 """How a table becomes a Fit. `driver.fit` lists the steps.
 
-Estimators need only `fit` and its request. The single steps are for training, which must show a
-network what a fit will, and for evaluation's cautions.
+Estimators need only `fit`, its request and `embed`. The single steps are for training, which must
+show a network what a fit will, and for evaluation's cautions.
 """
 
 from pfnrt.fitting.driver import fit
+from pfnrt.fitting.embedding import embed
 from pfnrt.fitting.features.derived import add_derived
 from pfnrt.fitting.features.screening import screen
 from pfnrt.fitting.features.table import Table
@@ -28,6 +29,7 @@ __all__ = [
     "add_derived",
     "bounds",
     "distinct_rows",
+    "embed",
     "evened",
     "fit",
     "related_groups",

@@ -8,6 +8,7 @@ import numpy as np
 from pfnrt import _runtime
 from pfnrt.fitting.background import common_in, shared_bounds, synthetic_rows, typical_rows
 from pfnrt.fitting.blending import blended
+from pfnrt.fitting.embedding import training_notes
 from pfnrt.fitting.features.derived import add_derived
 from pfnrt.fitting.features.screening import screen
 from pfnrt.fitting.features.table import read_table
@@ -62,6 +63,7 @@ def fit(request: Request) -> Predictor:
         rows, class_weights = evened(rows)
     else:
         rows, class_weights = repeated_rows(table.features, task, kept.weights), np.ones(1)
+        related = None
 
     with progress_bar() as bar:
         step = bar.add_task("Fitting", total=1, visible=table.features.size > LONG_CELLS)
@@ -122,10 +124,13 @@ def fit(request: Request) -> Predictor:
         parts.mix(importance),
         background,
         notes.to_json(),
-    ).replace(decision=request.decision, background_weights=weights)
+        decision=request.decision,
+        background_weights=weights,
+        training_notes=training_notes(table, rows) if parts.context else None,
+    )
 
     # 10. Its engine starts, and its answers for some of the rows are what drift is measured from.
     # scikit-learn's tools ask about synthetic rows, which are no sign of drift.
     predictor = start(fitted, notes.parameters | {"on_drift": "ignore"}, may_fall_back=False)
-    groups = None if given.groups is None else len(np.unique(given.groups))
+    groups = None if given.groups is None and related is None else len(np.unique(rows.groups))
     return predictor.summarised(real, groups)

@@ -170,10 +170,6 @@ class Predictor:
         """
         return self._reasons.explain(self.features(X), thread_limit(self._settings["n_threads"]))
 
-    def embed(self, X: Any) -> NDArray[np.float32]:
-        """(rows, the network's width): each row's last vector, in the first member."""
-        return self._native.embed(self.features(X))
-
     def save(
         self,
         path: str | os.PathLike[str],
@@ -264,6 +260,10 @@ class Predictor:
     def answers_for(self, features: NDArray[Any], levels: QuantileLevels = None) -> NDArray[Any]:
         """As `answers`."""
         return self._native.on_features(features, levels or [] if self.is_regression else levels)
+
+    def vectors_for(self, features: NDArray[Any]) -> NDArray[np.float32]:
+        """(rows, the network's width): each row's last vector, in the first member."""
+        return self._native.embed(features)
 
     def scores_for(self, features: NDArray[Any]) -> NDArray[np.float32]:
         """Logits; or the standardised mean, and the quantiles at the task's `quantile_levels`."""

@@ -44,6 +44,9 @@ struct Fit {
   Decision decision = {};
   std::shared_ptr<const Summary> summary = nullptr;  // files before version 3 have none
   std::vector<double> background_weights = {};       // from 0 to 1; none if they are equal
+  // Belongs to the binding: what `embed` needs of each background row, to leave it out of a
+  // context.
+  std::vector<float> training_notes = {};
 };
 
 // `count` of a table's rows, evenly spread and always the same.

@@ -30,6 +30,7 @@ void write_fit(const Fit& fit, const Storage& storage, const auto& write) {
   if (fit.summary) fit.summary->write(records["summary"]);
   records["background"].array(fit.background);
   if (!fit.background_weights.empty()) records["background.weights"].array(fit.background_weights);
+  if (!fit.training_notes.empty()) records["background.notes"].array(fit.training_notes);
   if (fit.context) {
     fit.context->write(records["context"]);
     const Model& model = *fit.context->model();
@@ -89,6 +90,8 @@ Fit Fit::deserialise(Bytes file, const Workers& workers, const Folders& folders)
   fit.background = open("background").array<double>();
   if (sections.has("background.weights"))
     fit.background_weights = open("background.weights").array<double>();
+  if (sections.has("background.notes"))
+    fit.training_notes = open("background.notes").array<float>();
   fit.notes = sections.at("notes").view();
   fit.decision = sections.has("decision") ? Decision::read(open("decision"))
                                           : Decision::plain(fit.task.classes.size());

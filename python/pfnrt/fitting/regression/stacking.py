@@ -2,7 +2,6 @@
 
 import numpy as np
 
-from pfnrt import _runtime
 from pfnrt.fitting.network import Network
 from pfnrt.fitting.parts import Parts
 from pfnrt.fitting.rows import Rows
@@ -22,8 +21,6 @@ def stacked(network: Network, rows: Rows, trees: Trees | None) -> Parts:
         context = network.fit(rows)
     if context is None:
         return Parts(None, None, 1, 0, marginal, marginal, {"network": 0.0, "trees": 0.0})
-    forest, weight = (
-        (trees.forest, round(_runtime.tree_weight(context), 2)) if trees else (None, 0.0)
-    )
+    forest, weight = (trees.forest, round(context.tree_weight, 2)) if trees else (None, 0.0)
     weights = {"network": round(1 - weight, 2), "trees": weight}
     return Parts(context, forest, 1, 0, np.zeros_like(marginal), marginal, weights)
