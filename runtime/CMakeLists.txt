@@ -35,19 +35,6 @@ if(CMAKE_SYSTEM_NAME STREQUAL "Linux")
     LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map)
 endif()
 
-# These only pass calls on, or run once for a file or a fit, so they are built for size.
-if(CMAKE_BUILD_TYPE STREQUAL "Release")
-  set_source_files_properties(
-    src/io/bytes.cpp src/io/sections.cpp src/fit/fit_file.cpp src/fit/fit.cpp src/fit/link.cpp
-    src/fit/version1.cpp src/engine/model.cpp src/engine/column_row/network.cpp
-    src/engine/row_attention/network.cpp src/cpu_limits.cpp src/size_limits.cpp
-    src/recipes/tabicl/members.cpp src/recipes/tabicl/settings.cpp src/context/plan.cpp
-    src/engine/architecture.cpp src/engine/idle_matrices.cpp src/engine/column_row/packed.cpp
-    src/parts/student/weights.cpp src/recipes/recipe.cpp src/recipes/attended.cpp
-    src/recipes/tabicl/python_random.cpp src/context/column_choice.cpp ${api_sources}
-    PROPERTIES COMPILE_OPTIONS -Os)
-endif()
-
 if(SKBUILD)
   add_subdirectory(bindings)
   # The package's folder is the prefix. A wheel holds no links, so the library has one name.

@@ -28,7 +28,7 @@ def library(tmp_path_factory):
 
 
 def test_it_is_small_and_needs_only_the_systems_libraries(library):
-    assert library.stat().st_size < 2_000_000
+    assert library.stat().st_size < 3_000_000
     dynamic = subprocess.check_output(["readelf", "--dynamic", library], text=True)
     needed = set(re.findall(r"NEEDED.*\[([a-z_+]+)", dynamic))
     assert {"libc"} <= needed <= {"libc", "libm", "libstdc++", "libgcc_s", "libpthread", "ld"}

@@ -28,7 +28,7 @@ def labelled_rows(members, n, columns):
         {"activation": "relu"},
         {"norm_first": False},
         {"max_classes": 1},
-        {"max_classes": 11},
+        {"max_classes": -2},
         {"icl_ssmax": "other"},
         {"col_feature_group": "full"},
         {"col_affine": True},

@@ -10,7 +10,7 @@ import pytest
 import tabicl
 from sklearn.base import clone, is_regressor
 
-from pfnrt import compat
+from pfnrt import compat, load
 from tests.support.engines import TRITON_DEVICE, skip_unless_usable
 from tests.support.tabicl_checkpoints import (
     SMALL,
@@ -98,6 +98,21 @@ def random_case(request, tmp_path_factory):
     arguments = {"model_path": convert(checkpoint, folder / "model"), "n_estimators": 1}
     checkpoint.unlink()
     return name, arguments, table, expected
+
+
+@pytest.mark.parametrize(
+    "config", [{"max_classes": 25}, {"max_classes": 0, "num_quantiles": 5000}], ids=str
+)
+def test_the_numbers_of_classes_and_outputs_come_from_the_model(config, tmp_path):
+    checkpoint = write_checkpoint(tmp_path / "wide.ckpt", **SMALL | config)
+    name = "TabICLClassifier" if config["max_classes"] else "TabICLRegressor"
+    X, _, amounts, X_test = mixed_table(69)
+    table = (X, (np.arange(69) % 23).astype(str), amounts, X_test[:9])
+    expected = answers(theirs(name, checkpoint, n_estimators=2), table)
+    fitted = ours(name, model_path=convert(checkpoint, tmp_path / "model"), n_estimators=2)
+    assert_same(answers(fitted, table), expected, TOLERANCE)
+    fitted.estimator_.save(tmp_path / "wide.pfn")
+    assert (load(tmp_path / "wide.pfn").predict(X_test) == fitted.estimator_.predict(X_test)).all()
 
 
 @every_engine

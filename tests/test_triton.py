@@ -22,7 +22,6 @@ from tests.support.tables import assert_same, blobs
 pytest.importorskip("triton")
 from pfnrt.engines import UnavailableError, triton_blocks, triton_engine
 from pfnrt_kernels.attention import attention
-from pfnrt_kernels.bias_gelu import bias_gelu_
 from pfnrt_kernels.device import Device
 from pfnrt_kernels.linear import linear
 from pfnrt_kernels.merge import merge
@@ -30,7 +29,7 @@ from pfnrt_kernels.residual_norm import residual_norm
 from pfnrt_kernels.tiles import Tile, choose_tile
 from tests.support.compile_triton import MODULES, SHARED_BYTES
 
-WITHOUT_PRODUCTS = ("bias_gelu", "merge", "residual_norm")
+WITHOUT_PRODUCTS = ("merge", "residual_norm")
 
 
 @pytest.fixture(autouse=True)
@@ -82,11 +81,9 @@ def test_merge(splits):
 
 @every_type
 @pytest.mark.parametrize(("rows", "width"), [(1, 1), (17, 96), (5, 512), (3, 129)])
-def test_post_norm_and_bias_gelu(dtype, rows, width):
+def test_post_norm(dtype, rows, width):
     tokens, update = noise(2, rows, width, dtype=dtype) * 3, noise(2, rows, width + 1, dtype=dtype)
     update, (gain, bias) = update[:, :, 1:] + 20, noise(2, width)
-    expected = functional.gelu(tokens.double() + bias)
-    assert_close(bias_gelu_(tokens.clone(), bias), expected)
     expected = functional.layer_norm(tokens.double() + update, [width]) * gain + bias
     assert_close(residual_norm(tokens, gain, bias, dtype, update), expected)
 

@@ -8,7 +8,7 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from pfnrt_kernels.bias_gelu import gelu
+from pfnrt_kernels.linear import gelu
 from pfnrt_kernels.residual_norm import normalised
 from pfnrt_kernels.tiles import choose_cell_tile, padded
 

@@ -8,9 +8,12 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from pfnrt_kernels.bias_gelu import gelu
-
 FEW_ROWS, MANY_ROWS, COLUMNS, DEPTH = 16, 64, 64, 32
+
+
+@triton.jit
+def gelu(x: tl.tensor) -> tl.tensor:
+    return 0.5 * x * (1 + tl.erf(x * 0.7071067811865476))
 
 
 @triton.jit(do_not_specialize=["count", "with_gelu"])

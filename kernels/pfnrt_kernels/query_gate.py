@@ -4,8 +4,8 @@ import triton
 import triton.language as tl
 from torch import Tensor
 
-from pfnrt_kernels.bias_gelu import gelu
 from pfnrt_kernels.finish_cells import Pair
+from pfnrt_kernels.linear import gelu
 from pfnrt_kernels.tiles import padded
 
 ROWS = 32

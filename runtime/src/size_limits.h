@@ -8,6 +8,8 @@ namespace pfnrt {
 
 constexpr size_t kRowLimit = 50'000'000, kColumnLimit = 50'000, kClassLimit = 500;
 constexpr size_t kMemberLimit = 4096;
+// Of any one size in a model's file, such as its outputs, so that no product of sizes overflows.
+constexpr size_t kNetworkSizeLimit = 1 << 14;
 constexpr double kMemoryLimit = 16.0 * (1 << 30);  // bytes, for the table and for the context
 
 // Both throw OverLimit. They are cheap, so that a caller can ask before it converts a table.

@@ -13,7 +13,6 @@ from triton.compiler import ASTSource
 
 from pfnrt_kernels import (
     attention,
-    bias_gelu,
     cell_attention,
     finish_cells,
     inducing_attention,
@@ -26,7 +25,6 @@ from pfnrt_kernels.device import Device
 
 MODULES = (
     attention,
-    bias_gelu,
     linear,
     merge,
     cell_attention,
@@ -110,7 +108,6 @@ def launch_the_rest():
 def launch_rowwise(width, dtype):
     tokens, gain = torch.empty(1, width, dtype=dtype), torch.empty(width)
     residual_norm.residual_norm(tokens, gain, gain, dtype, tokens)
-    bias_gelu.bias_gelu_(tokens, tokens[0])
     update = None if dtype == torch.float32 else tokens
     residual_norm.residual_norm(tokens.float(), gain, gain, dtype, update)
 

@@ -4,10 +4,10 @@ from typing import Any
 
 from pfnrt.networks.column_row import Sizes
 
-MOST_CLASSES = 10
 USUAL_SCALING = "qassmax-mlp-elementwise"
 SCALINGS = ("none", "ssmax", "ssmax-mlp", "ssmax-mlp-elementwise", "qassmax-mlp", USUAL_SCALING)
 COUNTS = {
+    "max_classes": 10,
     "num_quantiles": 999,
     "embed_dim": 128,
     "col_num_blocks": 3,
@@ -23,7 +23,6 @@ COUNTS = {
 }
 # The default first.
 CHOICES: dict[str, tuple[Any, ...]] = {
-    "max_classes": (MOST_CLASSES, 0, *range(2, MOST_CLASSES)),
     "col_affine": (False, True),
     "col_feature_group": ("same", "valid", True, False),
     "col_target_aware": (True, False),
@@ -44,7 +43,10 @@ def completed(config: dict[str, Any]) -> dict[str, Any]:
     if full["max_classes"]:
         full["num_quantiles"] = COUNTS["num_quantiles"]  # a classifier may hold anything there
     for name, value in full.items():
-        if name in COUNTS:
+        if name == "max_classes":
+            if not isinstance(value, int) or value < 0 or value == 1:
+                raise ValueError(f"its {name}={value!r} is neither 0 nor a whole number above 1")
+        elif name in COUNTS:
             if not isinstance(value, int) or value < 1:
                 raise ValueError(f"its {name}={value!r} is not a whole number above 0")
         elif name in CHOICES:

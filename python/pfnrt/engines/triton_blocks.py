@@ -5,11 +5,11 @@ Pre-norm blocks keep their tokens in float32, and overwrite them.
 
 import torch
 from torch import Tensor, nn
+from torch.nn import functional
 
 from pfnrt.networks.blocks import Block, InducingBlock, RotaryBlock, ScaledBlock
 from pfnrt.networks.layers import Attention, Linear, Norm
 from pfnrt_kernels.attention import attention
-from pfnrt_kernels.bias_gelu import bias_gelu_
 from pfnrt_kernels.cell_attention import cell_attention
 from pfnrt_kernels.finish_cells import finish_cells_
 from pfnrt_kernels.inducing_attention import inducing_attention
@@ -41,9 +41,8 @@ class TritonLinear(Linear, WithKernels):
         flat = rows.flatten(0, -2)
         if rows.dtype == torch.float32 or len(flat) <= MOST_ROWS_WITHOUT_CUBLAS:
             return linear(rows, self.weight, self.bias, with_gelu)
-        if with_gelu:
-            return bias_gelu_(rows @ self.weight, self.bias)
-        return torch.addmm(self.bias, flat, self.weight).unflatten(0, rows.shape[:-1])
+        results = torch.addmm(self.bias, flat, self.weight).unflatten(0, rows.shape[:-1])
+        return functional.gelu(results) if with_gelu else results
 
 
 class TritonNorm(Norm, WithKernels):

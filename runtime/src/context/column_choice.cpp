@@ -28,10 +28,10 @@ double number_evidence(std::vector<double> values, std::span<const uint32_t> lab
 // Pearson's test of independence.
 double category_evidence(std::span<const double> codes, std::span<const uint32_t> labels,
                          size_t classes) {
-  std::map<double, std::array<double, kMaxClasses>> counts;
-  std::array<double, kMaxClasses> shares = {};
+  std::map<double, std::vector<double>> counts;
+  std::vector<double> shares(classes);
   for (size_t i = 0; i < codes.size(); ++i) {
-    counts[std::isnan(codes[i]) ? -1 : codes[i]][labels[i]] += 1;
+    counts.try_emplace(std::isnan(codes[i]) ? -1 : codes[i], classes).first->second[labels[i]] += 1;
     shares[labels[i]] += 1 / double(codes.size());
   }
   double statistic = 0;

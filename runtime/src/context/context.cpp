@@ -76,10 +76,10 @@ Recipe recipe_of(const Model& model) {
   bool fits = network.inputs(0) == recipe.inputs && outputs == recipe.outputs;
   if (recipe.outputs == 0 && capabilities.is_regression) {
     capabilities.even_quantiles = uint32_t(outputs);
-    fits = outputs < Task::kMostScores;
+    fits = network.head() == HeadKind::even_quantiles;
   } else if (recipe.outputs == 0) {
     capabilities.classes = outputs;
-    fits = outputs >= 2 && outputs <= kMaxClasses;
+    fits = network.head() == HeadKind::class_logits && outputs >= 2;
   }
   require(fits && network.name() == recipe.architecture, "its sizes do not fit its recipe");
   return recipe;
@@ -152,19 +152,20 @@ void Context::map_labels(const View& view, const Sample& sample,
 Context::Context(std::shared_ptr<const Model> model, RecordReader& record, size_t slots,
                  size_t width)
     : model_(std::move(model)), recipe_(recipe_of(*model_)), width_(width) {
+  const size_t classes = recipe_.capabilities.classes;
   for (auto left = record.value<uint64_t>(); left > 0; --left) {
     FittedView view{Member::read_all(record), record.array<uint32_t>(), record.array<float>(),
                     record.array<uint32_t>(), nullptr};
     const size_t scores = view.places.size();
     require(recipe_.capabilities.is_regression ? scores == regression_width()
-                                               : scores > 0 && scores <= kMaxClasses,
+                                               : scores > 0 && scores <= classes,
             "a view has the wrong number of scores");
     require(!view.members.empty() && view.offsets.size() == scores && all_below(view.slots, slots),
             "a view is wrong");
     for (const uint32_t place : view.places)
       require(place < width_ || place == kPooled, "a view's label map is wrong");
     for (const Member& member : view.members)
-      require(member.class_shift < kMaxClasses && member.alternate <= 1, "a member is wrong");
+      require(member.class_shift < classes && member.alternate <= 1, "a member is wrong");
     view.recipe = recipe_.read(record, {slots, scores, view.members, view.slots.size(), outputs_});
     const size_t inputs = model_->architecture->inputs(view.slots.size());
     require(!view.slots.empty() && (views_.empty() || inputs == shape_.inputs),
@@ -244,12 +245,13 @@ void Context::encode(Engine& engine, const Encoding& stored, const Workers& work
 
 // One row's mean scores. `inputs` and `outputs` point at its place among the first member's `rows`.
 void Context::average(const float* inputs, const float* outputs, size_t rows, float* out) const {
+  thread_local cpu::Buffer<float> memory;
   const bool by_probability = views_[0].recipe->averages_probabilities();
   std::fill_n(out, width_, 0.0f);
   for (const FittedView& view : views_) {
     const size_t count = view.places.size();
+    float* const scores = memory.reserve(count);
     for (const Member& member : view.members) {
-      float scores[Task::kMostScores];
       view.recipe->scores(member, inputs, outputs, scores);
       for (size_t i = 0; i < count; ++i) scores[i] += view.offsets[i];
       // Views of different classes are comparable only as log-probabilities.

@@ -28,7 +28,8 @@ std::vector<std::vector<uint32_t>> class_blocks(size_t classes, size_t most) {
 class RowDealer {
  public:
   RowDealer(const TrainingData& data, const std::vector<uint32_t>& label_map, size_t size,
-            Random& random) {
+            Random& random)
+      : decks_(label_map.empty() ? 1 : std::ranges::max(label_map) + 1), quotas_(decks_.size()) {
     for (uint32_t row = 0; row < data.table.rows; ++row)
       decks_[data.labels.empty() ? 0 : label_map[data.labels[row]]].push_back(row);
     if (size < data.table.rows)
@@ -39,7 +40,7 @@ class RowDealer {
     };
     for (size_t dealt = 0; dealt < size; ++dealt) {
       size_t emptiest = 0;
-      for (size_t g = 1; g < kMaxClasses; ++g)
+      for (size_t g = 1; g < decks_.size(); ++g)
         if (fullness(g) < fullness(emptiest)) emptiest = g;
       ++quotas_[emptiest];
     }
@@ -47,7 +48,7 @@ class RowDealer {
 
   std::vector<uint32_t> deal(size_t round) const {
     std::vector<uint32_t> rows;
-    for (size_t g = 0; g < kMaxClasses; ++g)
+    for (size_t g = 0; g < decks_.size(); ++g)
       for (size_t i = 0; i < quotas_[g]; ++i)
         rows.push_back(decks_[g][(round * quotas_[g] + i) % decks_[g].size()]);
     std::ranges::sort(rows);
@@ -55,8 +56,8 @@ class RowDealer {
   }
 
  private:
-  std::vector<uint32_t> decks_[kMaxClasses];
-  size_t quotas_[kMaxClasses] = {};
+  std::vector<std::vector<uint32_t>> decks_;  // by label
+  std::vector<size_t> quotas_;
 };
 
 // Pairs of shifts are drawn without replacement. Each gives a plain member and an alternate one.
@@ -102,8 +103,8 @@ std::vector<View> plan_views(const Recipe& recipe, const TrainingData& data, con
   if (usable.empty()) return {};
   const auto blocks = class_blocks(data.classes, recipe.capabilities.classes);
   const size_t members = options.members ? options.members : recipe.usual_members;
-  const size_t rows =
-      std::min({data.table.rows, recipe.max_rows, std::max(options.rows, kMaxClasses)});
+  const size_t rows = std::min(
+      {data.table.rows, recipe.max_rows, std::max(options.rows, recipe.capabilities.classes)});
   const size_t rounds_to_cover =
       std::max(divide_up(data.table.rows, rows), divide_up(usable.size(), recipe.max_columns));
   const size_t rounds = std::min(rounds_to_cover, divide_up(members, blocks.size()));

@@ -15,7 +15,7 @@ namespace pfnrt {
 
 #if defined(__linux__)
 
-// No norm and no table of labels is this large, and engines pack every other weight.
+// No norm is this large, and engines pack or copy every other weight.
 constexpr size_t kLargeMatrix = 1 << 20;
 
 IdleMatrices::IdleMatrices(const Sections& weights, uint64_t hash,

@@ -1,6 +1,5 @@
 #include "engine/model.h"
 
-#include "engine/layers.h"
 #include "io/checksums.h"
 
 namespace pfnrt {
@@ -71,7 +70,7 @@ std::shared_ptr<const Model> Model::load(const std::filesystem::path& folder) {
 
 std::unique_ptr<Engine> native_engine(std::shared_ptr<const Model> model,
                                       std::string_view precision) {
-  return model->architecture->native_engine(model, precision_named(precision));
+  return model->architecture->native_engine(model, native::precision_named(precision));
 }
 
 }  // namespace pfnrt

@@ -10,8 +10,6 @@
 namespace pfnrt {
 namespace {
 
-static_assert(kClassLimit <= Task::kMostScores);
-
 constexpr size_t kChunkCells = 1 << 20;  // 8 MB of features
 constexpr size_t kChunkRows = 1 << 14;
 // Rows are read and scored in blocks that stay in cache. Fewer than a grain are not worth a thread.
@@ -20,7 +18,7 @@ constexpr size_t kBlockGrain = 4 * cpu::kRowGrain, kBlockRows = 8 * kBlockGrain;
 // One chunk's intermediate results.
 struct Workspace {
   cpu::Buffer<double> features;
-  cpu::Buffer<float> part_scores, network_scores;
+  cpu::Buffer<float> part_scores, network_scores, row_scores;
 };
 thread_local Workspace workspace;
 
@@ -133,7 +131,7 @@ void Predictor::run(const Input& input, const Answer& answer, const Answered& an
         fit.part->score(table.slice(first, count), of_part + first * outputs, Workers::serial());
     };
     const auto finish = [&](size_t first, size_t count) {
-      float scores[Task::kMostScores];
+      float* const scores = workspace.row_scores.reserve(width);  // of the thread that runs this
       for (size_t i = first; i < first + count; ++i) {
         fit.mix.apply(fit.context ? of_network + i * width : nullptr,
                       fit.part && !hints ? of_part + i * width : nullptr, scores);

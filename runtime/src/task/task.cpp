@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "size_limits.h"
 #include "task/even_quantiles.h"
 
 namespace pfnrt {
@@ -38,7 +39,7 @@ void Task::validate() const {
   require(is_regression() ? classes.empty() : classes.size() >= 2, "its classes are wrong");
   require(std::isfinite(centre) && std::isfinite(scale) && scale >= 0 && lowest <= highest,
           "its target's scale is wrong");
-  require(even_quantiles < kMostScores, "it has too many quantiles");
+  require(even_quantiles <= kNetworkSizeLimit, "it has too many quantiles");
   for (const double value : {mean_unit, quantile_unit})
     require(std::isfinite(value) && value >= 0, "its target's units are wrong");
   require(!random_walk || (is_regression() && width() == 1 + kLevels.size() && !even_quantiles &&

@@ -20,8 +20,6 @@ struct Task {
                                                      0.3,   0.4,   0.5,  0.6,   0.7,  0.8, 0.9,
                                                      0.95,  0.975, 0.99, 0.995, 0.999};
 
-  static constexpr size_t kMostScores = 2048;
-
   static Task read(RecordReader& record);
   void write(RecordWriter& record) const;
   void validate() const;

@@ -1,63 +1,54 @@
 #include "engine/column_row/column_stage.h"
 
-#include <cmath>
-
-namespace pfnrt::column_row {
+namespace pfnrt::native::column_row {
 namespace {
 
 constexpr size_t kSummarisedCells = 2 * kTileTokens;  // at a time; a whole number of panels
 
 struct ColumnMemory {
-  cpu::Buffer<float> inputs, tokens, queries, mixed, keys_and_values, summary;
+  cpu::Buffer<float> tokens, queries, mixed, keys_and_values, summary;
   cpu::Buffer<std::byte> cache;
 };
 thread_local ColumnMemory column_memory;
 
 }  // namespace
 
-ColumnStage::ColumnStage(const PackedNetwork& weights, ContextShape shape)
-    : weights_(weights),
-      sizes_(weights.network.sizes),
+ColumnStage::ColumnStage(const Layers& layers, ContextShape shape)
+    : layers_(layers),
+      sizes_(layers.sizes),
       shape_(shape),
       cells_(sizes_.cells(shape.inputs - 1)),
       blocks_(sizes_.column_blocks),
       width_(sizes_.cell_width),
-      attention_(weights.packing.target, weights.packing.precision,
+      attention_(*layers.target, layers.precision,
                  {sizes_.column_heads, width_ / sizes_.column_heads, sizes_.inducing}) {
-  const float scale = cpu::kLog2e / std::sqrt(float(width_ / sizes_.column_heads));
-  for (size_t block = 0; block < blocks_; ++block) {
-    const PackedNetwork::Column& column = weights.column_blocks[block];
-    const ConstRows inducing{weights.network.column_blocks[block].inducing, width_};
-    float* const queries = inducing_queries_.emplace_back(sizes_.inducing * width_).data();
-    column.summarise.query.apply(column.summarise.norm1(inducing, sizes_.inducing), sizes_.inducing,
-                                 {queries, width_});
-    column.scaling.apply(queries, sizes_.inducing, column.scaling.scales(shape.rows, scale));
+  const size_t count = sizes_.inducing;
+  for (const auto& [inducing, block, second_half] : layers.column_blocks) {
+    float* const queries = inducing_queries_.emplace_back(count * width_).data();
+    block.query.apply(block.norm1({inducing, width_}, count), count, {queries, width_});
+    block.scaling->apply(queries, count, block.scaling->scales(shape.rows));
   }
 }
 
-// One of the values that a cell is made from.
-float ColumnStage::input(const float* rows, Tile tile, size_t token, size_t place) const {
-  const size_t columns = shape_.inputs - 1, cell = tile.cell(token);
-  const size_t column = sizes_.cyclic_groups ? (cell + (size_t(1) << place)) % columns
-                                             : cell * sizes_.group_size + place;
-  return column < columns ? rows[(tile.range.first + tile.row(token)) * shape_.inputs + column] : 0;
+// The first `tile.count` are set.
+std::array<Cell, kTileTokens> ColumnStage::cells_of(const float* rows, Tile tile) const {
+  std::array<Cell, kTileTokens> found;
+  for (size_t token = 0; token < tile.count; ++token)
+    found[token] = {rows + (tile.range.first + tile.row(token)) * shape_.inputs, tile.cell(token)};
+  return found;
 }
 
 void ColumnStage::start(const float* rows, Tile tile, bool has_labels, Rows tokens) const {
-  const Rows inputs = rows_in(column_memory.inputs, tile.count, sizes_.group_size);
-  for (size_t token = 0; token < tile.count; ++token)
-    for (size_t place = 0; place < sizes_.group_size; ++place)
-      inputs[token][place] = input(rows, tile, token, place);
-  weights_.embed.apply(inputs, tile.count, tokens);
-  for (size_t token = 0; has_labels && token < tile.count; ++token) {
-    const float label = rows[(tile.range.first + tile.row(token) + 1) * shape_.inputs - 1];
-    add_label(weights_.network.cell_label, sizes_.classes > 0, label, tokens[token]);
-  }
+  const auto found = cells_of(rows, tile);
+  const size_t columns = shape_.inputs - 1;
+  layers_.cell_encoder->embed({found.data(), tile.count}, columns, tokens);
+  for (size_t token = 0; has_labels && token < tile.count; ++token)
+    layers_.cell_label.add(found[token].row[columns], tokens[token]);
 }
 
 // From all the training rows' tokens in one column, to what its cells attend to.
 void ColumnStage::summarise(size_t block, ConstRows tokens, std::byte* cache) const {
-  const auto& [first_half, second_half, scaling] = weights_.column_blocks[block];
+  const auto& [inducing, first_half, second_half] = layers_.column_blocks[block];
   const size_t vectors = sizes_.inducing, heads = sizes_.column_heads;
   const Rows pairs =
       rows_in(column_memory.keys_and_values, std::max(kSummarisedCells, vectors), 2 * width_);
@@ -66,24 +57,23 @@ void ColumnStage::summarise(size_t block, ConstRows tokens, std::byte* cache) co
   std::vector states(vectors * heads, cpu::NarrowAttention::kNoKeys);
   for (size_t first = 0; first < shape_.rows; first += kSummarisedCells) {
     const size_t count = std::min(kSummarisedCells, shape_.rows - first);
-    const cpu::NarrowAttention attention(weights_.packing.target, cpu::Format::float32,
+    const cpu::NarrowAttention attention(*layers_.target, cpu::Format::float32,
                                          {heads, width_ / heads, count});
     std::byte* const packed = column_memory.cache.reserve(attention.cache_bytes());
-    first_half.key_value.apply(first_half.norm1(tokens.from(first), count), count, pairs);
+    first_half.keys_and_values(tokens.from(first), count, pairs);
     attention.pack(pairs, packed);
     attention.attend({inducing_queries_[block].data(), width_}, vectors, packed, mixed,
                      states.data());
   }
   const Rows summary = rows_in(column_memory.summary, vectors, width_);
-  for (size_t v = 0; v < vectors; ++v)
-    std::copy_n(weights_.network.column_blocks[block].inducing + v * width_, width_, summary[v]);
+  for (size_t v = 0; v < vectors; ++v) std::copy_n(inducing + v * width_, width_, summary[v]);
   first_half.finish(mixed, vectors, summary);
-  second_half.key_value.apply(second_half.norm1(summary, vectors), vectors, pairs);
+  second_half.keys_and_values(summary, vectors, pairs);
   attention_.pack(pairs, cache);
 }
 
 void ColumnStage::distribute(size_t block, Tile tile, const std::byte* context, Rows tokens) const {
-  const Block& weights = weights_.column_blocks[block].distribute;
+  const Block& weights = layers_.column_blocks[block].distribute;
   const Rows queries = rows_in(column_memory.queries, tile.count, width_);
   const Rows mixed = rows_in(column_memory.mixed, tile.count, width_);
   weights.query.apply(weights.norm1(tokens, tile.count), tile.count, queries);
@@ -100,18 +90,8 @@ void ColumnStage::distribute(size_t block, Tile tile, const std::byte* context, 
 }
 
 void ColumnStage::finish(const float* rows, Tile tile, Rows tokens, Cells out) const {
-  if (sizes_.affine) {
-    const Rows gains = rows_in(column_memory.queries, tile.count, width_);
-    const Rows offsets = rows_in(column_memory.mixed, tile.count, width_);
-    weights_.gain.apply(tokens, tile.count, gains);
-    weights_.offset.apply(tokens, tile.count, offsets);
-    Norm(weights_.network.gain_norm, weights_.packing.target).apply(gains, tile.count, gains);
-    Norm(weights_.network.offset_norm, weights_.packing.target).apply(offsets, tile.count, tokens);
-    for (size_t token = 0; token < tile.count; ++token) {
-      const float value = input(rows, tile, token, 0);
-      for (size_t c = 0; c < width_; ++c) tokens[token][c] += value * gains[token][c];
-    }
-  }
+  layers_.cell_encoder->finish({cells_of(rows, tile).data(), tile.count}, shape_.inputs - 1,
+                               tokens);
   for (size_t token = 0; token < tile.count; ++token)
     std::copy_n(tokens[token], width_, out.at(tile.row(token), tile.cell(token)));
 }
@@ -148,4 +128,4 @@ void ColumnStage::embed(const float* rows, Range range, bool has_labels, const s
                      });
 }
 
-}  // namespace pfnrt::column_row
+}  // namespace pfnrt::native::column_row

@@ -2,10 +2,12 @@
 // them. Its context is their keys and values, as members × cells × blocks caches.
 #pragma once
 
-#include "cpu/narrow_attention.h"
-#include "engine/column_row/packed.h"
+#include <array>
 
-namespace pfnrt::column_row {
+#include "cpu/narrow_attention.h"
+#include "engine/column_row/network.h"
+
+namespace pfnrt::native::column_row {
 
 // Tokens of several rows: cell j of row r is at rows[r * row_step + j].
 struct Cells {
@@ -17,7 +19,7 @@ struct Cells {
 
 class ColumnStage {
  public:
-  ColumnStage(const PackedNetwork& weights, ContextShape shape);
+  ColumnStage(const Layers& layers, ContextShape shape);
 
   size_t cells() const { return cells_; }  // of a row
   size_t context_bytes() const {
@@ -46,13 +48,13 @@ class ColumnStage {
   size_t cache_offset(size_t member, size_t cell, size_t block) const {
     return ((member * cells_ + cell) * blocks_ + block) * attention_.cache_bytes();
   }
-  float input(const float* rows, Tile tile, size_t token, size_t place) const;
+  std::array<Cell, kTileTokens> cells_of(const float* rows, Tile tile) const;
   void start(const float* rows, Tile tile, bool has_labels, Rows tokens) const;
   void summarise(size_t block, ConstRows tokens, std::byte* cache) const;
   void distribute(size_t block, Tile tile, const std::byte* context, Rows tokens) const;
   void finish(const float* rows, Tile tile, Rows tokens, Cells out) const;
 
-  const PackedNetwork& weights_;
+  const Layers& layers_;
   const Sizes& sizes_;
   const ContextShape shape_;
   const size_t cells_, blocks_, width_;
@@ -60,4 +62,4 @@ class ColumnStage {
   std::vector<std::vector<float>> inducing_queries_;  // by block; they depend on the rows' count
 };
 
-}  // namespace pfnrt::column_row
+}  // namespace pfnrt::native::column_row

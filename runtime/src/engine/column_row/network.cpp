@@ -1,112 +1,70 @@
 #include "engine/column_row/network.h"
 
-namespace pfnrt::column_row {
+#include "size_limits.h"
+
+namespace pfnrt::native::column_row {
 namespace {
 
-constexpr size_t kScalingWidth = 64;
-constexpr size_t kLargestSize = 1 << 14;  // so that no product of sizes overflows
-constexpr size_t kLargestGroup = 32;      // a cyclic group's last column is 2^(size - 1) away
+constexpr size_t kLargestGroup = 32;  // a cyclic group's last column is 2^(size - 1) away
 
-// In their stored order.
-constexpr std::pair<const char*, size_t Sizes::*> kStoredSizes[] = {
-    {"cell_width", &Sizes::cell_width},
-    {"column_blocks", &Sizes::column_blocks},
-    {"column_heads", &Sizes::column_heads},
-    {"inducing", &Sizes::inducing},
-    {"row_blocks", &Sizes::row_blocks},
-    {"row_heads", &Sizes::row_heads},
-    {"summaries", &Sizes::summaries},
-    {"table_blocks", &Sizes::table_blocks},
-    {"table_heads", &Sizes::table_heads},
-    {"hidden_factor", &Sizes::hidden_factor},
-    {"classes", &Sizes::classes},
-    {"outputs", &Sizes::outputs},
-    {"group_size", &Sizes::group_size},
-    {"cyclic_groups", &Sizes::cyclic_groups},
-    {"affine", &Sizes::affine},
-    {"column_gate", &Sizes::column_gate},
-    {"table_gate", &Sizes::table_gate}};
-
-Sizes read_sizes(RecordReader record) {
-  Sizes s;
-  for (const auto& [name, size] : kStoredSizes) {
-    s.*size = record.value<uint32_t>();
-    require(s.*size <= kLargestSize, "its sizes make no network");
-  }
-  const size_t smallest = std::min({s.cell_width, s.column_blocks, s.column_heads, s.inducing,
-                                    s.row_blocks, s.row_heads, s.summaries, s.table_blocks,
-                                    s.table_heads, s.hidden_factor, s.outputs, s.group_size});
-  require(smallest > 0 && s.cell_width % s.column_heads == 0 &&
-              s.cell_width % (2 * s.row_heads) == 0 && s.width() % s.table_heads == 0 &&
-              s.width() <= kLargestSize && s.group_size <= (s.affine ? 1 : kLargestGroup),
-          "its sizes make no network");
-  return s;
+BlockForm cell_form(const Sizes& s, size_t heads) {
+  return {.width = s.cell_width,
+          .heads = heads,
+          .hidden = s.hidden_factor * s.cell_width,
+          .base_two = true};
 }
 
 }  // namespace
 
-Network::Network(const Sections& weights)
-    : sizes(read_sizes(RecordReader(weights.at("sizes").view()))) {
-  const auto layer = [&](const std::string& name, size_t from, size_t to) {
-    return Layer::find(weights, name, from, to);
-  };
-  const auto block = [&](const std::string& name, size_t w) -> BlockWeights {
-    const size_t hidden = sizes.hidden_factor * w;
-    return {layer(name + "norm1", 1, w),       layer(name + "query", w, w),
-            layer(name + "key", w, w),         layer(name + "value", w, w),
-            layer(name + "output", w, w),      layer(name + "norm2", 1, w),
-            layer(name + "expand", w, hidden), layer(name + "contract", hidden, w)};
-  };
-  const auto scaling = [&](const std::string& name, size_t w, size_t heads, bool has_gate) {
-    ScalingWeights found{layer(name + "length_in", 1, kScalingWidth),
-                         layer(name + "length_out", kScalingWidth, w)};
-    if (has_gate) {
-      found.gate_in = layer(name + "gate_in", w / heads, kScalingWidth);
-      found.gate_out = layer(name + "gate_out", kScalingWidth, w / heads);
-    }
-    return found;
-  };
-  const size_t cell = sizes.cell_width, row = sizes.width();
-  const size_t labels = std::max<size_t>(sizes.classes, 1);
-
-  embed = layer("cells.embed", sizes.group_size, cell);
-  cell_label = layer("cells.label", labels, cell);
-  for (size_t i = 0; i < sizes.column_blocks; ++i) {
-    const std::string name = "columns." + std::to_string(i) + ".";
-    column_blocks.push_back(
-        {find_tensor(weights, name + "inducing", sizes.inducing * cell),
-         block(name + "summarise.", cell),
-         scaling(name + "summarise.", cell, sizes.column_heads, sizes.column_gate),
-         block(name + "distribute.", cell)});
+Layers::Layers(const Weights& weights, const Sizes& s)
+    : sizes(s),
+      target(weights.target),
+      precision(weights.precision),
+      cell_encoder(linear_cell_encoder(weights / "cells", {s.group_size, s.cyclic_groups != 0},
+                                       s.cell_width, s.affine)),
+      cell_label(weights / "cells.label", s.classes, s.cell_width),
+      summaries(weights.tensor("rows.summaries", s.width())),
+      frequencies(weights.tensor("rows.frequencies", s.cell_width / s.row_heads / 2)),
+      row_norm(weights / "rows.norm", s.cell_width),
+      row_label(weights / "table.label", s.classes, s.width()),
+      table_norm(weights / "table.norm", s.width()),
+      head(feed_forward_head(weights, s.width(), 2 * s.width(), s.outputs)) {
+  BlockForm summarise = cell_form(s, s.column_heads), across = cell_form(s, s.row_heads);
+  summarise.scaled = true;
+  summarise.gated = s.column_gate;
+  across.rotary = true;
+  for (size_t i = 0; i < s.column_blocks; ++i) {
+    const Weights block = weights / "columns" / i;
+    column_blocks.push_back({block.tensor("inducing", s.inducing * s.cell_width),
+                             Block(block / "summarise", summarise),
+                             Block(block / "distribute", cell_form(s, s.column_heads))});
   }
-  if (sizes.affine) {
-    gain = layer("cells.gain", cell, cell);
-    gain_norm = layer("cells.gain_norm", 1, cell);
-    offset = layer("cells.offset", cell, cell);
-    offset_norm = layer("cells.offset_norm", 1, cell);
-  }
-
-  summaries = find_tensor(weights, "rows.summaries", row);
-  frequencies = find_tensor(weights, "rows.frequencies", cell / sizes.row_heads / 2);
-  for (size_t i = 0; i < sizes.row_blocks; ++i)
-    row_blocks.push_back(block("rows." + std::to_string(i) + ".", cell));
-  row_norm = layer("rows.norm", 1, cell);
-
-  row_label = layer("table.label", labels, row);
-  for (size_t i = 0; i < sizes.table_blocks; ++i) {
-    const std::string name = "table." + std::to_string(i) + ".";
-    table_blocks.push_back(
-        {block(name, row), scaling(name, row, sizes.table_heads, sizes.table_gate)});
-  }
-  table_norm = layer("table.norm", 1, row);
-  head = layer("head", row, 2 * row);
-  readout = layer("readout", 2 * row, sizes.outputs);
+  row_blocks = read_blocks(weights / "rows", s.row_blocks, across);
+  const BlockForm over_rows{.width = s.width(),
+                            .heads = s.table_heads,
+                            .hidden = s.hidden_factor * s.width(),
+                            .scaled = true,
+                            .gated = s.table_gate != 0};
+  table_blocks = read_blocks(weights / "table", s.table_blocks, over_rows);
 }
 
-std::map<std::string, size_t> Network::named_sizes() const {
-  std::map<std::string, size_t> named = {{"width", sizes.width()}, {"layers", sizes.table_blocks}};
-  for (const auto& [name, size] : kStoredSizes) named[name] = sizes.*size;
-  return named;
+Network::Network(const Sections& weights) {
+  RecordReader record(weights.at("sizes").view());
+  const auto next = [&](const char* size_name) { return read_size(record, size_name); };
+  const auto or_zero = [&](const char* size_name) { return read_size(record, size_name, 0); };
+  sizes = {next("cell_width"),     next("column_blocks"),    next("column_heads"),
+           next("inducing"),       next("row_blocks"),       next("row_heads"),
+           next("summaries"),      next("table_blocks"),     next("table_heads"),
+           next("hidden_factor"),  or_zero("classes"),       next("outputs"),
+           next("group_size"),     or_zero("cyclic_groups"), or_zero("affine"),
+           or_zero("column_gate"), or_zero("table_gate")};
+  const Sizes& s = sizes;
+  require(s.cell_width % s.column_heads == 0 && s.cell_width % (2 * s.row_heads) == 0 &&
+              s.width() % s.table_heads == 0 && s.width() <= kNetworkSizeLimit &&
+              s.group_size <= (s.affine ? 1 : kLargestGroup),
+          "its sizes make no network");
+  named_sizes_.insert({{"width", s.width()}, {"layers", s.table_blocks}});
+  const Layers checked(Weights{weights}, sizes);
 }
 
 double Network::context_values(ContextShape shape) const {
@@ -127,4 +85,4 @@ double Network::products(ContextShape shape) const {
   return double(shape.members) * (double(cells) * of_a_cell + of_the_row);
 }
 
-}  // namespace pfnrt::column_row
+}  // namespace pfnrt::native::column_row

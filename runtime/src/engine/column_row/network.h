@@ -3,9 +3,11 @@
 #pragma once
 
 #include "engine/architecture.h"
-#include "engine/layers.h"
+#include "engine/blocks/block.h"
+#include "engine/encoders/cell_encoder.h"
+#include "engine/encoders/label_encoder.h"
 
-namespace pfnrt::column_row {
+namespace pfnrt::native::column_row {
 
 constexpr std::string_view kName = "column_row";
 
@@ -23,55 +25,47 @@ struct Sizes {
   }
 };
 
-struct BlockWeights {
-  Layer norm1, query, key, value, output, norm2, expand, contract;
-};
-
-// Attention over the n training rows scales each query channel by length(log n), and where it has a
-// gate, by 1 + tanh(gate(the head's query)). Each is two maps with a GELU between them.
-struct ScalingWeights {
-  Layer length_in, length_out, gate_in = {}, gate_out = {};
-};
-
-struct ColumnWeights {
+struct ColumnBlock {
   const float* inducing;  // inducing × cell_width
-  BlockWeights summarise;
-  ScalingWeights scaling;
-  BlockWeights distribute;
+  Block summarise, distribute;
 };
 
-struct TableWeights {
-  BlockWeights block;
-  ScalingWeights scaling;
+struct Layers {
+  Layers(const Weights& weights, const Sizes& s);
+
+  Sizes sizes;
+  const cpu::Target* target;
+  cpu::Format precision;
+
+  std::unique_ptr<CellEncoder> cell_encoder;
+  LabelEncoder cell_label;
+  std::vector<ColumnBlock> column_blocks;
+
+  const float* summaries;    // summaries × cell_width
+  const float* frequencies;  // one for each pair of a head's channels
+  std::vector<Block> row_blocks;
+  Norm row_norm;
+
+  LabelEncoder row_label;
+  std::vector<Block> table_blocks;
+  Norm table_norm;
+  FeedForward head;
 };
 
 struct Network : Architecture {
   explicit Network(const Sections& weights);
 
   std::string_view name() const override { return kName; }
-  std::map<std::string, size_t> named_sizes() const override;
+  HeadKind head() const override {
+    return sizes.classes ? HeadKind::class_logits : HeadKind::even_quantiles;
+  }
   size_t inputs(size_t columns) const override { return columns + 1; }
-  size_t outputs() const override { return sizes.outputs; }
-  size_t width() const override { return sizes.width(); }
   double context_values(ContextShape shape) const override;
   double products(ContextShape shape) const override;
   std::unique_ptr<Engine> native_engine(std::shared_ptr<const Model> model,
                                         cpu::Format precision) const override;
 
   Sizes sizes;
-
-  Layer embed, cell_label;
-  std::vector<ColumnWeights> column_blocks;
-  Layer gain, gain_norm, offset, offset_norm;  // if affine
-
-  const float* summaries;    // summaries × cell_width
-  const float* frequencies;  // one for each pair of a head's channels
-  std::vector<BlockWeights> row_blocks;
-  Layer row_norm;
-
-  Layer row_label;
-  std::vector<TableWeights> table_blocks;
-  Layer table_norm, head, readout;
 };
 
-}  // namespace pfnrt::column_row
+}  // namespace pfnrt::native::column_row

@@ -2,7 +2,7 @@
 
 #include <cmath>
 
-namespace pfnrt::column_row {
+namespace pfnrt::native::column_row {
 namespace {
 
 struct RowMemory {
@@ -13,18 +13,17 @@ thread_local RowMemory row_memory;
 
 }  // namespace
 
-RowStage::RowStage(const PackedNetwork& weights, size_t cells)
-    : weights_(weights),
-      width_(weights.network.sizes.cell_width),
-      summaries_(weights.network.sizes.summaries),
+RowStage::RowStage(const Layers& layers, size_t cells)
+    : layers_(layers),
+      width_(layers.sizes.cell_width),
+      summaries_(layers.sizes.summaries),
       tokens_(summaries_ + cells),
-      attention_(
-          weights.packing.target, cpu::Format::float32,
-          {weights.network.sizes.row_heads, width_ / weights.network.sizes.row_heads, tokens_}) {
-  const size_t head_size = width_ / weights.network.sizes.row_heads;
+      attention_(*layers.target, cpu::Format::float32,
+                 {layers.sizes.row_heads, width_ / layers.sizes.row_heads, tokens_}) {
+  const size_t head_size = width_ / layers.sizes.row_heads;
   for (size_t position = 0; position < tokens_; ++position) {
     for (size_t c = 0; c < width_; ++c) {
-      const float angle = float(position) * weights.network.frequencies[c % head_size / 2];
+      const float angle = float(position) * layers.frequencies[c % head_size / 2];
       cosines_.push_back(std::cos(angle));
       sines_.push_back(c % 2 ? std::sin(angle) : -std::sin(angle));
     }
@@ -44,8 +43,8 @@ void RowStage::run_block(const Block& block, ConstRows tokens, size_t rows, Rows
 
   const auto rotate = [&](Rows of_row, size_t count) {
     for (size_t at = 0; at < count; ++at)
-      weights_.packing.target.rotate_pairs(of_row[at], width_, &cosines_[at * width_],
-                                           &sines_[at * width_]);
+      layers_.target->rotate_pairs(of_row[at], width_, &cosines_[at * width_],
+                                   &sines_[at * width_]);
   };
   for (size_t row = 0; row < rows; ++row) {
     rotate(pairs.from(row * tokens_), tokens_);
@@ -57,7 +56,6 @@ void RowStage::run_block(const Block& block, ConstRows tokens, size_t rows, Rows
 }
 
 void RowStage::summarise(Rows tokens, size_t rows, Rows vectors, const Workers& workers) const {
-  const Network& network = weights_.network;
   workers.for_ranges(
       rows, 1, cpu::divide_up(kTileTokens, tokens_), [&](size_t first, size_t count) {
         const Rows part = tokens.from(first * tokens_);
@@ -65,18 +63,18 @@ void RowStage::summarise(Rows tokens, size_t rows, Rows vectors, const Workers& 
           return part[i / summaries_ * tokens_ + i % summaries_];
         };
         for (size_t i = 0; i < count * summaries_; ++i)
-          std::copy_n(network.summaries + i % summaries_ * width_, width_, summary(i));
-        for (size_t b = 0; b + 1 < weights_.row_blocks.size(); ++b)
-          run_block(weights_.row_blocks[b], part, count, part, tokens_);
+          std::copy_n(layers_.summaries + i % summaries_ * width_, width_, summary(i));
+        for (size_t b = 0; b + 1 < layers_.row_blocks.size(); ++b)
+          run_block(layers_.row_blocks[b], part, count, part, tokens_);
 
         // Nothing reads the cells after the last block, so only the summaries go through it.
         const Rows last = rows_in(row_memory.summaries, count * summaries_, width_);
         for (size_t i = 0; i < count * summaries_; ++i) std::copy_n(summary(i), width_, last[i]);
-        run_block(weights_.row_blocks.back(), part, count, last, summaries_);
-        const Norm norm(network.row_norm, weights_.packing.target);
+        run_block(layers_.row_blocks.back(), part, count, last, summaries_);
         for (size_t row = 0; row < count; ++row)
-          norm.apply(last.from(row * summaries_), summaries_, {vectors[first + row], width_});
+          layers_.row_norm.apply(last.from(row * summaries_), summaries_,
+                                 {vectors[first + row], width_});
       });
 }
 
-}  // namespace pfnrt::column_row
+}  // namespace pfnrt::native::column_row

@@ -3,13 +3,13 @@
 #pragma once
 
 #include "cpu/narrow_attention.h"
-#include "engine/column_row/packed.h"
+#include "engine/column_row/network.h"
 
-namespace pfnrt::column_row {
+namespace pfnrt::native::column_row {
 
 class RowStage {
  public:
-  RowStage(const PackedNetwork& weights, size_t cells);
+  RowStage(const Layers& layers, size_t cells);
 
   size_t tokens() const { return tokens_; }  // of a row: its summaries, and then its cells
 
@@ -22,10 +22,10 @@ class RowStage {
   void run_block(const Block& block, ConstRows tokens, size_t rows, Rows askers,
                  size_t asking) const;
 
-  const PackedNetwork& weights_;
+  const Layers& layers_;
   const size_t width_, summaries_, tokens_;
   const cpu::NarrowAttention attention_;
   std::vector<float> cosines_, sines_;  // tokens × width
 };
 
-}  // namespace pfnrt::column_row
+}  // namespace pfnrt::native::column_row

@@ -2,9 +2,8 @@
 #pragma once
 
 #include "engine/architecture.h"
-#include "engine/layers.h"
 
-namespace pfnrt::row_attention {
+namespace pfnrt::native::row_attention {
 
 constexpr std::string_view kName = "row_attention";
 
@@ -12,18 +11,12 @@ struct Sizes {
   size_t inputs, width, layers, heads, hidden, outputs;
 };
 
-struct BlockWeights {
-  Layer query, key, value, output, norm1, expand, contract, norm2;
-};
-
 struct Network : Architecture {
   explicit Network(const Sections& weights);
 
   std::string_view name() const override { return kName; }
-  std::map<std::string, size_t> named_sizes() const override;
+  HeadKind head() const override { return HeadKind::set_by_recipe; }
   size_t inputs(size_t) const override { return sizes.inputs; }
-  size_t outputs() const override { return sizes.outputs; }
-  size_t width() const override { return sizes.width; }
   double context_values(ContextShape shape) const override {
     return 2.0 * double(shape.members * shape.rows) * double(sizes.layers * sizes.width);
   }
@@ -35,8 +28,6 @@ struct Network : Architecture {
                                         cpu::Format precision) const override;
 
   Sizes sizes;
-  Layer embed, head, readout;
-  std::vector<BlockWeights> blocks;
 };
 
-}  // namespace pfnrt::row_attention
+}  // namespace pfnrt::native::row_attention

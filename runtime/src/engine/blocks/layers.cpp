@@ -1,0 +1,62 @@
+#include "engine/blocks/layers.h"
+
+namespace pfnrt::native {
+
+Linear::Linear(const Weights& map, size_t inputs, size_t outputs) {
+  const ConstRows weight{map.tensor("weight", inputs * outputs), outputs};
+  const float* const bias = map.tensor("bias", outputs);
+  if (!map.target) return;
+  weight_ = {*map.target, map.precision, cpu::as_is(weight, inputs, outputs)};
+  bias_.assign(bias, bias + outputs);
+}
+
+Linear::Linear(std::initializer_list<Weights> maps, size_t width, float scale,
+               size_t rotary_heads) {
+  const Weights& first = *maps.begin();
+  const size_t outputs = maps.size() * width;
+  std::vector<float> joined(first.target ? (width + 1) * outputs : 0);  // the last row is the bias
+  for (const Weights& map : maps) {
+    const float* const weight = map.tensor("weight", width * width);
+    const float* const bias = map.tensor("bias", width);
+    const size_t size = rotary_heads && &map == &first ? width / rotary_heads : 0;
+    for (size_t row = 0; first.target && row <= width; ++row) {
+      const float* const from = row < width ? weight + row * width : bias;
+      float* const to = &joined[row * outputs + size_t(&map - &first) * width];
+      for (size_t c = 0; c < width; ++c)
+        to[c] = scale * from[size ? c / size * size + c % size / 2 + c % 2 * size / 2 : c];
+    }
+  }
+  if (!first.target) return;
+  weight_ = {*first.target, first.precision, cpu::as_is({joined.data(), outputs}, width, outputs)};
+  bias_.assign(joined.end() - ptrdiff_t(outputs), joined.end());
+}
+
+void Linear::apply(ConstRows rows, size_t count, Rows out, Finish finish,
+                   const Workers& workers) const {
+  if (workers.threads() == 1 || weight_.bytes() < kSharedBytes / 2)
+    return weight_.multiply(rows, count, out, finish, bias_.data());
+  workers.for_ranges(weight_.columns, 2 * cpu::kColumnGrain, 1024, [&](size_t first, size_t size) {
+    weight_.slice(first, size).multiply(rows, count, out.from(0, first), finish, &bias_[first]);
+  });
+}
+
+void Norm::apply(ConstRows tokens, size_t count, Rows out) const {
+  for (size_t r = 0; r < count; ++r) target_->layer_norm(tokens[r], width_, gain_, bias_, out[r]);
+}
+
+Rows Norm::operator()(ConstRows tokens, size_t count) const {
+  thread_local cpu::Buffer<float> memory;
+  const Rows out = rows_in(memory, count, width_);
+  apply(tokens, count, out);
+  return out;
+}
+
+void FeedForward::apply(ConstRows rows, size_t count, Rows out, Finish finish,
+                        const Workers& workers) const {
+  thread_local cpu::Buffer<float> memory;
+  const Rows hidden = rows_in(memory, count, first.outputs());
+  first.apply(rows, count, hidden, Finish::gelu, workers);
+  second.apply(hidden, count, out, finish, workers);
+}
+
+}  // namespace pfnrt::native
