@@ -10,7 +10,7 @@ import dask.dataframe as dd
 import numpy as np
 import pandas as pd
 import pytest
-from distributed import Client, LocalCluster, WorkerPlugin
+from distributed import Client, LocalCluster, SchedulerPlugin, WorkerPlugin
 
 from pfnrt import TabPFNClassifier, TabPFNRegressor, predict_dask
 from pfnrt.files import scoring
@@ -47,6 +47,17 @@ class Saboteur(WorkerPlugin):
             except FileExistsError:
                 return
             os.kill(os.getpid(), signal.SIGKILL)
+
+
+class Interrupter(SchedulerPlugin):
+    """Sends news to all clients just as the next one is being greeted."""
+
+    has_interrupted = False
+
+    def add_client(self, scheduler, client):
+        if not self.has_interrupted:
+            self.has_interrupted = True
+            scheduler.loop.add_callback(scheduler.report, {"op": "cancelled-keys", "keys": []})
 
 
 @pytest.fixture(scope="module")
@@ -145,6 +156,22 @@ def test_a_bad_scheduler_address_gets_one_message(run, folder, tmp_path, monkeyp
         port = ours.getsockname()[1]
         for address in (f"tcp://127.0.0.1:{port}", f"pigeon://127.0.0.1:{port}"):
             assert run("predict", saved, folder, "--scheduler", address).fails_with(address)
+
+
+def test_a_scheduler_that_times_out_is_named_with_the_cause(run, folder, tmp_path, monkeypatch):
+    def time_out(*_, **__):
+        raise TimeoutError  # as asyncio raises it, with no words
+
+    monkeypatch.setattr("distributed.Client", time_out)
+    TabPFNClassifier("compact", 1).fit(X[:100], y[:100]).save(saved := tmp_path / "a.pfn")
+    outcome = run("predict", saved, folder, "--scheduler", "busy")
+    assert outcome.fails_with("'busy': TimeoutError")
+
+
+def test_news_that_comes_with_the_greeting_does_not_stop_a_connection(client):
+    client.cluster.scheduler.add_plugin(Interrupter())
+    with scoring._connect(client.scheduler.address) as connected:
+        assert connected.status == "running"
 
 
 def test_mistakes_are_named(client, run, folder, tmp_path):

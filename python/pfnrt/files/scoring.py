@@ -27,7 +27,7 @@ from pfnrt.tables.frames import Frame
 from pfnrt.tables.schema import Schema
 from pfnrt.tables.unseen import Sighting
 
-CONNECT_SECONDS = 30  # Dask's own default: a busy scheduler can take many
+CONNECT_SECONDS = 10
 
 Answered = tuple[NDArray[Any], NDArray[Any]]  # a chunk's answers, and its reasons
 
@@ -177,21 +177,29 @@ def _score_on_worker(model: Shipment, path: Path, job: Job) -> _Scored:
         return _Scored(part.read_bytes(), sum(counted), predictor.unseen_log.sightings())
 
 
+def _connect(address: str, attempts: int = 3) -> Any:
+    from distributed import Client
+
+    try:
+        return Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+    except Exception as error:  # each kind of address fails in its own way
+        # Dask asserts that its greeting comes alone, but a busy scheduler may add other news to it.
+        if isinstance(error, AssertionError) and attempts > 1:
+            return _connect(address, attempts - 1)
+        cause = str(error) or type(error).__name__
+        raise OSError(f"No Dask scheduler answers at {address!r}: {cause}") from None
+
+
 def score_on_cluster(
     predictor: Predictor, paths: Sequence[Path], job: Job, address: str
 ) -> Iterator[tuple[bytes, int]]:
     """A task a file. Each part, with its rows, comes once and in order, however often it ran."""
     require_extra("dask", "--scheduler")
-    from distributed import Client, Future, KilledWorker
+    from distributed import Future, KilledWorker
 
     if any(str(path) == "-" for path in paths):
         raise ValueError("Workers cannot read standard input: name a file or folder that they see")
-    try:
-        client = Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
-    except Exception as error:  # each kind of address fails in its own way
-        cause = str(error) or f"{type(error).__name__} after {CONNECT_SECONDS} seconds"
-        raise OSError(f"No Dask scheduler answers at {address!r}: {cause}") from None
-    with client:
+    with _connect(address) as client:
         model = client.compute(Shipment.of(predictor).task())
         pending: deque[Future] = deque()
 
