@@ -179,8 +179,8 @@ def test_no_fold_splits_a_group_or_takes_a_whole_class(seed, classes, group_coun
     ("arguments", "message"),
     [
         ({"sample_weight": [1, 2]}, "120 rows.*sample_weight"),
-        ({"sample_weight": np.r_[np.ones(119), -1]}, "position 119"),
-        ({"sample_weight": np.r_[np.nan, np.ones(119)]}, "position 0"),
+        ({"sample_weight": np.r_[np.ones(119), -1]}, "row 119"),
+        ({"sample_weight": np.r_[np.nan, np.ones(119)]}, "row 0"),
         ({"sample_weight": np.zeros(120)}, "zero"),
         ({"groups": ["a"]}, "120 rows.*groups"),
     ],

@@ -26,7 +26,7 @@ def test_metrics_match_scikit_learn(classes):
 
 def test_calibration_error_is_the_gap_between_confidence_and_accuracy():
     sure = np.tile([0.95, 0.05], (4, 1))
-    assert metrics.calibration_error(np.array([0, 0, 0, 1]), sure) == pytest.approx(0.2)
+    assert metrics.measure(np.array([0, 0, 0, 1]), sure)["calibration"] == pytest.approx(0.2)
 
 
 def test_a_folder_is_scored_once_and_then_read_from_the_cache(run, tmp_path, monkeypatch):

@@ -2,6 +2,7 @@
 
 import numpy as np
 from numpy.typing import NDArray
+from sklearn.metrics import average_precision_score, mean_tweedie_deviance
 
 Floats = NDArray[np.float64]
 Labels = NDArray[np.int64]
@@ -13,12 +14,11 @@ SKEWED = 1.2  # amounts whose mean is so many times their median
 LEAST_PREDICTION = 1e-3  # of the targets' mean: a prediction of zero has no finite deviance
 
 
-def roc_auc(labels: Labels, probabilities: Floats, weights: Floats | None = None) -> float:
+def roc_auc(labels: Labels, probabilities: Floats, weights: Floats) -> float:
     """One-vs-one ROC AUC over the classes that occur in `labels`; NaN if there is only one.
 
-    scikit-learn's refuses a split whose test half lacks a class, which rare classes cause.
+    scikit-learn's takes no weights, and refuses a split whose test half lacks a class.
     """
-    weights = np.ones(len(labels)) if weights is None else weights
     present, codes = np.unique(labels, return_inverse=True)
     totals = np.bincount(codes, weights)
     areas: list[float] = []
@@ -36,15 +36,6 @@ def calibration_gap(stated: Floats, happened: NDArray[np.bool_], weights: Floats
     return float(np.abs(np.bincount(bins, weights * (stated - happened))).sum() / weights.sum())
 
 
-def calibration_error(
-    labels: Labels, probabilities: Floats, weights: Floats | None = None
-) -> float:
-    """That of each row's predicted class."""
-    weights = np.ones(len(labels)) if weights is None else weights
-    is_right = probabilities.argmax(axis=1) == labels
-    return calibration_gap(probabilities.max(axis=1), is_right, weights)
-
-
 def measure(
     labels: Labels, probabilities: Floats, weights: Floats | None = None
 ) -> dict[str, float]:
@@ -55,22 +46,13 @@ def measure(
         "auc": roc_auc(labels, probabilities, weights),
         "accuracy": float(np.average(is_right, weights=weights)),
         "log_loss": float(np.average(-np.log(of_truth), weights=weights)),
-        "calibration": calibration_error(labels, probabilities, weights),
+        "calibration": calibration_gap(probabilities.max(axis=1), is_right, weights),
     }
 
 
 def share(part: NDArray[np.bool_], among: NDArray[np.bool_], weights: Floats) -> float:
     """NaN among no rows."""
     return float(weights[part & among].sum() / weights[among].sum()) if among.any() else np.nan
-
-
-def precision_and_recall(
-    is_positive: NDArray[np.bool_], stated: Floats, weights: Floats
-) -> tuple[Floats, Floats]:
-    """At each distinct probability as the threshold, from the highest down."""
-    ranks = np.unique(-stated, return_inverse=True)[1]
-    caught = np.bincount(ranks, weights * is_positive).cumsum()
-    return caught / np.bincount(ranks, weights).cumsum(), caught / caught[-1]
 
 
 def measure_decisions(
@@ -89,8 +71,8 @@ def measure_decisions(
         "average_precision": np.nan,
     }
     if is_positive.any():
-        precision, recall = precision_and_recall(is_positive, stated, weights)
-        scores["average_precision"] = float(precision @ np.diff(recall, prepend=0))
+        area = average_precision_score(is_positive, stated, sample_weight=weights)
+        scores["average_precision"] = float(area)
     if probabilities.shape[1] == 2:
         scores["calibration"] = calibration_gap(stated, is_positive, weights)
     return scores
@@ -161,8 +143,6 @@ def deviance_powers(targets: Floats) -> dict[str, float]:
 
 def deviance(targets: Floats, predictions: Floats, weights: Floats, power: float) -> float:
     """The mean Tweedie deviance, which is Poisson's at a power of 1."""
-    from sklearn.metrics import mean_tweedie_deviance
-
     least = LEAST_PREDICTION * np.average(targets, weights=weights) or SMALLEST
     positive = np.where(predictions > 0, predictions, least)
     return float(mean_tweedie_deviance(targets, positive, sample_weight=weights, power=power))

@@ -9,7 +9,7 @@ from typer import Argument, echo
 
 import pfnrt
 from pfnrt import _runtime, engines
-from pfnrt.analysis.formatting import as_json
+from pfnrt.analysis.formatting import as_json, plain
 from pfnrt.cli import options as opt
 from pfnrt.models.finding import cache_folder, open_model
 from pfnrt.predictor.predictor import Predictor
@@ -66,42 +66,38 @@ def _model(fit: _runtime.Fit) -> str:
     return " and ".join(name for name, _ in pieces) or "a constant"
 
 
-def _printable(text: str) -> str:
-    return text if text.isprintable() else repr(text)
-
-
 def _decision(info: dict[str, Any]) -> str:
     if info["threshold"] is None:
         return "none: the likeliest class is predicted"
     return f"{info['threshold']:g}"
 
 
-def _of_file(predictor: Predictor) -> list[tuple[str, str]]:
+def _of_file(predictor: Predictor) -> list[tuple[str, Any]]:
     from pfnrt.compiler.student.fidelity import Fidelity
 
     info = predictor.info
     facts = [("task", info["task"])]
     if not predictor.is_regression:
-        facts.append(("classes", ", ".join(_printable(str(c)) for c in predictor.classes)))
-        facts += [("positive", _printable(str(info["positive"]))), ("threshold", _decision(info))]
+        facts.append(("classes", ", ".join(map(str, predictor.classes))))
+        facts += [("positive", info["positive"]), ("threshold", _decision(info))]
     for name, key in ORIGIN.items():
-        facts.append((name, "not recorded" if info[key] is None else _printable(str(info[key]))))
+        facts.append((name, "not recorded" if info[key] is None else info[key]))
     facts.append(("model", _model(predictor.stored)))
     if info["fidelity"]:
         lines = str(Fidelity(**info["fidelity"])).splitlines()
-        facts += [("" if i else "fidelity", _printable(line)) for i, line in enumerate(lines)]
+        facts += [("" if i else "fidelity", line) for i, line in enumerate(lines)]
     if info["monotone"]:
         ways = [
             f"{'rises' if way > 0 else 'falls'} with {j}" for j, way in info["monotone"].items()
         ]
-        facts.append(("monotone", _printable(", ".join(ways))))
+        facts.append(("monotone", ", ".join(ways)))
     facts.append(("drift", "can be watched" if info["has_summary"] else "the file has no summary"))
     if info["metadata"]:
         facts.append(("metadata", ""))
-        facts += [(f"  {_printable(k)}", _printable(str(v))) for k, v in info["metadata"].items()]
-    facts.append(("columns", str(len(predictor.columns))))
+        facts += [(f"  {key}", value) for key, value in info["metadata"].items()]
+    facts.append(("columns", len(predictor.columns)))
     readings = zip(predictor.columns, how_read(predictor.schema), strict=True)
-    return facts + [(f"  {_printable(name)}", _printable(reading)) for name, reading in readings]
+    return facts + [(f"  {name}", reading) for name, reading in readings]
 
 
 def info(
@@ -114,4 +110,4 @@ def info(
         echo(as_json(predictor.info if predictor else _of_installation()))
         return
     for name, fact in _of_file(predictor) if predictor else _of_installation().items():
-        echo(f"{name:<20} {fact}".rstrip())
+        echo(plain(f"{name:<20} {fact}").rstrip())

@@ -37,11 +37,6 @@ def read_texts(table: TableFile, column: str) -> NDArray[np.object_]:
     return texts_of(table.read([table.position(column)]).column(0))
 
 
-def read_numbers(table: TableFile, column: str) -> Floats:
-    """NaN for a gap."""
-    return numbers_of(table, table.read([table.position(column)]), 0)
-
-
 def read_sizes(table: TableFile, role: str, column: str | None) -> Floats | None:
     if column is None:
         return None
@@ -51,7 +46,7 @@ def read_sizes(table: TableFile, role: str, column: str | None) -> Floats | None
 def read_targets(table: TableFile, predictor: Predictor, target: str) -> Floats:
     """Each row's class code or number: NaN where it has none."""
     if predictor.is_regression:
-        return read_numbers(table, target)
+        return numbers_of(table, table.read([table.position(target)]), 0)
     texts = read_texts(table, target)
     distinct, places = np.unique(texts, return_inverse=True)
     found = [find_class(predictor.labels, text) for text in distinct.tolist()]

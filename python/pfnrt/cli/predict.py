@@ -15,6 +15,7 @@ from pfnrt.files.predictions import collected
 from pfnrt.files.writing import check_output_name
 from pfnrt.predictor import drift_reports
 from pfnrt.predictor.predictor import Predictor
+from pfnrt.support.parameters import quantile_levels
 from pfnrt.tables.unseen import check_policy
 
 
@@ -52,13 +53,11 @@ def fit(
 
 def _levels(quantiles: str) -> list[float]:
     try:
-        levels = [float(level) for level in quantiles.split(",")] if quantiles else []
+        levels = quantile_levels(map(float, quantiles.split(","))) if quantiles else []
     except ValueError:
-        levels = [0.0]
-    if not all(0 < level < 1 for level in levels):
         raise ValueError(
             f"--quantiles takes levels between 0 and 1, as in 0.05,0.95: not {quantiles}"
-        )
+        ) from None
     return list(dict.fromkeys(levels))
 
 

@@ -8,19 +8,14 @@ from numpy.typing import NDArray
 
 from pfnrt import _runtime
 from pfnrt.estimators.labels import encode_labels
-from pfnrt.support.parameters import plain_numbers
-from pfnrt.tables.frames import Frame, as_frame
+from pfnrt.support.parameters import row_sizes
+from pfnrt.tables.frames import Frame, as_frame, from_records
 from pfnrt.tables.sources import as_vector, from_numpy
 
 
 def training_frame(X: Any) -> Frame:
     if isinstance(X, list) and X and isinstance(X[0], Mapping):
-        records, names = X, list(dict.fromkeys(name for record in X for name in record))
-
-        def column(j: int) -> _runtime.Source:
-            return _runtime.Source.of_objects([r.get(names[j]) for r in records], names[j])
-
-        X = Frame((len(X), len(names)), column, names)
+        X = from_records(X, list(dict.fromkeys(name for record in X for name in record)))
     frame = as_frame(X)
     rows, width = frame.shape
     if rows == 0 or width == 0:
@@ -46,24 +41,17 @@ def labelled_frame(X: Any, y: Any) -> tuple[Frame, NDArray[Any], NDArray[np.intp
     return frame, classes, codes
 
 
-def _one_a_row(values: NDArray[Any], name: str, rows: int) -> NDArray[Any]:
-    if values.shape != (rows,):
-        raise ValueError(f"X has {rows} rows, but {name} has the shape {values.shape}")
-    return values
+def row_cells(name: str, values: Any, rows: int) -> _runtime.Source:
+    cells = as_vector(values)
+    if cells.shape != (rows,):
+        raise ValueError(f"X has {rows} rows, but {name} has the shape {cells.shape}")
+    return from_numpy(cells, name)
 
 
 def checked_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
     if sample_weight is None:
         return None
-    weights = plain_numbers("sample_weight", sample_weight)
-    weights = _one_a_row(
-        np.full(rows, weights) if weights.ndim == 0 else weights, "sample_weight", rows
-    )
-    if len(bad := np.flatnonzero(~np.isfinite(weights) | (weights < 0))):
-        raise ValueError(
-            f"sample_weight is {weights[bad[0]]} at position {bad[0]}: a weight must be a finite "
-            "number, and not negative"
-        )
+    weights = row_sizes("sample_weight", sample_weight, rows).copy()
     if not weights.any():
         raise ValueError("Every sample_weight is zero: at least one weight must be above zero")
     return weights
@@ -78,8 +66,7 @@ def group_codes(groups: Any, rows: int) -> NDArray[np.intp] | None:
     """A row with no group is a group of its own."""
     if groups is None:
         return None
-    values = as_vector(groups)
-    cells, codes = from_numpy(_one_a_row(values, "groups", rows), "groups").factorise()
+    cells, codes = row_cells("groups", groups, rows).factorise()
     alone = np.isin(codes, [code for code, cell in enumerate(cells) if cell in (None, "")])
     codes[alone] = len(cells) + np.arange(alone.sum())
     return np.unique(codes, return_inverse=True)[1]

@@ -14,11 +14,19 @@ from numpy.typing import NDArray
 from pfnrt import _runtime, engines
 from pfnrt.models.finding import link_name, model_homes
 from pfnrt.predictor import drift_reports
+from pfnrt.predictor.info import describe
 from pfnrt.predictor.notes import Notes, checked_metadata
 from pfnrt.support.parameters import quantile_levels, row_exposures, thread_limit
 from pfnrt.tables import matching
 from pfnrt.tables.cells import CellError
-from pfnrt.tables.frames import Frame, frame_to_predict, from_named_rows, is_mapping, is_named_row
+from pfnrt.tables.frames import (
+    Frame,
+    frame_to_predict,
+    from_named_rows,
+    from_records,
+    is_mapping,
+    is_named_row,
+)
 from pfnrt.tables.reading import read_features, sources_of
 from pfnrt.tables.schema import Schema
 from pfnrt.tables.unseen import UnseenLog
@@ -111,22 +119,8 @@ class Predictor:
     @property
     def info(self) -> dict[str, Any]:
         """What the fit is, ready for JSON. What an older file does not record is None."""
-        notes, summary = Notes.of(self.stored), self.stored.summary  # the caller gets its own
-        has_reasons = _runtime.Reasons.can_explain(self.stored)
-        unknown = dict.fromkeys(("target", "rows", "date", "version"))
-        return {
-            **(unknown | {"model": notes.parameters.get("model")} | notes.origin),
-            "task": "regression" if self.is_regression else "classification",
-            "classes": self.classes,
-            "columns": self.columns,
-            "positive": None if self.is_regression else self.classes[self.decision.positive],
-            "threshold": self.decision.threshold,
-            "has_summary": summary is not None,
-            "fidelity": notes.extra.get("fidelity"),
-            "monotone": notes.extra.get("monotone"),
-            "reasons_base": self._reasons.base if has_reasons else None,
-            "metadata": notes.metadata,
-        }
+        base = self._reasons.base if _runtime.Reasons.can_explain(self.stored) else None
+        return describe(self.stored, base)
 
     def drift(self, reset: bool = False) -> dict[str, drift_reports.Figures]:
         """How the rows served so far differ from the training rows.
@@ -229,7 +223,9 @@ class Predictor:
     def frame(self, X: Any) -> Frame:
         """X with the fit's columns, in their order. Those not in use hold gaps."""
         if (records := self._as_records(X)) is not None:
-            return self._frame_of(records)
+            for record in records:
+                self._check_record(record)
+            return from_records(records, self._names)
         frame = self._as_frame(X)
         return frame.arrange(self._names, self._places_in(frame))
 
@@ -309,16 +305,6 @@ class Predictor:
         if self._keys_are_text:
             return tuple(record if type(record) is dict else _as_dict(record) for record in X)
         return tuple({str(key): cell for key, cell in _as_dict(r).items()} for r in X)
-
-    def _frame_of(self, records: Records) -> Frame:
-        for record in records:
-            self._check_record(record)
-
-        def column(j: int) -> _runtime.Source:
-            name = self._names[j]
-            return _runtime.Source.of_objects([record.get(name) for record in records], name)
-
-        return Frame((len(records), len(self._names)), column)
 
     def _as_frame(self, X: Any) -> Frame:
         rows = [X] if is_named_row(X) else X

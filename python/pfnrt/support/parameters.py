@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
+from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -39,15 +40,18 @@ def plain_numbers(name: str, given: Any) -> NDArray[np.float64]:
         raise ValueError(f"{name} must hold numbers: {error}") from None
 
 
-def row_exposures(exposure: Any, rows: int) -> NDArray[np.float64]:
-    """One for each row, or one for all."""
-    values = plain_numbers("exposure", exposure)
+def row_sizes(name: str, sizes: Any, rows: int) -> NDArray[np.float64]:
+    """Weights or exposures: one for each row, or one for all."""
+    values = plain_numbers(name, sizes)
     if values.ndim and values.shape != (rows,):
-        raise ValueError(f"X has {rows} rows, but exposure has the shape {values.shape}")
+        raise ValueError(f"X has {rows} rows, but {name} has the shape {values.shape}")
     values = np.broadcast_to(values, rows)
     if len(bad := np.flatnonzero(~np.isfinite(values) | (values < 0))):
         raise ValueError(
-            f"exposure is {values[bad[0]]} in row {bad[0]} (counting from 0): it must be a finite "
+            f"{name} is {values[bad[0]]} in row {bad[0]} (counting from 0): it must be a finite "
             "number, and not negative"
         )
     return values
+
+
+row_exposures = partial(row_sizes, "exposure")

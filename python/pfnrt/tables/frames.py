@@ -12,7 +12,7 @@ from pfnrt import _runtime
 from pfnrt._runtime import Source
 from pfnrt.tables import named_rows, sources
 from pfnrt.tables.cells import Cell, CellError, counted_from_zero
-from pfnrt.tables.spelling import Notation, Spelling
+from pfnrt.tables.spelling import FILE_ADVICE, FRAME_ADVICE, Notation, Spelling
 
 # For each column whose own type is categorical: its levels if they have an order, or else None.
 Typed = Mapping[int, Sequence[Cell] | None]
@@ -62,9 +62,7 @@ class Frame:
 
     def refusal(self, error: CellError) -> ValueError:
         """The error, with the row as this table's owner would look for it."""
-        advice = "Convert the column to numbers or dates"
-        if self.spelling:
-            advice = "Say how it is spelled, with --decimal or --date-order"
+        advice = FILE_ADVICE if self.spelling else FRAME_ADVICE
         located = f"{error.cause} ({self.locate(error.row)})"
         return ValueError(f"{located}. {advice}" if error.has_another_spelling else located)
 
@@ -85,6 +83,13 @@ def from_named_rows(rows: Sequence[Any], fitted: Sequence[str] = ()) -> Frame:
     names: list[Any] | None = [*fields] if named_rows.go_by_name(fields, fitted) else None
     shape = (len(rows), len(fields))
     return Frame(shape, lambda j: Source.of_objects(columns[j], fields[j]), names)
+
+
+def from_records(records: Sequence[Mapping[Any, Any]], names: Sequence[Hashable]) -> Frame:
+    def column(j: int) -> Source:
+        return Source.of_objects([record.get(names[j]) for record in records], names[j])
+
+    return Frame((len(records), len(names)), column, [*names])
 
 
 def _from_array(X: Any) -> Frame:

@@ -117,7 +117,5 @@ class Schema:
         own = [len(c.categories) * (c.kind == Kind.CATEGORY) for c in self.columns]
         return np.array(own + [0] * len(self.derived))
 
-    levels = level_counts
-
     def __getstate__(self) -> dict[str, Any]:
         return {"columns": self.columns, "derived": self.derived, "only": self.only}

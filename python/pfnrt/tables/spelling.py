@@ -14,10 +14,8 @@ FIRST_ROWS = 200
 EITHER_MARK = (
     "?"  # the runtime then refuses a number with two readings, as an open order does a date
 )
-FLAGS = {
-    Kind.NUMBER: "--decimal . or --decimal ,",
-    Kind.DATE: "--date-order dmy or --date-order mdy",
-}
+FILE_ADVICE = "Say how it is spelled, with --decimal or --date-order"
+FRAME_ADVICE = "Convert the column to numbers or dates"
 Notation = tuple[str, int]  # a decimal mark and a date order, as the runtime takes them
 
 
@@ -145,16 +143,11 @@ class Spelling:
         self, decimal: str = "", date_order: str = "", presumed: str = ".", is_file: bool = False
     ) -> None:
         self.is_file = is_file
-        settings = {Kind.NUMBER: (decimal, presumed), Kind.DATE: (date_order, "")}
+        advice = FILE_ADVICE if is_file else FRAME_ADVICE
         self.styles = {
-            kind: Styles(kind, given, usual, self._advice(kind))
-            for kind, (given, usual) in settings.items()
+            Kind.NUMBER: Styles(Kind.NUMBER, decimal, presumed, advice),
+            Kind.DATE: Styles(Kind.DATE, date_order, "", advice),
         }
-
-    def _advice(self, kind: Kind) -> str:
-        if self.is_file:
-            return f"Say which with {FLAGS[kind]}"
-        return f"Convert the column to {kind.name.lower()}s"
 
     def notation(self, name: str, column: Column) -> Notation:
         """How to read a fit's `column`, which this table calls `name`."""

@@ -10,7 +10,13 @@ from pfnrt._runtime import Source
 from pfnrt.analysis.subjects import Floats, Indices, known_targets
 from pfnrt.estimators.labels import encode_labels
 from pfnrt.estimators.targets import checked_targets, rates_and_exposures
-from pfnrt.estimators.training import checked_weights, group_codes, training_frame
+from pfnrt.estimators.training import (
+    check_target_rows,
+    checked_weights,
+    group_codes,
+    row_cells,
+    training_frame,
+)
 from pfnrt.predictor.predictor import Predictor
 from pfnrt.tables import measures
 from pfnrt.tables.frames import Frame
@@ -18,7 +24,6 @@ from pfnrt.tables.inference import infer_schema
 from pfnrt.tables.matching import suggestion
 from pfnrt.tables.reading import training_features
 from pfnrt.tables.schema import Kind, Schema
-from pfnrt.tables.sources import from_numpy
 from pfnrt.tables.spelling import Spelling
 
 
@@ -69,10 +74,7 @@ def _read_times(frame: Frame, time: Any) -> Floats:
     if isinstance(time, str):
         name, source = time, frame.column(_position(frame, time, "times"))
     else:
-        cells = np.asarray(time, object if isinstance(time, list | tuple) else None)
-        if cells.shape != frame.shape[:1]:
-            raise ValueError(f"X has {frame.shape[0]} rows, but time has the shape {cells.shape}")
-        name, source = "time", from_numpy(cells, "time")
+        name, source = "time", row_cells("time", time, frame.shape[0])
     spelling = frame.spelling or Spelling()
     readings = measures.observe(name, source, spelling)
     measure = measures.settle(readings, spelling) if readings else None
@@ -117,11 +119,6 @@ def _group_cells(source: Source) -> NDArray[np.object_]:
     return np.fromiter(cells, object, len(cells))[places]
 
 
-def _read_targets(y: Any, is_regression: bool) -> tuple[NDArray[Any], NDArray[Any]]:
-    """The classes and each row's code; or no classes, and numbers."""
-    return (np.empty(0), checked_targets(y)) if is_regression else encode_labels(y)
-
-
 def _counted_rows(
     targets: NDArray[Any], sample_weight: Any, exposure: Any
 ) -> tuple[Indices, Floats | None, Floats | None]:
@@ -152,9 +149,8 @@ def read_dataset(
     """`groups` and `time` hold a value for each row, or name a column. Groups are no feature."""
     frame = training_frame(X)
     rows, width = frame.shape
-    classes, targets = _read_targets(y, is_regression)
-    if len(targets) != rows:
-        raise ValueError(f"X has {rows} rows, but y has {len(targets)} labels")
+    classes, targets = (np.empty(0), checked_targets(y)) if is_regression else encode_labels(y)
+    check_target_rows(frame, targets)
     places = list(range(width))
     if isinstance(groups, str):
         groups = _group_cells(frame.column(places.pop(_position(frame, groups, "groups"))))

@@ -21,7 +21,11 @@ class Slots:
     def __init__(self, schema: Schema, monotone: Collection[int] = ()) -> None:
         """The slots derived from a `monotone` column, such as a date's hour, are not read."""
         self._schema = schema
-        self.columns, self.owners, self.levels = len(schema.columns), schema.owners, schema.levels
+        self.columns, self.owners, self.levels = (
+            len(schema.columns),
+            schema.owners,
+            schema.level_counts,
+        )
         derived = {
             self.columns + place: slot
             for place, slot in enumerate(schema.derived)

@@ -5,11 +5,11 @@ from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
-from sklearn.metrics import confusion_matrix, roc_curve
+from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 
 from pfnrt.analysis.evaluate.baselines import MAJORITY
 from pfnrt.analysis.evaluate.results import Findings
-from pfnrt.analysis.metrics import Floats, precision_and_recall, tenths
+from pfnrt.analysis.metrics import Floats, tenths
 from pfnrt.analysis.report.plots.style import GUIDE, new_axes, short, styled
 
 MOST_CLASSES = 12
@@ -48,7 +48,8 @@ def precision_recall(found: Findings) -> Figure:
     is_positive = found.targets == found.positive
     for probabilities, line in _lines(found):
         stated = probabilities[:, found.positive]
-        precision, recall = precision_and_recall(is_positive, stated, found.weights)
+        curve = precision_recall_curve(is_positive, stated, sample_weight=found.weights)
+        precision, recall = curve[0][::-1], curve[1][::-1]
         axes.plot(GRID[1:], precision[np.searchsorted(recall, GRID[1:])], **line)
     axes.axhline(np.average(is_positive, weights=found.weights), **GUIDE)
     axes.set_ylim(0, 1.03)
