@@ -4,6 +4,7 @@ import os
 import pickle
 import secrets
 from collections.abc import Sequence
+from dataclasses import KW_ONLY, dataclass
 from numbers import Integral
 from pathlib import Path
 from typing import Any, Self
@@ -36,52 +37,7 @@ def _one_of(argument: str, value: Any, choices: Sequence[Any]) -> Any:
 
 
 class _TabICLEstimator(BaseEstimator):
-    """The constructor has the regressor's arguments, which the classifier has too."""
-
-    def __init__(
-        self,
-        n_estimators: int = 8,
-        norm_methods: str | list[str] | None = None,
-        feat_shuffle_method: str = "latin",
-        outlier_threshold: float = 4.0,
-        batch_size: int | None = 8,
-        kv_cache: bool | str = False,
-        model_path: PathLike | None = None,
-        allow_auto_download: bool = True,
-        checkpoint_version: str = published.TABICL_FILES["tabicl-v2-regression"],
-        device: Any = None,
-        use_amp: bool | str = "auto",
-        use_fa3: bool | str = "auto",
-        offload_mode: str | bool = "auto",
-        disk_offload_dir: str | None = None,
-        random_state: int | None = 42,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        inference_config: Any = None,
-        *,
-        engine: str = "auto",
-        precision: str = "auto",
-    ) -> None:
-        self.n_estimators = n_estimators
-        self.norm_methods = norm_methods
-        self.feat_shuffle_method = feat_shuffle_method
-        self.outlier_threshold = outlier_threshold
-        self.batch_size = batch_size
-        self.kv_cache = kv_cache
-        self.model_path = model_path
-        self.allow_auto_download = allow_auto_download
-        self.checkpoint_version = checkpoint_version
-        self.device = device
-        self.use_amp = use_amp
-        self.use_fa3 = use_fa3
-        self.offload_mode = offload_mode
-        self.disk_offload_dir = disk_offload_dir
-        self.random_state = random_state
-        self.n_jobs = n_jobs
-        self.verbose = verbose
-        self.inference_config = inference_config
-        self.engine = engine
-        self.precision = precision
+    """What the two share. Each lists its own arguments, in the package's order."""
 
     def _model(self) -> Path:
         version, cache = self.checkpoint_version, cache_folder()
@@ -185,50 +141,38 @@ class _TabICLEstimator(BaseEstimator):
         return tags
 
 
+@dataclass(eq=False, repr=False)
 class TabICLClassifier(ClassifierMixin, _TabICLEstimator):
     """Takes the arguments of `tabicl.TabICLClassifier`, and pfnrt's `engine` and `precision`.
 
     Once fitted, `estimator_` is pfnrt's own classifier, to save, serve or compile.
     """
 
-    def __init__(
-        self,
-        n_estimators: int = 8,
-        norm_methods: str | list[str] | None = None,
-        feat_shuffle_method: str = "latin",
-        class_shuffle_method: str = "shift",
-        outlier_threshold: float = 4.0,
-        softmax_temperature: float = 0.9,
-        average_logits: bool = True,
-        support_many_classes: bool = True,
-        batch_size: int | None = 8,
-        kv_cache: bool | str = False,
-        model_path: PathLike | None = None,
-        allow_auto_download: bool = True,
-        checkpoint_version: str = published.TABICL_FILES["tabicl-v2"],
-        device: Any = None,
-        use_amp: bool | str = "auto",
-        use_fa3: bool | str = "auto",
-        offload_mode: str | bool = "auto",
-        disk_offload_dir: str | None = None,
-        random_state: int | None = 42,
-        n_jobs: int | None = None,
-        verbose: bool = False,
-        inference_config: Any = None,
-        *,
-        engine: str = "auto",
-        precision: str = "auto",
-    ) -> None:
-        super().__init__(
-            n_estimators, norm_methods, feat_shuffle_method, outlier_threshold, batch_size,
-            kv_cache, model_path, allow_auto_download, checkpoint_version, device, use_amp, use_fa3,
-            offload_mode, disk_offload_dir, random_state, n_jobs, verbose, inference_config,
-            engine=engine, precision=precision,
-        )  # fmt: skip
-        self.class_shuffle_method = class_shuffle_method
-        self.softmax_temperature = softmax_temperature
-        self.average_logits = average_logits
-        self.support_many_classes = support_many_classes
+    n_estimators: int = 8
+    norm_methods: str | list[str] | None = None
+    feat_shuffle_method: str = "latin"
+    class_shuffle_method: str = "shift"
+    outlier_threshold: float = 4.0
+    softmax_temperature: float = 0.9
+    average_logits: bool = True
+    support_many_classes: bool = True
+    batch_size: int | None = 8
+    kv_cache: bool | str = False
+    model_path: PathLike | None = None
+    allow_auto_download: bool = True
+    checkpoint_version: str = published.TABICL_FILES["tabicl-v2"]
+    device: Any = None
+    use_amp: bool | str = "auto"
+    use_fa3: bool | str = "auto"
+    offload_mode: str | bool = "auto"
+    disk_offload_dir: str | None = None
+    random_state: int | None = 42
+    n_jobs: int | None = None
+    verbose: bool = False
+    inference_config: Any = None
+    _: KW_ONLY
+    engine: str = "auto"
+    precision: str = "auto"
 
     def _settings(self) -> dict[str, str]:
         return super()._settings() | {
@@ -258,11 +202,34 @@ class TabICLClassifier(ClassifierMixin, _TabICLEstimator):
         return self.estimator_.predict(X)
 
 
+@dataclass(eq=False, repr=False)
 class TabICLRegressor(RegressorMixin, _TabICLEstimator):
     """Takes the arguments of `tabicl.TabICLRegressor`, and pfnrt's `engine` and `precision`.
 
     Once fitted, `estimator_` is pfnrt's own regressor, to save, serve or compile.
     """
+
+    n_estimators: int = 8
+    norm_methods: str | list[str] | None = None
+    feat_shuffle_method: str = "latin"
+    outlier_threshold: float = 4.0
+    batch_size: int | None = 8
+    kv_cache: bool | str = False
+    model_path: PathLike | None = None
+    allow_auto_download: bool = True
+    checkpoint_version: str = published.TABICL_FILES["tabicl-v2-regression"]
+    device: Any = None
+    use_amp: bool | str = "auto"
+    use_fa3: bool | str = "auto"
+    offload_mode: str | bool = "auto"
+    disk_offload_dir: str | None = None
+    random_state: int | None = 42
+    n_jobs: int | None = None
+    verbose: bool = False
+    inference_config: Any = None
+    _: KW_ONLY
+    engine: str = "auto"
+    precision: str = "auto"
 
     def fit(self, X: Any, y: Any) -> Self:
         self._fit(tabicl_fitting.Regressor, X, y, self._checked_model())

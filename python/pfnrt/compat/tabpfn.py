@@ -1,6 +1,7 @@
 """The `tabpfn` 0.1 package's classifier."""
 
 import os
+from dataclasses import KW_ONLY, dataclass
 from pathlib import Path
 from typing import Any, Self
 
@@ -32,6 +33,7 @@ class VariedClassifier(classifier.TabPFNClassifier):
         return _runtime.Options(members, seed, *self._variations)
 
 
+@dataclass(eq=False, repr=False)
 class TabPFNClassifier(ClassifierMixin, BaseEstimator):
     """Takes the arguments of `tabpfn.TabPFNClassifier`, and `model` as in pfnrt's own classifier.
 
@@ -39,36 +41,20 @@ class TabPFNClassifier(ClassifierMixin, BaseEstimator):
     work to do: the runtime chooses its batches, and takes long and wide tables unasked.
     """
 
-    def __init__(
-        self,
-        device: str = "cpu",
-        base_path: str | os.PathLike[str] | None = None,
-        model_string: str = "",
-        N_ensemble_configurations: int = 3,
-        no_preprocess_mode: bool = False,
-        multiclass_decoder: str = "permutation",
-        feature_shift_decoder: bool = True,
-        only_inference: bool = True,
-        seed: int | None = 0,
-        no_grad: bool = True,
-        batch_size_inference: int = 32,
-        subsample_features: bool = False,
-        *,
-        model: str | os.PathLike[str] = "tabpfn-v1",
-    ) -> None:
-        self.device = device
-        self.base_path = base_path
-        self.model_string = model_string
-        self.N_ensemble_configurations = N_ensemble_configurations
-        self.no_preprocess_mode = no_preprocess_mode
-        self.multiclass_decoder = multiclass_decoder
-        self.feature_shift_decoder = feature_shift_decoder
-        self.only_inference = only_inference
-        self.seed = seed
-        self.no_grad = no_grad
-        self.batch_size_inference = batch_size_inference
-        self.subsample_features = subsample_features
-        self.model = model
+    device: str = "cpu"
+    base_path: str | os.PathLike[str] | None = None
+    model_string: str = ""
+    N_ensemble_configurations: int = 3
+    no_preprocess_mode: bool = False
+    multiclass_decoder: str = "permutation"
+    feature_shift_decoder: bool = True
+    only_inference: bool = True
+    seed: int | None = 0
+    no_grad: bool = True
+    batch_size_inference: int = 32
+    subsample_features: bool = False
+    _: KW_ONLY
+    model: str | os.PathLike[str] = "tabpfn-v1"
 
     def _model(self) -> str | os.PathLike[str]:
         if self.base_path is None:

@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING, Any, Self
 
 import numpy as np
@@ -29,32 +30,19 @@ def _name_of(y: Any) -> str | None:
     return name if isinstance(name, str) and name else None  # Arrow's columns are the cells
 
 
+@dataclass(eq=False, repr=False)
 class TabPFNEstimator(BaseEstimator):
     """Once fitted, it is a `Predictor` behind scikit-learn's conventions."""
 
-    _predictor: Predictor
-
-    def __init__(
-        self,
-        model: str | os.PathLike[str] = "tandem",
-        n_estimators: int | None = None,
-        device: str = "auto",
-        engine: str = "auto",
-        precision: str = "auto",
-        n_threads: int | None = None,
-        categorical_features: Any = None,
-        random_state: int | np.random.RandomState | None = 0,
-        on_unseen: str = "warn",
-    ) -> None:
-        self.model = model
-        self.n_estimators = n_estimators
-        self.device = device
-        self.engine = engine
-        self.precision = precision
-        self.n_threads = n_threads
-        self.categorical_features = categorical_features
-        self.random_state = random_state
-        self.on_unseen = on_unseen
+    model: str | os.PathLike[str] = "tandem"
+    n_estimators: int | None = None
+    device: str = "auto"
+    engine: str = "auto"
+    precision: str = "auto"
+    n_threads: int | None = None
+    categorical_features: Any = None
+    random_state: int | np.random.RandomState | None = 0
+    on_unseen: str = "warn"
 
     @property
     def predictor_(self) -> Predictor:
@@ -102,7 +90,7 @@ class TabPFNEstimator(BaseEstimator):
         return self._publish(start(fit, self.get_params() | {"on_drift": "ignore"}, may_fall_back))
 
     def _publish(self, predictor: Predictor) -> Self:
-        self._predictor = predictor
+        self._predictor: Predictor = predictor
         self.engine_, self.device_ = predictor.placement.engine, predictor.placement.device
         self._layout = Layout(predictor.schema, predictor.notes.names)
         self._layout.publish(self)
@@ -174,8 +162,8 @@ class TabPFNEstimator(BaseEstimator):
         return state | {"_fit": self.predictor_.stored} if self.__sklearn_is_fitted__() else state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        newer_parameters = type(self)().get_params()
-        state = newer_parameters | state
+        """A parameter that is newer than the pickle has the class's default."""
+        state = dict(state)
         fit = state.pop("_fit", None)
         if fit is not None:
             self.__dict__.update(state)

@@ -1,7 +1,7 @@
 """The scikit-learn classifier."""
 
-import os
 from collections.abc import Mapping
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -19,6 +19,7 @@ from pfnrt.predictor.predictor import Predictor
 SMALLEST_FACTOR = 1e-30  # a class of weight zero still needs a finite logit
 
 
+@dataclass(eq=False, repr=False)
 class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
     """Classifies a table with a prior-data fitted network, and no tuning.
 
@@ -49,28 +50,9 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
     n_features_in_, feature_names_in_ : as everywhere in scikit-learn.
     """
 
-    def __init__(
-        self,
-        model: str | os.PathLike[str] = "tandem",
-        n_estimators: int | None = None,
-        device: str = "auto",
-        engine: str = "auto",
-        precision: str = "auto",
-        n_threads: int | None = None,
-        categorical_features: Any = None,
-        random_state: int | np.random.RandomState | None = 0,
-        on_unseen: str = "warn",
-        class_weight: Mapping[Any, float] | str | None = None,
-        threshold: float | None = None,
-        positive: Any = None,
-    ) -> None:
-        super().__init__(
-            model, n_estimators, device, engine, precision, n_threads,
-            categorical_features, random_state, on_unseen,
-        )  # fmt: skip
-        self.class_weight = class_weight
-        self.threshold = threshold
-        self.positive = positive
+    class_weight: Mapping[Any, float] | str | None = None
+    threshold: float | None = None
+    positive: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
         """`groups` names, for each row, the person or thing that it is one record of."""

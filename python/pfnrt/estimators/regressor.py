@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable
+from dataclasses import dataclass
 from typing import Any, Self
 
 import numpy as np
@@ -14,6 +15,7 @@ from pfnrt.estimators.targets import checked_targets, rates_and_exposures, warn_
 from pfnrt.estimators.training import check_target_rows, group_codes, row_weights, training_frame
 
 
+@dataclass(eq=False, repr=False)
 class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
     """Predicts a number, and its quantiles, with a prior-data fitted network and no tuning.
 
@@ -29,22 +31,7 @@ class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
     # With scikit-learn's metadata routing, these reach each fold's fit and score unasked.
     __metadata_request__fit = __metadata_request__score = {"exposure": True}  # noqa: RUF012
 
-    def __init__(
-        self,
-        model: str | os.PathLike[str] = "tandem-regression",
-        n_estimators: int | None = None,
-        device: str = "auto",
-        engine: str = "auto",
-        precision: str = "auto",
-        n_threads: int | None = None,
-        categorical_features: Any = None,
-        random_state: int | np.random.RandomState | None = 0,
-        on_unseen: str = "warn",
-    ) -> None:
-        super().__init__(
-            model, n_estimators, device, engine, precision, n_threads,
-            categorical_features, random_state, on_unseen,
-        )  # fmt: skip
+    model: str | os.PathLike[str] = "tandem-regression"
 
     def _options(self, members: int, seed: int) -> _runtime.Options:
         return _runtime.Options(members, seed, alternates=False)
