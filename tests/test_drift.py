@@ -1,5 +1,6 @@
 import ctypes
 import json
+import pickle
 import warnings
 from concurrent.futures import ThreadPoolExecutor
 
@@ -178,3 +179,32 @@ def test_c_reports_what_python_does(path):
         assert entry["moved"] == figures.pop("moved")
         assert {name: entry[name] for name in figures} == pytest.approx(figures, abs=1e-5)
     assert found["moved"][X.columns.get_loc("rate")]
+
+
+@pytest.mark.parametrize("compiles", [False, True])
+def test_weights_say_which_population_is_usual(compiles):
+    """One in ten of the young is kept, with ten times the weight."""
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"age": rng.normal(size=8000), "plan": rng.choice(["a", "b"], 8000)})
+    y, is_young = 3 * X.age + rng.normal(size=8000), X.age < 1
+    kept = (X.index < 4000) & (~is_young | (rng.random(8000) < 0.1))
+    model = TabPFNRegressor().fit(X[kept], y[kept], sample_weight=1 + 9 * is_young[kept])
+    model = pickle.loads(pickle.dumps(pfnrt.compile(model, time_budget=0.3) if compiles else model))
+    mean = model.predict(X[4000:]).mean()
+    assert moved(model.predictor_) == set()
+    assert pfnrt.explain(model, X[:20], rows=[0]).baseline == pytest.approx(mean, abs=0.3)
+    assert not compiles or model.info["reasons_base"] == pytest.approx(mean, abs=0.3)
+    model.predictor_.drift(reset=True)
+    model.predictor_.answers(X[kept])
+    assert "age" in moved(model.predictor_)
+
+
+@pytest.mark.parametrize("trained_as", [np.float64, np.float32])
+def test_a_change_of_precision_is_no_drift(trained_as):
+    rng = np.random.default_rng(0)
+    X = np.c_[rng.random(500).clip(0.3, 0.7), rng.choice([0.1 + 0.2, 0.3, 1], 500)]
+    fitted = TabPFNRegressor().fit(X.astype(trained_as), X.sum(axis=1) + rng.normal(0, 0.1, 500))
+    for served_as in (np.float64, np.float32):
+        fitted.predict(X.astype(served_as))
+        found = fitted.predictor_.drift(reset=True)
+        assert not any(each["moved"] or each.get("out_of_range") for each in found.values())

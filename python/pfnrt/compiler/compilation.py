@@ -249,4 +249,4 @@ def compile(
         _warn_of_refusals(source)
     notes = replace(source.notes, parameters=kept, extra=extra).to_json()
     fit = fit.replace(decision=source.decision, notes=notes)
-    return CompiledModel(fit, n_threads).summarised(_for_drift(source))
+    return CompiledModel(fit, n_threads).summarised(_for_drift(source), None, source.weights)

@@ -133,4 +133,4 @@ def fit(request: Request) -> Predictor:
     # scikit-learn's tools ask about synthetic rows, which are no sign of drift.
     predictor = start(fitted, notes.parameters | {"on_drift": "ignore"}, may_fall_back=False)
     groups = None if given.groups is None and related is None else len(np.unique(rows.groups))
-    return predictor.summarised(real, groups)
+    return predictor.summarised(real, groups, weights)

@@ -213,9 +213,11 @@ class Predictor:
             self._native.with_fit(self.stored.replace(decision=decision, notes=notes))
         )
 
-    def summarised(self, features: NDArray[Any], groups: int | None = None) -> Self:
+    def summarised(
+        self, features: NDArray[Any], groups: int | None = None, weights: Any = None
+    ) -> Self:
         """A twin that measures drift from these rows, which come from so many `groups`."""
-        return self._twin(self._native.summarised(features, groups))
+        return self._twin(self._native.summarised(features, groups, weights))
 
     def drifts(self, with_recent: bool = True) -> list[_runtime.Drift]:
         return self._native.drift(with_recent)
