@@ -88,6 +88,23 @@ def test_a_row_has_one_answer_in_any_batch_and_by_any_route(training, tmp_path):
     assert answered >= 3
 
 
+@pytest.mark.parametrize("columns", [["code", "size"], slice(None)])
+def test_a_pandas_row_is_read_alike_in_frames_of_every_length(columns):
+    table = X.assign(
+        code=pd.Categorical(2**60 + np.arange(200) % 3),
+        size=X.price.astype(np.float32),
+        count=pd.array([None, *range(199)], "Int64"),
+        wait=X.paid - X.paid.min(),
+        at=X.paid.dt.tz_localize("Asia/Tokyo"),
+        month=X.paid.dt.to_period("M"),
+        large=X.price > 900,
+    ).loc[:, columns]
+    served = TabPFNClassifier("compact", 1).fit(table, Y).predictor_
+    table, expected = table.astype({"code": np.int64}), served.features(table)
+    for rows in (slice(0, 1), slice(1, 2), slice(0, 9), slice(None)):
+        np.testing.assert_array_equal(served.features(table[rows]), expected[rows])
+
+
 def test_a_number_in_another_spelling_casts_doubt_on_those_beside_it(saved):
     served, prices = Predictor(saved), ["7", "1.200", "3,5"]
     assert served.features([RECORD | {"price": p} for p in prices[:2]])[1, 0] == 1.2

@@ -91,8 +91,8 @@ def _score(partition: Any, shipment: Shipment, plan: _Plan) -> Any:
     if len(plan.classes) == 0:
         return plan.results(partition, model.predict(table)[:, None])
     places = {label: place for place, label in enumerate(plan.classes.tolist())}
-    winners = [places[label] for label in model.predict(table).tolist()]  # it may have a threshold
-    return plan.results(partition, model.predict_proba(table), winners)
+    codes = [places[label] for label in model.predict(table).tolist()]  # it may have a threshold
+    return plan.results(partition, model.predict_proba(table), codes)
 
 
 def _servable(model: Any) -> Any:

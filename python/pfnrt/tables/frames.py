@@ -18,6 +18,7 @@ from pfnrt.tables.spelling import FILE_ADVICE, FRAME_ADVICE, Notation, Spelling
 Typed = Mapping[int, Sequence[Cell] | None]
 # Up to so many rows, a pandas frame turns into objects sooner than it gives a Series a column.
 FEW_ROWS = 64
+NUMPY_SCALARS = (np.float64, np.int64, np.bool_)  # the runtime reads Python's own types faster
 
 
 @dataclass(frozen=True)
@@ -202,10 +203,17 @@ def as_frame(X: Any) -> Frame:
     return _from_stream(X) if _is_stream(X) else _from_other(X)
 
 
+def _objects_by_column(frame: Any) -> list[list[Any]]:
+    """One row of mixed types comes sooner by itself. A row of numbers would round its integers."""
+    if len(frame) == 1 and (row := frame.iloc[0]).dtype == object:
+        return [[c.item() if isinstance(c, NUMPY_SCALARS) else c] for c in row.tolist()]
+    return list(frame.to_numpy(object).T.tolist())
+
+
 def frame_to_predict(X: Any) -> Frame:
     """As `as_frame`, but a fit has settled the columns' kinds, so their types need not be seen."""
     pandas = sys.modules.get("pandas")
     if not (pandas and isinstance(X, pandas.DataFrame) and len(X) <= FEW_ROWS):
         return as_frame(X)
-    names, cells = X.columns.tolist(), X.to_numpy(object).T.tolist()
+    names, cells = X.columns.tolist(), _objects_by_column(X)
     return Frame(X.shape, lambda j: Source.of_objects(cells[j], names[j]), names)

@@ -149,6 +149,7 @@ def read_dataset(
     """`groups` and `time` hold a value for each row, or name a column. Groups are no feature."""
     frame = training_frame(X)
     rows, width = frame.shape
+    targets: NDArray[Any]  # numbers, or class codes
     classes, targets = (np.empty(0), checked_targets(y)) if is_regression else encode_labels(y)
     check_target_rows(frame, targets)
     places = list(range(width))
