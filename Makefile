@@ -125,3 +125,8 @@ examples/node/node_modules:
 	python -c "import onnxruntime" 2>/dev/null || $(PIP) "onnxruntime>=1.30"
 	touch $@
 test lint wheel test-floors bench bench-compare gpu-check: .venv/.package
+
+# The oracle for TabPFN-3.5 has the name of tabpfn 0.1, so it lives apart, on .venv's torch.
+build/tabpfn9: | .venv/.tools
+	$(PIP) --target $@ --no-deps tabpfn==9.2.0 pydantic-settings pydot safetensors skrub==0.10.1
+test test-floors bench gpu-check: build/tabpfn9

@@ -81,6 +81,14 @@ def small_tabicl(tabicl_cache, monkeypatch):
     monkeypatch.setenv("PFNRT_CACHE", str(tabicl_cache))
 
 
+@pytest.fixture(scope="session")
+def tabpfn35(tmp_path_factory):
+    """A tiny random checkpoint of TabPFN-3.5."""
+    from tests.support import tabpfn9
+
+    return tabpfn9.write_checkpoint(tmp_path_factory.mktemp("tabpfn35") / "tabpfn-v3.5.safetensors")
+
+
 @pytest.fixture(params=["tandem", "compact", "paper"])
 def model(request):
     """One classifier of each recipe."""
