@@ -100,27 +100,28 @@ def test_readings_on_the_hour_keep_their_schedule(tmp_path):
 
 
 @pytest.mark.parametrize("frequency", ["h", "15min", "W", "MS", "ME", "QS", "YE"])
-def test_invented_dates_keep_their_grid(frequency):
+def test_synthetic_dates_keep_their_grid(frequency):
     grid = pd.date_range(
         "1900-01-01" if frequency[0].isupper() else "2024-01-01", periods=300, freq=frequency
     )
     grid, rng = (grid - pd.Timestamp(0)).total_seconds().to_numpy(), np.random.default_rng(0)
     real = rng.choice(grid[100:200], 40, replace=False)
     values = Values(real, is_date=True, may_be_codes=False)
-    moved = values.imitate(rng.uniform(real.min(), real.max(), 40), real, rng)
+    moved = values.imitate(rng.uniform(real.min(), real.max(), 40), real, rng.random(40))
     later = values.beyond(rng.uniform(0, 0.7, 40), real)
     assert np.isin([moved, later], grid).all()
     assert not np.isin(moved, real).all() and np.mean(later > real.max()) > 0.9
 
 
-def test_invented_numbers_keep_their_grid_and_limits():
+def test_synthetic_numbers_keep_their_grid_and_limits():
     rng = np.random.default_rng(0)
     real = np.minimum(rng.integers(20, 400, 200) * 5, 1500) / 100
     values = Values(real, is_date=False, may_be_codes=False)
-    invented = np.r_[
-        values.imitate(real + rng.normal(size=200), real, rng), values.beyond(np.r_[-1.0, 1])
+    synthetic = np.r_[
+        values.imitate(real + rng.normal(size=200), real, rng.random(200)),
+        values.beyond(np.r_[-1.0, 1]),
     ]
-    assert np.isin(invented, np.arange(1, 301) * 5 / 100).all()
+    assert np.isin(synthetic, np.arange(1, 301) * 5 / 100).all()
 
 
 @pytest.mark.parametrize("convert", [pd.DataFrame, pl.from_pandas])

@@ -14,25 +14,25 @@ from numpy.typing import NDArray
 
 from pfnrt import _runtime
 from pfnrt.compiler.model import CompiledModel
-from pfnrt.compiler.sampling import background
-from pfnrt.compiler.sampling.slots import Slots
-from pfnrt.compiler.sampling.synthetic import Inventor
-from pfnrt.compiler.student import plan
+from pfnrt.compiler.sampling.background import choose_background
+from pfnrt.compiler.sampling.roles import Roles
+from pfnrt.compiler.sampling.synthetic import Sampler
 from pfnrt.compiler.student.comparison import Comparison, Pair
 from pfnrt.compiler.student.fidelity import Fidelity
 from pfnrt.compiler.student.lookups import choose_lookups
-from pfnrt.compiler.student.monotone import directions_of, output_signs
-from pfnrt.compiler.student.training import Candidate, Distiller, Inputs
+from pfnrt.compiler.student.monotone import directions_of
+from pfnrt.compiler.student.plan import make_plan
+from pfnrt.compiler.student.training import Distiller
 from pfnrt.compiler.teachers import targets
 from pfnrt.compiler.teachers.anonymous import anonymous
 from pfnrt.compiler.teachers.teacher import Examples, Teacher, answers_of, own_teacher
-from pfnrt.compiler.teachers.timing import TIMED_ROWS, affordable_rows
+from pfnrt.compiler.teachers.timing import TIMED_ROWS
 from pfnrt.predictor.decisions import make_decision
 from pfnrt.predictor.predictor import Predictor
 from pfnrt.support.parameters import positive as positive_integer
 from pfnrt.support.parameters import thread_limit
 from pfnrt.support.progress import progress_bar
-from pfnrt.tables.anonymity import FEWEST_ROWS, UNSEEN, rounded_rows
+from pfnrt.tables.anonymity import FEWEST_ROWS, UNSEEN
 
 SAMPLED_ROWS = 1000
 
@@ -77,31 +77,8 @@ def _as_constant(teacher: Teacher) -> _runtime.Fit:
     if task.is_regression:
         task = targets.student_task(teacher, answer, answer)
     mix = _runtime.Mix(0, 0, targets.scores_of(task, answer)[0].tolist())
-    gaps = np.full((1, teacher.schema.width), np.nan)
-    return _runtime.Fit(teacher.schema.native, task, None, None, mix, gaps, "")
-
-
-def _as_fit(teacher: Teacher, best: Candidate, kept_rows: NDArray[np.float64]) -> _runtime.Fit:
-    mix = _runtime.Mix(0, 1, [0] * best.task.width)
-    return _runtime.Fit(
-        teacher.schema.native,
-        best.task,
-        None,
-        best.student,
-        mix,
-        kept_rows,
-        teacher.notes.to_json(),
-    )
-
-
-def _inputs(
-    teacher: Teacher, inventor: Inventor, slots: Slots, directions: dict[int, int]
-) -> Inputs:
-    lookups = choose_lookups(teacher.real, inventor, slots, directions)
-    if not directions:
-        return Inputs(lookups, [], [])
-    signs = output_signs(teacher.task, teacher.decision)
-    return Inputs(lookups, [directions.get(lookup.slot, 0) for lookup in lookups], signs)
+    missing = np.full((1, teacher.schema.width), np.nan)
+    return _runtime.Fit(teacher.schema.native, task, None, None, mix, missing, "")
 
 
 def _distil(
@@ -114,49 +91,32 @@ def _distil(
     rng: np.random.Generator,
 ) -> tuple[_runtime.Fit, Fidelity]:
     """The student learns from the anonymous `teacher`, and is compared with the `original`."""
-    slots = Slots(teacher.schema, directions)
-    inventor = Inventor(teacher, slots, rng)
-    inputs = _inputs(teacher, inventor, slots, directions)
-
-    budget = time_budget or plan.default_budget(len(teacher.real))
-    rows = min(
-        plan.rows_to_label(budget, teacher, may_overrun=time_budget is None),
-        max_rows or plan.MOST_ROWS,
-    )
-    if teacher.is_foreign and max_rows is None:
-        rows = affordable_rows(teacher, inventor.typical_rows(TIMED_ROWS), rows, budget)
-    real_count, past_count = plan.rows_to_check(rows)
-    unseen = teacher.held_out if len(teacher.held_out) else np.arange(len(teacher.real))
-    real_rows = rng.permutation(unseen)[:real_count]
-    past_rows = inventor.just_past(teacher.real_rows(np.resize(real_rows, past_count)))
-    rows -= len(real_rows) + past_count + inventor.probed_rows
-    work = plan.make_plan(budget, teacher, inputs.lookups, rows)
+    roles = Roles(teacher.schema, directions)
+    sampler = Sampler(teacher, roles, rng)
+    lookups = choose_lookups(teacher.real, sampler, roles, directions)
+    timed = sampler.typical_rows(TIMED_ROWS)
+    plan = make_plan(teacher, lookups, time_budget, max_rows, timed, sampler.probed_rows)
+    real_rows = rng.permutation(teacher.checked_rows)[: plan.real_rows]
+    past_rows = sampler.just_past(teacher.real_rows(np.resize(real_rows, plan.past_rows)))
 
     with progress_bar() as bar:
-        advance = partial(bar.advance, bar.add_task("Compiling", total=work.seconds))
-        distiller = Distiller(teacher, inventor, inputs, thread_limit(n_threads), advance)
+        advance = partial(bar.advance, bar.add_task("Compiling", total=plan.seconds))
+        threads = thread_limit(n_threads)
+        distiller = Distiller(teacher, sampler, lookups, directions, threads, advance)
         taught = original.label(original.real_rows(real_rows)).answers
         real, past = Examples(teacher.real[real_rows], taught), distiller.label(past_rows)
-        held_out = distiller.label(inventor.typical_rows(work.held_out_rows))
-        best = distiller.best_student(work, held_out, real, seed=int(rng.integers(2**63)))
+        held_out = distiller.label(sampler.typical_rows(plan.held_out_rows))
+        best = distiller.best_student(plan, held_out, real, seed=int(rng.integers(2**63)))
 
-    student = Predictor(_as_fit(teacher, best, real.features[:0]), n_threads)
-
-    def paired(examples: Examples) -> Pair:
-        return Pair(examples.answers, answers_of(student, examples.features))
-
-    comparison = Comparison(best.task, teacher.decision, paired(real))
-    fidelity = comparison.fidelity(paired(past), paired(held_out))
-    weights = None if teacher.weights is None else teacher.weights[real_rows]
-    usual = np.average(student.answers_for(real.features), axis=0, weights=weights)
-    pool = inventor.typical_rows(background.POOL_ROWS, teacher.weights).features
-    kept_rows = background.choose_background(
-        rounded_rows(teacher.schema, pool, teacher.real),
-        slots,
-        lambda rows: np.abs(student.answers_for(rows).mean(axis=0) - usual).sum(),
-        rng,
+    mix, notes = _runtime.Mix(0, 1, [0] * best.task.width), teacher.notes.to_json()
+    with_background = partial(
+        _runtime.Fit, teacher.schema.native, best.task, None, best.student, mix
     )
-    return _as_fit(teacher, best, kept_rows), fidelity
+    student = Predictor(with_background(real.features[:0], notes), n_threads)
+    pairs = [Pair(e.answers, answers_of(student, e.features)) for e in (real, past, held_out)]
+    fidelity = Comparison(best.task, teacher.decision, pairs[0]).fidelity(*pairs[1:])
+    background = choose_background(teacher, sampler, student, real_rows, rng)
+    return with_background(background, notes), fidelity
 
 
 def _warn_of(problems: list[str], is_monotone: bool) -> None:
@@ -189,7 +149,7 @@ def _warn_of_refusals(teacher: Teacher) -> None:
 def _for_drift(teacher: Teacher) -> NDArray[np.float64]:
     """New rows have unseen levels as often as a real row would, were it left out of the count."""
     real = teacher.real.copy()
-    for j in np.flatnonzero(teacher.schema.level_counts):
+    for j in np.flatnonzero(teacher.schema.level_counts).tolist():
         if not teacher.common[j].all():
             _, places, counts = np.unique(real[:, j], return_inverse=True, return_counts=True)
             real[(counts[places] == FEWEST_ROWS) & ~np.isnan(real[:, j]), j] = UNSEEN
@@ -208,7 +168,7 @@ def compile(
     random_state: int = 0,
     n_threads: int | None = None,
 ) -> CompiledModel:
-    """Trains the smallest student that answers as `teacher` does, on rows that it invents.
+    """Trains the smallest student that answers as `teacher` does, on synthetic rows.
 
     Parameters
     ----------
@@ -229,11 +189,7 @@ def compile(
     max_rows = None if max_rows is None else positive_integer("max_rows", max_rows)
     original = _with_decision(_as_teacher(teacher, X, n_threads), threshold, positive)
     source = anonymous(original)
-    directions = {
-        j: direction
-        for j, direction in directions_of(monotone, original).items()
-        if j in source.schema.used and source.schema.level_counts[j] != 1
-    }
+    directions = directions_of(monotone, original, source.schema)
     if source.schema.used:
         rng = np.random.default_rng(random_state)
         fit, fidelity = _distil(original, source, directions, time_budget, max_rows, n_threads, rng)

@@ -2,7 +2,8 @@
 
 import numpy as np
 
-from pfnrt.compiler.sampling.values import Floats, Values
+from pfnrt.compiler.sampling.values import Values
+from pfnrt.support.statistics import Floats
 from pfnrt.tables.schema import YEARS
 
 FOLLOWS = 0.5  # the least correlation at which a number moves with another

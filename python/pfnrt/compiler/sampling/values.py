@@ -1,14 +1,13 @@
-"""What one slot's real numbers look like, so that invented ones can look the same."""
+"""What one feature's real numbers look like, so that synthetic ones can look the same."""
 
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
+from pfnrt.support.statistics import Floats
 from pfnrt.tables.anonymity import rounded, two_digits
 from pfnrt.tables.schema import DAY
-
-Floats = NDArray[np.float64]
 
 MONTH = DAY * 365.2425 / 12
 FEWEST_DAYS = 7  # dates that span as many move by whole days, and so keep their time of day
@@ -83,7 +82,7 @@ def _piles_up(counts: NDArray[np.intp]) -> bool:
 class Values:
     """
     lowest, highest, span, mean : of the real values.
-    floor, ceiling : no invented value lies outside.
+    floor, ceiling : no synthetic value lies outside.
     novelty : Good and Turing's estimate of how often a new row brings a new value.
     """
 
@@ -128,12 +127,11 @@ class Values:
             knots = np.where(spans < 0, low - steps, high + steps).clip(self.floor, self.ceiling)
         return np.unique(knots[(knots < self.lowest) | (knots > self.highest)])
 
-    def imitate(self, moved: Floats, start: Floats, rng: np.random.Generator | None) -> Floats:
+    def imitate(self, moved: Floats, start: Floats, draws: Floats) -> Floats:
         """Teachers that use ranks jump at a repeated value, so rows must fall on those too.
 
-        Without `rng`, they do so only where no value is new.
+        A cell takes the nearest real value unless its draw, from 0 to 1, is below the `novelty`.
         """
         between = self._distinct[:-1] / 2 + self._distinct[1:] / 2
         nearest = self._distinct[np.searchsorted(between, moved)]
-        is_new = (rng.random(len(moved)) if rng else 0) < self.novelty
-        return np.where(is_new, self.on_grid(moved, start), nearest)
+        return np.where(draws < self.novelty, self.on_grid(moved, start), nearest)

@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt import _runtime
-from pfnrt.compiler.sampling.values import Floats
 from pfnrt.compiler.student.fidelity import Fidelity, describe
+from pfnrt.support.statistics import Floats
 from pfnrt.tables.anonymity import two_digits
 
 Measures = dict[str, float]
@@ -84,8 +84,8 @@ class Comparison:
         else:
             self._least_size = max(answers.mean(), CONSTANT)
 
-    def fidelity(self, past: Pair, invented: Pair) -> Fidelity:
-        """`past` are rows just past the real ones' range, and `invented` were not trained on."""
+    def fidelity(self, past: Pair, held_out: Pair) -> Fidelity:
+        """`past` are rows just past the real ones' range, and `held_out` were not trained on."""
         overall, problems = self._judge("On real rows", self._real, OVERALL)
         parts, worst = self._parts(), {}
         by_part = {name: self._measure(part) for name, part in parts.items()}
@@ -97,7 +97,7 @@ class Comparison:
         past_range, of_past = self._judge("Just past the range of the real rows", past, IN_PART)
         problems += of_past
         limits = ON_SYNTHETIC if self._task.is_regression else {"explained": IN_PART["explained"]}
-        synthetic, of_synthetic = self._judge("On new synthetic rows", invented, limits)
+        synthetic, of_synthetic = self._judge("On new synthetic rows", held_out, limits)
         problems += of_synthetic
         rows = len(self._real.taught)
         return Fidelity(

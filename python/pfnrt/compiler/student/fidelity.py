@@ -28,23 +28,8 @@ class Fidelity:
     """Measured on `rows` real rows that the student was not trained on. A measure that does not
     apply is None, as are those that the release which compiled the fit did not take.
 
-    An answer is the prediction, or the probability of the positive class.
-
-    explained : the share of the teacher's variation that the student repeats. 1 is a perfect copy,
-        and 0 no better than a constant. It is R² for a regression, and the same ratio of
-        Kullback-Leibler divergences for probabilities.
-    mean_error : the mean total variation distance of the probabilities, or the mean absolute
-        difference of the predictions.
-    agreement : the share of rows that get the same label, at the threshold in use.
-    relative_error : the mean of each difference over the size of the teacher's answer.
-    total : the student's answers over the teacher's, each added up.
-    cover : the chance, by the teacher's quantiles, that the student's 90% interval is right.
-    flipped : of the rows to which either gives a label other than the teacher's commonest, the
-        share on which they differ.
-    worst : by measure, the "part" of the rows where it is worst, and its "value" there.
-    past_range : the measures, on rows that were moved past the range of the real ones.
-    synthetic : the measures, on synthetic rows that neither model was trained on.
-    problems : what is poor, in words. `compile` warns of these.
+    docs/compile.md defines the measures. `worst` has, by measure, the "part" of the rows where it
+    is worst and its "value" there. `past_range` and `synthetic` have the measures on new rows.
     """
 
     rows: int
@@ -63,7 +48,7 @@ class Fidelity:
     def __str__(self) -> str:
         if not self.rows:
             return "The teacher reads no column, so its one answer is copied."
-        kind = "invented" if self.total is None else "real"
+        kind = "synthetic" if self.total is None else "real"
         rows = f"{self.rows:,} {kind} rows that it was not trained on"
         lines = [f"On {rows}, the student {describe(vars(self))}."]
         for name, found in self.worst.items():

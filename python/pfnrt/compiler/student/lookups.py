@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt._runtime import Lookup
-from pfnrt.compiler.sampling.slots import Slots
-from pfnrt.compiler.sampling.synthetic import Inventor
+from pfnrt.compiler.sampling.roles import Roles
+from pfnrt.compiler.sampling.synthetic import Sampler
 from pfnrt.tables.anonymity import rounded
 
 FEWEST_KNOTS = 8
@@ -43,7 +43,7 @@ def _extended(knots: list[float], outlying: NDArray[np.float64]) -> list[float]:
 def choose_level_rows(real: NDArray[np.float64], levels: int, most: int) -> list[int]:
     """The commonest levels get a row each, and the rest share one.
 
-    Levels that `real` lacks share it too, or count as gaps if no example would teach it.
+    Levels that `real` lacks share it too, or count as missing if no example would teach it.
     """
     counts = np.bincount(real[~np.isnan(real)].astype(int), minlength=levels)
     places = np.empty(levels, int)
@@ -53,31 +53,34 @@ def choose_level_rows(real: NDArray[np.float64], levels: int, most: int) -> list
 
 
 def choose_lookups(
-    real: NDArray[np.float64], inventor: Inventor, slots: Slots, monotone: Collection[int]
+    real: NDArray[np.float64], sampler: Sampler, roles: Roles, monotone: Collection[int]
 ) -> list[Lookup]:
     """A longer table can teach finer detail. A wider one has fewer knots for each number.
 
-    The outermost knots are as far out as invented rows go.
+    The outermost knots are as far out as synthetic rows go.
     """
-    invented, extrapolator = inventor.typical_rows(1000).features, inventor.extrapolator
+    synthetic, extrapolator = sampler.typical_rows(1000).features, sampler.extrapolator
     most_knots, all_knots = (48, 512) if len(real) <= 2000 else (256, 2048)
-    numbers = max(np.sum(slots.levels[slots.read] == 0), 1)
+    numbers = max(np.sum(roles.levels[roles.read] == 0), 1)
     usual_knots = int(np.clip(all_knots // numbers, FEWEST_KNOTS, most_knots))
     lookups = []
-    for slot in slots.read:
-        if (levels := slots.levels[slot]) and slot in monotone:
-            lookups.append(Lookup(slot, [], list(range(1, levels + 1))))
+    for feature in roles.read:
+        if (levels := roles.levels[feature]) and feature in monotone:
+            lookups.append(Lookup(feature, [], list(range(1, levels + 1))))
         elif levels:
-            most = MOST_SCORED_LEVELS if slot in slots.scored else MOST_LEVELS
-            lookups.append(Lookup(slot, [], choose_level_rows(real[:, slot], levels, most)))
+            most = MOST_SCORED_LEVELS if feature in roles.scored else MOST_LEVELS
+            lookups.append(Lookup(feature, [], choose_level_rows(real[:, feature], levels, most)))
         else:
-            outer = extrapolator.outer_knots(slot)
+            outer = extrapolator.outer_knots(feature)
             knots = max(usual_knots - len(outer), FEWEST_KNOTS)
-            if slot in slots.hours or slot in extrapolator.times:
+            if feature in roles.hours or feature in extrapolator.times:
                 knots = most_knots
-            reach = [np.fmin.reduce(invented[:, slot]), np.fmax.reduce(invented[:, slot])]
-            if len(np.unique(real[:, slot])) > EVEN_KNOTS:
-                reach = np.linspace(*_in_range(np.nan_to_num(reach)), EVEN_KNOTS)
-            inner = choose_knots(rounded(np.append(real[:, slot], reach), real[:, slot]), knots)
-            lookups.append(Lookup(slot, _extended(inner, outer), []))
+            drawn = synthetic[:, feature]
+            ends = _in_range(np.array([np.fmin.reduce(drawn), np.fmax.reduce(drawn)]))
+            is_varied = len(ends) == 2 and len(np.unique(real[:, feature])) > EVEN_KNOTS
+            reach = np.linspace(ends[0], ends[1], EVEN_KNOTS) if is_varied else ends
+            inner = choose_knots(
+                rounded(np.append(real[:, feature], reach), real[:, feature]), knots
+            )
+            lookups.append(Lookup(feature, _extended(inner, outer), []))
     return lookups

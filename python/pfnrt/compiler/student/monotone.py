@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import Any
 
 from pfnrt import _runtime
-from pfnrt.compiler.teachers.teacher import Teacher, output_count
-from pfnrt.tables.schema import Column, Kind
+from pfnrt.compiler.teachers.teacher import Teacher
+from pfnrt.tables.schema import Column, Kind, Schema
 
 
 def _has_order(column: Column) -> bool:
@@ -18,8 +18,8 @@ def _has_order(column: Column) -> bool:
     return len(numbers) == len(column.categories) and numbers == sorted(numbers)
 
 
-def directions_of(monotone: Any, teacher: Teacher) -> dict[int, int]:
-    """1 or -1, by column. A column that is not read cannot move the answer, and needs none."""
+def directions_of(monotone: Any, teacher: Teacher, read: Schema) -> dict[int, int]:
+    """1 or -1, by column. One that the student does not `read` cannot move the answer."""
     if monotone is None:
         return {}
     if not isinstance(monotone, Mapping):
@@ -38,8 +38,7 @@ def directions_of(monotone: Any, teacher: Teacher) -> dict[int, int]:
                 f"Column {key!r} has no order, so no answer can be monotone in it: "
                 "fit on it as a number, or as an ordered category"
             )
-        is_constant = len(teacher.schema.columns[j].categories) == 1
-        if direction and j in teacher.schema.used and not is_constant:
+        if direction and j in read.used and read.level_counts[j] != 1:
             directions[j] = int(direction)
     if directions and len(teacher.task.classes) > 2 and not teacher.decision.is_named:
         raise ValueError(
@@ -47,10 +46,3 @@ def directions_of(monotone: Any, teacher: Teacher) -> dict[int, int]:
             "the class whose probability is to be monotone"
         )
     return directions
-
-
-def output_signs(task: _runtime.Task, decision: _runtime.Decision) -> list[int]:
-    """The positive class's logit moves with the columns, and all other logits against them."""
-    return [
-        1 if task.is_regression or c == decision.positive else -1 for c in range(output_count(task))
-    ]

@@ -3,7 +3,8 @@
 from dataclasses import dataclass, replace
 
 from pfnrt._runtime import Lookup
-from pfnrt.compiler.teachers.teacher import Teacher, output_count
+from pfnrt.compiler.teachers.teacher import Rows, Teacher, output_count
+from pfnrt.compiler.teachers.timing import affordable_rows
 
 SHAPES = ((32, 2), (64, 2), (128, 2), (192, 3), (256, 3), (384, 3))  # width and hidden layers
 CORES = 1.5  # what two cores are worth, as not all the work is shared
@@ -21,7 +22,7 @@ GROWTH = 4  # each stage has this many times the work of the one before
 class Stage:
     width: int
     hidden_layers: int
-    rows: int  # invented and labelled, including those of earlier stages
+    rows: int  # synthetic and labelled, including those of earlier stages
     batch: int
     steps: int
     seconds: float  # of one core, for the training alone
@@ -34,7 +35,10 @@ class Stage:
 @dataclass(frozen=True)
 class Plan:
     stages: list[Stage]
-    held_out_rows: int  # invented and labelled, but never trained on
+    # Labelled but never trained on: real rows, those past their range, and synthetic ones.
+    real_rows: int
+    past_rows: int
+    held_out_rows: int
     seconds: float  # of one core, if no student is good enough to end it early
 
 
@@ -73,7 +77,7 @@ def _plan_stages(seconds: float, rows: int, lookups: list[Lookup], outputs: int)
     return stages[::-1]
 
 
-def rows_to_label(budget: float, teacher: Teacher, may_overrun: bool) -> int:
+def _rows_to_label(budget: float, teacher: Teacher, may_overrun: bool) -> int:
     """With no budget given, a slow teacher `may_overrun` the usual one to score enough rows."""
     seconds_a_row = teacher.seconds_a_row / CORES
     rows = LABELLING_SHARE * budget / seconds_a_row
@@ -82,19 +86,29 @@ def rows_to_label(budget: float, teacher: Teacher, may_overrun: bool) -> int:
     return max(min(int(rows), MOST_CELLS // teacher.schema.width), FEWEST_ROWS)
 
 
-def rows_to_check(rows: int) -> tuple[int, int]:
-    """Of all the `rows` that the teacher scores: the most real ones, and those past their range."""
+def make_plan(
+    teacher: Teacher,
+    lookups: list[Lookup],
+    time_budget: float | None,
+    max_rows: int | None,
+    timed: Rows,
+    probed_rows: int,
+) -> Plan:
+    """A foreign teacher is timed on the `timed` rows, and has already scored `probed_rows`."""
+    budget = time_budget or default_budget(len(teacher.real))
+    rows = min(_rows_to_label(budget, teacher, time_budget is None), max_rows or MOST_ROWS)
+    if teacher.is_foreign and max_rows is None:
+        rows = affordable_rows(teacher, timed, rows, budget)
     if rows < FEWEST_ROWS_AT_ALL:
         raise ValueError(f"A student cannot learn from {rows} rows: raise max_rows")
-    return max(min(rows // 8, MOST_REAL_ROWS), 2), max(min(rows // 32, MOST_PAST_ROWS), 1)
-
-
-def make_plan(budget: float, teacher: Teacher, lookups: list[Lookup], rows: int) -> Plan:
-    """`budget` is in seconds on two cores, and `rows` are those to invent."""
-    seconds = CORES * budget
+    real_rows = min(max(rows // 8, 2), MOST_REAL_ROWS, len(teacher.checked_rows))
+    past_rows = max(min(rows // 32, MOST_PAST_ROWS), 1)
+    rows -= real_rows + past_rows + probed_rows
     held_out_rows = max(min(rows // 8, MOST_HELD_OUT_ROWS), 2)
-    labelling = rows * teacher.seconds_a_row
+
+    seconds, labelling = CORES * budget, rows * teacher.seconds_a_row
     training = max(seconds - labelling, seconds / 2)
     outputs = output_count(teacher.task)
     stages = _plan_stages(training, max(rows - held_out_rows, 1), lookups, outputs)
-    return Plan(stages, held_out_rows, labelling + sum(stage.seconds for stage in stages))
+    total = labelling + sum(stage.seconds for stage in stages)
+    return Plan(stages, real_rows, past_rows, held_out_rows, total)

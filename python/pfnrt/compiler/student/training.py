@@ -6,11 +6,11 @@ from dataclasses import dataclass
 import numpy as np
 
 from pfnrt import _runtime
-from pfnrt.compiler.sampling.synthetic import Inventor
+from pfnrt.compiler.sampling.synthetic import Sampler
 from pfnrt.compiler.student.comparison import explained_share
 from pfnrt.compiler.student.plan import Plan, Stage
 from pfnrt.compiler.teachers import targets
-from pfnrt.compiler.teachers.teacher import Examples, Rows, Teacher
+from pfnrt.compiler.teachers.teacher import Examples, Rows, Teacher, output_count
 from pfnrt.support.statistics import shift_to_mean
 
 CLOSE_ENOUGH = 0.998  # of the teacher's variation; it costs about 0.0005 of AUC
@@ -21,39 +21,25 @@ STEPS_AT_ONCE = 200
 
 
 @dataclass(frozen=True)
-class Inputs:
-    """The two lists of signs are empty, unless the student is monotone: see trainer.h."""
-
-    lookups: list[_runtime.Lookup]
-    directions: list[int]
-    output_signs: list[int]
-
-
-@dataclass(frozen=True)
 class Candidate:
     student: _runtime.Student
     task: _runtime.Task
     stage: Stage
-    missed: float  # the share of the teacher's variation, on invented rows that were held out
+    missed: float  # the share of the teacher's variation, on synthetic rows that were held out
     is_within_noise: bool = True
 
 
+@dataclass(frozen=True)
 class Distiller:
-    """`advance` is told of each piece of work that is done, in the plan's seconds."""
-
-    def __init__(
-        self,
-        teacher: Teacher,
-        inventor: Inventor,
-        inputs: Inputs,
-        threads: int,
-        advance: Callable[[float], None],
-    ) -> None:
-        self._teacher, self._inventor, self._inputs = teacher, inventor, inputs
-        self._threads, self._advance = threads, advance
+    teacher: Teacher
+    sampler: Sampler
+    lookups: list[_runtime.Lookup]
+    directions: dict[int, int]  # of the monotone columns
+    threads: int
+    advance: Callable[[float], None]  # is told of each piece of work, in the plan's seconds
 
     def best_student(self, plan: Plan, held_out: Examples, real: Examples, seed: int) -> Candidate:
-        """By the invented rows that are `held_out`. A regression's answers for the `real` rows add
+        """By the synthetic rows that are `held_out`. A regression's answers for the `real` rows add
         up to the teacher's.
         """
         examples = Examples(held_out.features[:0], held_out.answers[:0])
@@ -71,36 +57,41 @@ class Distiller:
         return best
 
     def label(self, rows: Rows) -> Examples:
-        examples = self._teacher.label(rows)
-        self._advance(len(examples.answers) * self._teacher.seconds_a_row)
+        examples = self.teacher.label(rows)
+        self.advance(len(examples.answers) * self.teacher.seconds_a_row)
         return examples
 
     def _extend(self, examples: Examples, rows: int) -> Examples:
         parts = [examples]
         for done in range(len(examples.answers), rows, LABELLED_AT_ONCE):
             count = min(LABELLED_AT_ONCE, rows - done)
-            parts.append(self.label(self._inventor.training_rows(count)))
+            parts.append(self.label(self.sampler.training_rows(count)))
         return Examples(
             np.concatenate([part.features for part in parts]),
             np.concatenate([part.answers for part in parts]),
         )
 
     def _train(self, stage: Stage, examples: Examples, seed: int) -> _runtime.StudentTrainer:
-        inputs, are_probabilities = self._inputs, not self._teacher.task.is_regression
+        task, directions, signs = self.teacher.task, [], []
+        if self.directions:
+            directions = [self.directions.get(lookup.slot, 0) for lookup in self.lookups]
+            # The positive class's logit moves with the columns, and all other logits against them.
+            signs = [1 if task.is_regression else -1] * output_count(task)
+            signs[self.teacher.decision.positive] = 1
         trainer = _runtime.StudentTrainer(
-            *(inputs.lookups, examples.features, examples.answers, are_probabilities),
+            *(self.lookups, examples.features, examples.answers, not task.is_regression),
             *(stage.width, stage.hidden_layers, stage.steps, stage.batch, seed),
-            *(inputs.directions, inputs.output_signs),
+            *(directions, signs),
         )
         for done in range(0, stage.steps, STEPS_AT_ONCE):
-            trainer.advance(STEPS_AT_ONCE, self._threads)
-            self._advance(stage.seconds * min(STEPS_AT_ONCE, stage.steps - done) / stage.steps)
+            trainer.advance(STEPS_AT_ONCE, self.threads)
+            self.advance(stage.seconds * min(STEPS_AT_ONCE, stage.steps - done) / stage.steps)
         return trainer
 
     def _candidate(
         self, stage: Stage, examples: Examples, held_out: Examples, real: Examples, seed: int
     ) -> Candidate:
-        task = self._teacher.task
+        task = self.teacher.task
         if not task.is_regression:
             trainer = self._train(stage, examples, seed)
             student = trainer.finish(np.ones(task.width), np.zeros(task.width))
@@ -108,10 +99,9 @@ class Distiller:
             explained = explained_share(taught, student.scores(held_out.features), True)
             return Candidate(student, task, stage, 1 - explained)
 
-        task = targets.student_task(self._teacher, held_out.answers, examples.answers)
-        standard = targets.standardise(task, examples.answers, held_out.answers)
-        trainer = self._train(stage, Examples(examples.features, standard.targets), seed)
-        scales, shifts = standard.scales, standard.shifts.copy()
+        task = targets.student_task(self.teacher, held_out.answers, examples.answers)
+        standard, scales, shifts = targets.standardise(task, examples.answers, held_out.answers)
+        trainer = self._train(stage, Examples(examples.features, standard), seed)
         student = trainer.finish(scales, shifts)
         taught = targets.scores_of(task, held_out.answers)
         learnt = student.scores(held_out.features)

@@ -1,6 +1,7 @@
 """A teacher as its student sees it: without the levels and words that only a few rows have."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
@@ -24,7 +25,7 @@ def _narrowed(schema: Schema, kept: dict[int, NDArray[np.intp]]) -> Schema:
     return Schema(columns, derived, used)
 
 
-def _recoded(features: Floats, tables: dict[int, Floats], schema: Schema) -> Floats:
+def _recoded(features: Floats, tables: dict[int, NDArray[Any]], schema: Schema) -> Floats:
     """By column, `tables` gives each code's new one, which is `schema`'s."""
     recoded = features.copy()
     for j, table in tables.items():

@@ -145,11 +145,11 @@ def foreign_teacher(estimator: Any, X: Any) -> Teacher:
     movable = (Kind.NUMBER, Kind.DATE) if table.moves_dates else (Kind.NUMBER,)
     is_movable = np.array([column.kind in movable for column in schema.columns])
 
-    def label(invented: Rows) -> Examples:
-        cells = invented.features[:, :columns]
-        started = np.take_along_axis(real[:, :columns], invented.sources, axis=0)
+    def label(synthetic: Rows) -> Examples:
+        cells = synthetic.features[:, :columns]
+        started = np.take_along_axis(real[:, :columns], synthetic.sources, axis=0)
         is_moved = is_movable & (cells != started) & ~np.isnan(cells)
-        remixed = table.remix(Remix(invented.sources, cells, is_moved))
+        remixed = table.remix(Remix(synthetic.sources, cells, is_moved))
         # Read again, since not every move fits the column's own type.
         features = training_features(schema, as_frame(remixed))
         return Examples(features, answering.answer(remixed))

@@ -1,4 +1,4 @@
-"""Invented rows as a table of the caller's own kind, which is all that a foreign teacher reads."""
+"""Synthetic rows as a table of the caller's own kind, which is all that a foreign teacher reads."""
 
 from dataclasses import dataclass, replace
 from typing import Any

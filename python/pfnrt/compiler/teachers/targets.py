@@ -1,6 +1,5 @@
 """The scale on which a regression's student learns, and the task that leads back from it."""
 
-from dataclasses import dataclass
 from statistics import NormalDist
 
 import numpy as np
@@ -77,16 +76,10 @@ def scores_of(task: _runtime.Task, answers: NDArray[np.floating]) -> Floats:
     return (np.hstack(linked) - task.centre) / (task.scale or 1)
 
 
-@dataclass(frozen=True)
-class Standardised:
-    """A trainer's targets are (scores - shifts) / scales."""
-
-    targets: Floats
-    scales: Floats
-    shifts: Floats
-
-
-def standardise(task: _runtime.Task, answers: Floats, typical: Floats) -> Standardised:
+def standardise(
+    task: _runtime.Task, answers: Floats, typical: Floats
+) -> tuple[Floats, Floats, Floats]:
+    """A trainer's targets, which are (scores - shifts) / scales; the scales; and the shifts."""
     typical_scores = scores_of(task, typical)
     shifts, spreads = typical_scores.mean(axis=0), typical_scores.std(axis=0)
     scales = np.maximum(spreads, max(spreads[0], SMALLEST_SPREAD))
@@ -96,7 +89,7 @@ def standardise(task: _runtime.Task, answers: Floats, typical: Floats) -> Standa
     targets[:, 1:] += PAST_THE_BOUND * (is_highest.astype(np.int8) - is_lowest)
     targets[:, 1:] *= QUANTILE_WEIGHT
     scales[1:] /= QUANTILE_WEIGHT
-    return Standardised(targets, scales, shifts)
+    return targets, scales, shifts
 
 
 def noise_of(scores: Floats) -> float:

@@ -16,14 +16,14 @@ from pfnrt.tables.schema import Kind, Schema
 from pfnrt.tables.words import read_words
 
 # Core-seconds for a row, as measured on a 2 GHz Xeon. They only divide the time budget.
-INVENTING_A_SLOT, TREES = 0.2e-6, 10e-6
+SAMPLING_A_FEATURE, TREES = 0.2e-6, 10e-6
 PRODUCT, EXPERTS = 0.04e-9, 13e-9  # a multiply-add of the network, and a row of a member's experts
 ROWS_THAT_COST = 4096
 
 
 @dataclass(frozen=True)
 class Rows:
-    features: NDArray[np.float64]  # rows × slots
+    features: NDArray[np.float64]  # rows × features
     sources: NDArray[np.integer]  # rows × columns: the real row that each cell started from
 
 
@@ -43,12 +43,16 @@ class Teacher:
     real: NDArray[np.float64]  # the features of real rows
     label: Callable[[Rows], Examples]
     seconds_a_row: float
-    is_foreign: bool  # so it may refuse gaps and whole numbers that the real rows do not have
+    is_foreign: bool  # so it may refuse missing values, and whole numbers that no real row has
     common: dict[int, NDArray[np.bool_]]  # by column, which levels or words several rows have
     weights: NDArray[np.float64] | None = None  # of the real rows
     shared_bounds: Collection[float] = ()  # the task's bounds that several targets lie on
-    # Real rows from which none may be invented, and on which alone the student is then checked.
+    # Real rows from which none may be made, and on which alone the student is then checked.
     held_out: NDArray[np.intp] = field(default_factory=lambda: np.empty(0, np.intp))
+
+    @property
+    def checked_rows(self) -> NDArray[np.intp]:
+        return self.held_out if len(self.held_out) else np.arange(len(self.real))
 
     def real_rows(self, chosen: NDArray[np.intp]) -> Rows:
         shape = (len(chosen), len(self.schema.columns))
@@ -70,7 +74,7 @@ def answers_of(predictor: Predictor, features: NDArray[np.float64]) -> NDArray[A
 
 def check_row_count(rows: int) -> None:
     if rows < 2:
-        raise ValueError(f"Compiling needs at least two rows to invent more from, and has {rows}")
+        raise ValueError(f"Compiling needs at least two rows to make more from, and has {rows}")
 
 
 def _seconds_a_row(fit: _runtime.Fit, training_rows: int) -> float:
@@ -108,7 +112,7 @@ def own_teacher(predictor: Predictor, X: Any) -> Teacher:
     real = kept if X is None else predictor.features(X)
     check_row_count(len(real))
 
-    seconds = INVENTING_A_SLOT * real.shape[1] + _seconds_a_row(fit, len(kept))
+    seconds = SAMPLING_A_FEATURE * real.shape[1] + _seconds_a_row(fit, len(kept))
 
     def label(rows: Rows) -> Examples:
         return Examples(rows.features, answers_of(predictor, rows.features))

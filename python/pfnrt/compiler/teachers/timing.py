@@ -18,9 +18,9 @@ def affordable_rows(teacher: Teacher, sample: Rows, planned: int, budget: float)
         return planned
     rows = max(2 ** math.floor(math.log2(budget / seconds_a_row)), FEWEST_ROWS)
     warnings.warn(
-        f"The teacher takes {1e3 * seconds_a_row:.2g} ms a row, so it will score {rows:,} invented "
-        f"rows instead of {planned:,}. That depends on the clock: set max_rows to get the same "
-        "student each time, or a better one.",
+        f"The teacher takes {1e3 * seconds_a_row:.2g} ms a row, so it will score {rows:,} "
+        f"synthetic rows instead of {planned:,}. That depends on the clock: set max_rows to get "
+        "the same student each time, or a better one.",
         stacklevel=3,
     )
     return rows

@@ -37,7 +37,7 @@ def _effects(score: Scorer, rows: NDArray[np.intp], column: int, columns: int) -
 
 
 def rows_to_hold_out(schema: Schema, rows: int) -> NDArray[np.intp]:
-    """Invented rows reuse real texts, so only texts that are kept apart show how new ones fare."""
+    """Synthetic rows reuse real texts, so only texts that are kept apart show how new ones fare."""
     has_text = any(column.kind == Kind.TEXT for column in schema.columns)
     count = int(HELD_OUT_SHARE * rows) if has_text and rows >= FEWEST_TO_HOLD_OUT else 0
     return np.random.default_rng(0).permutation(rows)[:count]
