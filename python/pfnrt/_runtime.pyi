@@ -61,6 +61,7 @@ class Source:
         self, as_dates: bool, mark: str, order: int
     ) -> tuple[NDArray[np.float64], NDArray[np.uint8], int]: ...  # values, outcomes, a zone
     # The vocabulary, and as a CSR matrix's offsets and indices, each row's distinct words.
+    def zones(self, order: int) -> list[tuple[float, str, float | None]]: ...
     def tokenise(self) -> tuple[list[str], NDArray[np.int64], NDArray[np.int32]]: ...
 
 class ArrowColumn(Source):
@@ -78,11 +79,11 @@ class Schema:
     used: list[int]
     def __init__(
         self,
-        columns: Sequence[tuple[str, int, list[str], str, int, int, bool]],
+        columns: Sequence[tuple[Any, ...]],  # the fields of Column
         derived: Sequence[tuple[int, int, list[float], float]],
         used: list[int],
     ) -> None: ...
-    def columns(self) -> list[tuple[str, int, list[str], str, int, int, bool]]: ...
+    def columns(self) -> list[tuple[Any, ...]]: ...
     def derived(self) -> list[tuple[int, int, list[float], float]]: ...
     def read(
         self, sources: list[Source | None], rows: int, notations: _Notations

@@ -7,17 +7,26 @@ namespace pfnrt::python {
 namespace {
 
 // The fields of tables/schema.py's Column and Derived.
-using ColumnFields = std::tuple<std::string, uint32_t, std::vector<std::string>, std::string,
-                                uint32_t, uint8_t, bool>;
+using ColumnFields =
+    std::tuple<std::string, uint32_t, std::vector<std::string>, std::string, uint32_t, uint8_t,
+               bool, std::vector<double>, std::vector<double>, bool, bool>;
 using DerivedFields = std::tuple<uint32_t, uint32_t, std::vector<double>, double>;
 
 Schema make_schema(const std::vector<ColumnFields>& column_fields,
                    const std::vector<DerivedFields>& derived_fields,
                    const std::vector<uint32_t>& used) {
   std::vector<Column> columns;
-  for (const auto& [name, kind, categories, mark, order, zone, is_ordered] : column_fields)
-    columns.push_back(
-        {name, ColumnKind(kind), categories, {mark[0], DateOrder(order)}, Zone(zone), is_ordered});
+  for (const auto& [name, kind, categories, mark, order, zone, is_ordered, changes, offsets,
+                    has_digit_dates, splits_letters] : column_fields)
+    columns.push_back({name,
+                       ColumnKind(kind),
+                       categories,
+                       {mark[0], DateOrder(order)},
+                       Zone(zone),
+                       is_ordered,
+                       {changes, offsets},
+                       has_digit_dates,
+                       splits_letters});
   std::vector<Derived> derived;
   for (const auto& [kind, column, scores, base] : derived_fields)
     derived.push_back({Derived::Kind(kind), column, scores, base});
@@ -29,10 +38,12 @@ Schema make_schema(const std::vector<ColumnFields>& column_fields,
 
 std::vector<ColumnFields> columns_of(const Schema& schema) {
   std::vector<ColumnFields> fields;
-  for (const auto& [name, kind, categories, notation, zone, is_ordered] : schema.columns()) {
+  for (const auto& [name, kind, categories, notation, zone, is_ordered, clock, has_digit_dates,
+                    splits_letters] : schema.columns()) {
     const std::string mark(notation.decimal_mark != 0, notation.decimal_mark);
     fields.emplace_back(name, uint32_t(kind), categories, mark, uint32_t(notation.date_order),
-                        uint8_t(zone), is_ordered);
+                        uint8_t(zone), is_ordered, clock.changes, clock.offsets, has_digit_dates,
+                        splits_letters);
   }
   return fields;
 }

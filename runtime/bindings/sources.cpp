@@ -100,21 +100,23 @@ class PickedSource : public Source {
   std::vector<int64_t> places_;
 };
 
-// Another source's cells, whose moments were given in `zone`.
+// Another source's cells, whose moments were given in the zone of that name.
 class ZonedSource : public Source {
  public:
-  ZonedSource(std::shared_ptr<const Source> source, Zone zone)
-      : source_(std::move(source)), zone_(zone) {}
+  ZonedSource(std::shared_ptr<const Source> source, const std::string& name)
+      : source_(std::move(source)), name_(name), zone_(zone_named(name)) {}
 
   size_t size() const override { return source_->size(); }
 
   void cells(size_t first, size_t count, Cell* out) const override {
     source_->cells(first, count, out);
-    for (size_t i = 0; i < count; ++i) out[i].zone = zone_;
+    for (size_t i = 0; i < count; ++i)
+      if (out[i].type == Cell::Type::moment) out[i] = Cell::of_moment(out[i].number, zone_, name_);
   }
 
  private:
   std::shared_ptr<const Source> source_;
+  std::string name_;
   Zone zone_;
 };
 
@@ -186,8 +188,10 @@ py::tuple factorise(const Source& source) {
   for_each_cell(source, [&](size_t row, const Cell& cell) {
     const bool exact = cell.type == Cell::Type::integer;
     const int64_t bits = exact ? cell.integer : std::bit_cast<int64_t>(cell.number);
-    key.assign(1, char(cell.type)).append(cell.text);
-    if (cell.type != Cell::Type::text && cell.type != Cell::Type::missing)
+    key.assign(1, char(cell.type));
+    if (cell.type == Cell::Type::text)
+      key.append(cell.text);
+    else if (cell.type != Cell::Type::missing)
       key.append(reinterpret_cast<const char*>(&bits), sizeof bits);
     const auto [entry, is_new] = seen.try_emplace(key, int64_t(seen.size()));
     if (is_new) distinct.append(as_object(cell));
@@ -246,6 +250,21 @@ bool holds_only_digits(const Source& source) {
   return holds;
 }
 
+// For each date: its seconds, its zone's name, and its offset unless the name is that of a rule.
+py::list zones(const Source& source, uint32_t order) {
+  py::list found;
+  for_each_cell(source, [&](size_t, const Cell& cell) {
+    const auto moment = read_date(cell, {0, DateOrder(order)});
+    if (!moment || std::isnan(moment->seconds)) return;
+    const std::string_view name = trimmed(moment->zone_name);
+    const bool is_stated =
+        cell.type == Cell::Type::text || name == "UTC" || std::ranges::any_of(name, is_digit);
+    found.append(py::make_tuple(moment->seconds, as_text(name),
+                                is_stated ? zone_offset(name) : std::nullopt));
+  });
+  return found;
+}
+
 // The vocabulary, and as a sparse matrix's offsets and indices, each row's distinct words.
 py::tuple tokenise(const Source& source) {
   py::list vocabulary;
@@ -254,7 +273,7 @@ py::tuple tokenise(const Source& source) {
   std::vector<int32_t> indices;
   std::string words;
   for_each_cell(source, [&](size_t, const Cell& cell) {
-    std::string_view rest = read_words(cell, words).value_or("");
+    std::string_view rest = read_words(cell, true, words).value_or("");
     for (size_t end; (end = rest.find(' ')) != rest.npos; rest.remove_prefix(end + 1)) {
       const auto [entry, is_new] = codes.emplace(rest.substr(0, end), int32_t(codes.size()));
       if (is_new) vocabulary.append(as_text(entry->first));
@@ -309,8 +328,9 @@ void ObjectCells::append(py::handle object, py::handle column) {
   const py::object& simplify = stored.call_once_and_store_result(find).get_stored();
   const py::object simple = simplify(object, column);
   if (!PyTuple_Check(simple.ptr())) return append(simple, column);
-  const auto [seconds, zone] = simple.cast<std::pair<double, std::string>>();
-  cells.push_back(Cell::of_moment(seconds, zone_named(zone)));
+  texts_.push_back(simple);
+  const auto [seconds, zone] = simple.cast<std::pair<double, std::string_view>>();
+  cells.push_back(Cell::of_moment(seconds, zone_named(zone), zone));
 }
 
 SourceTable::SourceTable(const Schema& schema, const py::list& sources, size_t row_count)
@@ -339,7 +359,7 @@ void bind_sources(py::module_& module) {
                   })
       .def("in_zone",
            [](const Shared& self, const std::string& name) -> Shared {
-             return std::make_shared<ZonedSource>(self, zone_named(name));
+             return std::make_shared<ZonedSource>(self, name);
            })
       .def("pick",
            [](const Shared& self, const Vector<int64_t>& places) -> Shared {
@@ -351,6 +371,7 @@ void bind_sources(py::module_& module) {
       .def("factorise", factorise)
       .def("parse", parse)
       .def("holds_only_digits", holds_only_digits)
+      .def("zones", zones)
       .def("tokenise", tokenise);
 
   using arrow::ChunkedColumn;

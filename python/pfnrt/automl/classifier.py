@@ -86,6 +86,7 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
     """
 
     classes_: NDArray[Any]
+    pipeline_: Pipeline
     pfn_weight_: float
     _encoder: TableEncoder
     _pfn: TabPFNClassifier  # in a pickle of an earlier release, these two are pipelines
@@ -188,7 +189,7 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         return state
 
     def __setstate__(self, state: dict[str, Any]) -> None:
-        vars(self).update(state)
+        self.__dict__.update(state)
         if "_best" in state:
             self.pipeline_ = _behind_encoder(self._encoder, self._best)
 

@@ -42,7 +42,7 @@ def _serve() -> None:
     signal.signal(signal.SIGINT, signal.SIG_IGN)  # the parent hears it too, and ends this process
     replies, silence = os.fdopen(os.dup(1), "wb"), os.open(os.devnull, os.O_WRONLY)
     os.dup2(silence, 1)  # what a library prints is no reply
-    while sys.stdin.buffer.peek():  # type: ignore[attr-defined]
+    while sys.stdin.buffer.peek():  # type: ignore[union-attr]
         deadline = pickle.load(sys.stdin.buffer)
         # It ends the process on time, even if a library holds the GIL or the parent is gone.
         left = max(deadline - time.perf_counter(), 1e-3)

@@ -1,6 +1,7 @@
 """A column that holds no measurements: categories, free text, or ids."""
 
 import math
+import re
 import warnings
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
@@ -14,6 +15,11 @@ from pfnrt.tables.identifiers import ROWS_TO_JUDGE
 
 WORDS_IN_FREE_TEXT = 2.5  # a cell, on average
 LEVELS_IN_FREE_TEXT = 50
+TAG_SEPARATORS = "|,;"
+# Scripts without spaces, as in runtime/src/schema/text.cpp.
+IDEOGRAPH = re.compile("[\u3040-\u9fff]")
+UNSPACED_LETTER = re.compile("[\u0e00-\u109f\u1780-\u17ff]")
+LETTERS_A_WORD = 8  # more than is usual, so that Thai names of places stay categories
 
 
 def count_categories(
@@ -60,11 +66,16 @@ def hardly_repeats(counts: Counter[str]) -> bool:
 
 
 def is_free_text(counts: Counter[str]) -> bool:
-    """Many different cells of several words. Scripts without spaces have a word in each sign."""
+    """Many different cells, of several words or made of a few tags."""
     if len(counts) < LEVELS_IN_FREE_TEXT and not hardly_repeats(counts):
         return False
     sample = list(counts)[:: max(1, len(counts) // 200)]
-    words = sum(len(text.split()) + sum(c >= "\u3040" for c in text) / 2 for text in sample)
+    tags = [tag.strip() for text in sample for tag in re.split(f"[{TAG_SEPARATORS}]", text)]
+    if len(set(tags)) <= len(sample) / 2:
+        return True
+    text = " ".join(tags)
+    signs, letters = sum(c >= "\u3040" for c in text), len(UNSPACED_LETTER.findall(text))
+    words = len(text.split()) + signs / 2 + letters / LETTERS_A_WORD
     return words >= WORDS_IN_FREE_TEXT * len(sample)
 
 

@@ -6,6 +6,7 @@ import enum
 import math
 import numbers
 import unicodedata
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -49,9 +50,16 @@ def _number(cell: Any) -> int | float | str:
     return str(cell) if abs(cell) < 10**309 else math.copysign(math.inf, (cell > 0) - 0.5)
 
 
-def zone_name(offset: datetime.timedelta | None) -> str:
-    """The runtime tells only UTC from other zones."""
-    return "UTC" if offset == datetime.timedelta(0) else "local"
+@lru_cache(maxsize=256)
+def _offset_name(offset: datetime.timedelta) -> str:
+    return str(datetime.timezone(offset))  # which takes longer than a compiled model's answer
+
+
+def zone_name(zone: datetime.tzinfo) -> str:
+    """Such as UTC-05:00 or Asia/Tokyo. dateutil shows a zone as the path of its file."""
+    if (offset := zone.utcoffset(None)) is not None:
+        return _offset_name(offset)
+    return str(zone).rpartition("zoneinfo/")[2].removeprefix("tzfile('").removesuffix("')")
 
 
 def _moment(cell: datetime.date) -> Moment:
@@ -59,7 +67,7 @@ def _moment(cell: datetime.date) -> Moment:
         cell = datetime.datetime(cell.year, cell.month, cell.day)
     if cell.tzinfo is None:
         return cell.replace(tzinfo=datetime.UTC).timestamp(), ""
-    return cell.timestamp(), zone_name(cell.utcoffset())
+    return cell.timestamp(), zone_name(cell.tzinfo)
 
 
 def simplify(cell: Any, column: object) -> Cell | Moment:

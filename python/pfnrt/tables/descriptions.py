@@ -9,6 +9,9 @@ DERIVED = {
     Derivation.HOUR: "its hour",
     Derivation.WEEKDAY: "its weekday",
     Derivation.SEASON: "its season",
+    Derivation.DAY_OF_MONTH: "its day of the month",
+    Derivation.MONTH_END: "how near the month's end is",
+    Derivation.DAY_OF_YEAR: "its day of the year",
 }
 
 

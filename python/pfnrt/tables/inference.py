@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from pfnrt.tables import categories, measures
+from pfnrt._runtime import Source
+from pfnrt.tables import categories, dates, measures
 from pfnrt.tables.frames import Frame
 from pfnrt.tables.identifiers import is_identifier
 from pfnrt.tables.matching import suggestion
@@ -34,9 +35,14 @@ def _single_valued(column: Column, has_gaps: bool) -> Found:
     return Column(column.name, Kind.IGNORED, reason=CONSTANT), None
 
 
-def _of_measure(name: str, measure: Measure) -> Found:
+def _of_measure(name: str, source: Source, measure: Measure, derives: bool) -> Found:
     if measure.kind == Kind.DATE:
         column = Column(name, Kind.DATE, date_order=measure.style, zone=measure.zone)
+        if derives:
+            changes, offsets = dates.clock_of(name, source, measure.style)
+            column = replace(column, clock_changes=changes, utc_offsets=offsets)
+    elif derives and dates.are_digit_dates(measure.values):
+        column = Column(name, Kind.DATE, has_digit_dates=True)
     elif is_identifier(name, measure.values):
         return left_out(name, "an id"), None
     else:
@@ -61,7 +67,7 @@ class _Inference:
 
         def settle(j: int, readings: measures.Readings) -> None:
             if measure := measures.settle(readings, spelling):
-                found[j] = _of_measure(self.names[j], measure)
+                found[j] = _of_measure(self.names[j], readings.source, measure, self.reads_words)
                 self.gap_words |= measure.gap_words
 
         for j, name in enumerate(self.names):
@@ -90,8 +96,10 @@ class _Inference:
             column = Column(name, Kind.CATEGORY, order, is_ordered=True)
             return column, (Derivation.LEVEL_SCORE, ranks) if len(order) > 2 else None
         if j not in self.declared:
+            if j not in self.typed:
+                dates.refuse_unknown_zones(name, counts)
             if self.reads_words and j not in self.typed and categories.is_free_text(counts):
-                return Column(name, Kind.TEXT), None
+                return Column(name, Kind.TEXT, splits_letters=True), None
             if categories.hardly_repeats(counts):
                 return left_out(name, "ids or free text"), None
         categories.point_out_twins(counts, f"categories of {name!r}")
@@ -137,7 +145,8 @@ def infer_schema(
     reads_words: bool = False,
     whole: Frame | None = None,
 ) -> Schema:
-    """Free text is left out, unless the caller `reads_words` and will give them scores.
+    """Free text is left out, unless the caller `reads_words` and will give them scores. Only
+    such a caller takes dates apart, so only its dates have a clock, or are numbers as 20240131.
 
     `frame` may be a sample of a `whole` table, which then decides on text that holds measurements:
     any of its rows could fail to read as one.
@@ -146,9 +155,9 @@ def infer_schema(
     declared = declared_positions(frame, categorical_features)
     inference = _Inference(frame, declared, reads_words)
     measured = inference.measured_columns()
-    if whole is not None and whole.shape != frame.shape and inference.spelled:
-        spelled = sorted(inference.spelled)
-        again = infer_schema(whole.select(spelled))
+    spelled = sorted({*inference.spelled, *(j for j in measured if measured[j][0].has_digit_dates)})
+    if whole is not None and whole.shape != frame.shape and spelled:
+        again = infer_schema(whole.select(spelled), reads_words=reads_words)
         extras = {slot.column: (slot.kind, list(slot.scores)) for slot in again.derived}
         for place, j in enumerate(spelled):
             measured[j] = replace(again.columns[place], name=inference.names[j]), extras.get(place)

@@ -30,6 +30,9 @@ class Derivation(IntEnum):
     SEASON = 3
     LEVEL_SCORE = 4
     WORD_SCORE = 5
+    DAY_OF_MONTH = 6
+    MONTH_END = 7
+    DAY_OF_YEAR = 8
 
 
 DAY = 86_400.0
@@ -48,6 +51,16 @@ class Column:
     reason: str = field(default="", compare=False)  # why it is ignored
     zone: int = 0  # of the training table's times: see Zone in runtime/src/schema/cell.h
     is_ordered: bool = False  # whether the categories' order was declared
+    # The rest are described in runtime/src/schema/column.h.
+    clock_changes: Sequence[float] = field(default=(), compare=False)
+    utc_offsets: Sequence[float] = field(default=(), compare=False)
+    has_digit_dates: bool = False
+    splits_letters: bool = False
+
+    def local(self, seconds: NDArray[np.float64]) -> NDArray[np.float64]:
+        """The readings of the column's clock at these instants."""
+        passed = np.searchsorted(self.clock_changes, seconds, "right")
+        return seconds + np.take(self.utc_offsets or [0], passed)
 
 
 @dataclass(frozen=True)
@@ -69,8 +82,8 @@ class Schema:
     @classmethod
     def of(cls, native: _runtime.Schema) -> Self:
         columns = [
-            Column(name, Kind(kind), categories, mark, DATE_ORDERS[order], "", zone, is_ordered)
-            for name, kind, categories, mark, order, zone, is_ordered in native.columns()
+            Column(name, Kind(kind), categories, mark, DATE_ORDERS[order], "", *others)
+            for name, kind, categories, mark, order, *others in native.columns()
         ]
         derived = [Derived(Derivation(kind), *fields) for kind, *fields in native.derived()]  # type: ignore[arg-type]
         return cls(columns, derived, native.used)
@@ -87,6 +100,10 @@ class Schema:
                     DATE_ORDERS.index(c.date_order),
                     c.zone,
                     c.is_ordered,
+                    c.clock_changes,
+                    c.utc_offsets,
+                    c.has_digit_dates,
+                    c.splits_letters,
                 )
                 for c in self.columns
             ],

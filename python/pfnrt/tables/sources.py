@@ -84,7 +84,7 @@ def from_pandas(array: Any, name: object) -> Source:
     if dtype.kind in "Mm" and hasattr(array, "asi8"):
         ticks = Source.of_ticks(array.asi8, TICKS_A_SECOND[array.unit], dtype.kind == "M")
         zone = getattr(dtype, "tz", None)
-        return ticks if zone is None else ticks.in_zone(zone_name(zone.utcoffset(None)))
+        return ticks if zone is None else ticks.in_zone(zone_name(zone))
     if dtype.name == "category" and len(dtype.categories) <= 64 * len(array):
         return from_pandas(dtype.categories.array, name).pick(array.codes)
     if dtype.name.startswith("period"):

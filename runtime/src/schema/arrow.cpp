@@ -245,9 +245,10 @@ class Decoder {
 
   bool decode_times(std::string_view format) const {
     const char family = format[1], unit = format[2];
-    const Zone zone = zone_named(format.substr(std::min<size_t>(4, format.size())));  // tsu:ZONE
+    const std::string_view name = format.substr(std::min<size_t>(4, format.size()));  // tsu:ZONE
+    const Zone zone = zone_named(name);
     const auto moment = [=](int64_t ticks) {
-      return Cell::of_moment(to_seconds(ticks, unit), zone);
+      return Cell::of_moment(to_seconds(ticks, unit), zone, name);
     };
     const auto span = [unit](int64_t ticks) { return Cell::of_number(to_seconds(ticks, unit)); };
     if (format == "tdD")

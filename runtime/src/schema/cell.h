@@ -16,6 +16,7 @@ enum class Zone : uint8_t { unknown = 0, utc = 1, none = 2, other = 3 };
 struct Moment {
   double seconds;
   Zone zone;
+  std::string_view zone_name = {};  // as given, such as Asia/Tokyo, JST or +09:00
 };
 
 // Durations and times of day are numbers of seconds, and a moment is seconds since 1970 in UTC.
@@ -30,8 +31,8 @@ struct Cell {
     return value >> 63 ? of_number(double(value)) : of_integer(int64_t(value));
   }
   static Cell of_truth(bool value) { return {Type::truth, {}, double(value), value}; }
-  static Cell of_moment(double seconds, Zone zone = Zone::none) {
-    return {Type::moment, zone, seconds};
+  static Cell of_moment(double seconds, Zone zone = Zone::none, std::string_view name = {}) {
+    return {Type::moment, zone, seconds, 0, name};
   }
   static Cell of_text(std::string_view value) { return {Type::text, {}, 0, 0, value}; }
 
@@ -39,7 +40,7 @@ struct Cell {
   Zone zone = Zone::unknown;  // of a moment
   double number = 0;
   int64_t integer = 0;         // exact, where `number` may be rounded
-  std::string_view text = {};  // UTF-8, owned by the table
+  std::string_view text = {};  // UTF-8, owned by the table. Of a moment, its zone's name
 };
 
 // The cell as a message shows it.

@@ -16,17 +16,22 @@ std::optional<double> read_number(const Cell& cell, Notation notation) {
 std::optional<Moment> read_date(const Cell& cell, Notation notation) {
   constexpr Moment kGap{NAN, Zone::unknown};
   if (cell.type == Cell::Type::missing) return kGap;
-  if (cell.type == Cell::Type::moment) return Moment{cell.number, cell.zone};
-  if (cell.type != Cell::Type::text) return {};
-  const auto parsed = parse_date(cell.text, notation.date_order);
-  return !parsed && is_missing_word(cell.text) ? kGap : parsed;
+  if (cell.type == Cell::Type::moment) return Moment{cell.number, cell.zone, cell.text};
+  const bool is_text = cell.type == Cell::Type::text;
+  if (const auto parsed = is_text ? parse_date(cell.text, notation.date_order) : std::nullopt)
+    return parsed;
+  if (is_text && is_missing_word(cell.text)) return kGap;
+  const auto day =
+      date_of_digits(is_text ? parse_plain_number(trimmed(cell.text)).value_or(0) : cell.number);
+  return day ? std::optional(Moment{*day, Zone::none}) : std::nullopt;
 }
 
-std::optional<std::string_view> read_words(const Cell& cell, std::string& memory) {
+std::optional<std::string_view> read_words(const Cell& cell, bool splits_letters,
+                                           std::string& memory) {
   if (cell.type == Cell::Type::missing) return {};
-  if (cell.type != Cell::Type::text) return words_of(describe(cell), memory);
+  if (cell.type != Cell::Type::text) return words_of(describe(cell), splits_letters, memory);
   if (is_missing_code(cell.text)) return {};
-  return words_of(cell.text, memory);
+  return words_of(cell.text, splits_letters, memory);
 }
 
 }  // namespace pfnrt

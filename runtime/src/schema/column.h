@@ -23,8 +23,11 @@ struct Column {
   ColumnKind kind = ColumnKind::number;
   std::vector<std::string> categories = {};  // for free text, the words that have a score
   Notation notation = {};
-  Zone zone = Zone::unknown;  // of the training table's times
-  bool is_ordered = false;    // whether the categories' order was declared
+  Zone zone = Zone::unknown;     // of the training table's times
+  bool is_ordered = false;       // whether the categories' order was declared
+  Clock clock = {};              // on which a date's hour and day are read
+  bool has_digit_dates = false;  // whether training's dates were numbers such as 20240131
+  bool splits_letters = false;   // of free text: see words_of
 };
 
 // NaN for a gap, and none for a cell that is no number, or no date.
@@ -32,6 +35,7 @@ std::optional<double> read_number(const Cell& cell, Notation notation);
 std::optional<Moment> read_date(const Cell& cell, Notation notation);
 
 // As words_of gives them, in `memory`. None for a gap.
-std::optional<std::string_view> read_words(const Cell& cell, std::string& memory);
+std::optional<std::string_view> read_words(const Cell& cell, bool splits_letters,
+                                           std::string& memory);
 
 }  // namespace pfnrt

@@ -13,11 +13,24 @@ namespace {
 
 namespace chrono = std::chrono;
 
+constexpr std::string_view kSeparators = "-/., ";
 constexpr std::string_view kMonths[] = {"january",   "february", "march",    "april",
                                         "may",       "june",     "july",     "august",
                                         "september", "october",  "november", "december"};
 constexpr std::string_view kWeekdays[] = {"monday", "tuesday",  "wednesday", "thursday",
                                           "friday", "saturday", "sunday"};
+
+// Hours ahead of UTC. CST and PST are North America's, as in e-mail. IST, which India, Ireland and
+// Israel share, is left out.
+constexpr std::pair<std::string_view, double> kZones[] = {
+    {"", 0},      {"z", 0},    {"utc", 0},    {"gmt", 0},     {"hst", -10}, {"akst", -9},
+    {"akdt", -8}, {"pst", -8}, {"pdt", -7},   {"mst", -7},    {"mdt", -6},  {"cst", -6},
+    {"cdt", -5},  {"est", -5}, {"edt", -4},   {"ast", -4},    {"adt", -3},  {"wet", 0},
+    {"west", 1},  {"bst", 1},  {"cet", 1},    {"cest", 2},    {"mez", 1},   {"mesz", 2},
+    {"eet", 2},   {"eest", 3}, {"msk", 3},    {"wat", 1},     {"cat", 2},   {"sast", 2},
+    {"eat", 3},   {"pkt", 5},  {"wib", 7},    {"hkt", 8},     {"sgt", 8},   {"awst", 8},
+    {"jst", 9},   {"kst", 9},  {"acst", 9.5}, {"acdt", 10.5}, {"aest", 10}, {"aedt", 11},
+    {"nzst", 12}, {"nzdt", 13}};
 
 // From 1, or 0 if `word` neither is nor abbreviates one of the names.
 int place_among(std::string_view word, const auto& names) {
@@ -115,21 +128,6 @@ std::optional<double> take_clock(Scanner& in, int most_hours) {
   return 3600.0 * hours + 60 * *minutes + *seconds + fraction;
 }
 
-// How far the zone that ends the text is ahead of UTC.
-std::optional<double> zone_offset(Scanner in) {
-  in.any_of(" ");
-  const std::string_view name = in.letters();
-  const auto is_name = [&](std::string_view utc) { return equals_lowered(name, utc); };
-  if (std::ranges::none_of(std::array{"", "z", "utc", "gmt"}, is_name)) return {};
-  if (in.done()) return 0;
-  const int sign = in.take('+') ? 1 : in.take('-') ? -1 : 0;
-  const std::string_view hours = in.digits();
-  const std::string_view minutes =
-      in.take(':') ? in.digits() : hours.substr(std::min<size_t>(2, hours.size()));
-  if (sign == 0 || hours.empty() || minutes.size() > 2 || !in.done()) return {};
-  return sign * (3600 * value_of(hours.substr(0, 2)) + 60 * value_of(minutes));
-}
-
 std::optional<Moment> without_zone(std::optional<double> seconds) {
   return seconds ? std::optional(Moment{*seconds, Zone::none}) : std::nullopt;
 }
@@ -144,9 +142,25 @@ std::optional<Moment> time_of_day(Scanner in) {
     return hours ? without_zone(3600.0 * *hours) : std::nullopt;
   }
   const auto clock = separator.empty() ? std::nullopt : take_clock(in, 24);
-  const auto offset = zone_offset(in);
+  const auto offset = zone_offset(in.rest);
   if (!clock || !offset) return {};
-  return Moment{*clock - *offset, in.done() ? Zone::none : *offset == 0 ? Zone::utc : Zone::other};
+  const Zone zone = in.done() ? Zone::none : *offset == 0 ? Zone::utc : Zone::other;
+  return Moment{*clock - *offset, zone, in.rest};
+}
+
+// In "Jul 1 14:00:00 EDT 2024", as Unix and Java write it, the year ends the text.
+std::optional<Part> take_last_part(Scanner& in) {
+  if (in.rest.size() > 8 && in.rest.find(':') == 3) {
+    Scanner year{in.rest.substr(in.rest.size() - 4)};
+    in.rest = in.rest.substr(0, in.rest.size() - 5);
+    return take_part(year);
+  }
+  return in.any_of(kSeparators).empty() ? std::nullopt : take_part(in);
+}
+
+chrono::year_month_day day_of(double seconds) {
+  const double days = std::clamp(std::floor(seconds / kSecondsADay), -1e7, 1e7);
+  return chrono::sys_days(chrono::days(int(days)));
 }
 
 // Such as 1.2.11. People who write dots and a short year pad the day and the month.
@@ -159,7 +173,6 @@ bool is_version(const std::array<Part, 3>& parts, std::string_view separator) {
 }  // namespace
 
 std::optional<Moment> parse_date(std::string_view text, DateOrder order) {
-  constexpr std::string_view kSeparators = "-/., ";
   constexpr size_t kLongest = 80;
   thread_local std::string plain;
   if (text.size() > kLongest) return {};
@@ -174,19 +187,49 @@ std::optional<Moment> parse_date(std::string_view text, DateOrder order) {
   const auto second = take_part(in);
   if (!first || !second || separator.empty()) return {};
   if (in.done()) return without_zone(start_of_month(*first, *second, separator));
-  const auto third = in.any_of(kSeparators).empty() ? std::nullopt : take_part(in);
+  const auto third = take_last_part(in);
   if (!third) return {};
   const std::array parts = {*first, *second, *third};
   if (in.done() && is_version(parts, separator)) return {};
   const auto day = start_of_day(parts, order);
   const auto time = time_of_day(in);
-  return day && time ? std::optional(Moment{*day + time->seconds, time->zone}) : std::nullopt;
+  if (!day || !time) return {};
+  return Moment{*day + time->seconds, time->zone, time->zone_name};
+}
+
+std::optional<double> date_of_digits(double number) {
+  if (!(number > 1900'00'00 && number < 2200'00'00) || number != std::floor(number)) return {};
+  const int digits = int(number);
+  return start_of({digits / 10'000, 4}, {digits / 100 % 100, 2}, {digits % 100, 2});
+}
+
+std::optional<double> zone_offset(std::string_view text) {
+  // An offset may have its zone's name after it: -04:00[America/New_York], or -0400 (EDT).
+  Scanner in{trimmed(text.substr(0, text.find_first_of("[(", 2)))};
+  const std::string_view name = in.letters();
+  const auto is_it = [&](const auto& zone) { return equals_lowered(name, zone.first); };
+  const auto* const zone = std::ranges::find_if(kZones, is_it);
+  if (zone == std::end(kZones)) return {};
+  if (in.done()) return 3600 * zone->second;
+  const int sign = in.take('+') ? 1 : in.take('-') ? -1 : 0;
+  const std::string_view hours = in.digits();
+  const std::string_view minutes =
+      in.take(':') ? in.digits() : hours.substr(std::min<size_t>(2, hours.size()));
+  if (in.take(' ')) in.letters();  // Go writes -0400 EDT
+  if (zone->second != 0 || sign == 0 || hours.empty() || minutes.size() > 2 || !in.done())
+    return {};
+  return sign * (3600 * value_of(hours.substr(0, 2)) + 60 * value_of(minutes));
+}
+
+double Clock::local(double seconds) const {
+  if (offsets.empty()) return seconds;
+  return seconds + offsets[size_t(std::ranges::upper_bound(changes, seconds) - changes.begin())];
 }
 
 Zone zone_named(std::string_view name) {
   if (name.empty()) return Zone::none;
   if (name.starts_with("Etc/")) name.remove_prefix(4);
-  return zone_offset({name}) == 0 ? Zone::utc : Zone::other;
+  return zone_offset(name) == 0 ? Zone::utc : Zone::other;
 }
 
 std::optional<double> parse_duration(std::string_view text) {
@@ -207,9 +250,14 @@ std::optional<double> parse_duration(std::string_view text) {
   return sign * value_of(count) * kSecondsADay + *clock;
 }
 
+size_t day_from_march(double seconds) {
+  const chrono::year_month_day date = day_of(seconds);
+  const unsigned months = (unsigned(date.month()) + 9) % 12;
+  return (153 * months + 2) / 5 + unsigned(date.day()) - 1;  // five months have 153 days
+}
+
 std::string format_day(double seconds) {
-  const double days = std::clamp(std::floor(seconds / kSecondsADay), -1e7, 1e7);
-  const chrono::year_month_day date{chrono::sys_days(chrono::days(int(days)))};
+  const chrono::year_month_day date = day_of(seconds);
   char text[32];
   std::snprintf(text, sizeof text, "%04d-%02u-%02u", int(date.year()), unsigned(date.month()),
                 unsigned(date.day()));

@@ -13,9 +13,10 @@ void derive_from_values(const Schema& schema, size_t count, double* features) {
   const size_t width = schema.width();
   size_t slot = schema.columns().size();
   for (const Derived& derived : schema.derived()) {
+    const Clock& clock = schema.columns()[derived.column].clock;
     if (derived.kind != Derived::Kind::word_score)
       for (double* row = features; row < features + count * width; row += width)
-        row[slot] = derived.from(row[derived.column]);
+        row[slot] = derived.from(row[derived.column], clock);
     ++slot;
   }
 }
@@ -68,6 +69,9 @@ void CodedInput::read(size_t first, size_t count, double* features) const {
     if (!complete && schema_.columns()[column].kind == ColumnKind::text) continue;
     const ColumnReader read(schema_, column);
     for (size_t i = 0; i < count; ++i) features[i * width + column] = read(table_, first + i);
+    if (!schema_.columns()[column].has_digit_dates) continue;
+    for (double* cell = features + column; cell < features + count * width; cell += width)
+      *cell = date_of_digits(*cell).value_or(*cell);
   }
   if (!complete) return derive_from_values(schema_, count, features);
   for (size_t slot = schema_.columns().size(); slot < width; ++slot)
@@ -201,10 +205,11 @@ void RawInput::read_texts(size_t column, const Block& block) const {
   thread_local std::string words;
   thread_local std::vector<uint32_t> known;
   for (size_t i = 0; i < block.cells.size(); ++i) {
-    const auto found = read_words(block.cells[i], words);
+    const auto found = read_words(block.cells[i], schema_.columns()[column].splits_letters, words);
     if (!found) continue;
     std::string_view rest = *found;
-    block.at(i, column) = double(std::ranges::count(rest, ' '));
+    block.at(i, column) =
+        double(std::ranges::count(rest.substr(0, rest.find('_')), ' '));  // less pairs
     known.clear();
     for (size_t end; (end = rest.find(' ')) != rest.npos; rest.remove_prefix(end + 1))
       if (const auto code = schema_.levels(column).find_exactly(rest.substr(0, end)))

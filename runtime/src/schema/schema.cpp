@@ -7,12 +7,14 @@ namespace pfnrt {
 namespace {
 
 constexpr double kDaysAYear = 365.2425;
+constexpr size_t kDaysALeapYear = 366;
 constexpr double kDaysFromMondayTo1970 = 3;
 
 double fraction_of(double value) { return value - std::floor(value); }
 
-bool is_cycle(Derived::Kind kind) {
-  return kind >= Derived::Kind::hour && kind <= Derived::Kind::season;
+bool is_part_of_date(Derived::Kind kind) {
+  return (kind >= Derived::Kind::hour && kind <= Derived::Kind::season) ||
+         kind >= Derived::Kind::day_of_month;
 }
 
 double on_schedule(double seconds, double step) {
@@ -26,8 +28,10 @@ bool has_levels(const Column& column) {
 
 bool is_valid(const Column& column) {
   const char mark = column.notation.decimal_mark;
+  const auto& [changes, offsets] = column.clock;
   return column.kind <= ColumnKind::text && (mark == 0 || mark == '.' || mark == ',') &&
-         column.notation.date_order <= DateOrder::ymd && column.zone <= Zone::other;
+         column.notation.date_order <= DateOrder::ymd && column.zone <= Zone::other &&
+         (offsets.empty() || offsets.size() == changes.size() + 1);
 }
 
 bool suits(const Derived& derived, const Column& column) {
@@ -39,6 +43,10 @@ bool suits(const Derived& derived, const Column& column) {
     case Derived::Kind::weekday:
     case Derived::Kind::season:
       return column.kind == ColumnKind::date;
+    case Derived::Kind::day_of_month:
+    case Derived::Kind::month_end:
+    case Derived::Kind::day_of_year:
+      return column.kind == ColumnKind::date && derived.scores.size() == kDaysALeapYear;
     case Derived::Kind::level_score:
       return column.kind == ColumnKind::category && scores_all;
     case Derived::Kind::word_score:
@@ -55,13 +63,18 @@ Column read_column(RecordReader& record) {
   if (record.version() < 3) return column;
   column.zone = record.value<Zone>();
   column.is_ordered = record.value<uint8_t>() != 0;
+  if (record.version() < 4) return column;
+  column.clock = {record.array<double>(), record.array<double>()};
+  column.has_digit_dates = record.value<uint8_t>() != 0;
+  column.splits_letters = record.value<uint8_t>() != 0;
   return column;
 }
 
 }  // namespace
 
-double Derived::from(double value) const {
-  if (is_cycle(kind) && base > 0) value = on_schedule(value, base);
+double Derived::from(double value, const Clock& clock) const {
+  if (is_part_of_date(kind))
+    value = base > 0 ? on_schedule(clock.local(value), base) : clock.local(value);
   const double days = value / kSecondsADay;
   switch (kind) {
     case Kind::presence:
@@ -72,6 +85,12 @@ double Derived::from(double value) const {
       return std::round(7 * fraction_of((std::floor(days) + kDaysFromMondayTo1970) / 7));
     case Kind::season:
       return fraction_of(days / kDaysAYear);
+    case Kind::month_end:
+      value += 7 * kSecondsADay;
+      [[fallthrough]];
+    case Kind::day_of_month:
+    case Kind::day_of_year:
+      return std::isnan(value) ? NAN : scores[day_from_march(value)];
     case Kind::level_score:
       return value >= 0 && value < double(scores.size()) ? scores[size_t(value)] : base;
     case Kind::word_score:
@@ -119,6 +138,10 @@ void Schema::write(RecordWriter& record) const {
     record.value(column.notation.date_order);
     record.value(column.zone);
     record.value<uint8_t>(column.is_ordered);
+    record.array(column.clock.changes);
+    record.array(column.clock.offsets);
+    record.value<uint8_t>(column.has_digit_dates);
+    record.value<uint8_t>(column.splits_letters);
   }
   record.value<uint64_t>(derived_.size());
   for (const Derived& slot : derived_) {

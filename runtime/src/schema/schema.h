@@ -13,22 +13,26 @@ namespace pfnrt {
 struct Derived {
   enum class Kind : uint32_t {
     presence = 0,     // 1, or 0 for a gap
-    hour = 1,         // of a date, in UTC: from 0 to under 24
+    hour = 1,         // of a date, on its column's clock: from 0 to under 24
     weekday = 2,      // 0 for Monday to 6
     season = 3,       // the share of the year that has passed
     level_score = 4,  // the category's score, or `base` for a gap or an unseen one
     word_score = 5,   // base + Σ scores / √count, over the distinct words that have a score
+    // Each of the rest has a score for each of day_from_march's days.
+    day_of_month = 6,
+    month_end = 7,  // the score of the day a week later, which tells how near the month's end is
+    day_of_year = 8,
   };
 
   Kind kind;
   uint32_t column;
   std::vector<double> scores = {};  // one for each of the column's categories or words
-  // For a date's cycle, the seconds between the times of day that training had, or NaN. A time
+  // For a part of a date, the seconds between the times of day that training had, or NaN. A time
   // within a tenth of that from one of them counts as it, so 23:59 belongs to the next midnight.
   double base = NAN;
 
   // From the column's own slot. Word scores need the text instead, and give NaN here.
-  double from(double value) const;
+  double from(double value, const Clock& clock) const;
 };
 
 class Schema {

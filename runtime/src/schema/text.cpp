@@ -16,14 +16,19 @@ bool is_space(char32_t c) {
 
 bool is_ideograph(char32_t c) { return c >= 0x3040 && c <= 0x9fff; }  // with the kana
 
+// Thai, Lao, Tibetan and Burmese, and then Khmer.
+bool is_unspaced_letter(char32_t c) {
+  return (c >= 0xe00 && c <= 0x109f) || (c >= 0x1780 && c <= 0x17ff);
+}
+
 bool ends_word(char32_t c) {
   if (c < 0x80) return !is_letter(char(c)) && !is_digit(char(c));
   return c < 0xc0 || (c >= 0x2000 && c <= 0x206f) || (c >= 0x3000 && c <= 0x303f);
 }
 
 // Writes the characters, with one space for each run of those that `separates` them.
-void join(std::u32string_view characters, bool (*separates)(char32_t), bool split_ideographs,
-          std::string& out) {
+void join(std::u32string_view characters, bool (*separates)(char32_t),
+          bool (*stands_alone)(char32_t), std::string& out) {
   out.clear();
   bool pending = false;
   for (const char32_t c : characters) {
@@ -31,10 +36,21 @@ void join(std::u32string_view characters, bool (*separates)(char32_t), bool spli
       pending = true;
       continue;
     }
-    const bool alone = split_ideographs && is_ideograph(c);
+    const bool alone = c >= 0x80 && stands_alone && stands_alone(c);
     if ((pending || alone) && !out.empty()) out += ' ';
     append_utf8(c, out);
     pending = alone;
+  }
+}
+
+// Spaces and punctuation part no pair, so a text with spaces between its letters reads the same.
+void append_pairs(std::u32string_view characters, std::string& out) {
+  char32_t before = 0;
+  for (const char32_t c : characters) {
+    if (ends_word(c)) continue;
+    if (is_unspaced_letter(before) && is_unspaced_letter(c))
+      for (const char32_t part : {before, U'_', c, U' '}) append_utf8(part, out);
+    before = c;
   }
 }
 
@@ -60,18 +76,22 @@ bool equals_lowered(std::string_view text, std::string_view lower_case) {
 }
 
 std::string_view canonical(std::string_view text, std::string& out) {
-  join(decompose(text, Folding::none), is_space, false, out);
+  join(decompose(text, Folding::none), is_space, nullptr, out);
   return out;
 }
 
 std::string_view folded(std::string_view text, std::string& out) {
-  join(decompose(text, Folding::case_and_compatibility), is_space, false, out);
+  join(decompose(text, Folding::case_and_compatibility), is_space, nullptr, out);
   return out;
 }
 
-std::string_view words_of(std::string_view text, std::string& out) {
-  join(decompose(text, Folding::case_and_compatibility), ends_word, true, out);
+std::string_view words_of(std::string_view text, bool splits_letters, std::string& out) {
+  const std::u32string_view characters = decompose(text, Folding::case_and_compatibility);
+  splits_letters = splits_letters && std::ranges::any_of(characters, is_unspaced_letter);
+  const auto is_either = [](char32_t c) { return is_ideograph(c) || is_unspaced_letter(c); };
+  join(characters, ends_word, splits_letters ? +is_either : is_ideograph, out);
   if (!out.empty()) out += ' ';
+  if (splits_letters) append_pairs(characters, out);
   return out;
 }
 

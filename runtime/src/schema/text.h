@@ -19,8 +19,10 @@ bool equals_lowered(std::string_view text, std::string_view lower_case);
 std::string_view canonical(std::string_view text, std::string& out);
 // Canonical, and without case or compatibility forms such as full-width letters.
 std::string_view folded(std::string_view text, std::string& out);
-// The folded words, each followed by one space. An ideograph is a word of its own.
-std::string_view words_of(std::string_view text, std::string& out);
+// The folded words, each followed by one space. An ideograph is a word of its own. With
+// `splits_letters`, so is each letter of an alphabet that is written without spaces, such as Thai.
+// One letter says little, so each two in a row then follow the words, joined by an underscore.
+std::string_view words_of(std::string_view text, bool splits_letters, std::string& out);
 
 // Such as "", NA, null or a spreadsheet's #DIV/0!, which mean a gap in any column.
 bool is_missing_code(std::string_view text);

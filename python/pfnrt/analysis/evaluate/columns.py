@@ -7,7 +7,7 @@ import numpy as np
 from pfnrt.analysis.evaluate.dataset import Dataset
 from pfnrt.analysis.subjects import Floats
 from pfnrt.tables.cells import category_name
-from pfnrt.tables.descriptions import how_read
+from pfnrt.tables.descriptions import DERIVED, how_read
 from pfnrt.tables.schema import Column, Kind, Schema
 
 
@@ -41,7 +41,7 @@ def _as_fitted(whole: Schema, fitted: Schema | None) -> Schema:
         return fitted.columns[j]
 
     columns = [column(j, read) for j, read in enumerate(whole.columns)]
-    derived = [slot for slot in (fitted or whole).derived if len(slot.scores) == 0]
+    derived = [slot for slot in (fitted or whole).derived if slot.kind in DERIVED]
     return Schema(columns, derived, fitted.used if fitted else None)
 
 

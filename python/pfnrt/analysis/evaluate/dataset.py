@@ -106,7 +106,8 @@ def _typed(frame: Frame, schema: Schema, codes: Floats) -> Frame:
         is_gap = np.isnan(codes[:, j]) | (kinds[j] == Kind.IGNORED)
         source = frame.column(j)
         if kinds[j] == Kind.DATE:
-            milliseconds = np.round(1000 * np.where(is_gap, 0, codes[:, j])).astype(np.int64)
+            local = schema.columns[j].local(np.where(is_gap, 0, codes[:, j]))
+            milliseconds = np.round(1000 * local).astype(np.int64)
             source = Source.of_ticks(milliseconds, 1000, True)
         return source.pick(np.where(is_gap, -1, np.arange(len(codes))))
 

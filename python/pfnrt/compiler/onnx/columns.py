@@ -1,18 +1,18 @@
 """A schema's reading of raw columns, in ONNX operators. Every value has the shape (rows, 1)."""
 
 import re
-from collections.abc import Sequence
 
 import numpy as np
 from onnx import TensorProto
 
+from pfnrt.compiler.onnx.dates import Dates
 from pfnrt.compiler.onnx.graph import Graph
-from pfnrt.compiler.onnx.levels import category_codes, in_both_forms
+from pfnrt.compiler.onnx.levels import category_codes
+from pfnrt.compiler.onnx.words import Words, has_unspaced_words
 from pfnrt.compiler.sampling.values import Floats
 from pfnrt.tables.schema import Column, Derivation, Derived, Kind
 
 WHOLE_NUMBER = re.compile(r"0|-?[1-9]\d{0,14}")
-SECONDS_A_DAY, DAYS_A_YEAR, DAYS_FROM_MONDAY_TO_1970 = 86_400.0, 365.2425, 3.0
 
 NUMBER = (
     "float64 in the training table's unit, with NaN for a gap: seconds for a duration or a time of "
@@ -20,8 +20,13 @@ NUMBER = (
 )
 CODE = "float64 category codes; NaN, or any other code, is a gap"
 DATE = "float64 seconds since 1970 in UTC, with NaN for a gap"
+DIGIT_DATE = "float64 dates as in training, such as 20240131, with NaN for a gap"
 CATEGORY = "strings as in training, or all in one case; an empty or unseen one is a gap"
-TEXT = "strings of lower-case words with spaces between and no punctuation; an empty one is a gap"
+TEXT = (
+    "strings of lower-case words with spaces, bars, commas or semicolons between and no other "
+    "punctuation; an empty one is a gap"
+)
+UNSPACED_TEXT = f"{TEXT}. Put spaces around each character of Chinese, Japanese, Thai and the like"
 
 
 def _usual_range(cells: Floats) -> str:
@@ -42,10 +47,15 @@ class ColumnReading:
         count = len(column.categories)
         self.is_unseen: str | None = None
         if column.kind == Kind.TEXT:
-            self.holds = TEXT
-            self.own = self._read_words(graph.input(name, TensorProto.STRING, TEXT))
+            self.holds = UNSPACED_TEXT if has_unspaced_words(column) else TEXT
+            self._words = Words(graph, column, graph.input(name, TensorProto.STRING, self.holds))
+            self.own = self._words.count
+        elif column.kind == Kind.DATE:
+            self.holds = DIGIT_DATE if column.has_digit_dates else DATE
+            self._dates = Dates(graph, column, graph.input(name, TensorProto.DOUBLE, self.holds))
+            self.own = self._dates.seconds
         elif column.kind != Kind.CATEGORY:
-            self.holds = DATE if column.kind == Kind.DATE else NUMBER + _usual_range(typical)
+            self.holds = NUMBER + _usual_range(typical)
             self.own = graph.input(name, TensorProto.DOUBLE, self.holds)
         elif all(map(WHOLE_NUMBER.fullmatch, column.categories)):
             self.holds = CODE
@@ -61,63 +71,18 @@ class ColumnReading:
 
     @property
     def needs_converting(self) -> bool:
-        return self.holds in (DATE, TEXT)
+        return self.holds in (DATE, TEXT, UNSPACED_TEXT)
 
     def derived(self, slot: Derived) -> str:
         graph = self._graph
         if slot.kind == Derivation.LEVEL_SCORE:
             return graph("Gather", np.append(slot.scores, slot.base), self.own)
         if slot.kind == Derivation.WORD_SCORE:
-            return self._word_score(slot.scores, slot.base)
-        moment = self._on_schedule(slot.base) if slot.base > 0 else self.own
-        days = graph("Div", moment, SECONDS_A_DAY)
-        whole_days = graph("Floor", days)
-        if slot.kind == Derivation.HOUR:
-            seconds = graph("Sub", moment, graph("Mul", whole_days, SECONDS_A_DAY))
-            return graph("Div", seconds, 3600.0)
-        if slot.kind == Derivation.WEEKDAY:
-            weeks = graph("Div", graph("Add", whole_days, DAYS_FROM_MONDAY_TO_1970), 7.0)
-            return graph("Round", graph("Mul", self._fraction(weeks), 7.0))
-        assert slot.kind == Derivation.SEASON
-        return self._fraction(graph("Div", days, DAYS_A_YEAR))
-
-    def _on_schedule(self, step: float) -> str:
-        graph = self._graph
-        nearest = graph("Mul", graph("Round", graph("Div", self.own, step)), step)
-        is_near = graph("LessOrEqual", graph("Abs", graph("Sub", self.own, nearest)), step / 10)
-        return graph("Where", is_near, nearest, self.own)
+            return self._words.score(slot.scores, slot.base)
+        return self._dates.part(slot)
 
     def _unknown_unless(self, is_gap: str) -> str:
         graph = self._graph
         return graph(
             "And", graph("Equal", self.own, len(self._column.categories)), graph("Not", is_gap)
         )
-
-    def _fraction(self, value: str) -> str:
-        return self._graph("Sub", value, self._graph("Floor", value))
-
-    def _read_words(self, text: str) -> str:
-        """Keeps the distinct word codes, as (rows, 1, words), and returns the number of words."""
-        graph, unknown = self._graph, len(self._column.categories)
-        self._is_gap = graph("Equal", text, np.array("", object))
-        # One more word, which no vocabulary has, keeps a batch of empty texts from having no width.
-        padded = graph("StringConcat", text, np.array(" ?", object))
-        words, counts = graph.several("StringSplit", 2, padded)
-        vocabulary = {word: code for code, word in enumerate(self._column.categories)}
-        codes = graph.codes(words, in_both_forms(vocabulary) | {"?": unknown}, unknown)
-        ordered, _ = graph.several("TopK", 2, codes, graph("Shape", codes, start=2))
-        before = graph("Pad", ordered, [1, -1], np.int64(unknown), [2])
-        self._words = graph("Where", graph("Equal", ordered, before), np.int64(unknown), ordered)
-        count = graph("Sub", graph.cast(counts, np.float64), 1.0)
-        return graph("Where", self._is_gap, np.nan, count)
-
-    def _word_score(self, scores: Sequence[float], base: float) -> str:
-        graph = self._graph
-
-        def total(by_word: Sequence[float]) -> str:
-            picked = graph("Gather", np.append(by_word, 0.0), self._words)
-            return graph("ReduceSum", picked, [2], keepdims=0)
-
-        root = graph("Sqrt", graph("Max", total([1.0] * len(scores)), 1.0))
-        score = graph("Add", graph("Div", total(scores), root), base)
-        return graph("Where", self._is_gap, np.nan, score)

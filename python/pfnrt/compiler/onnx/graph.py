@@ -57,16 +57,17 @@ class Graph:
     def cast(self, value: str, element: type) -> str:
         return self("Cast", value, to=_element(element))
 
-    def codes(self, value: str, known: dict[Any, int], default: int) -> str:
-        """The keys are all strings, or all floats."""
+    def codes(self, value: str, known: dict[Any, Any], default: int | str) -> str:
+        """The keys are all strings, or all floats. The codes have the default's type."""
+        element = object if isinstance(default, str) else np.int64
         keys = np.array(list(known), object if isinstance(next(iter(known)), str) else np.float64)
         return self(
             "LabelEncoder",
             value,
             domain="ai.onnx.ml",
             keys_tensor=numpy_helper.from_array(keys),
-            values_tensor=numpy_helper.from_array(np.array(list(known.values()), np.int64)),
-            default_tensor=numpy_helper.from_array(np.array([default], np.int64)),
+            values_tensor=numpy_helper.from_array(np.array(list(known.values()), element)),
+            default_tensor=numpy_helper.from_array(np.array([default], element)),
         )
 
     def model(self, metadata: dict[str, str]) -> ModelProto:

@@ -18,7 +18,7 @@ def _narrowed(schema: Schema, kept: dict[int, NDArray[np.intp]]) -> Schema:
     for j, codes in kept.items():
         columns[j] = replace(columns[j], categories=[columns[j].categories[c] for c in codes])
     for place, feature in enumerate(derived):
-        if len(feature.scores):
+        if len(feature.scores) and feature.column in kept:  # a date scores only common days
             scores = np.take(feature.scores, kept[feature.column])
             derived[place] = replace(feature, scores=scores.tolist())
     used = [j for j in schema.used if columns[j].kind != Kind.CATEGORY or columns[j].categories]

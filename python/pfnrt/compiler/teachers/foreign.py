@@ -143,7 +143,9 @@ def foreign_teacher(estimator: Any, X: Any) -> Teacher:
     seconds += SECONDS_A_CELL * columns
     real = training_features(schema, frame)
     movable = (Kind.NUMBER, Kind.DATE) if table.moves_dates else (Kind.NUMBER,)
-    is_movable = np.array([column.kind in movable for column in schema.columns])
+    is_movable = np.array(
+        [column.kind in movable and not column.has_digit_dates for column in schema.columns]
+    )
 
     def label(synthetic: Rows) -> Examples:
         cells = synthetic.features[:, :columns]

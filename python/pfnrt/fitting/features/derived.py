@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy import sparse
 
+from pfnrt.fitting.features.calendar_days import calendar_scores
 from pfnrt.fitting.features.table import Table
 from pfnrt.fitting.features.target_encoding import (
     MANY_LEVELS,
@@ -38,6 +39,11 @@ class _Feature:
     learnt: Floats  # for the distinct rows, with nothing of their own targets
 
 
+def _centred_outcomes(rows: Rows) -> Floats:
+    values = rows.task.outcomes()
+    return values - np.average(values, axis=0, weights=rows.weights)
+
+
 def _schedule_step(dates: Floats) -> float:
     """The seconds between readings that keep to the clock, up to an hour. NaN if they do not."""
     times = dates[np.isfinite(dates)] % DAY
@@ -49,14 +55,30 @@ def _schedule_step(dates: Floats) -> float:
 def _cycle_features(table: Table, rows: Rows, j: int) -> Iterator[_Feature]:
     """A cycle that the dates go through more than once says something that their order does not."""
     dates = table.features[:, [j]]
+    local = table.schema.columns[j].local(dates)
     span = np.nanmax(dates) - np.nanmin(dates)
     for kind, period in CYCLES.items():
         alone = Schema([table.schema.columns[j]], [Derived(kind, 0)])
         values = alone.native.derive(dates)[:, 1]
         if span > 1.5 * period and np.nanmin(values) < np.nanmax(values):
             yield _Feature(
-                Derived(kind, j, base=_schedule_step(dates)), values, values[rows.source]
+                Derived(kind, j, base=_schedule_step(local)), values, values[rows.source]
             )
+
+
+def _calendar_features(
+    table: Table, rows: Rows, j: int, cycles: list[_Feature], seed: int
+) -> Iterator[_Feature]:
+    """Scores of days, for what the plain columns and the date's cycles leave unexplained."""
+    column, dates = table.schema.columns[j], table.features[:, [j]]
+    plain = np.column_stack([rows.features, *(cycle.learnt for cycle in cycles)])
+    level_counts = np.pad(table.schema.level_counts, (0, len(cycles)))
+    values = unexplained(_centred_outcomes(rows), plain, level_counts)
+    local = column.local(rows.features[:, j])
+    for kind, scores, held_out in calendar_scores(local, values, rows.weights, seed):
+        derived = Derived(kind, j, scores.tolist(), _schedule_step(local))
+        served = Schema([column], [replace(derived, column=0)]).native.derive(dates)[:, 1]
+        yield _Feature(derived, served, held_out)
 
 
 def _level_features(
@@ -96,13 +118,13 @@ def add_derived(table: Table, rows: Rows, seed: int) -> tuple[Table, Rows]:
     level_counts = table.schema.level_counts
     ordered = {feature.column for feature in table.schema.derived if is_order(feature)}
     if any(c.kind == Kind.TEXT or len(c.categories) > MANY_LEVELS for c in columns):
-        values = rows.task.outcomes()
-        values -= np.average(values, axis=0, weights=rows.weights)
+        values = _centred_outcomes(rows)
         left_over = unexplained(values, rows.features, level_counts)
         folds = deal_groups(rows, SCORE_FOLDS, seed + 1)
     for j, column in enumerate(table.schema.columns):
         if column.kind == Kind.DATE:
-            added += _cycle_features(table, rows, j)
+            cycles = list(_cycle_features(table, rows, j))
+            added += [*cycles, *_calendar_features(table, rows, j, cycles, seed)]
         elif level_counts[j] > MANY_LEVELS and j not in ordered:
             added += _level_features(table, rows, j, left_over, folds)
         elif column.kind == Kind.TEXT and (words := _common_words(table.texts[j], rows)).vocabulary:
