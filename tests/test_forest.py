@@ -1,14 +1,9 @@
 """The forest's kernel, and what a classifier's forest holds beside boosted trees."""
 
-import pickle
-
 import numpy as np
-import pandas as pd
 import pytest
-from scipy.special import expit, softmax
-from sklearn.metrics import roc_auc_score
+from scipy.special import softmax
 
-import pfnrt
 from pfnrt import TabPFNClassifier, _runtime
 from pfnrt.fitting.blending import Blend, network_gain
 from pfnrt.fitting.trees.forest import Forest, table_forest
@@ -92,38 +87,6 @@ def test_tables_become_trees_that_add_them_up():
     X = np.column_stack([X, X[:, 1]])
     mixed = 0.75 * scores_of(other, X) + 0.25 * np.column_stack([np.full(8, 5), expected])
     assert_same(scores_of(other.mixed_with(three, 0.25), X), mixed)
-
-
-def delays(rows, by_date, seed=0):
-    """Each date has weather of its own, if `by_date`. Also the rows' true logits."""
-    rng = np.random.default_rng(seed)
-    month, day, distance = (
-        rng.integers(12, size=rows),
-        rng.integers(28, size=rows),
-        rng.random(rows),
-    )
-    logits = distance + (1.5 * rng.normal(size=(12, 28))[month, day] if by_date else month / 6 - 1)
-    X = pd.DataFrame({"month": [f"m{m}" for m in month], "day": day, "distance": distance})
-    return X, rng.random(rows) < expit(logits), logits
-
-
-def test_a_pair_that_matters_is_found_and_stored(tmp_path, monkeypatch):
-    X, y, logits = delays(8000, by_date=True)
-    fitted = TabPFNClassifier().fit(X[:5000], y[:5000])
-    answers = fitted.predict_proba(X[5000:])
-    auc = roc_auc_score(y[5000:], answers[:, 1])
-    assert auc > roc_auc_score(y[5000:], logits[5000:]) - 0.05
-    fitted.save(tmp_path / "fit.pfn")
-    for restored in (pfnrt.load(tmp_path / "fit.pfn"), pickle.loads(pickle.dumps(fitted))):
-        assert_same(restored.predict_proba(X[5000:]), answers, 0)
-    monkeypatch.setattr("pfnrt.fitting.trees.pairs.FEWEST_PAIR_ROWS", np.inf)
-    without = TabPFNClassifier().fit(X[:5000], y[:5000]).predict_proba(X[5000:])
-    assert auc > roc_auc_score(y[5000:], without[:, 1]) + 0.02
-
-
-def test_columns_that_matter_alone_make_no_pair():
-    X, y, _ = delays(2000, by_date=False)
-    assert TabPFNClassifier().fit(X, y).predictor_.stored.part.name == "forest"
 
 
 @pytest.mark.parametrize("classes", [2, 3])

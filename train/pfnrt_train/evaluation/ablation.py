@@ -20,8 +20,6 @@ SWITCHES = {
     "trees": ("trees.growing.FEWEST_TREE_ROWS", inf),
     "additive": ("trees.additive.ADDITIVE_WORK", 0),
     "second-trees": ("trees.growing.SECOND_SET_WORK", 0),
-    "pairs": ("trees.pairs.FEWEST_PAIR_ROWS", inf),
-    "slopes": ("features.target_encoding.MOST_CONTRASTS", 0),
     "related-rows": ("rows.related.FEWEST_ROWS", sys.maxsize),
     "network-trials": ("blending.NETWORK_PRICE", inf),  # a table of 750 rows then gets trees alone
 }

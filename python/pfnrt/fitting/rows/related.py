@@ -38,7 +38,7 @@ def _likeliest_copies(ranks: Floats, ties: Floats) -> tuple[Indices, Indices]:
 
     The closest spans the smallest box with the probe, so that a close column outweighs a far one.
     """
-    columns, margins = np.ascontiguousarray(ranks.T, np.float32), np.float32(ties[:, None])
+    columns, margins = np.ascontiguousarray(ranks.T, np.float32), ties[:, None].astype(np.float32)
     surprises = -np.log(margins[:, 0])
 
     def likeliest(probe: int) -> tuple[np.intp, np.intp]:

@@ -12,7 +12,7 @@ from scipy.optimize import minimize
 
 from pfnrt.fitting.features.screening import MOST_INDICATORS
 from pfnrt.fitting.rows import Rows
-from pfnrt.fitting.trees.binning import NO_CELL, CutFeature, cells_of, number_cuts
+from pfnrt.fitting.trees.binning import CutFeature, number_cuts, places_of
 from pfnrt.fitting.trees.forest import table_forest
 from pfnrt.fitting.trees.growing import Trees
 from pfnrt.support.statistics import Floats, Indices
@@ -23,11 +23,6 @@ ADDITIVE_STEPS = 31  # with one for missing values, they fill the forest kernel'
 # Each term's scale, which sets how little it is penalised.
 TREND_SCALE, WAVE_SCALES, INDICATOR_SCALE, INTERCEPT_SCALE = 0.7, (0.5, 0.33, 0.25), 1.5, 1.0
 PENALTIES, ADDITIVE_SOLVER = (300, 100, 30, 10, 3, 1), {"maxiter": 30, "ftol": 1e-5}
-
-
-def _places(source: CutFeature, rows: Rows) -> Indices:
-    """0 for a missing value."""
-    return cells_of([source], rows.features) - NO_CELL
 
 
 def _curves(column: Floats, places: Indices, sizes: Indices) -> Floats:
@@ -46,7 +41,7 @@ def _curves(column: Floats, places: Indices, sizes: Indices) -> Floats:
 def _terms(source: CutFeature, rows: Rows, is_category: bool) -> Floats:
     """Places × terms, centred. A missing value or level that no row has is 0 in all."""
     feature, cuts = source
-    places = _places(source, rows)
+    places = places_of(source, rows.features)
     sizes = np.bincount(places, minlength=len(cuts) + 2)
     terms = INDICATOR_SCALE * np.eye(len(sizes))
     if not is_category and len(cuts) > 1:
@@ -74,7 +69,10 @@ class _Design:
 
     def indicators(self, rows: Rows) -> Any:
         """Sparse, rows × the places of all features."""
-        places = [*(_places(source, rows) for source in self.sources), np.zeros(len(rows), int)]
+        places = [
+            *(places_of(source, rows.features) for source in self.sources),
+            np.zeros(len(rows), int),
+        ]
         marked = (np.column_stack(places) + self.starts).ravel()
         offsets = np.arange(0, len(marked) + 1, len(places))
         shape = len(rows), self.terms.shape[0]

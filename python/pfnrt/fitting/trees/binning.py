@@ -17,32 +17,25 @@ CUT_POSITION = 0.4871  # off centre, so that a round number between two values i
 MOST_BINS_A_VALUE = 4  # for a common value, which leaves more for the others
 ORDER_PRIOR_ROWS = 10  # that shrink a level's mean before the levels are put in order
 FIRST_BIN, LAST_BIN = 1, 254  # a missing value is below or above them all, as a split directs
-NO_CELL = -1
 CutFeature = tuple[int, Floats]  # a feature, and ascending cuts between its values
 
 
 @dataclass(frozen=True)
 class Binning:
-    sources: list[CutFeature]  # one, or a pair
-    bins: NDArray[np.uint8]  # by cell
+    source: CutFeature
+    bins: NDArray[np.uint8]  # by place
     typical: int | None  # the median's bin, for missing values, if the training rows have none
 
     def apply(self, features: Floats) -> NDArray[np.float32]:
-        cells = cells_of(self.sources, features)
-        return np.where(cells == NO_CELL, np.float32("nan"), self.bins[cells])
+        places = places_of(self.source, features)
+        return np.where(places == 0, np.float32("nan"), self.bins[places - 1])
 
 
-def cells_of(sources: list[CutFeature], features: Floats) -> Indices:
-    """A value's place is the number of cuts below it. A pair's cells go by the first's place."""
-    cells, is_missing = np.zeros(len(features), np.int64), np.zeros(len(features), bool)
-    for feature, cuts in sources:
-        cells = cells * (len(cuts) + 1) + np.searchsorted(cuts, features[:, feature])
-        is_missing |= np.isnan(features[:, feature])
-    return np.where(is_missing, NO_CELL, cells)
-
-
-def cuts_between(lower: Floats, upper: Floats) -> Floats:
-    return lower * (1 - CUT_POSITION) + upper * CUT_POSITION
+def places_of(source: CutFeature, features: Floats) -> Indices:
+    """0 for a missing value, or else one more than the number of cuts below the value."""
+    feature, cuts = source
+    column = features[:, feature]
+    return np.where(np.isnan(column), 0, 1 + np.searchsorted(cuts, column))
 
 
 def number_cuts(values: Floats, bins: int = LAST_BIN) -> Floats:
@@ -52,7 +45,7 @@ def number_cuts(values: Floats, bins: int = LAST_BIN) -> Floats:
     if len(distinct) > bins:
         mass = np.minimum(counts, MOST_BINS_A_VALUE * counts.sum() // bins).cumsum()
         below = np.flatnonzero(np.diff((mass - 1) * bins // mass[-1]))
-    return cuts_between(distinct[below], distinct[below + 1])
+    return distinct[below] * (1 - CUT_POSITION) + distinct[below + 1] * CUT_POSITION
 
 
 def _category_bins(codes: Floats, count: int, values: Floats) -> list[Indices]:
@@ -88,5 +81,5 @@ def find_binnings(rows: Rows, feature_ids: Indices, level_counts: Indices) -> li
         for order in orders:
             bins = (order + FIRST_BIN).astype(np.uint8)
             typical = None if has_missing else int(np.median(bins[np.searchsorted(cuts, column)]))
-            binnings.append(Binning([(int(feature), cuts)], bins, typical))
+            binnings.append(Binning((int(feature), cuts), bins, typical))
     return binnings

@@ -10,8 +10,6 @@ from numpy.typing import NDArray
 from pfnrt.fitting.rows import Rows
 from pfnrt.support.statistics import Floats
 
-PILOT = {"objective": "l2", "max_depth": 4, "num_leaves": 16, "learning_rate": 0.3}
-PILOT_ROUNDS, PILOT_ROWS = 20, 100_000
 # Threads have stalled once they fall so many rounds behind one thread at 1 / STALLED of its speed.
 STALLED, SPARE_ROUNDS = 2, 10
 # The same trees on every run, from bins that are ready made.
@@ -47,18 +45,6 @@ def _timed_round(model: Any, clock: Callable[[], float]) -> float:
 
 class StallError(Exception):
     """Threads meet at every leaf. If one loses its core, they are far slower than one alone."""
-
-
-def pilot_residuals(binned: NDArray[Any], outcomes: Floats, weights: Floats) -> Floats:
-    """What a few quick trees leave of each outcome."""
-    lightgbm, parameters = _library(), PLAIN | PILOT | {"num_threads": 1}
-    step = len(binned) // PILOT_ROWS + 1
-    learnt = lightgbm.Dataset(binned[::step], weight=weights[::step], params=parameters)
-    residuals = []
-    for outcome in outcomes.T:
-        model = lightgbm.train(parameters, learnt.set_label(outcome[::step]), PILOT_ROUNDS)
-        residuals.append(outcome - model.predict(binned, num_threads=1))
-    return np.column_stack(residuals)
 
 
 class Booster:

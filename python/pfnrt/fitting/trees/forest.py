@@ -88,7 +88,7 @@ def to_forest(
     nodes = np.zeros((3, len(splits) + len(leaves)), np.int64)
     nodes[:, splits] = inputs[:-1], lefts, cuts
     return Forest(
-        inputs=[(binning.sources, binning.bins, byte) for binning, byte in used],
+        inputs=[([binning.source], binning.bins, byte) for binning, byte in used],
         base=base,
         tree_sizes=2 * leaf_counts - 1,
         tree_outputs=np.arange(len(leaf_counts)) % trees_a_round + len(base) - trees_a_round,

@@ -16,7 +16,6 @@ from pfnrt.fitting.tasks import Classification
 from pfnrt.fitting.trees.binning import find_binnings
 from pfnrt.fitting.trees.boosting import Booster, StallError
 from pfnrt.fitting.trees.forest import Forest, to_forest
-from pfnrt.fitting.trees.pairs import find_pairs
 from pfnrt.support.statistics import Floats, Indices
 
 
@@ -137,10 +136,6 @@ def grow_trees(
     binned = np.empty((len(rows), len(binnings)), np.float32)
     for column, binning in enumerate(binnings):
         binned[:, column] = binning.apply(rows.features)
-    classifies = isinstance(rows.task, Classification)
-    if classifies and (pairs := find_pairs(rows, feature_ids, level_counts, binned, seed)):
-        binnings += [binning for binning, _ in pairs]
-        binned = np.column_stack([binned, *(held_out_bins for _, held_out_bins in pairs)])
     parameters, most_rounds = _plan(rows, len(binnings))
     parameters["force_col_wise" if count == 1 else "force_row_wise"] = True
     base = rows.task.constant(rows.weights)
@@ -163,15 +158,13 @@ def grow_trees(
         models = [booster.model.model_to_string(rounds) for booster in boosters]
         forest = to_forest(models, binnings, base, rows.task.trees_a_round)
         gains = np.sum([each.model.feature_importance("gain", rounds) for each in boosters], axis=0)
-        by_feature = np.zeros(len(level_counts))
-        for binning, gain in zip(binnings, gains, strict=True):
-            by_feature[[feature for feature, _ in binning.sources]] += gain / len(binning.sources)
+        by_feature = np.bincount([b.source[0] for b in binnings], gains, len(level_counts))
         return Trees(forest, folds, held_out, by_feature), boosters[0].depth
 
     trees, depth = grow({}, seed)
     work = len(rows) * rows.task.trees_a_round
     suits_size = len(rows) >= SECOND_SET_ROWS and work <= SECOND_SET_WORK
-    if classifies and suits_size and depth < DEEP:
+    if isinstance(rows.task, Classification) and suits_size and depth < DEEP:
         second, _ = grow(SECOND_SET, seed + count)
         trees = trees.averaged_with(second.arrays, second.held_out, rows)
     return trees
