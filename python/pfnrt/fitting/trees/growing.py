@@ -159,7 +159,7 @@ def grow_trees(
         forest = to_forest(models, binnings, base, rows.task.trees_a_round)
         gains = np.sum([each.model.feature_importance("gain", rounds) for each in boosters], axis=0)
         by_feature = np.bincount([b.source[0] for b in binnings], gains, len(level_counts))
-        return Trees(forest, folds, held_out, by_feature), boosters[0].depth
+        return Trees(forest, folds, held_out, by_feature.astype(float)), boosters[0].depth
 
     trees, depth = grow({}, seed)
     work = len(rows) * rows.task.trees_a_round
