@@ -101,3 +101,18 @@ def test_bad_constraints_are_refused():
     ]:
         with pytest.raises(error, match=message):
             pfnrt.compile(teacher, monotone=monotone)
+
+
+@pytest.mark.parametrize("level", [0.2, 60])
+def test_quantiles_keep_their_direction_at_any_exposure(level):
+    rng = np.random.default_rng(0)
+    X = pd.DataFrame({"load": rng.uniform(-1, 1, 500), "age": rng.normal(size=500)})
+    hours = rng.uniform(1, 4, 500)
+    faults = rng.poisson(level * np.exp(1.2 * X.load) * hours)
+    fitted = pfnrt.TabPFNRegressor().fit(X, faults, exposure=hours)
+    fast = pfnrt.compile(fitted, monotone={"load": 1}, time_budget=0.5)
+    rising = pd.DataFrame({"load": np.linspace(-1.5, 1.5, 300), "age": 0.3})
+    for exposure in (0.01, 0.5, 2, 3, 200):
+        quantiles = fast.predict_quantiles(rising, [0.01, 0.2, 0.5, 0.99], exposure=exposure)
+        assert np.diff(quantiles, axis=0).min() >= -1e-5 * quantiles.max()
+        assert np.diff(quantiles, axis=1).min() >= 0

@@ -136,6 +136,14 @@ def test_independent_rows_of_a_noiseless_rule_are_not_related(columns, digits):
     assert related_groups(rows_of(X, X[:, 0] > X[:, 1]), np.zeros(columns, int)) is None
 
 
+def test_small_categories_that_go_together_are_no_key():
+    rng = np.random.default_rng(0)
+    y = rng.integers(15, size=500)
+    X = rng.integers(4, size=(15, 30))[y]
+    X = np.where(rng.random(X.shape) < 0.06, rng.integers(4, size=X.shape), X)
+    assert related_groups(rows_of(X.astype(float), y), np.full(30, 4)) is None
+
+
 def test_a_group_for_each_row_keeps_near_copies_independent():
     X, y, _ = people(80, 5, seed=0)
     with warnings.catch_warnings(action="error"):

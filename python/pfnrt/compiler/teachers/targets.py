@@ -68,6 +68,18 @@ def student_task(teacher: Teacher, typical: Floats, everything: Floats) -> _runt
     return learnt.with_exposure(*task.exposure)
 
 
+def with_dispersion(task: _runtime.Task, answers: Floats) -> _runtime.Task:
+    """So that quantiles stay monotone at any exposure: see runtime/src/task/exposure.h."""
+    usual, power, dispersion, variance_power = task.exposure
+    if not usual or dispersion or not task.has_quantiles:
+        return task
+    means, quantiles = answers[:, 0], np.pad(answers[:, 1:], [(0, 0), (1, 1)], "edge")
+    squares = np.square(quantiles - means[:, None])
+    variances = np.trapezoid(squares, [0, *_runtime.quantile_levels, 1])
+    dispersion = variances.sum() / np.sum(means**variance_power)
+    return task.with_exposure(usual, power, dispersion, variance_power)
+
+
 def scores_of(task: _runtime.Task, answers: NDArray[np.floating]) -> Floats:
     """The scores that `task` turns into these answers."""
     if not task.is_regression:

@@ -19,6 +19,7 @@ STRETCH = 8  # keeps a product of ranks within float32
 RELATED_FRACTION = 0.25  # of the rows: fewer do little harm
 
 KEY_AGREEMENT = 0.7  # between probes and their likeliest copies, against the best column's
+MOST_TIES = 0.1  # of two key columns. Those of few values often go together in any table
 CHANCE_OF_KEY = 0.05  # that another source has a source's values in all of the key columns
 
 FEW_VALUES = 16  # a column with no more is no measurement
@@ -60,6 +61,8 @@ def _by_keys(ranks: Floats, ties: Floats, partners: Indices) -> tuple[Indices, F
     beyond_chance = (agreement - ties) / (1 - ties)
     least = max(RELATED_FRACTION, KEY_AGREEMENT * beyond_chance.max())
     keys = [j for j in np.argsort(ties, kind="stable") if beyond_chance[j] >= least]
+    if len(keys) < 2 or ties[keys[1]] > MOST_TIES:
+        return None
     for count in range(2, len(keys) + 1):
         points = ranks[:, keys[:count]]
         distinct, groups = np.unique(points, axis=0, return_inverse=True)
