@@ -100,7 +100,7 @@ class Distiller:
             return Candidate(student, task, stage, 1 - explained)
 
         task = targets.student_task(self.teacher, held_out.answers, examples.answers)
-        if self.inputs.directions:
+        if self.directions:
             task = targets.with_dispersion(task, held_out.answers)
         standard, scales, shifts = targets.standardise(task, examples.answers, held_out.answers)
         trainer = self._train(stage, Examples(examples.features, standard), seed)
