@@ -153,6 +153,19 @@ py::array_t<float> scores(const Predictor& self, Doubles array) {
   return result;
 }
 
+py::array_t<float> member_scores(const Predictor& self, Doubles array) {
+  const Fit& fit = self.fit();
+  if (!fit.context) fail("This fit has no network, and so no members");
+  const Table features = of_width(array, fit.schema.width());
+  py::array_t<float> result({fit.context->members(), features.rows, fit.task.width()});
+  float* const out = result.mutable_data();
+  {
+    const py::gil_scoped_release released;
+    fit.context->member_scores(self.engine(), features, out, self.workers());
+  }
+  return result;
+}
+
 py::array_t<float> embed(const Predictor& self, Doubles array) {
   const Fit& fit = self.fit();
   if (!fit.context)
@@ -208,6 +221,7 @@ void bind_predictor(py::module_& module) {
       .def("on_sources", on_sources)
       .def("on_numbers", on_numbers)
       .def("on_features", on_features)
+      .def("member_scores", member_scores)
       .def("scores", scores);
 }
 

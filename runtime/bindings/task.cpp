@@ -22,6 +22,20 @@ Task with_random_walk(Task task, std::optional<RandomWalk> walk) {
   return task;
 }
 
+Task with_borders(Task task, std::vector<float> borders) {
+  task.borders = std::move(borders);
+  return task;
+}
+
+// From one row's scores.
+std::vector<double> quantiles_of(const Task& task, const Vector<float>& scores,
+                                 const std::vector<double>& levels) {
+  if (size_t(scores.size()) != task.width()) fail("Expected ", task.width(), " scores");
+  std::vector<double> quantiles(levels.size());
+  task.quantiles(scores.data(), levels, quantiles.data());
+  return quantiles;
+}
+
 // `rates` has a mean and the quantiles at `levels` for each row.
 py::array_t<double> for_exposures(const Task& task, const Vector<double>& rates,
                                   const Vector<double>& exposures,
@@ -52,6 +66,9 @@ void bind_task(py::module_& module) {
                   py::kw_only(), "mean_unit"_a = 0, "quantile_unit"_a = 0)
       .def("with_exposure", with_exposure)
       .def("with_random_walk", with_random_walk)
+      .def("with_borders", with_borders)
+      .def("quantiles", quantiles_of)
+      .def_readonly("borders", &Task::borders)
       .def_readonly("random_walk", &Task::random_walk)
       .def("means", py::vectorize([](const Task* self, float score) { return self->mean(&score); }))
       .def("for_exposures", for_exposures)

@@ -82,7 +82,7 @@ def _of_file(predictor: Predictor) -> list[tuple[str, Any]]:
         facts += [("positive", info["positive"]), ("threshold", _decision(info))]
     for name, key in ORIGIN.items():
         facts.append((name, "not recorded" if info[key] is None else info[key]))
-    facts.append(("model", _model(predictor.stored)))
+    facts += [("model", _model(predictor.stored)), ("licence", info["licence"])]
     if info["fidelity"]:
         lines = str(Fidelity(**info["fidelity"])).splitlines()
         facts += [("" if i else "fidelity", line) for i, line in enumerate(lines)]

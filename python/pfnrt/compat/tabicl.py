@@ -1,7 +1,6 @@
 """The two estimators of `tabicl` 2.2. docs/tabicl.md says what becomes of each argument."""
 
 import os
-import pickle
 import secrets
 from collections.abc import Sequence
 from dataclasses import KW_ONLY, dataclass
@@ -11,32 +10,23 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.base import BaseEstimator, ClassifierMixin, RegressorMixin
-from sklearn.utils import Tags
-from sklearn.utils.validation import check_is_fitted
+from sklearn.base import ClassifierMixin, RegressorMixin
 
 from pfnrt import _runtime
 from pfnrt.compat import tabicl_fitting
-from pfnrt.compat.arguments import refuse
+from pfnrt.compat.arguments import one_of, refuse
+from pfnrt.compat.wrapper import DECILES, PathLike, Wrapper
 from pfnrt.estimators.labels import encode_labels
 from pfnrt.models import published
 from pfnrt.models.finding import cache_folder, open_model
 from pfnrt.support.parameters import positive, quantile_levels
 
-PathLike = str | os.PathLike[str]
 NORMS = ("none", "power")
 ORDERS = ("latin", "shift", "random", "none")
 OUTPUT_TYPES = ("mean", "median", "variance", "quantiles", "raw_quantiles")
-DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
-def _one_of(argument: str, value: Any, choices: Sequence[Any]) -> Any:
-    if value not in choices:
-        raise ValueError(f"{argument} must be one of {list(choices)}, not {value!r}")
-    return value
-
-
-class _TabICLEstimator(BaseEstimator):
+class _TabICLEstimator(Wrapper):
     """What the two share. Each lists its own arguments, in the package's order."""
 
     def _model(self) -> Path:
@@ -57,7 +47,7 @@ class _TabICLEstimator(BaseEstimator):
             refuse(norm not in NORMS, f"norm_methods with {norm!r}", f"the runtime has {NORMS}")
         return {
             "transforms": ",".join(norms),
-            "column_orders": _one_of("feat_shuffle_method", self.feat_shuffle_method, ORDERS),
+            "column_orders": one_of("feat_shuffle_method", self.feat_shuffle_method, ORDERS),
             "outlier_threshold": str(float(self.outlier_threshold)),
         }
 
@@ -83,7 +73,7 @@ class _TabICLEstimator(BaseEstimator):
         return "float16" if self.use_amp else "float32"
 
     def _check_placement(self) -> None:
-        _one_of("kv_cache", self.kv_cache, (False, None, True, "kv", "repr"))
+        one_of("kv_cache", self.kv_cache, (False, None, True, "kv", "repr"))
         refuse(
             self.offload_mode not in ("auto", "gpu", False),
             f"offload_mode={self.offload_mode!r}",
@@ -95,16 +85,14 @@ class _TabICLEstimator(BaseEstimator):
             "it tunes the package's own batching; set device, precision and n_jobs instead",
         )
 
-    def _fit(self, kind: type[tabicl_fitting.LikeTabICL], X: Any, y: Any, model: Path) -> Any:
+    def _fit(self, kind: type[tabicl_fitting.LikeTabICL], X: Any, y: Any, model: Path) -> Self:
         device = "auto" if self.device is None else str(self.device)
         run = (device, self.engine, self._precision(), self._threads())
         fitted = kind(str(model), self.n_estimators, *run, on_unseen="ignore")
-        self.estimator_: Any = fitted.fit_like_tabicl(X, y, self._options())
-        self.n_samples_in_, self.n_features_in_ = len(y), fitted.n_features_in_
-        self.__dict__.pop("feature_names_in_", None)
-        if hasattr(fitted, "feature_names_in_"):
-            self.feature_names_in_ = fitted.feature_names_in_
-        return fitted
+        schema = tabicl_fitting.schema_by_types(X)
+        fitted.fit_as(X, y, self._options(), schema)
+        self.n_samples_in_ = len(y)
+        return self._hold(fitted)
 
     def _checked_model(self) -> Path:
         """Arguments are refused before anything is downloaded."""
@@ -120,25 +108,12 @@ class _TabICLEstimator(BaseEstimator):
         save_kv_cache: bool = True,
     ) -> None:
         """Writes a pickle, which always holds the weights. `estimator_.save` writes a .pfn file."""
-        check_is_fitted(self)
         refuse(not save_training_data, "save_training_data=False", "a fit holds its training rows")
-        Path(path).parent.mkdir(parents=True, exist_ok=True)
-        Path(path).write_bytes(pickle.dumps(self))
+        self._pickle(path)
 
     @classmethod
     def load(cls, path: PathLike, device: Any = None) -> Self:
-        """A pickle can run code: open only those that you trust."""
-        loaded: Self = pickle.loads(Path(path).read_bytes())
-        if device is not None:
-            loaded.device = device
-            inner = loaded.estimator_
-            inner.set_params(device=str(device)).adopt(inner.predictor_.stored)
-        return loaded
-
-    def __sklearn_tags__(self) -> Tags:
-        tags = super().__sklearn_tags__()
-        tags.input_tags.allow_nan = tags.input_tags.sparse = True
-        return tags
+        return cls._unpickle(path, device)
 
 
 @dataclass(eq=False, repr=False)
@@ -176,7 +151,7 @@ class TabICLClassifier(ClassifierMixin, _TabICLEstimator):
 
     def _settings(self) -> dict[str, str]:
         return super()._settings() | {
-            "class_orders": _one_of("class_shuffle_method", self.class_shuffle_method, ORDERS),
+            "class_orders": one_of("class_shuffle_method", self.class_shuffle_method, ORDERS),
             "temperature": str(float(self.softmax_temperature)),
             "average": "logits" if self.average_logits else "probabilities",
         }
@@ -189,17 +164,13 @@ class TabICLClassifier(ClassifierMixin, _TabICLEstimator):
                 raise ValueError(
                     f"y has {classes} classes and the network {most}: set support_many_classes=True"
                 )
-        self.classes_ = self._fit(tabicl_fitting.Classifier, X, y, model).classes_
-        self.n_classes_ = len(self.classes_)
-        return self
+        return self._fit(tabicl_fitting.Classifier, X, y, model)
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
-        check_is_fitted(self)
-        return self.estimator_.predict_proba(X)
+        return self._fitted.predict_proba(X)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        check_is_fitted(self)
-        return self.estimator_.predict(X)
+        return self._fitted.predict(X)
 
 
 @dataclass(eq=False, repr=False)
@@ -232,20 +203,18 @@ class TabICLRegressor(RegressorMixin, _TabICLEstimator):
     precision: str = "auto"
 
     def fit(self, X: Any, y: Any) -> Self:
-        self._fit(tabicl_fitting.Regressor, X, y, self._checked_model())
-        return self
+        return self._fit(tabicl_fitting.Regressor, X, y, self._checked_model())
 
     def predict(
         self, X: Any, output_type: str | Sequence[str] = "mean", alphas: Any = None
     ) -> NDArray[np.float64] | dict[str, NDArray[np.float64]]:
         """An array for one output type, and a dict for several. The network runs once."""
-        check_is_fitted(self)
         wanted = [output_type] if isinstance(output_type, str) else list(output_type)
-        predictor = self.estimator_.predictor_
+        predictor = self._fitted.predictor_
         own_levels = predictor.stored.task.quantile_levels
         asked = quantile_levels(DECILES if alphas is None else alphas)
         levels = dict(zip(OUTPUT_TYPES, ([], [0.5], own_levels, asked, own_levels), strict=True))
-        chosen = [levels[_one_of("output_type", name, OUTPUT_TYPES)] for name in wanted]
+        chosen = [levels[one_of("output_type", name, OUTPUT_TYPES)] for name in wanted]
         answers = self.estimator_.answers(X, [level for part in chosen for level in part])
         parts = np.split(answers[:, 1:], np.cumsum([len(part) for part in chosen])[:-1], axis=1)
         results = dict(zip(wanted, parts, strict=True))

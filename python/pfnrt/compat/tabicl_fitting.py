@@ -1,4 +1,4 @@
-"""pfnrt's estimators, made to read a table and to draw members as `tabicl` does."""
+"""pfnrt's estimators, made to read a table and to draw members as another package does."""
 
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
@@ -13,23 +13,24 @@ from pfnrt.estimators.classifier import TabPFNClassifier
 from pfnrt.estimators.regressor import TabPFNRegressor
 from pfnrt.estimators.training import training_frame
 from pfnrt.tables.cells import category_name
-from pfnrt.tables.frames import Frame
 from pfnrt.tables.schema import Column, Kind, Schema
 
 if TYPE_CHECKING:
     from pfnrt.fitting import Request
 
 
-def _sorted_categories(source: _runtime.Source) -> list[str]:
-    """By value, so that the text "10" comes before "9". A blank is a gap."""
+def category_column(name: str, source: _runtime.Source) -> Column:
+    """Sorted by value, so that the text "10" comes before "9". A blank is a gap."""
     cells: list[Any] = [cell for cell in source.factorise()[0] if cell is not None]
     cells.sort(key=lambda cell: (isinstance(cell, str), isinstance(cell, tuple), cell))
-    return list(dict.fromkeys(name for name in map(category_name, cells) if name))
+    if categories := list(dict.fromkeys(filter(None, map(category_name, cells)))):
+        return Column(name, Kind.CATEGORY, categories)
+    return Column(name, Kind.IGNORED, reason="it has no values")
 
 
-def _schema_by_types(X: Any, frame: Frame) -> Schema:
+def schema_by_types(X: Any) -> Schema:
     """Only a column's type decides its kind, and none is left out."""
-    table = nw.from_native(X, eager_only=True, pass_through=True)
+    frame, table = training_frame(X), nw.from_native(X, eager_only=True, pass_through=True)
     is_frame = isinstance(table, nw.DataFrame)
     types = table.schema.dtypes() if is_frame else [nw.Float64()] * frame.shape[1]
     columns = []
@@ -38,18 +39,16 @@ def _schema_by_types(X: Any, frame: Frame) -> Schema:
             columns.append(Column(name, Kind.DATE))
         elif types[j].is_numeric() or types[j].is_temporal():
             columns.append(Column(name, Kind.NUMBER))
-        elif categories := _sorted_categories(frame.column(j)):
-            columns.append(Column(name, Kind.CATEGORY, categories))
         else:
-            columns.append(Column(name, Kind.IGNORED, reason="it has no values"))
+            columns.append(category_column(name, frame.column(j)))
     return Schema(columns)
 
 
 class LikeTabICL(TabPFNEstimator):
-    _chosen: dict[str, Any] | None = None  # parts of the request, during `fit_like_tabicl`
+    _chosen: dict[str, Any] | None = None  # parts of the request, during `fit_as`
 
-    def fit_like_tabicl(self, X: Any, y: Any, options: _runtime.Options) -> Self:
-        self._chosen = {"options": options, "schema": _schema_by_types(X, training_frame(X))}
+    def fit_as(self, X: Any, y: Any, options: _runtime.Options, schema: Schema) -> Self:
+        self._chosen = {"options": options, "schema": schema}
         try:
             return self.fit(X, y)
         finally:

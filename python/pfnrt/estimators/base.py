@@ -14,6 +14,7 @@ from sklearn.utils.validation import check_is_fitted
 from pfnrt import _runtime, engines
 from pfnrt.estimators.layout import Layout, naming_of
 from pfnrt.models.finding import open_model
+from pfnrt.models.licences import licence_of
 from pfnrt.predictor.notes import Notes, origin_of
 from pfnrt.predictor.predictor import Predictor, start
 from pfnrt.support.parameters import positive, thread_limit
@@ -125,6 +126,7 @@ class TabPFNEstimator(BaseEstimator):
         engines.candidates(self.engine, self.device, self.precision)
         check_policy(self.on_unseen)
         origin = origin_of(str(self.model), int(np.count_nonzero(examples.weights)), _name_of(y))
+        origin["licence"] = licence_of(model)
         names = naming_of(examples.frame)
         return Request(
             examples,

@@ -25,7 +25,7 @@ from pfnrt.fitting.trees.additive import with_additive
 from pfnrt.fitting.trees.growing import grow_trees
 from pfnrt.predictor.predictor import Predictor, start
 from pfnrt.support.progress import progress_bar
-from pfnrt.tables.inference import infer_schema
+from pfnrt.tables.inference import declared_positions, infer_schema
 
 LONG_CELLS = 100_000  # a table that gets a progress bar
 RELATED = (
@@ -47,7 +47,7 @@ def fit(request: Request) -> Predictor:
 
     # 1. Rows of next to no weight leave, before anything is learnt from them.
     kept = given.reweighted(thinned(given.task, given.weights))
-    task = standardised(kept.task, kept.weights, model.capabilities.even_quantiles)
+    task = standardised(kept.task, kept.weights, model)
 
     # 2. Cells become numbers.
     schema = request.schema or infer_schema(kept.frame, request.categorical_features, is_hybrid)
@@ -89,7 +89,11 @@ def fit(request: Request) -> Predictor:
                 trees = with_additive(trees, rows, for_network, level_counts)
 
         # 7. The network's context is fitted, and joined to the trees.
-        network = Network(model, request.options, threads, table.schema, task, for_network)
+        declared = declared_positions(kept.frame, request.categorical_features)
+        declared |= kept.frame.typed().keys()
+        network = Network(
+            model, request.options, threads, table.schema, task, for_network, declared
+        )
         if isinstance(task, Classification):
             parts, native = blended(network, rows, trees, task.factors * class_weights), task.native
         else:

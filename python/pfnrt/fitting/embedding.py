@@ -56,7 +56,7 @@ def _training_rows(fit: _runtime.Fit, model: _runtime.Model) -> Rows:
     weights, classes = np.ones(len(source)), fit.task.classes
     task: Task = Classification(targets.astype(int), classes, np.ones(len(classes)))
     if fit.task.is_regression:
-        task = standardised(Regression(targets), weights, model.capabilities.even_quantiles)
+        task = standardised(Regression(targets), weights, model)
     return Rows(features, task, weights, groups.astype(int), source)
 
 

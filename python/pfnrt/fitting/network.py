@@ -1,5 +1,6 @@
 """Fits the network's contexts to some of a table's rows."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 import numpy as np
@@ -7,7 +8,9 @@ import numpy as np
 from pfnrt import _runtime
 from pfnrt.fitting.features.screening import NETWORK_FEATURES
 from pfnrt.fitting.rows import Rows
+from pfnrt.fitting.tabpfn_members import draw_members
 from pfnrt.fitting.tasks import Task
+from pfnrt.models.tabpfn_settings import is_tabpfn
 from pfnrt.support.statistics import Floats, Indices
 from pfnrt.tables.schema import Schema
 
@@ -24,6 +27,7 @@ class Network:
     schema: Schema
     task: Task
     feature_ids: Indices | None = None  # None leaves the choice to the runtime, as in a fit from C
+    declared: Collection[int] = ()  # the columns that the user, or their type, calls categories
 
     @property
     def is_hybrid(self) -> bool:
@@ -54,6 +58,11 @@ class Network:
         if most_rows:
             crowding = max(self.subsamples / FULL_SUBSAMPLES, 1)
             options = options.with_rows(round(most_rows / crowding ** (1 / 3)))
+        if is_tabpfn(self.model):
+            draws = draw_members(self.model, options, self.schema, rows, self.declared)
+            if not draws:
+                return None
+            options = options.with_draws(draws)
         return _runtime.Context.fit(
             self.model,
             self.schema.native,

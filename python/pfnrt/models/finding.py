@@ -1,6 +1,7 @@
 """Finds a model by name, folder or checkpoint, and shares it between fits."""
 
 import os
+import sys
 from functools import lru_cache
 from pathlib import Path
 from typing import Any
@@ -11,12 +12,31 @@ from numpy.typing import NDArray
 from pfnrt import _runtime
 
 WEIGHTS = Path(__file__).parents[1] / "weights"
+TABPFN_FILES = {
+    "tabpfn-3.5": "tabpfn-v3.5-20260909.safetensors",
+    "tabpfn-3.5-fast": "tabpfn-v3.5-fast-20260909.safetensors",
+}
 
 
 def cache_folder() -> Path:
     from platformdirs import user_cache_path  # a prediction must not need it
 
     return Path(os.environ.get("PFNRT_CACHE") or user_cache_path("pfnrt"))
+
+
+def tabpfn_file(name: str) -> Path:
+    """Where the `tabpfn` package keeps it. Its weights are behind a login, so none is fetched."""
+    caches = {"darwin": Path.home() / "Library/Caches", "win32": os.environ.get("APPDATA")}
+    cache = caches.get(sys.platform, os.environ.get("XDG_CACHE_HOME")) or Path.home() / ".cache"
+    kept = Path(os.environ.get("TABPFN_MODEL_CACHE_DIR") or Path(cache, "tabpfn"), name)
+    for path in (Path(name), kept):
+        if path.is_file():
+            return path
+    raise ValueError(
+        f"There is no checkpoint at {kept}. pfnrt never downloads TabPFN-3.5's weights, which are "
+        "non-commercial. Fit that model once with the tabpfn package, which has you log in and "
+        "accept their licence, and keeps the file there. Or give the path of your copy as the model"
+    )
 
 
 def model_folder(model: str | os.PathLike[str], regression: bool = False) -> Path:
@@ -30,16 +50,18 @@ def model_folder(model: str | os.PathLike[str], regression: bool = False) -> Pat
             return published.ensure_tabpfn(cache_folder())
         name = "tabicl-v2-regression" if regression else str(model)
         return published.ensure_tabicl(cache_folder(), published.TABICL_FILES[name])
+    if isinstance(model, str) and model in TABPFN_FILES:
+        model = tabpfn_file(TABPFN_FILES[model])
     if isinstance(model, str | os.PathLike):
         if (Path(model) / "weights.bin").is_file():
             return Path(model)
         if Path(model).is_file():
             from pfnrt.models import published
 
-            return published.ensure_converted(cache_folder(), Path(model))
+            return published.ensure_converted(cache_folder(), Path(model), regression)
     raise ValueError(
-        "model must be 'tandem', 'compact', 'tabicl-v2', 'tabpfn-v1', a checkpoint or a folder "
-        f"with a weights.bin, not '{model}'"
+        "model must be 'tandem', 'compact', 'tabpfn-3.5', 'tabpfn-3.5-fast', 'tabicl-v2', "
+        f"'tabpfn-v1', a checkpoint or a folder with a weights.bin, not '{model}'"
     )
 
 

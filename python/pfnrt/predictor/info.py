@@ -3,7 +3,16 @@
 from typing import Any
 
 from pfnrt import _runtime
+from pfnrt.models.licences import licence_by_name, licence_of
 from pfnrt.predictor.notes import Notes
+
+
+def licence(fit: _runtime.Fit, notes: Notes) -> str:
+    """Files from C, and from earlier releases, have none in their notes."""
+    if fit.context:
+        return licence_of(fit.context.model)
+    name = notes.origin.get("model", notes.parameters.get("model"))
+    return notes.origin.get("licence") or licence_by_name(name)
 
 
 def describe(fit: _runtime.Fit, reasons_base: float | None) -> dict[str, Any]:
@@ -12,6 +21,7 @@ def describe(fit: _runtime.Fit, reasons_base: float | None) -> dict[str, Any]:
     unknown = dict.fromkeys(("target", "rows", "date", "version"))
     return {
         **(unknown | {"model": notes.parameters.get("model")} | notes.origin),
+        "licence": licence(fit, notes),
         "task": "regression" if fit.task.is_regression else "classification",
         "classes": classes,
         "columns": fit.schema.names,

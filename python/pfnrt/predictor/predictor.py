@@ -267,6 +267,10 @@ class Predictor:
         """Logits; or the standardised mean, and the quantiles at the task's `quantile_levels`."""
         return self._native.scores(features)
 
+    def member_scores_for(self, features: NDArray[Any]) -> NDArray[np.float32]:
+        """(members, rows, scores), of TabPFN-3.5."""
+        return self._native.member_scores(features)
+
     def _answer(self, X: Any, levels: QuantileLevels, warns: bool = True) -> NDArray[Any]:
         frame = None
         try:

@@ -74,13 +74,17 @@ Recipe recipe_of(const Model& model) {
   Capabilities& capabilities = recipe.capabilities;
   const size_t outputs = network.outputs();
   bool fits = network.inputs(0) == recipe.inputs && outputs == recipe.outputs;
-  if (recipe.outputs == 0 && capabilities.is_regression) {
+  if (recipe.takes_draws && capabilities.is_regression) {
+    capabilities.buckets = uint32_t(outputs);
+    fits = network.head() > HeadKind::even_quantiles;
+  } else if (recipe.outputs == 0 && capabilities.is_regression) {
     capabilities.even_quantiles = uint32_t(outputs);
     fits = network.head() == HeadKind::even_quantiles;
   } else if (recipe.outputs == 0) {
     capabilities.classes = outputs;
     fits = network.head() == HeadKind::class_logits && outputs >= 2;
   }
+  if (recipe.takes_draws) fits = fits && network.inputs(1) == 4;  // three for a cell, and a label
   require(fits && network.name() == recipe.architecture, "its sizes do not fit its recipe");
   return recipe;
 }
@@ -115,6 +119,7 @@ Context::Context(std::shared_ptr<const Model> model, const TrainingData& data,
   const auto fit_view = [&](size_t v) {
     Sample sample = take_sample(data, views[v]);
     sample.options = &options;
+    sample.draw = views[v].draw;
     sample.outputs = outputs_;
     FittedView& fitted = views_[v];
     fitted.members = views[v].members;
@@ -194,6 +199,7 @@ void Context::write(RecordWriter& record) const {
 }
 
 size_t Context::regression_width() const {
+  if (recipe_.capabilities.buckets) return 1 + recipe_.capabilities.buckets;
   return Task{.kind = Task::Kind::regression, .even_quantiles = recipe_.capabilities.even_quantiles}
       .width();
 }
@@ -265,6 +271,7 @@ void Context::average(const float* inputs, const float* outputs, size_t rows, fl
   }
   for (size_t i = 0; i < width_; ++i) out[i] /= votes_[i];
   for (size_t i = 0; by_probability && i < width_; ++i) out[i] = std::log(std::max(out[i], 1e-37f));
+  views_[0].recipe->finish(out);
 }
 
 // members × rows × inputs, in this thread's memory.
@@ -287,6 +294,18 @@ const float* Context::test_rows(const Table& features, const float* hints,
 void Context::embed(const Engine& engine, const Table& features, const float* hints, float* vectors,
                     const Workers& workers) const {
   engine.embed(test_rows(features, hints, workers), features.rows, vectors, workers);
+}
+
+void Context::member_scores(const Engine& engine, const Table& features, float* scores,
+                            const Workers& workers) const {
+  if (!recipe_.takes_draws) fail("This model's members have no scores of their own");
+  const size_t rows = features.rows;
+  std::vector<float> outputs(shape_.members * rows * outputs_);
+  engine.query(test_rows(features, nullptr, workers), rows, outputs.data(), workers);
+  for (size_t i = 0; i < shape_.members * rows; ++i) {
+    const FittedView& view = views_[i / rows];
+    view.recipe->scores(view.members[0], nullptr, &outputs[i * outputs_], scores + i * width_);
+  }
 }
 
 void Context::score(const Engine& engine, const Table& features, const float* hints, float* scores,

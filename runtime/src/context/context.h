@@ -41,6 +41,9 @@ class Context {
   // scores: rows × width, the members' mean. `hints` has one for each row, or is null.
   void score(const Engine& engine, const Table& features, const float* hints, float* scores,
              const Workers& workers) const;
+  // scores: members × rows × width.
+  void member_scores(const Engine& engine, const Table& features, float* scores,
+                     const Workers& workers) const;
   // vectors: rows × the architecture's width.
   void embed(const Engine& engine, const Table& features, const float* hints, float* vectors,
              const Workers& workers) const;

@@ -81,6 +81,23 @@ std::vector<Member> draw_shifts(const Recipe& recipe, const View& view, const Op
   return members;
 }
 
+// Each member sees all rows. Its fingerprint takes the place of one more feature.
+std::vector<View> drawn_views(const TrainingData& data, std::span<const Draw> draws) {
+  if (draws.empty()) fail("This model is fitted from Python. Save the fit there, and load it here");
+  View whole{std::vector<uint32_t>(data.table.rows), {}, std::vector<uint32_t>(data.classes), {}};
+  std::iota(whole.rows.begin(), whole.rows.end(), 0);
+  std::iota(whole.label_map.begin(), whole.label_map.end(), 0);
+  std::vector<View> views;
+  for (const Draw& draw : draws) {
+    View& view = views.emplace_back(whole);
+    view.columns = draw.slots;
+    if (draw.fingerprint_bits) view.columns.push_back(draw.slots.back());
+    view.members = {{0, 0, draw.transforms_target, draw.column_order, draw.class_order}};
+    view.draw = &draw;
+  }
+  return views;
+}
+
 }  // namespace
 
 std::vector<double> TrainingData::class_totals() const {
@@ -99,6 +116,7 @@ size_t View::label_count() const { return label_map.empty() ? 0 : std::ranges::m
 
 std::vector<View> plan_views(const Recipe& recipe, const TrainingData& data, const Options& options,
                              const Workers& workers) {
+  if (recipe.takes_draws) return drawn_views(data, options.draws);
   const std::vector<uint32_t> usable = varying_columns(data, workers);
   if (usable.empty()) return {};
   const auto blocks = class_blocks(data.classes, recipe.capabilities.classes);

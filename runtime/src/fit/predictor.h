@@ -27,6 +27,7 @@ class Predictor {
 
   const Fit& fit() const { return *fit_; }
   const std::shared_ptr<const Fit>& shared_fit() const { return fit_; }
+  const Engine& engine() const { return *engine_; }  // the fit must have a network
   const Workers& workers() const { return workers_; }
   Monitor* monitor() const { return monitor_.get(); }  // null if the fit has no summary
   Monitor& required_monitor() const;

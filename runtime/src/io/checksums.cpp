@@ -1,8 +1,11 @@
 #include "io/checksums.h"
 
+#include <algorithm>
 #include <array>
 #include <bit>
+#include <cmath>
 #include <cstring>
+#include <string>
 #include <utility>
 
 namespace pfnrt {
@@ -89,6 +92,47 @@ uint64_t xxh64(std::string_view bytes) {
   hash = (hash ^ hash >> 33) * p2;
   hash = (hash ^ hash >> 29) * p3;
   return hash ^ hash >> 32;
+}
+
+// As in FIPS 180-4, whose constants are the fractions of the primes' square and cube roots.
+uint64_t sha256_end(std::string_view bytes) {
+  static const auto kRoots = [] {
+    std::array<std::array<uint32_t, 64>, 2> roots{};
+    for (uint32_t n = 2, found = 0; found < 64; ++n) {
+      uint32_t factor = 2;
+      while (n % factor) ++factor;
+      if (factor < n) continue;
+      roots[0][found] = uint32_t(uint64_t(std::sqrt(double(n)) * 0x1p32));
+      roots[1][found++] = uint32_t(uint64_t(std::cbrt(double(n)) * 0x1p32));
+    }
+    return roots;
+  }();
+  std::string padded = std::string(bytes) + '\x80';
+  padded.resize((padded.size() + 8 + 63) / 64 * 64 - 8);
+  for (int shift = 56; shift >= 0; shift -= 8) padded += char(uint64_t(bytes.size()) * 8 >> shift);
+
+  using std::rotr;
+  std::array<uint32_t, 8> state;
+  std::copy_n(kRoots[0].begin(), 8, state.begin());
+  for (size_t start = 0; start < padded.size(); start += 64) {
+    uint32_t words[64] = {};
+    for (size_t i = 0; i < 64; ++i) words[i / 4] = words[i / 4] << 8 | uint8_t(padded[start + i]);
+    for (size_t i = 16; i < 64; ++i) {
+      const uint32_t x = words[i - 15], y = words[i - 2];
+      words[i] = words[i - 16] + (rotr(x, 7) ^ rotr(x, 18) ^ x >> 3) + words[i - 7] +
+                 (rotr(y, 17) ^ rotr(y, 19) ^ y >> 10);
+    }
+    auto mixed = state;
+    for (size_t i = 0; i < 64; ++i) {
+      const auto [a, b, c, d, e, f, g, h] = mixed;
+      const uint32_t first = h + (rotr(e, 6) ^ rotr(e, 11) ^ rotr(e, 25)) + ((e & f) ^ (~e & g)) +
+                             kRoots[1][i] + words[i];
+      const uint32_t second = (rotr(a, 2) ^ rotr(a, 13) ^ rotr(a, 22)) + ((a & b) | (c & (a | b)));
+      mixed = {first + second, a, b, c, d + first, e, f, g};
+    }
+    for (size_t i = 0; i < 8; ++i) state[i] += mixed[i];
+  }
+  return uint64_t(state[6]) << 32 | state[7];
 }
 
 }  // namespace pfnrt

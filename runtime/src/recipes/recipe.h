@@ -8,6 +8,7 @@
 #include <span>
 #include <string_view>
 
+#include "recipes/draw.h"
 #include "schema/table.h"
 #include "workers.h"
 
@@ -21,6 +22,7 @@ struct Options {
   bool class_shifts = true, feature_shifts = true, alternates = true;
   std::map<std::string, std::string> settings = {};  // the recipe's own
   size_t rows = SIZE_MAX;                            // of a view, if fewer than the recipe takes
+  std::vector<Draw> draws = {};                      // the members, for a recipe that takes them
 };
 
 // One variation of the same training data.
@@ -65,6 +67,7 @@ struct Sample {
   std::vector<double> weights = {};   // how many rows each stands for
   std::vector<uint32_t> groups = {};  // rows of one group must not vouch for each other
   const Options* options = nullptr;
+  const Draw* draw = nullptr;
   size_t outputs = 0;  // the network's
   std::optional<Amounts> amounts = {};
 };
@@ -101,6 +104,9 @@ class FittedRecipe {
   virtual void scores(const Member& member, const float* inputs, const float* outputs,
                       float* out) const = 0;
 
+  // Completes the mean of the members' scores.
+  virtual void finish(float*) const {}
+
   // Whether members are averaged by their probabilities, and not by their scores.
   virtual bool averages_probabilities() const { return false; }
 
@@ -124,6 +130,7 @@ struct Capabilities {
   bool is_regression = false;
   size_t classes = kMaxClasses;  // that one view tells apart
   uint32_t even_quantiles = 0;   // see Task
+  uint32_t buckets = 0;          // likewise
 };
 
 struct Recipe {
@@ -136,6 +143,7 @@ struct Recipe {
   size_t context_rows = SIZE_MAX;   // the most of a sample's rows that the network attends to
   size_t usual_members;
   bool shifts_features;
+  bool takes_draws = false;  // from Options, in place of a plan
   std::vector<Member> (*draw_members)(const MemberRequest& request) = nullptr;  // or shifts
   // Also writes the members' training rows.
   std::unique_ptr<FittedRecipe> (*fit)(const Sample& sample, const MemberRows& out,

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "size_limits.h"
+#include "task/buckets.h"
 #include "task/even_quantiles.h"
 
 namespace pfnrt {
@@ -18,6 +19,7 @@ Task Task::read(RecordReader& record) {
     task.exposure = Exposure::read(record);
     if (record.value<uint8_t>()) task.random_walk = RandomWalk::read(record);
   }
+  if (record.version() >= 4) task.borders = record.array<float>();
   task.validate();
   return task;
 }
@@ -32,6 +34,7 @@ void Task::write(RecordWriter& record) const {
   exposure.write(record);
   record.value<uint8_t>(random_walk.has_value());
   if (random_walk) random_walk->write(record);
+  record.array(borders);
 }
 
 void Task::validate() const {
@@ -40,6 +43,8 @@ void Task::validate() const {
   require(std::isfinite(centre) && std::isfinite(scale) && scale >= 0 && lowest <= highest,
           "its target's scale is wrong");
   require(even_quantiles <= kNetworkSizeLimit, "it has too many quantiles");
+  require(borders.empty() || (is_regression() && has_quantiles && borders.size() > 3),
+          "its buckets are wrong");
   for (const double value : {mean_unit, quantile_unit})
     require(std::isfinite(value) && value >= 0, "its target's units are wrong");
   require(!random_walk || (is_regression() && width() == 1 + kLevels.size() && !even_quantiles &&
@@ -52,6 +57,7 @@ void Task::validate() const {
 size_t Task::width() const {
   if (!is_regression()) return classes.size();
   if (!has_quantiles) return 1;
+  if (!borders.empty()) return borders.size();
   return 1 + (even_quantiles ? even_quantiles : kLevels.size());
 }
 
@@ -79,6 +85,11 @@ double Task::to_target(double score, double unit) const {
 }
 
 void Task::quantiles(const float* scores, std::span<const double> levels, double* out) const {
+  if (!borders.empty()) {
+    for (const double level : levels)
+      *out++ = to_target(bucket_quantile(borders, scores + 1, level), quantile_unit);
+    return;
+  }
   const double lowest_level = even_quantiles ? kLeastTailShare : kLevels.front();
   for (const double level : levels)
     if (std::min(level, 1 - level) < lowest_level * (1 - 1e-4))  // it may have been a float32

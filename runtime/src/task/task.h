@@ -13,6 +13,7 @@ namespace pfnrt {
 // A classification's scores are one logit for each class. A regression's are the mean and then
 // the quantiles at quantile_levels(), each of which stands for x = centre + scale · score. The
 // answer is x, or with a unit, unit · sinh(x): a line near zero, and an exponential far from it.
+// With `borders`, the mean is followed by the probability of each bucket instead.
 struct Task {
   enum class Kind : uint32_t { classification = 0, regression = 1 };  // the values are stored
 
@@ -50,6 +51,7 @@ struct Task {
   double mean_unit = 0, quantile_unit = 0;  // 0 for none
   Exposure exposure = {};                   // if it has one, the target is a rate
   std::optional<RandomWalk> random_walk = {};
+  std::vector<float> borders = {};  // ascending, as scores: see buckets.h
 
  private:
   double to_target(double score, double unit) const;

@@ -10,6 +10,7 @@ from onnx import ModelProto
 from pfnrt import _runtime
 from pfnrt.compiler.onnx.columns import ColumnReading
 from pfnrt.compiler.onnx.graph import Graph
+from pfnrt.predictor.info import licence
 from pfnrt.predictor.notes import Notes
 from pfnrt.tables.schema import Schema
 
@@ -149,4 +150,4 @@ def export(fit: _runtime.Fit) -> tuple[ModelProto, list[str]]:
             "The training table had numbers as text, but their ONNX inputs must hold float64: "
             "first parse any cell such as 12% or 1.234,5. Each input's description gives its unit"
         )
-    return graph.model(metadata), cautions
+    return graph.model(metadata | {"licence": licence(fit, Notes.of(fit))}), cautions

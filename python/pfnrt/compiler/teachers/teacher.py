@@ -1,13 +1,14 @@
 """What a student learns from."""
 
 from collections.abc import Callable, Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt import _runtime
+from pfnrt.predictor.info import licence
 from pfnrt.predictor.notes import Notes
 from pfnrt.predictor.predictor import Predictor
 from pfnrt.tables.anonymity import common_levels
@@ -117,7 +118,7 @@ def own_teacher(predictor: Predictor, X: Any) -> Teacher:
     def label(rows: Rows) -> Examples:
         return Examples(rows.features, answers_of(predictor, rows.features))
 
-    schema, extra = predictor.schema, predictor.notes.extra
+    schema, notes, extra = predictor.schema, predictor.notes, predictor.notes.extra
     if "common" in extra:
         common = {int(j): np.array([*flags], str) == "1" for j, flags in extra["common"].items()}
     else:
@@ -126,7 +127,7 @@ def own_teacher(predictor: Predictor, X: Any) -> Teacher:
         schema,
         fit.task,
         fit.decision,
-        predictor.notes,
+        replace(notes, origin=notes.origin | {"licence": licence(fit, notes)}),
         real,
         label,
         seconds,

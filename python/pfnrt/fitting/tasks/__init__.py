@@ -1,17 +1,28 @@
 """The tasks. Each owns the targets, and says what the steps of a fit need to know of them."""
 
+from dataclasses import replace
+
+from pfnrt import _runtime
 from pfnrt.fitting.tasks.classification import Classification
 from pfnrt.fitting.tasks.regression import Regression
 from pfnrt.fitting.tasks.skewed import SkewedRegression, are_skewed
+from pfnrt.models.finding import read_tensor
+from pfnrt.models.tabpfn_settings import is_tabpfn
 from pfnrt.support.statistics import Floats
 
 Task = Classification | Regression
 
 
-def standardised(task: Task, weights: Floats, even_quantiles: int) -> Task:
-    """A model that gives its own `even_quantiles` gets no bounds, and no other scale."""
+def standardised(task: Task, weights: Floats, model: _runtime.Model) -> Task:
+    """A model with quantiles or buckets of its own gets no bounds, and no other scale."""
     if isinstance(task, Classification):
         return task
+    if is_tabpfn(model):
+        task = task.standardised(weights, is_bounded=False)
+        if task.native.scale == 0:
+            return task
+        return replace(task, native=task.native.with_borders(read_tensor(model, "borders")))
+    even_quantiles = model.capabilities.even_quantiles
     if not even_quantiles and are_skewed(task.targets, weights):
         return SkewedRegression.of(task, weights)
-    return task.standardised(weights, even_quantiles)
+    return task.standardised(weights, even_quantiles, is_bounded=not even_quantiles)

@@ -28,7 +28,9 @@ class Regression:
     def strata(self) -> Indices:
         return np.zeros(len(self.targets), np.int64)
 
-    def standardised(self, weights: Floats, even_quantiles: int = 0) -> "Regression":
+    def standardised(
+        self, weights: Floats, even_quantiles: int = 0, is_bounded: bool = True
+    ) -> "Regression":
         """The targets at zero mean and unit variance. A constant has the scale 0."""
         targets, weights = self.targets, weights / weights.max()
         if targets.min() == targets.max():
@@ -38,7 +40,7 @@ class Regression:
         values = targets / unit
         centre = np.average(values, weights=weights)
         scale = np.sqrt(np.average(np.square(values - centre), weights=weights))
-        lowest, highest = (-np.inf, np.inf) if even_quantiles else bounds(targets, weights)
+        lowest, highest = bounds(targets, weights) if is_bounded else (-np.inf, np.inf)
         native = _runtime.Task.regression(
             centre * unit, scale * unit, lowest, highest, even_quantiles=even_quantiles
         )
@@ -57,7 +59,11 @@ class Regression:
         return self.targets
 
     def marginal_scores(self, weights: Floats) -> Floats:
-        """The mean and quantiles of a model that knows no feature."""
+        """The mean and quantiles, or buckets, of a model that knows no feature."""
+        if borders := self.native.borders:
+            buckets = np.searchsorted(borders[1:-1], self.targets, "right")
+            totals = np.bincount(buckets, weights, len(borders) - 1)
+            return np.append(self.mean(weights), totals / totals.sum())
         scores, wanted = self.quantile_scores(), self.native.quantile_levels
         quantiles = np.quantile(scores, wanted, weights=weights, method="inverted_cdf")
         return np.append(self.mean(weights), quantiles)
