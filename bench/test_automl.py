@@ -9,7 +9,6 @@ import pytest
 from bench.workloads import table
 from pfnrt import AutoClassifier, recommend
 from pfnrt_train.evaluation.datasets import read_folder
-from pfnrt_train.recommender.dataset import read_index
 
 DESCRIPTION = "Customers of a telephone company: their plans, their calls, and who left. " * 10
 
@@ -26,12 +25,12 @@ def test_recommend(measure, rows, described):
 @pytest.mark.skipif("PFNRT_TABLES" not in os.environ, reason="PFNRT_TABLES names no folder")
 def test_deadline(measure):
     folder, seconds = Path(os.environ["PFNRT_TABLES"]), {}
-    tables, descriptions = list(read_folder(folder))[::10], read_index(folder)["description"]
+    tables = list(read_folder(folder))[::10]
     AutoClassifier(0.5).fit(*table(100, 5)[:2], DESCRIPTION)
 
     def fit_next():
         dataset, start = tables[len(seconds)], time.perf_counter()
-        AutoClassifier(3.0).fit(dataset.features, dataset.labels, descriptions[dataset.name])
+        AutoClassifier(3.0).fit(dataset.features, dataset.labels, dataset.entry["description"])
         seconds[dataset.name] = time.perf_counter() - start
 
     def note(_):

@@ -15,7 +15,7 @@ from bench import publish
 from bench.workloads import MODELS
 from pfnrt import TabPFNClassifier
 from pfnrt_train.evaluation.baselines import category_codes
-from pfnrt_train.evaluation.comparison import gather
+from pfnrt_train.evaluation.datasets import gather
 
 pytestmark = pytest.mark.skipif("PFNRT_TABLES" not in os.environ, reason="no PFNRT_TABLES folder")
 

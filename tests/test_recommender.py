@@ -123,10 +123,10 @@ def test_the_search_resumes_and_test_tables_stay_out_of_training(tmp_path, monke
         X, y, *_ = blobs(60, seed=seed)
         pd.DataFrame(X).assign(target=y).to_csv(folder / f"{name}.csv", index=False)
     (folder / "index.csv").write_text("name,description,automl_paper_test\nknown,a,0\nheld,b,1\n")
-    tables, path = list(dataset.read_folder(folder)), tmp_path / "scores.csv"
-    search.search(tables, path, 1)
+    path = tmp_path / "scores.csv"
+    search.search(folder, path, 1)
     first = path.read_text()
-    search.search(tables, path, 3)
+    search.search(folder, path, 3)
     assert path.read_text().startswith(first)
     assert search.read_scores(path).groupby("round").size().tolist() == [6, 4, 4]
     assert dataset.read_meta_dataset(folder, path).tables == ["known"]

@@ -18,8 +18,8 @@ from tests.support.engines import record
 @pytest.mark.parametrize("mechanism", continuous.MECHANISMS)
 def test_many_of_the_priors_targets_can_be_learnt(mechanism):
     rng, prior = np.random.default_rng(0), (mechanism, *REFINEMENTS)
-    batch = regression.prepare([regression.draw_table(rng, prior, 150) for _ in range(12)], 150)
-    assert all(part.isfinite().all() for part in vars(batch).values())
+    batch = regression.make_batch(rng, prior, 12, 150)
+    assert all(part.isfinite().all() for part in batch)
     links = stats.pearsonr(batch.start[:, :, 0].numpy(), batch.targets.numpy(), axis=1)
     assert np.mean((links.statistic > 0) & (links.pvalue < 1e-4)) > 1 / 3
 
@@ -38,7 +38,7 @@ def test_training_reads_the_outputs_as_the_runtime_does():
 def test_training_lowers_the_loss_and_exports_a_model(tmp_path):
     settings = replace(PRESETS["regression"], width=16, table_rows=40, batches=1, steps=40)
     trainer = run.train(settings, tmp_path, None, "cpu")
-    batch = trainer.pool.make(0)
+    batch = trainer.pool.batch(0)
     silent = regression.losses(lambda _, rows: torch.zeros(*rows.shape[:2], 21), batch)
     assert regression.losses(trainer.network, batch).mean() < 0.98 * silent.mean()
     export(tmp_path / run.CHECKPOINT, tmp_path)

@@ -52,7 +52,7 @@ def test_an_openml_id_is_fetched(run, monkeypatch):
 
 def test_other_weights_or_other_steps_of_fitting_miss_the_cache(tmp_path, monkeypatch):
     def key(model):
-        return comparison.model_methods([model], [None], ["auto"])[0].cache_key
+        return comparison.model_method(model).cache_key
 
     package = Path(pfnrt.__file__).parent
     bundled = key("tandem")

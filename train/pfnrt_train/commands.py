@@ -1,16 +1,15 @@
 """`pfnrt train` and `pfnrt score`. Each imports its heavy packages only when it runs."""
 
 from dataclasses import replace
+from itertools import product
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option, echo
 
-from pfnrt.models.finding import cache_folder, open_model
+from pfnrt.models.finding import open_model
 from pfnrt.support.extras import require_extra
 from pfnrt_export.command import Folder, export
-
-USUAL_BASELINES = "logistic,forest,catboost,lightgbm"
 
 
 def train(
@@ -67,22 +66,21 @@ def score(
     """Score models on many tables, beside common baselines on the same splits."""
     require_extra("score", "pfnrt score")
     from pfnrt_train.evaluation import comparison, regression
+    from pfnrt_train.evaluation.datasets import gather
+    from pfnrt_train.evaluation.protocol import chosen, compare
 
-    cache = cache_folder() / "scores"
     if task == "regression":
         if n_estimators or precision:
             raise ValueError("--n-estimators and --precision are for --task classification")
-        regressors = list(regression.methods(model or ["tandem-regression"], baselines))
-        datasets = comparison.gather(tables, only)
-        results = regression.compare(regressors, datasets, splits, threads, cache)
+        methods = [regression.model_method(name) for name in model or ["tandem-regression"]]
+        methods += chosen(regression.BASELINES, baselines)
+        results = compare(methods, gather(tables, only), splits, threads, regression.splits_of)
         summary = regression.summarise(results)
     elif task == "classification":
-        methods = comparison.model_methods(
-            model or ["tandem"], n_estimators or [None], precision or ["auto"]
-        )
-        methods += comparison.baseline_methods(USUAL_BASELINES if baselines is None else baselines)
-        datasets = comparison.gather(tables, only)
-        results = comparison.compare(methods, datasets, splits, threads, cache)
+        choices = product(model or ["tandem"], n_estimators or [None], precision or ["auto"])
+        methods = [comparison.model_method(*choice) for choice in choices]
+        methods += chosen(comparison.BASELINES, baselines)
+        results = compare(methods, gather(tables, only), splits, threads)
         summary = comparison.summarise(results)
     else:
         raise ValueError(f"--task takes classification or regression, not {task!r}")

@@ -1,22 +1,23 @@
 """Training for regression: batches made by the C++ recipe, and the loss on their test rows."""
 
+import math
 from collections.abc import Collection
-from dataclasses import dataclass, fields, replace
+from functools import cache
+from typing import Any, NamedTuple
 
 import numpy as np
 import torch
-from numpy.typing import NDArray
 from torch import Tensor
+from torch.utils.data import default_collate
 
 from pfnrt import _runtime, fitting
 from pfnrt.models.finding import open_model
 from pfnrt.networks.row_attention import Network
 from pfnrt_train.prior import continuous
-from pfnrt_train.prior.sampler import Sampler, upload
-from pfnrt_train.recipes.statistics import varies
+from pfnrt_train.prior.sampler import Sampler, upload, varies
 from pfnrt_train.recording import RecordingEngine, schema_of
+from pfnrt_train.settings import Settings
 
-RECIPE = "regression"
 MIN_TRAINING_ROWS, LENGTHS = 16, 8
 FRESH_SHARE, MOST_BATCHES = 0.1, 10_000  # of the batches that a run reads, those that differ
 TEST_ROWS = 256  # that a table has
@@ -25,15 +26,7 @@ LEVELS = torch.tensor(_runtime.quantile_levels)
 MEDIAN = len(LEVELS) // 2
 
 
-@dataclass(frozen=True)
-class Table:
-    values: Tensor
-    categorical: Tensor
-    targets: Tensor
-
-
-@dataclass(frozen=True)
-class Batch:
+class Batch(NamedTuple):
     """Tables of one length. All but the context is (tables, test rows, ...)."""
 
     context: Tensor
@@ -44,11 +37,8 @@ class Batch:
     error_size: Tensor  # the table's mean absolute error at the start: a unit for its loss
     error_square: Tensor
 
-    def to(self, device: torch.device) -> "Batch":
-        return Batch(*(upload(getattr(self, field.name), device) for field in fields(self)))
 
-
-def draw_table(rng: np.random.Generator, prior: Collection[str], n: int) -> Table:
+def _draw_table(rng: np.random.Generator, prior: Collection[str], n: int) -> tuple[Tensor, ...]:
     """One whose first n rows and targets vary. Those set the mean to 0 and the deviation to 1."""
     while True:
         draw = Sampler(rng, 1, torch.device("cpu"))
@@ -56,67 +46,52 @@ def draw_table(rng: np.random.Generator, prior: Collection[str], n: int) -> Tabl
         targets = targets.double()
         deviation = targets[:n].std(correction=0)
         if deviation > 0.01 * targets.std() and varies(values[None, :n]).any():
-            return Table(values, categorical, (targets - targets[:n].mean()) / deviation)
+            return values.double(), categorical, (targets - targets[:n].mean()) / deviation
 
 
-def _sides(targets: Tensor, n: int) -> Tensor:
-    lowest, highest = fitting.bounds(targets[:n].numpy(), np.ones(n))
-    return (targets[n:] == highest).float() - (targets[n:] == lowest).float()
-
-
-def _record(table: Table, n: int) -> tuple[NDArray[np.float32], ...]:
-    """The network's context and test rows, and those rows' scores when its outputs are zero."""
-    values, model = table.values.double().numpy(), open_model("tandem-regression")
-    task, options = (
-        fitting.Regression(table.targets[:n].numpy()),
-        _runtime.Options(alternates=False),
-    )
-    network = fitting.Network(
-        model, options, 1, schema_of(values, table.categorical.tolist()), task
-    )
+def _recorded_table(rng: np.random.Generator, prior: Collection[str], n: int) -> tuple[Any, ...]:
+    """A new table's part of a `Batch`, up to its `side`. Its first n rows train."""
+    values, categorical, targets = (x.numpy() for x in _draw_table(rng, prior, n))
+    model, task = open_model("tandem-regression"), fitting.Regression(targets[:n])
+    options = _runtime.Options(alternates=False)
+    network = fitting.Network(model, options, 1, schema_of(values, categorical.tolist()), task)
     context = network.fit(fitting.Rows(values[:n], task, np.ones(n), np.arange(n), np.arange(n)))
     engine = RecordingEngine(model.sizes["outputs"])
     start = network.scores(context, values[n:], engine=engine)
-    return engine.context[0], engine.test[0], start.astype(np.float32)
+    lowest, highest = fitting.bounds(targets[:n], np.ones(n))
+    side = (targets[n:] == highest).astype(float) - (targets[n:] == lowest)
+    return engine.context[0], engine.test[0], start, targets[n:], side
 
 
-def prepare(tables: list[Table], n: int) -> Batch:
-    """Runs the recipe on tables whose first n rows train."""
-    prepared = [_record(table, n) for table in tables]
-    context, rows, start = (torch.from_numpy(np.stack(x)) for x in zip(*prepared, strict=True))
-    tested = torch.stack([table.targets[n:] for table in tables]).float()
-    errors = (tested - start[:, :, 0]).abs() + 0.25 * _spread(rows).squeeze(2)
-    size, square = (e.mean(1, keepdim=True).expand_as(tested) for e in (errors, errors.square()))
-    sides = torch.stack([_sides(table.targets, n) for table in tables])
-    return Batch(context, rows, start, tested, sides, size, square)
+def make_batch(rng: np.random.Generator, prior: Collection[str], count: int, n: int) -> Batch:
+    """Of `count` tables with n training rows."""
+    tables = [_recorded_table(rng, prior, n) for _ in range(count)]
+    context, rows, start, targets, side = (part.float() for part in default_collate(tables))
+    errors = (targets - start[:, :, 0]).abs() + 0.25 * _spread(rows).squeeze(2)
+    size, square = (e.mean(1, keepdim=True).expand_as(targets) for e in (errors, errors.square()))
+    return Batch(context, rows, start, targets, side, size, square)
 
 
 class Pool:
     """The recipe costs far more than a step of the network, so each batch is kept and reused."""
 
-    def __init__(
-        self, seed: int, prior: Collection[str], table_rows: int, batch_rows: int, reads: float
-    ) -> None:
+    def __init__(self, settings: Settings) -> None:
+        reads = (settings.steps or math.inf) * settings.batches
         self.size = max(1, round(min(FRESH_SHARE * reads, MOST_BATCHES)))
-        self.seed, self.prior = seed, prior
-        self.table_rows, self.batch_rows = table_rows, batch_rows
-        self.batches: dict[int, Batch] = {}
+        self.settings = settings
+        self.batch = cache(self._make)
 
-    def make(self, number: int) -> Batch:
-        rng = np.random.default_rng([self.seed, number])
-        lengths = np.geomspace(MIN_TRAINING_ROWS, self.table_rows, LENGTHS)
+    def _make(self, number: int) -> Batch:
+        settings = self.settings
+        rng = np.random.default_rng([settings.seed, number])
+        lengths = np.geomspace(MIN_TRAINING_ROWS, settings.table_rows, LENGTHS)
         n = round(lengths[round(rng.beta(1.5, 1.8) * (LENGTHS - 1))])
-        count = max(1, round(self.batch_rows / (n + 128)))
-        return prepare([draw_table(rng, self.prior, n) for _ in range(count)], n)
+        return make_batch(rng, settings.prior, max(1, round(settings.batch_rows / (n + 128))), n)
 
-    def draw(self, rng: np.random.Generator) -> Batch:
-        number = int(rng.integers(self.size))
-        if number not in self.batches:
-            self.batches[number] = self.make(number)
-        batch = self.batches[number]
+    def draw(self, rng: np.random.Generator, device: torch.device) -> Batch:
+        context, *tested = self.batch(int(rng.integers(self.size)))
         chosen = torch.from_numpy(rng.choice(TEST_ROWS, STEP_ROWS, replace=False))
-        tested = {field.name: getattr(batch, field.name)[:, chosen] for field in fields(batch)[1:]}
-        return replace(batch, **tested)
+        return Batch(upload(context, device), *(upload(part[:, chosen], device) for part in tested))
 
 
 def _spread(rows: Tensor) -> Tensor:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 
 from pfnrt import _runtime
 from pfnrt.networks.row_attention import Sizes
-from pfnrt_train import regression
 from pfnrt_train.prior import MECHANISMS, REFINEMENTS, SHAPES
 from pfnrt_train.recipes import RECIPES
 
@@ -29,7 +28,7 @@ class Settings:
     seed: int = 0
 
     def __post_init__(self) -> None:
-        recipes = [*RECIPES, regression.RECIPE]
+        recipes = [*RECIPES, "regression"]
         if self.recipe not in recipes:
             raise ValueError(f"Unknown recipe {self.recipe!r}: choose from {', '.join(recipes)}")
         extras = REFINEMENTS + SHAPES
@@ -56,7 +55,7 @@ PRESETS = {
         learning_rate=4e-4,
     ),
     "regression": Settings(
-        recipe=regression.RECIPE,
+        recipe="regression",
         width=64,
         layers=2,
         heads=2,

@@ -59,10 +59,7 @@ class Trainer:
         self.network = _fresh_network(settings).to(device)
         self.optimisers = optimisers.build(settings.optimiser, self.network, settings.learning_rate)
         self.progress = Progress()
-        reads = (settings.steps or math.inf) * settings.batches
-        self.pool = regression.Pool(
-            settings.seed, settings.prior, settings.table_rows, settings.batch_rows, reads
-        )
+        self.pool = regression.Pool(settings)
         shared = distributed.is_initialized()
         self.rank = distributed.get_rank() if shared else 0
         self.processes = distributed.get_world_size() if shared else 1
@@ -71,8 +68,8 @@ class Trainer:
         """A batch depends on the seed, the step and its number alone, so a resumed run repeats."""
         settings = self.settings
         rng = np.random.default_rng([settings.seed, self.progress.steps, batch])
-        if settings.recipe == regression.RECIPE:
-            return regression.losses(self.network, self.pool.draw(rng).to(self.device))
+        if settings.recipe == "regression":
+            return regression.losses(self.network, self.pool.draw(rng, self.device))
         n, m = _training_and_test_rows(rng, settings)
         draw = Sampler(rng, max(1, round(settings.batch_rows / (n + m))), self.device)
         tables = prior.sample(draw, settings.prior, n, m)

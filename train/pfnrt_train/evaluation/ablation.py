@@ -11,9 +11,9 @@ from unittest.mock import patch
 
 import pandas as pd
 
-from pfnrt.models.finding import cache_folder
-from pfnrt_train.evaluation import comparison
-from pfnrt_train.evaluation.protocol import Method
+from pfnrt_train.evaluation.comparison import model_method
+from pfnrt_train.evaluation.datasets import gather
+from pfnrt_train.evaluation.protocol import Method, compare
 
 # For each step: a constant of pfnrt.fitting, and the value that switches the step off.
 SWITCHES = {
@@ -55,10 +55,9 @@ def losses(results: pd.DataFrame, default: str) -> pd.DataFrame:
 
 
 def main(folder: str, only: str, splits: str, *steps: str) -> None:
-    (default,) = comparison.model_methods(["tandem"], [None], ["auto"])
+    default = model_method("tandem")
     methods = [default, *(without(step, default) for step in steps or SWITCHES)]
-    datasets = comparison.gather([folder], only)
-    results = comparison.compare(methods, datasets, int(splits), 1, cache_folder() / "scores")
+    results = compare(methods, gather([folder], only), int(splits), threads=1)
     print(losses(results, default.name).round(5).to_string())
 
 

@@ -1,9 +1,12 @@
-"""The peers, each with its library's defaults and the usual preparation of columns."""
+"""The peers, each with its library's defaults and the usual preparation of columns.
 
-from collections.abc import Callable
+Each takes the training rows and the number of threads, and gives a fitted classifier.
+"""
+
 from typing import Any
 
 import pandas as pd
+from catboost import CatBoostClassifier
 from lightgbm import LGBMClassifier
 from sklearn.compose import make_column_selector, make_column_transformer
 from sklearn.ensemble import RandomForestClassifier
@@ -14,49 +17,38 @@ from sklearn.preprocessing import FunctionTransformer, OneHotEncoder, StandardSc
 
 from pfnrt_train.evaluation.datasets import Dataset
 
+QUIET_CATBOOST = {"verbose": 0, "allow_writing_files": False}
+
 
 def category_codes(features: pd.DataFrame) -> pd.DataFrame:
     categories = features.select_dtypes("category")
     return features.assign(**{name: column.cat.codes for name, column in categories.items()})
 
 
-def _with_one_hot(estimator: Any) -> Any:
+def fit_on_one_hot(estimator: Any, training: Dataset) -> Any:
     one_hot = OneHotEncoder(handle_unknown="ignore", sparse_output=False)
     columns = make_column_transformer(
         (one_hot, make_column_selector(dtype_include="category")),
         remainder=make_pipeline(SimpleImputer(keep_empty_features=True), StandardScaler()),
     )
-    return make_pipeline(columns, estimator)
+    return make_pipeline(columns, estimator).fit(training.features, training.labels)
 
 
-def logistic(dataset: Dataset, threads: int) -> Any:
-    return _with_one_hot(LogisticRegression(max_iter=1000))
+def logistic(training: Dataset, threads: int) -> Any:
+    return fit_on_one_hot(LogisticRegression(max_iter=1000), training)
 
 
-def forest(dataset: Dataset, threads: int) -> Any:
-    return _with_one_hot(RandomForestClassifier(n_jobs=threads, random_state=0))
+def forest(training: Dataset, threads: int, trees: int = 100) -> Any:
+    return fit_on_one_hot(RandomForestClassifier(trees, n_jobs=threads, random_state=0), training)
 
 
-def catboost(dataset: Dataset, threads: int) -> Any:
-    from catboost import CatBoostClassifier
-
+def catboost(training: Dataset, threads: int) -> Any:
     booster = CatBoostClassifier(
-        cat_features=dataset.categorical, thread_count=threads, verbose=0, allow_writing_files=False
+        cat_features=training.categorical, thread_count=threads, **QUIET_CATBOOST
     )
-    return make_pipeline(FunctionTransformer(category_codes), booster)
+    pipeline = make_pipeline(FunctionTransformer(category_codes), booster)
+    return pipeline.fit(training.features, training.labels)
 
 
-def lightgbm(dataset: Dataset, threads: int) -> Any:
-    return _with_one_hot(LGBMClassifier(n_jobs=threads, verbose=-1))
-
-
-def xgboost(dataset: Dataset, threads: int) -> Any:
-    """No extra installs it: its two distributions overwrite each other."""
-    from xgboost import XGBClassifier
-
-    return _with_one_hot(XGBClassifier(n_jobs=threads))
-
-
-BASELINES: dict[str, Callable[[Dataset, int], Any]] = {
-    method.__name__: method for method in (logistic, forest, catboost, lightgbm, xgboost)
-}
+def lightgbm(training: Dataset, threads: int) -> Any:
+    return fit_on_one_hot(LGBMClassifier(n_jobs=threads, verbose=-1), training)

@@ -1,10 +1,7 @@
 """Several classifiers on several tables, and the summary of their scores."""
 
-import itertools
 import time
-from collections.abc import Callable, Sequence
-from functools import partial
-from pathlib import Path
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
@@ -12,86 +9,42 @@ import pandas as pd
 
 from pfnrt import TabPFNClassifier
 from pfnrt.analysis.metrics import measure
-from pfnrt_train.evaluation import protocol
-from pfnrt_train.evaluation.baselines import BASELINES
-from pfnrt_train.evaluation.datasets import Dataset, read_folder, read_openml
-from pfnrt_train.evaluation.protocol import Method, Split
-
-SELECTIONS = {
-    "all": lambda dataset: True,
-    "small": lambda dataset: dataset.within_paper_limits,
-    "large": lambda dataset: not dataset.within_paper_limits,
-    "long": lambda dataset: len(dataset.labels) >= 8000,
-    "numerical": lambda dataset: (
-        not dataset.categorical and dataset.features.notna().all(axis=None)
-    ),
-}
+from pfnrt_train.evaluation.baselines import catboost, forest, lightgbm, logistic
+from pfnrt_train.evaluation.datasets import Dataset, Split
+from pfnrt_train.evaluation.protocol import Method, model_key
 
 
-def gather(sources: Sequence[str], only: str) -> list[Dataset]:
-    if only not in SELECTIONS:
-        raise ValueError(f"--only takes {', '.join(SELECTIONS)}; not {only!r}")
-    datasets: list[Dataset] = []
-    for source in sources:
-        is_id = source.isdigit() and not Path(source).is_dir()
-        datasets += [read_openml(int(source))] if is_id else read_folder(Path(source))
-    if not (chosen := [dataset for dataset in datasets if SELECTIONS[only](dataset)]):
-        raise ValueError(f"None of the {len(datasets)} tables is {only}")
-    return chosen
+def method_of(name: str, cache_key: str, fit: Callable[[Dataset, int], Any]) -> Method:
+    """`fit` takes the training rows and the threads, and gives a fitted classifier."""
+
+    def run(dataset: Dataset, split: Split, threads: int) -> dict[str, float]:
+        train, test = split
+        seen, labels = np.unique(dataset.labels[train], return_inverse=True)
+        training = Dataset(dataset.name, dataset.features.iloc[train], labels, entry=dataset.entry)
+        probabilities = np.zeros((len(test), dataset.classes))
+        start, cpu_start = time.perf_counter(), time.process_time()
+        classifier = fit(training, threads)
+        fit_seconds = time.process_time() - cpu_start
+        probabilities[:, seen] = classifier.predict_proba(dataset.features.iloc[test])
+        times = {"seconds": time.perf_counter() - start, "fit_cpu": fit_seconds}
+        return measure(dataset.labels[test], probabilities) | times
+
+    return Method(name, cache_key, run)
 
 
-def _run(
-    build: Callable[[Dataset, int], Any], dataset: Dataset, split: Split, threads: int
-) -> dict[str, float]:
-    (train, test), classifier = split, build(dataset, threads)
-    seen, labels = np.unique(dataset.labels[train], return_inverse=True)
-    probabilities = np.zeros((len(test), dataset.classes))
-    start, cpu_start = time.perf_counter(), time.process_time()
-    classifier.fit(dataset.features.iloc[train], labels)
-    fit_seconds = time.process_time() - cpu_start
-    probabilities[:, seen] = classifier.predict_proba(dataset.features.iloc[test])
-    times = {"seconds": time.perf_counter() - start, "fit_cpu": fit_seconds}
-    return measure(dataset.labels[test], probabilities) | times
+BASELINES = [method_of(f.__name__, f.__name__, f) for f in (logistic, forest, catboost, lightgbm)]
 
 
-def method_of(name: str, cache_key: str, build: Callable[[Dataset, int], Any]) -> Method:
-    """`build` takes the table and the threads, and gives an unfitted classifier."""
-    return Method(name, cache_key, partial(_run, build))
-
-
-def _model_method(model: str, members: int | None, precision: str) -> Method:
-    name = model + (f" ×{members}" if members else "")
-    return method_of(
-        name if precision == "auto" else f"{name} {precision}",
-        f"{protocol.model_key(model)}-{members}-{precision}",
-        lambda _, threads: TabPFNClassifier(
+def model_method(model: str, members: int | None = None, precision: str = "auto") -> Method:
+    def fit(training: Dataset, threads: int) -> TabPFNClassifier:
+        classifier = TabPFNClassifier(
             model, members, precision=precision, n_threads=threads, on_unseen="ignore"
-        ),
-    )
+        )
+        return classifier.fit(training.features, training.labels)
 
-
-def model_methods(
-    models: Sequence[str], members: Sequence[int | None], precisions: Sequence[str]
-) -> list[Method]:
-    return [_model_method(*choice) for choice in itertools.product(models, members, precisions)]
-
-
-def baseline_methods(names: str) -> list[Method]:
-    methods = []
-    for name in filter(None, names.split(",")):
-        if name not in BASELINES:
-            raise ValueError(f"Unknown baseline {name!r}: choose from {', '.join(BASELINES)}")
-        methods.append(method_of(name, name, BASELINES[name]))
-    return methods
-
-
-def compare(
-    methods: list[Method], datasets: list[Dataset], splits: int, threads: int, cache: Path
-) -> pd.DataFrame:
-    def halvings(dataset: Dataset) -> list[Split]:
-        return [dataset.split(seed) for seed in range(splits)]
-
-    return protocol.compare(methods, datasets, halvings, threads, cache)
+    name = model + (f" ×{members}" if members else "")
+    name += "" if precision == "auto" else f" {precision}"
+    return method_of(name, f"{model_key(model)}-{members}-{precision}", fit)
 
 
 def summarise(results: pd.DataFrame) -> str:

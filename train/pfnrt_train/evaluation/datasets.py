@@ -1,8 +1,8 @@
 """Real tables to score on: a folder of CSV files, or OpenML ids."""
 
 import hashlib
-from collections.abc import Iterator
-from dataclasses import dataclass, replace
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -11,6 +11,8 @@ import numpy as np
 import pandas as pd
 from numpy.typing import NDArray
 from sklearn.datasets import fetch_openml
+
+Split = tuple[NDArray[np.int64], NDArray[np.int64]]  # training and test row numbers
 
 
 @dataclass(frozen=True)
@@ -21,6 +23,7 @@ class Dataset:
     groups: NDArray[np.int64] | None = None  # 0 .. groups - 1; a split keeps each group whole
     values: NDArray[Any] | None = None  # the target that each label stands for
     test_rows: NDArray[np.int64] | None = None  # splits × rows, if the table comes with splits
+    entry: dict[str, str] = field(default_factory=dict)  # its row of the folder's index.csv
 
     @property
     def targets(self) -> NDArray[np.float64]:
@@ -49,8 +52,8 @@ class Dataset:
         content += repr(None if self.values is None else self.values.tolist()).encode()
         return hashlib.sha256(content).hexdigest()[:16]
 
-    def split(self, seed: int) -> tuple[NDArray[np.int64], NDArray[np.int64]]:
-        """Training and test row numbers: the two halves of a seeded permutation."""
+    def split(self, seed: int) -> Split:
+        """The two halves of a seeded permutation."""
         rng = np.random.default_rng(seed)
         if self.groups is None:
             order = rng.permutation(len(self.labels))
@@ -58,6 +61,9 @@ class Dataset:
         order = rng.permutation(self.groups.max() + 1)
         training = np.isin(self.groups, order[: len(order) // 2])
         return np.flatnonzero(training), np.flatnonzero(~training)
+
+    def halvings(self, count: int) -> list[Split]:
+        return [self.split(seed) for seed in range(count)]
 
 
 def _dataset(name: str, features: pd.DataFrame, target: pd.Series, declared: list[str]) -> Dataset:
@@ -92,9 +98,32 @@ def read_folder(folder: Path) -> Iterator[Dataset]:
         dataset = _dataset(name, table.iloc[:, :-1], table.iloc[:, -1], declared)
         splits = folder / f"{name}.splits.npz"
         test_rows = np.load(splits)["test"].astype(np.int64) if splits.exists() else None
-        yield replace(dataset, groups=groups, test_rows=test_rows)
+        yield replace(dataset, groups=groups, test_rows=test_rows, entry=entry)
 
 
 def read_openml(data_id: int) -> Dataset:
     bunch = fetch_openml(data_id=data_id, as_frame=True)
     return _dataset(bunch.details["name"], bunch.data, bunch.target, [])
+
+
+SELECTIONS = {
+    "all": lambda dataset: True,
+    "small": lambda dataset: dataset.within_paper_limits,
+    "large": lambda dataset: not dataset.within_paper_limits,
+    "long": lambda dataset: len(dataset.labels) >= 8000,
+    "numerical": lambda dataset: (
+        not dataset.categorical and dataset.features.notna().all(axis=None)
+    ),
+}
+
+
+def gather(sources: Sequence[str], only: str) -> list[Dataset]:
+    if only not in SELECTIONS:
+        raise ValueError(f"--only takes {', '.join(SELECTIONS)}; not {only!r}")
+    datasets: list[Dataset] = []
+    for source in sources:
+        is_id = source.isdigit() and not Path(source).is_dir()
+        datasets += [read_openml(int(source))] if is_id else read_folder(Path(source))
+    if not (chosen := [dataset for dataset in datasets if SELECTIONS[only](dataset)]):
+        raise ValueError(f"None of the {len(datasets)} tables is {only}")
+    return chosen

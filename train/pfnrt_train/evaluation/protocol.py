@@ -8,19 +8,15 @@ from pathlib import Path
 from typing import Any
 
 import lightgbm
-import numpy as np
 import pandas as pd
-from numpy.typing import NDArray
 from rich.console import Console
 from rich.progress import track
 from threadpoolctl import threadpool_limits
 
 import pfnrt
 from pfnrt import _runtime
-from pfnrt.models.finding import open_model
-from pfnrt_train.evaluation.datasets import Dataset
-
-Split = tuple[NDArray[np.int64], NDArray[np.int64]]
+from pfnrt.models.finding import cache_folder, open_model
+from pfnrt_train.evaluation.datasets import Dataset, Split
 
 
 @dataclass(frozen=True)
@@ -30,6 +26,15 @@ class Method:
     run: Callable[[Dataset, Split, int], dict[str, float]]  # the last argument is the threads
     most_splits: int | None = None
     suits: Callable[[Dataset], bool] = lambda _: True
+
+
+def chosen(baselines: list[Method], names: str | None) -> list[Method]:
+    """`names` have commas between them. None stands for all."""
+    known = {method.name: method for method in baselines}
+    listed = list(known if names is None else filter(None, names.split(",")))
+    if unknown := [name for name in listed if name not in known]:
+        raise ValueError(f"Unknown baseline {unknown[0]!r}: choose from {', '.join(known)}")
+    return [known[name] for name in listed]
 
 
 def model_key(model: str) -> str:
@@ -43,9 +48,9 @@ def model_key(model: str) -> str:
     return digest.hexdigest()[:16]
 
 
-def _cached_run(method: Method, dataset: Dataset, split: Split, threads: int, cache: Path) -> Any:
+def _cached_run(method: Method, dataset: Dataset, split: Split, threads: int) -> Any:
     rows = hashlib.sha256(split[1].tobytes()).hexdigest()[:16]
-    path = cache / method.cache_key / f"{dataset.digest}-{rows}.json"
+    path = cache_folder() / "scores" / method.cache_key / f"{dataset.digest}-{rows}.json"
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with threadpool_limits(threads):
@@ -57,9 +62,9 @@ def _cached_run(method: Method, dataset: Dataset, split: Split, threads: int, ca
 def compare(
     methods: list[Method],
     datasets: list[Dataset],
-    splits_of: Callable[[Dataset], list[Split]],
+    splits: int,
     threads: int,
-    cache: Path,
+    splits_of: Callable[[Dataset, int], list[Split]] = Dataset.halvings,
 ) -> pd.DataFrame:
     """One row for each method, table and split."""
     runs = [
@@ -67,10 +72,10 @@ def compare(
         for dataset in datasets
         for method in methods
         if method.suits(dataset)
-        for number, split in enumerate(splits_of(dataset)[: method.most_splits])
+        for number, split in enumerate(splits_of(dataset, splits)[: method.most_splits])
     ]
     return pd.DataFrame(
         {"method": method.name, "table": dataset.name, "split": number}
-        | _cached_run(method, dataset, split, threads, cache)
+        | _cached_run(method, dataset, split, threads)
         for method, dataset, number, split in track(runs, "Scoring", console=Console(stderr=True))
     )

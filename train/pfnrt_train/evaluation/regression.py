@@ -1,27 +1,27 @@
 """Scores regressors on many tables: errors, totals, intervals and likelihood, beside CatBoost's."""
 
 import time
-from collections.abc import Iterator, Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
+from catboost import CatBoostRegressor
 from numpy.typing import NDArray
 
 from pfnrt import TabPFNRegressor, _runtime
 from pfnrt.analysis import metrics
 from pfnrt.models.finding import open_model
-from pfnrt_train.evaluation import protocol
-from pfnrt_train.evaluation.baselines import category_codes
-from pfnrt_train.evaluation.datasets import Dataset
-from pfnrt_train.evaluation.protocol import Method, Split
+from pfnrt_train.evaluation.baselines import QUIET_CATBOOST, category_codes
+from pfnrt_train.evaluation.datasets import Dataset, Split
+from pfnrt_train.evaluation.protocol import Method, model_key
 from pfnrt_train.recording import RecordingEngine
 
 Floats = NDArray[np.float64]
 
 QUANTILES = [0.05, 0.5, 0.95]
+QUANTILE_LOSS = f"MultiQuantile:alpha={','.join(map(str, QUANTILES))}"
+POISSON_LOSS, TWEEDIE_LOSS = "Poisson", f"Tweedie:variance_power={metrics.TWEEDIE_POWER}"
 LONG_ROWS = 5000  # a longer table that comes with splits uses only the first few
 HALVED_ONCE_ROWS = 1200  # a longer table that comes without is halved once
 DEVIANCES = ["poisson_deviance", "tweedie_deviance"]
@@ -78,21 +78,15 @@ def _run_model(model: str, dataset: Dataset, split: Split, threads: int) -> dict
 
 
 def _run_catboost(loss: str, dataset: Dataset, split: Split, threads: int) -> dict[str, float]:
-    from catboost import CatBoostRegressor
-
     (train, test), table = split, category_codes(dataset.features)
     booster = CatBoostRegressor(
-        loss_function=loss,
-        cat_features=dataset.categorical,
-        thread_count=threads,
-        verbose=0,
-        allow_writing_files=False,
+        loss_function=loss, cat_features=dataset.categorical, thread_count=threads, **QUIET_CATBOOST
     )
     # These losses start from a mean of 1, and can diverge if that is far off.
-    unit = dataset.targets[train].mean() if loss in (_POISSON_LOSS, _TWEEDIE_LOSS) else 1
+    unit = dataset.targets[train].mean() if loss in (POISSON_LOSS, TWEEDIE_LOSS) else 1
     booster.fit(table.iloc[train], dataset.targets[train] / unit)
     predicted = unit * booster.predict(table.iloc[test])
-    if loss == _QUANTILE_LOSS:
+    if loss == QUANTILE_LOSS:
         return quantile_scores(dataset.targets[test], predicted)
     return mean_scores(dataset, test, predicted)
 
@@ -107,45 +101,29 @@ def _has_counts(dataset: Dataset) -> bool:
     return _has_zeros(dataset) and "poisson_deviance" in metrics.deviance_powers(dataset.targets)
 
 
-def _catboost(name: str, loss: str, **options: Any) -> tuple[str, Method]:
-    return name, Method(name, f"{name}-with-totals", partial(_run_catboost, loss), **options)
+def _catboost(name: str, loss: str, **options: Any) -> Method:
+    return Method(name, f"{name}-with-totals", partial(_run_catboost, loss), **options)
 
 
-_QUANTILE_LOSS = f"MultiQuantile:alpha={','.join(map(str, QUANTILES))}"
-_POISSON_LOSS, _TWEEDIE_LOSS = "Poisson", f"Tweedie:variance_power={metrics.TWEEDIE_POWER}"
-BASELINES = dict(
-    [
-        _catboost("catboost", "RMSE"),
-        _catboost("catboost-quantiles", _QUANTILE_LOSS, most_splits=1),
-        _catboost("catboost-poisson", _POISSON_LOSS, suits=_has_counts),
-        _catboost("catboost-tweedie", _TWEEDIE_LOSS, suits=_has_zeros),
-    ]
-)
+BASELINES = [
+    _catboost("catboost", "RMSE"),
+    _catboost("catboost-quantiles", QUANTILE_LOSS, most_splits=1),
+    _catboost("catboost-poisson", POISSON_LOSS, suits=_has_counts),
+    _catboost("catboost-tweedie", TWEEDIE_LOSS, suits=_has_zeros),
+]
 
 
-def methods(models: Sequence[str], baselines: str | None) -> Iterator[Method]:
-    for model in models:
-        yield Method(model, protocol.model_key(model), partial(_run_model, model))
-    for name in BASELINES if baselines is None else filter(None, baselines.split(",")):
-        if name not in BASELINES:
-            raise ValueError(f"Unknown baseline {name!r}: choose from {', '.join(BASELINES)}")
-        yield BASELINES[name]
+def model_method(model: str) -> Method:
+    return Method(model, model_key(model), partial(_run_model, model))
 
 
 def splits_of(dataset: Dataset, count: int) -> list[Split]:
     """`count` halvings of a short table, or that many of a long table's own splits."""
     rows = np.arange(len(dataset.labels))
     if dataset.test_rows is None:
-        halvings = count if len(rows) <= HALVED_ONCE_ROWS else 1
-        return [dataset.split(seed) for seed in range(halvings)]
+        return dataset.halvings(count if len(rows) <= HALVED_ONCE_ROWS else 1)
     tests = dataset.test_rows[: count if len(rows) > LONG_ROWS else None]
     return [(np.setdiff1d(rows, test), test) for test in tests]
-
-
-def compare(
-    chosen: list[Method], datasets: list[Dataset], splits: int, threads: int, cache: Path
-) -> pd.DataFrame:
-    return protocol.compare(chosen, datasets, partial(splits_of, count=splits), threads, cache)
 
 
 def _ratio(ours: pd.Series, theirs: pd.Series) -> str:
@@ -172,13 +150,14 @@ def summarise(results: pd.DataFrame) -> str:
         name: rows.drop(columns="method").set_index(["table", "split"]).dropna(axis=1, how="all")
         for name, rows in results.groupby("method", sort=False)
     }
+    baselines = {method.name: runs[method.name] for method in BASELINES if method.name in runs}
     lines = []
     for name, ours in runs.items():
         means = ours.groupby("table").mean()
-        if name not in BASELINES:
+        if name not in baselines:
             lines += [str(name), _by_table(means)]
             for score in ours.filter(["rmse", "pinball", *DEVIANCES]):
-                peers = {p: runs[p][score] for p in BASELINES if score in runs.get(p, ())}
+                peers = {p: theirs[score] for p, theirs in baselines.items() if score in theirs}
                 if score not in DEVIANCES:
                     peers["its inputs"] = ours[f"{score}_without_network"]
                 lines += [f"{score} over {p}: {_ratio(ours[score], s)}" for p, s in peers.items()]

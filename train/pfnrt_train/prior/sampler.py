@@ -72,6 +72,12 @@ def standardise(values: Tensor) -> Tensor:
     return values / values.square().mean(1, keepdim=True).sqrt().clamp_min(1e-6)
 
 
+def varies(values: Tensor) -> Tensor:
+    """Along the rows, with NaN left out."""
+    largest = values.nan_to_num(-math.inf).amax(1, keepdim=True)
+    return largest > values.nan_to_num(math.inf).amin(1, keepdim=True)
+
+
 def pick_columns(values: Tensor, columns: Tensor) -> Tensor:
     """values (tables, rows, any) at columns (tables, 1, k) -> (tables, rows, k)"""
     return values.gather(2, columns.expand(-1, values.shape[1], -1))

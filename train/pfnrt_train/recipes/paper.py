@@ -7,23 +7,30 @@ from torch import Tensor
 from torch.nn import functional
 
 from pfnrt_train.prior import MAX_FEATURES, Tables
-from pfnrt_train.prior.sampler import pick_columns
-from pfnrt_train.recipes.statistics import mean_and_deviation, varies
+from pfnrt_train.prior.sampler import pick_columns, varies
 
 INPUTS = MAX_FEATURES + 2  # then the label, and 1 for a training row
 
 
+def _mean_and_deviation(values: Tensor) -> tuple[Tensor, Tensor]:
+    """Along the rows, with NaN left out. The deviation divides by the count less one."""
+    count = (~values.isnan()).sum(1, keepdim=True)
+    mean = values.nansum(1, keepdim=True) / count.clamp_min(1)
+    squares = (values - mean).square().nansum(1, keepdim=True)
+    return mean, (squares / (count - 1).clamp_min(1)).sqrt()
+
+
 def _soften_outliers(values: Tensor, n: int) -> Tensor:
-    mean, deviation = mean_and_deviation(values[:, :n])
+    mean, deviation = _mean_and_deviation(values[:, :n])
     inliers = values[:, :n].masked_fill((values[:, :n] - mean).abs() > 4 * deviation, torch.nan)
-    mean, deviation = mean_and_deviation(inliers)
+    mean, deviation = _mean_and_deviation(inliers)
     values = torch.maximum(values, mean - 4 * deviation - values.abs().log1p())
     return torch.minimum(values, mean + 4 * deviation + values.abs().log1p())
 
 
 def prepare(tables: Tables, _alternate: Tensor) -> tuple[Tensor, Callable[[Tensor], Tensor]]:
     n = tables.training_rows
-    mean, deviation = mean_and_deviation(tables.values[:, :n])
+    mean, deviation = _mean_and_deviation(tables.values[:, :n])
     values = _soften_outliers(((tables.values - mean) / (deviation + 1e-6)).clamp(-100, 100), n)
     kept = varies(tables.values[:, :n])
     values = values.nan_to_num(0) * kept * (MAX_FEATURES / kept.sum(2, keepdim=True).clamp_min(1))

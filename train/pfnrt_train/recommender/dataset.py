@@ -14,7 +14,7 @@ from pfnrt.automl.meta_features import meta_features
 from pfnrt.automl.primitive import Settings
 from pfnrt.automl.task import prepare
 from pfnrt.automl.text import embed
-from pfnrt_train.evaluation.datasets import read_folder
+from pfnrt_train.evaluation.datasets import Dataset, read_folder
 from pfnrt_train.recommender.network import Nodes
 from pfnrt_train.recommender.search import BUDGET, SEED, leaders, read_scores
 
@@ -35,8 +35,8 @@ class MetaDataset:
     scores: pd.DataFrame
 
 
-def read_index(folder: Path) -> pd.DataFrame:
-    return pd.read_csv(folder / "index.csv", index_col="name")
+def is_paper_test(dataset: Dataset) -> bool:
+    return dataset.entry["automl_paper_test"] == "1"
 
 
 def _regrets(scores: pd.DataFrame) -> NDArray[np.float32]:
@@ -71,19 +71,19 @@ def best_settings(scores: pd.DataFrame) -> dict[str, Settings]:
 
 def read_meta_dataset(folder: Path, path: Path) -> MetaDataset:
     """Without the tables that index.csv marks as `automl_paper_test`."""
-    index, scores = read_index(folder), read_scores(path)
-    scores = scores[scores["table"].map(index["automl_paper_test"]) == 0]
+    known = {d.name: d for d in read_folder(folder) if not is_paper_test(d)}
+    scores = read_scores(path)
+    scores = scores[scores["table"].isin(known)]
     by_table = dict(list(scores.groupby("table")))
-    datasets = [dataset for dataset in read_folder(folder) if dataset.name in by_table]
-    tables = [dataset.name for dataset in datasets]
-    regrets = np.stack([_regrets(by_table[name]) for name in tables])
+    datasets = [dataset for name, dataset in known.items() if name in by_table]
+    regrets = np.stack([_regrets(by_table[dataset.name]) for dataset in datasets])
     primitives = torch.tensor(np.stack([embed(p.description) for p in PRIMITIVES.values()]))
     best = [part.argmin(1) for part in np.split(regrets, SLOT_STARTS, 1)]
     slots = primitives.split(SLOT_SIZES)
     meta = [meta_features(prepare(d.features, d.labels, None, BUDGET, SEED)) for d in datasets]
     nodes = Nodes(
-        torch.tensor(np.stack([embed(index["description"][name]) for name in tables])),
+        torch.tensor(np.stack([embed(dataset.entry["description"]) for dataset in datasets])),
         torch.tensor(np.stack(meta)),
         torch.cat([slot[places] for slot, places in zip(slots, best, strict=True)], 1),
     )
-    return MetaDataset(tables, nodes, regrets, primitives, scores)
+    return MetaDataset([d.name for d in datasets], nodes, regrets, primitives, scores)

@@ -3,7 +3,7 @@
 import csv
 import json
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from pfnrt.automl.estimators import ESTIMATORS, PFN
 from pfnrt.automl.processes import wait
 from pfnrt.automl.task import Task, prepare
 from pfnrt.automl.trial import Outcome, Trial
-from pfnrt_train.evaluation.datasets import Dataset
+from pfnrt_train.evaluation.datasets import read_folder
 
 FIELDS = ("table", "round", *SLOTS, "settings", "status", "brier", "accuracy", "seconds")
 BUDGET = 3.0
@@ -75,12 +75,13 @@ def _row(outcome: Outcome) -> list[str]:
     return [*names, settings, status, *scores, f"{outcome.seconds:.2f}"]
 
 
-def search(datasets: Sequence[Dataset], path: Path, rounds: int) -> None:
-    """Adds to `path` the rounds that it lacks. A table's round is written in one piece."""
-    if not path.exists():
-        path.write_text(",".join(FIELDS) + "\n")
+def search(folder: Path, scores: Path, rounds: int = 5) -> None:
+    """Try pipelines on each table of FOLDER, adding to the CSV file SCORES. It resumes."""
+    datasets = list(read_folder(folder))
+    if not scores.exists():
+        scores.write_text(",".join(FIELDS) + "\n")
     for round_number in range(rounds):
-        known = read_scores(path)
+        known = read_scores(scores)
         done = set(known.loc[known["round"] == round_number, "table"])
         waiting = [dataset for dataset in datasets if dataset.name not in done]
         for dataset in track(waiting, f"Round {round_number}", console=Console(stderr=True)):
@@ -88,5 +89,5 @@ def search(datasets: Sequence[Dataset], path: Path, rounds: int) -> None:
             candidates = _candidates(round_number, known[known["table"] == dataset.name])
             with threadpool_limits(1):
                 rows = [[dataset.name, round_number, *_row(_try(task, c))] for c in candidates]
-            with path.open("a", newline="") as file:
+            with scores.open("a", newline="") as file:  # a table's round in one piece
                 csv.writer(file, lineterminator="\n").writerows(rows)

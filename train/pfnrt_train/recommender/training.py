@@ -3,11 +3,12 @@
 import json
 from pathlib import Path
 
+import onnx
 import torch
 from torch import Tensor, nn
 
 from pfnrt.automl.primitive import Settings
-from pfnrt_train.recommender.dataset import SLOT_SIZES
+from pfnrt_train.recommender.dataset import SLOT_SIZES, best_settings, read_meta_dataset
 from pfnrt_train.recommender.network import Nodes, Recommender
 
 INPUTS = {"both": (1.0, 1.0), "data": (0.0, 1.0), "description": (1.0, 0.0)}
@@ -47,8 +48,6 @@ class _WithGraph(nn.Module):
 
 def export(network: Recommender, known: Nodes, defaults: dict[str, Settings], path: Path) -> None:
     """The file's metadata names the primitives in its output's order, with their defaults."""
-    import onnx
-
     example = (known.text[:1].clone(), known.meta[:1].clone(), torch.ones(1, 2))
     program = torch.onnx.export(
         _WithGraph(network, known).eval(), example, output_names=["chances"], verbose=False
@@ -59,3 +58,10 @@ def export(network: Recommender, known: Nodes, defaults: dict[str, Settings], pa
         del part.metadata_props[:]  # stack traces, with this machine's paths
     onnx.helper.set_model_props(model, {"primitives": json.dumps(defaults)})
     onnx.save(model, path)
+
+
+def train_and_export(folder: Path, scores: Path, output: Path) -> None:
+    """Train on the SCORES of FOLDER's tables, and write the ONNX file OUTPUT."""
+    meta = read_meta_dataset(folder, scores)
+    network = train(meta.nodes, torch.tensor(meta.regrets), meta.primitives)
+    export(network, meta.nodes, best_settings(meta.scores), output)

@@ -1,6 +1,6 @@
 """Cross-validates the graph network beside two plain rivals, on the meta-dataset's scores."""
 
-from collections import defaultdict
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from sklearn.model_selection import RepeatedKFold
 
 from pfnrt.automl.estimators import PFN
-from pfnrt_train.recommender.dataset import NAMES, SLOT_STARTS, MetaDataset
+from pfnrt_train.recommender.dataset import NAMES, SLOT_STARTS, read_meta_dataset
 from pfnrt_train.recommender.training import INPUTS, train
 
 FOLDS, REPEATS = 5, 2
@@ -21,22 +21,20 @@ def _regrets(preferences: NDArray[Any], regrets: NDArray[Any]) -> dict[str, NDAr
     *steps, estimators = np.split(np.arange(len(NAMES)), SLOT_STARTS)
     others = estimators[estimators != NAMES.index(PFN)]
 
-    def best_of(columns: NDArray[Any], tries: int = 1) -> NDArray[Any]:
-        chosen = np.argsort(-preferences[:, columns], axis=1, kind="stable")[:, :tries]
-        among = regrets[:, columns]
-        return np.take_along_axis(among, chosen, 1).min(1) - among.min(1)
+    def best_of(columns: NDArray[Any]) -> NDArray[Any]:
+        among, chosen = regrets[:, columns], preferences[:, columns].argmax(1)
+        return among[np.arange(len(among)), chosen] - among.min(1)
 
     return {
         "estimator": best_of(estimators),
         "other than the PFN": best_of(others),
-        "best of three others": best_of(others, 3),
         "steps": sum(map(best_of, steps), np.zeros(len(regrets))),
     }
 
 
-def cross_validate(data: MetaDataset) -> pd.DataFrame:
-    """Mean regrets, in Brier score."""
-    found = defaultdict(list)
+def validate(folder: Path, scores: Path) -> None:
+    """Cross-validate the graph network beside two plain rivals: mean regrets, in Brier score."""
+    data, found = read_meta_dataset(folder, scores), []
     folds = RepeatedKFold(n_splits=FOLDS, n_repeats=REPEATS, random_state=0)
     for seen, held in folds.split(data.tables):
         known, new, regrets = data.nodes[seen], data.nodes[held], data.regrets[seen]
@@ -50,5 +48,5 @@ def cross_validate(data: MetaDataset) -> pd.DataFrame:
             chances = network(known, new.text, new.meta, torch.tensor([present]))
             preferences[f"graph, {name}"] = chances.numpy()
         for name, preference in preferences.items():
-            found[name].append(pd.DataFrame(_regrets(preference, data.regrets[held])))
-    return pd.DataFrame({name: pd.concat(parts).mean() for name, parts in found.items()}).T
+            found.append(pd.DataFrame(_regrets(preference, data.regrets[held]) | {"by": name}))
+    print(pd.concat(found).groupby("by", sort=False).mean().to_string(float_format="{:.4f}".format))
