@@ -12,7 +12,6 @@ from pfnrt.engines.onnx_engine import OnnxEngine, onnxruntime
 from pfnrt.models.finding import model_folder, open_model
 from pfnrt.networks import read_network
 from pfnrt_export.checkpoints import read_checkpoint
-from pfnrt_export.folder import write_weights
 from pfnrt_export.verify import verify_graphs
 from tests.support import reference
 from tests.support.tables import assert_same
@@ -49,9 +48,8 @@ def test_graphs_load_from_their_folder_and_hold_no_weights_or_paths(model):
         assert b".py" not in path.read_bytes()
 
 
-def test_the_tensors_keep_the_order_that_a_released_models_hash_depends_on(checkpoint, tmp_path):
-    offsets = write_weights(read_checkpoint(checkpoint), tmp_path)
-    stored = sorted(offsets, key=offsets.get)
+def test_the_tensors_keep_the_order_that_a_released_models_hash_depends_on(checkpoint):
+    stored = dict(read_checkpoint(checkpoint).sections())
     parts = [name.split(".")[2] for name in stored if re.fullmatch(r"blocks.0.\w+.bias", name)]
     assert parts == ["query", "key", "value", "output", "norm1", "expand", "contract", "norm2"]
 

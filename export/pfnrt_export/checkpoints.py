@@ -1,66 +1,45 @@
-"""Reads a checkpoint, a published one or one from `pfnrt train`, running none of its code."""
+"""Reads a checkpoint, a published one or one from `pfnrt train`. Safetensors need no torch."""
 
-import collections
 import hashlib
-import pickle
-import types
-import zipfile
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
-import torch
+from pfnrt.support.extras import require_extra
+from pfnrt_export.converters import tabpfn35
+from pfnrt_export.weights import Sections
 
-from pfnrt_export.converters import CONVERTERS
-from pfnrt_export.converters.checkpoint import Checkpoint
-
-TENSOR_GLOBALS = {
-    ("collections", "OrderedDict"): collections.OrderedDict,
-    ("torch._utils", "_rebuild_tensor_v2"): torch._utils._rebuild_tensor_v2,
-    ("torch._utils", "_rebuild_parameter"): torch._utils._rebuild_parameter,
-}
+if TYPE_CHECKING:
+    from pfnrt_export.converters.checkpoint import Checkpoint
 
 
-class _Inert:
-    """Stands in for every other global, and absorbs whatever a pickle does with it."""
+def _from_torch(path: Path, source: str, regression: bool) -> "Checkpoint | Sections":
+    from pfnrt_export.converters import tabicl, tabpfn_v1
+    from pfnrt_export.pickles import unpickle
 
-    def __init__(self, *arguments: Any, **keywords: Any) -> None:
-        pass
-
-    def _absorb(self, *arguments: Any) -> "_Inert":
-        return self
-
-    __call__ = __setstate__ = __setitem__ = append = extend = add = _absorb
-
-
-class _TensorUnpickler(pickle.Unpickler):
-    def find_class(self, module: str, name: str) -> Any:
-        return TENSOR_GLOBALS.get((module, name), _Inert)
-
-
-def _unpickle(path: Path) -> Any:
-    """Unlike `weights_only=True`, this is not stopped by what a config happens to hold."""
-    if zipfile.is_zipfile(path):
-        with zipfile.ZipFile(path) as archive:
-            if any(name.endswith("constants.pkl") for name in archive.namelist()):
-                raise ValueError("it is a TorchScript program")  # which torch.load would run
-    restricted = types.SimpleNamespace(
-        __name__="restricted",
-        Unpickler=_TensorUnpickler,
-        load=lambda file, **options: _TensorUnpickler(file, **options).load(),
+    saved = unpickle(path)
+    found = (
+        tabpfn_v1.convert(saved, source)
+        or tabpfn35.convert(saved, source, regression)
+        or tabicl.convert(saved, source)
     )
-    return torch.load(path, "cpu", pickle_module=restricted, weights_only=False)
-
-
-def read_checkpoint(path: Path) -> Checkpoint:
-    with path.open("rb") as file:
-        digest = hashlib.file_digest(file, "sha256").hexdigest()
-    try:
-        saved = _unpickle(path)
-        source = f"checkpoint {path.name}, SHA-256 {digest}"
-        for convert in CONVERTERS:
-            if found := convert(saved, source):
-                return found
+    if not found:
         raise ValueError("it has neither a published layout nor that of pfnrt train")
-    except Exception as error:  # a damaged pickle can raise nearly anything
+    return found
+
+
+def read_checkpoint(path: Path, regression: bool = False) -> "Checkpoint | Sections":
+    """`regression` chooses the task of a checkpoint that serves both."""
+    with path.open("rb") as file:
+        is_safetensors = file.read(10)[8:] == b'{"'  # its header's length, and then JSON
+        file.seek(0)
+        source = (
+            f"checkpoint {path.name}, SHA-256 {hashlib.file_digest(file, 'sha256').hexdigest()}"
+        )
+    if not is_safetensors:
+        require_extra("export", "Converting a checkpoint that torch saved")
+    try:
+        read = tabpfn35.convert_safetensors if is_safetensors else _from_torch
+        return read(path, source, regression)
+    except Exception as error:  # a damaged file can raise nearly anything
         cause = f"it lacks {error}" if isinstance(error, KeyError) else error
         raise ValueError(f"{path} is not a checkpoint that pfnrt can use: {cause}") from error

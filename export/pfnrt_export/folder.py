@@ -1,41 +1,46 @@
-"""Writes a model folder."""
+"""Writes a model folder. Only its graphs need torch."""
 
-import struct
 import tempfile
-from dataclasses import astuple
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from pfnrt import _runtime
-from pfnrt_export.converters.checkpoint import Checkpoint
-from pfnrt_export.tracing import WEIGHTS_FILE, trace_graphs
-from pfnrt_export.verify import verify_graphs
+from pfnrt_export.weights import WEIGHTS_FILE, Sections
+
+if TYPE_CHECKING:
+    from pfnrt.networks import Network
+    from pfnrt_export.converters.checkpoint import Checkpoint
+
+GRAPHS = ("context.onnx", "query.onnx")
 
 
-def write_weights(checkpoint: Checkpoint, folder: Path) -> dict[str, int]:
-    """Returns each section's offset."""
-    network = checkpoint.network
-    sizes = astuple(network.sizes)
-    sections = [
-        ("architecture", network.architecture.encode()),
-        ("sizes", struct.pack(f"<{len(sizes)}I", *sizes)),
-        ("recipe", checkpoint.recipe.encode()),
-        ("origin", checkpoint.origin.encode()),
-        *((name, tensor.numpy().tobytes()) for name, tensor in network.stored_tensors().items()),
-    ]
-    return _runtime.write_weights(folder / WEIGHTS_FILE, sections)
+def graphs_of(model: _runtime.Model, network: "Network | None" = None) -> dict[str, bytes]:
+    from pfnrt.networks import empty_network
+    from pfnrt_export.tracing import trace_graphs
+
+    return trace_graphs(network or empty_network(model), model)
 
 
-def write_folder(checkpoint: Checkpoint, folder: Path) -> None:
+def write_folder(checkpoint: "Checkpoint | Sections", folder: Path, graphs: bool = True) -> None:
     """Nothing in `folder` changes until the new files have passed their checks."""
-    network = checkpoint.network
+    sections, network = (
+        (checkpoint, None)
+        if isinstance(checkpoint, list)
+        else (checkpoint.sections(), checkpoint.network)
+    )
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as temporary:
         staging = Path(temporary)
-        offsets = write_weights(checkpoint, staging)
-        _runtime.Model.load(staging)  # refuses sizes that do not fit the recipe
-        graphs = trace_graphs(network, offsets)
-        for name, graph in graphs.items():
-            (staging / name).write_bytes(graph.SerializeToString())
-        verify_graphs(staging, network)
-        for name in (*graphs, WEIGHTS_FILE):
+        _runtime.write_weights(staging / WEIGHTS_FILE, sections)
+        sections.clear()  # so that the weights are in memory only once
+        model = _runtime.Model.load(staging)  # refuses sizes that do not fit the recipe
+        for name, graph in graphs_of(model, network).items() if graphs else ():
+            (staging / name).write_bytes(graph)
+        if graphs and network:
+            from pfnrt_export.verify import verify_graphs
+
+            verify_graphs(staging, network)
+        for name in GRAPHS:  # older ones would point into other weights
+            (folder / name).unlink(missing_ok=True)
+        for name in (*GRAPHS, WEIGHTS_FILE) if graphs else [WEIGHTS_FILE]:
             (staging / name).replace(folder / name)

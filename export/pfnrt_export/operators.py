@@ -21,9 +21,8 @@ def _linear(op: Op, _: Linear, weights: list[str], x: str, with_gelu: bool = Fal
 
 
 def _norm(op: Op, norm: Norm, weights: list[str], x: str, update: str | None = None) -> str:
-    return op(
-        "LayerNormalization", op("Add", x, update) if update else x, *weights, epsilon=norm.eps
-    )
+    name = "SimplifiedLayerNormalization" if norm.bias is None else "LayerNormalization"
+    return op(name, op("Add", x, update) if update else x, *weights, epsilon=norm.eps)
 
 
 def _attention(op: Op, attention: Attention, _: list[str], *parts: str) -> str:
@@ -69,13 +68,16 @@ LAYERS: dict[type, Callable[..., str]] = {Linear: _linear, Norm: _norm, Attentio
 OPERATIONS: dict[str, Callable[..., Any]] = {
     "add": lambda op, x, y: op("Add", x, y),
     "cat": lambda op, parts, axis: op("Concat", *parts, axis=axis),
+    "clamp_min": lambda op, x, least: op("Max", x, least),
     "cos": lambda op, x: op("Cos", x),
     "flatten": lambda op, x, first, last=-1: _replace_axes(op, x, first, [-1], last),
     "float": lambda op, x: op("Cast", x, to=TensorProto.FLOAT),
     "getitem": _getitem,
     "index_select": lambda op, x, axis, places: op("Gather", x, places, axis=axis),
+    "log": lambda op, x: op("Log", x),
     "log_count": _log_count,
     "long": lambda op, x: op("Cast", x, to=TensorProto.INT64),
+    "mean": lambda op, x, axis: op("ReduceMean", x, [axis], keepdims=0),
     "mod": lambda op, x, y: op("Mod", x, y),
     "mul": lambda op, x, y: op("Mul", x, y),
     "one_hot": lambda op, x, classes: op("OneHot", x, classes, [0, 1]),

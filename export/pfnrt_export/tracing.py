@@ -14,11 +14,12 @@ import torch
 from onnx import TensorProto, helper, numpy_helper
 from torch import fx, nn
 
+from pfnrt import _runtime
 from pfnrt.networks.layers import Tiles
 from pfnrt.networks.network import Network
 from pfnrt_export.operators import LAYERS, OPERATIONS, RUNTIME_DOMAIN
+from pfnrt_export.weights import WEIGHTS_FILE
 
-WEIGHTS_FILE = "weights.bin"
 OPSET, IR_VERSION = 20, 9
 TILE_CELLS = 4096  # unless the graph's caller gives `tile_cells`
 Shapes = dict[str, Sequence[int | str]]
@@ -46,8 +47,8 @@ class _Tracer(fx.Tracer):
 class _Writer:
     """Writes a trace as ONNX nodes. A value is known by its name, and a size is one int64."""
 
-    def __init__(self, network: Network, offsets: dict[str, int]) -> None:
-        self._network, self._offsets, self._weights = network, offsets, network.stored_tensors()
+    def __init__(self, network: Network, model: _runtime.Model) -> None:
+        self._network, self._model, self._weights = network, model, network.stored_tensors()
         self._nodes: list[onnx.NodeProto] = []
         self._tensors: dict[str, TensorProto] = {}
         self._names = (f"v{number}" for number in itertools.count())
@@ -67,7 +68,7 @@ class _Writer:
 
     def _weight(self, name: str) -> str:
         """It points into the weights file."""
-        stored, offset = self._weights[name], self._offsets[name]
+        stored, offset = self._weights[name], self._model.offset(name)
         tensor = TensorProto(
             name=name, data_type=TensorProto.FLOAT, dims=stored.shape, raw_data=b""
         )
@@ -117,7 +118,7 @@ class _Writer:
             raise NotImplementedError(f"The network uses {name}, which operators.py lacks")
         return OPERATIONS[name](self, *args, **kwargs)
 
-    def write(self, method: str, inputs: Shapes, outputs: Shapes) -> onnx.ModelProto:
+    def write(self, method: str, inputs: Shapes, outputs: Shapes) -> bytes:
         """The method takes `rows` and perhaps a context, and returns its outputs by name."""
         tracer = _Tracer()
         tracer.traced_func_name = method
@@ -141,7 +142,8 @@ class _Writer:
             taken.append(declare("tile_cells", TensorProto.INT64, [1]))
         graph = helper.make_graph(self._nodes, method, taken, given, list(self._tensors.values()))
         opsets = [helper.make_opsetid("", OPSET), helper.make_opsetid(RUNTIME_DOMAIN, 1)]
-        return helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+        written = helper.make_model(graph, opset_imports=opsets, ir_version=IR_VERSION)
+        return written.SerializeToString()
 
 
 def _context_shape(part: torch.Tensor) -> list[int | str]:
@@ -151,11 +153,11 @@ def _context_shape(part: torch.Tensor) -> list[int | str]:
     return ["members", part.size(1), "n", part.size(3)]
 
 
-def trace_graphs(network: Network, offsets: dict[str, int]) -> dict[str, onnx.ModelProto]:
-    """`offsets` gives each tensor's place in the weights file."""
+def trace_graphs(network: Network, model: _runtime.Model) -> dict[str, bytes]:
+    """The graphs point into the model's weights file, so the network's tensors may be empty."""
     inputs = getattr(network.sizes, "inputs", None)  # or they follow the table
     with torch.no_grad():
-        example = network.encode(torch.zeros(1, 1, inputs or 2))
+        example = network.encode(next(network.parameters()).new_zeros(1, 1, inputs or 4))
     context: Shapes = {name: _context_shape(part) for name, part in example.items()}
     training, test = ({"rows": ["members", rows, inputs or "inputs"]} for rows in ("n", "m"))
     answers: Shapes = {
@@ -163,8 +165,8 @@ def trace_graphs(network: Network, offsets: dict[str, int]) -> dict[str, onnx.Mo
         "vectors": ["members", "m", network.sizes.width],
     }
     return {
-        "context.onnx": _Writer(network, offsets).write("encode", {**training}, context),
-        "query.onnx": _Writer(network, offsets).write(
+        "context.onnx": _Writer(network, model).write("encode", {**training}, context),
+        "query.onnx": _Writer(network, model).write(
             "outputs_and_vectors", {**test, **context}, answers
         ),
     }

@@ -24,6 +24,9 @@ constexpr size_t kColumnGrain = 32;
 // Every target's tile height divides this.
 constexpr size_t kRowGrain = 12;
 
+// Every target's vector divides this.
+constexpr size_t kWaveGrain = 16;
+
 constexpr float kLog2e = 1.44269504f;
 
 // Element (k, column) lies at data[k * depth_stride + column * column_stride].
@@ -121,6 +124,10 @@ struct Target {
   // `out` may be `row`.
   void (*layer_norm)(const float* row, size_t width, const float* gain, const float* bias,
                      float* out);
+  // Of each run of `size` values, such as a head. `gain` has the row's width.
+  void (*rms_norm)(const float* row, size_t width, size_t size, const float* gain, float* out);
+  // Replaces `count` angles, a multiple of kWaveGrain, with their sines and then their cosines.
+  void (*sines_and_cosines)(float* angles, size_t count);
   // Turns each pair of neighbours (a, b) into (a, b) · cosines + (b, a) · sines. `width` is even.
   void (*rotate_pairs)(float* row, size_t width, const float* cosines, const float* sines);
   // row *= scales · (1 + tanh(gates))

@@ -21,6 +21,7 @@ def inducing_attention_kernel(
     norm_bias_at: tl.tensor,
     weight_at: tl.tensor,  # (WIDTH, WIDTH)
     bias_at: tl.tensor,
+    head_gain_at: tl.tensor,  # of an RMS norm of each head's queries, or None
     keys_at: tl.tensor,  # (columns, heads, INDUCING, HEAD)
     values_at: tl.tensor,  # the same
     m: int,
@@ -48,7 +49,10 @@ def inducing_attention_kernel(
         in_weight = (channels[:, None] < WIDTH) & in_head[None, :]
         weight = tl.load(weight_at + channels[:, None] * WIDTH + head, in_weight, 0.0)
         bias = tl.load(bias_at + head, in_head[None, :], 0.0).to(tl.float32)
-        queries = (tl.dot(normed, weight, input_precision="ieee") + bias).to(weight.dtype)
+        queries = tl.dot(normed, weight, input_precision="ieee") + bias
+        if head_gain_at is not None:
+            queries = normalised(queries, axes[None, :], head_gain_at, None, HEAD)
+        queries = queries.to(weight.dtype)
         largest = tl.full([ROWS], float("-inf"), tl.float32)
         total = tl.zeros([ROWS], tl.float32)
         mixed = tl.zeros([ROWS, PADDED_HEAD], tl.float32)
@@ -69,6 +73,7 @@ def inducing_attention(
     query: tuple[Tensor, Tensor],
     keys: Tensor,
     values: Tensor,
+    head_gain: Tensor | None = None,
 ) -> Tensor:
     """Float32 cells, (columns, m, width), over keys of (columns, heads, inducing, head).
 
@@ -78,7 +83,7 @@ def inducing_attention(
     out = keys.new_empty(cells.shape)
     tile = choose_cell_tile(m, width, keys.element_size())
     inducing_attention_kernel[(columns * triton.cdiv(m, tile.rows),)](
-        out, cells, *norm, *query, keys, values, m, LOG2_E / head**0.5,
+        out, cells, *norm, *query, head_gain, keys, values, m, LOG2_E / head**0.5,
         inducing, width, padded(width), head, padded(head), tile.rows,
         min(padded(inducing), 2 * tile.keys),
         num_warps=tile.warps, num_stages=tile.stages,

@@ -1,11 +1,11 @@
-"""LayerNorm, with the residual addition before it in the same pass."""
+"""LayerNorm or an RMS norm, with the residual addition before it in the same pass."""
 
 import torch
 import triton
 import triton.language as tl
 from torch import Tensor
 
-EPSILON = tl.constexpr(1e-5)
+EPSILON, RMS_EPSILON = tl.constexpr(1e-5), tl.constexpr(2.0**-23)
 BLOCK_ELEMENTS = 2048
 
 
@@ -17,12 +17,17 @@ def normalised(
     bias_at: tl.tensor,
     WIDTH: tl.constexpr,
 ) -> tl.tensor:
-    """LayerNorm of float32 rows that are padded with zeros, as the result is."""
-    centred = tl.where(columns < WIDTH, values - tl.sum(values, 1, keep_dims=True) / WIDTH, 0.0)
-    variance = tl.sum(centred * centred, 1, keep_dims=True) / WIDTH
+    """Of float32 rows that are padded with zeros, as the result is. An RMS norm has no bias."""
     gain = tl.load(gain_at + columns, columns < WIDTH, 0.0)
-    bias = tl.load(bias_at + columns, columns < WIDTH, 0.0)
-    return centred * tl.rsqrt(variance + EPSILON) * gain + bias
+    if bias_at is None:
+        squares = tl.sum(values * values, -1, keep_dims=True) / WIDTH
+        normed = values * tl.rsqrt(squares + RMS_EPSILON) * gain
+    else:
+        centred = tl.where(columns < WIDTH, values - tl.sum(values, 1, keep_dims=True) / WIDTH, 0.0)
+        variance = tl.sum(centred * centred, 1, keep_dims=True) / WIDTH
+        bias = tl.load(bias_at + columns, columns < WIDTH, 0.0)
+        normed = centred * tl.rsqrt(variance + EPSILON) * gain + bias
+    return normed
 
 
 @triton.jit(do_not_specialize=["count"])

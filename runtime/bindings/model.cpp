@@ -14,15 +14,27 @@ std::shared_ptr<Model> load_model(const std::filesystem::path& folder) {
   return std::const_pointer_cast<Model>(model);
 }
 
-// Returns each section's offset.
-std::map<std::string, size_t> write_weights(const std::filesystem::path& path,
-                                            const NamedContent& sections) {
+void write_weights(const std::filesystem::path& path, const NamedContent& sections) {
   write_sections(kWeightsFile, sections, [&](const auto& pieces) { replace_file(path, pieces); });
-  const Sections written(kWeightsFile, read_file(path));
-  std::map<std::string, size_t> offsets;
-  for (const auto& [name, content] : sections)
-    offsets[name] = written.at(name).view().data() - written.file().view().data();
-  return offsets;
+}
+
+size_t offset_of(const Model& model, const std::string& name) {
+  return size_t(model.sections.at(name).view().data() - model.sections.file().view().data());
+}
+
+// The native engine with no recipe around it, to check a network. Rows are members × rows × inputs.
+using Floats = py::array_t<float, py::array::c_style | py::array::forcecast>;
+Floats network_outputs(std::shared_ptr<Model> model, std::string_view precision,
+                       const Floats& training, const Floats& test) {
+  const auto size = [](const Floats& rows, int axis) { return size_t(rows.shape(axis)); };
+  const ContextShape shape{size(training, 0), size(training, 1), size(training, 2)};
+  if (size(test, 0) != shape.members || size(test, 2) != shape.inputs)
+    fail("The test rows do not have the training rows' shape");
+  Floats outputs({shape.members, size(test, 1), model->architecture->outputs()});
+  const auto engine = native_engine(std::move(model), precision);
+  engine->encode(training.data(), shape, Workers(), [](double) {});
+  engine->query(test.data(), size(test, 1), outputs.mutable_data(), Workers());
+  return outputs;
 }
 
 }  // namespace
@@ -54,6 +66,7 @@ void bind_model(py::module_& module) {
              if (name.ends_with(".weight")) model.keep_matrices();
              return view_of(model.sections.at(name));
            })
+      .def("offset", offset_of)
       .def("weights_file",
            [](const Model& model) {
              model.keep_matrices();
@@ -62,6 +75,7 @@ void bind_model(py::module_& module) {
       .def("context_graph", [](const Model& model) { return view_of(model.context_graph); })
       .def("query_graph", [](const Model& model) { return view_of(model.query_graph); });
   module.def("write_weights", write_weights);
+  module.def("network_outputs", network_outputs);
   module.def("recipe_sizes", [](const std::string& name) {
     const Recipe& recipe = find_recipe(name);
     return std::pair(recipe.inputs, recipe.outputs);

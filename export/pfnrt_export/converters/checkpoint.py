@@ -1,13 +1,14 @@
 """What a converter gives: a network with its weights, and the name of its recipe."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import MISSING, dataclass, fields
 from typing import Any, TypeVar
 
 import torch
 from torch import Tensor
 
 from pfnrt.networks.network import Network
+from pfnrt_export.weights import Sections, weights_sections
 
 Kind = TypeVar("Kind", bound=Network)
 
@@ -17,6 +18,17 @@ class Checkpoint:
     network: Network
     recipe: str
     origin: str
+
+    def sections(self) -> Sections:
+        """The sizes that only TabPFN-3.5 sets are left out, which keeps released models' hashes."""
+        network = self.network
+        sizes = [
+            getattr(network.sizes, f.name) for f in fields(network.sizes) if f.default is MISSING
+        ]
+        tensors = (
+            (name, tensor.numpy().tobytes()) for name, tensor in network.stored_tensors().items()
+        )
+        return weights_sections(network.architecture, sizes, self.recipe, self.origin, tensors)
 
 
 def filled(kind: Callable[[Any], Kind], sizes: Any, state: dict[str, Tensor]) -> Kind:

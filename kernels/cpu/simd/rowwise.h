@@ -6,7 +6,7 @@
 namespace pfnrt::cpu {
 namespace {
 
-constexpr float kLayerNormEpsilon = 1e-5f;
+constexpr float kLayerNormEpsilon = 1e-5f, kRmsNormEpsilon = 0x1p-23f;
 
 // `term` takes a float or a vector of them.
 template <class Term>
@@ -40,6 +40,38 @@ void layer_norm(const float* row, size_t width, const float* gain, const float* 
     store(out + i,
           (load<Floats>(row + i) - mean) * scale * load<Floats>(gain + i) + load<Floats>(bias + i));
   for (; i < width; ++i) out[i] = (row[i] - mean) * scale * gain[i] + bias[i];
+}
+
+void rms_norm(const float* row, size_t width, size_t size, const float* gain, float* out) {
+  const float share = 1 / float(size);
+  for (size_t i = 0; i < width;) {
+    const float squares = sum_along(row + i, size, [](auto x) { return x * x; });
+    const float scale = 1 / __builtin_sqrtf(squares * share + kRmsNormEpsilon);
+    const size_t end = i + size;
+    for (; i + kLanes <= end; i += kLanes)
+      store(out + i, load<Floats>(row + i) * scale * load<Floats>(gain + i));
+    for (; i < end; ++i) out[i] = row[i] * scale * gain[i];
+  }
+}
+
+// Whole half turns are taken off in three parts, each product being exact for angles up to 25,000.
+// What is left goes through Taylor's series, to within 2e-7.
+void sines_and_cosines(float* angles, size_t count) {
+  constexpr float kHalfTurn[] = {3.140625f, 9.67502594e-4f, 1.50995799e-7f};
+  constexpr float kSine[] = {-1 / 39916800.f, 1 / 362880.f, -1 / 5040.f, 1 / 120.f, -1 / 6.f, 1};
+  constexpr float kCosine[] = {
+      1 / 479001600.f, -1 / 3628800.f, 1 / 40320.f, -1 / 720.f, 1 / 24.f, -1 / 2.f, 1};
+  for (size_t i = 0; i < count; i += kLanes) {
+    Floats rest = load<Floats>(angles + i), sine[1], cosine[1];
+    const Floats rounded = rest * 0.318309886f + kRounder;
+    for (const float part : kHalfTurn) rest -= (rounded - kRounder) * part;
+    const Floats squares[] = {rest * rest};
+    polynomial(kSine, squares, sine);
+    polynomial(kCosine, squares, cosine);
+    const Bits sign = Bits(rounded) << 31;
+    store(angles + i, Bits(sine[0] * rest) ^ sign);
+    store(angles + count + i, Bits(cosine[0]) ^ sign);
+  }
 }
 
 void rotate_pairs(float* row, size_t width, const float* cosines, const float* sines) {

@@ -40,6 +40,8 @@ extern const Target PFNRT_TARGET = {
     kHeadKernels<Float16>,
     dot,
     layer_norm,
+    rms_norm,
+    sines_and_cosines,
     rotate_pairs,
     apply_gates,
     softmax_tile,

@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 
 from pfnrt import _runtime
 from pfnrt.engines import UnavailableError
+from pfnrt.support.extras import require_extra
 
 os.environ.setdefault("ORT_DISABLE_TELEMETRY", "1")  # read once, when the library loads
 import onnxruntime
@@ -32,11 +33,20 @@ REPORT_SECONDS = 0.25
 Floats = NDArray[np.float32]
 
 
+@lru_cache(maxsize=2)
+def _graphs(model: _runtime.Model) -> list[bytes]:
+    """The context's and the query's. They are traced now if the model came without them."""
+    if model.context_graph() and model.query_graph():
+        return [bytes(model.context_graph()), bytes(model.query_graph())]
+    require_extra("export", "Tracing this model's ONNX graphs")
+    from pfnrt_export.folder import graphs_of
+
+    return list(graphs_of(model).values())
+
+
 def _session(
-    model: _runtime.Model, graph: memoryview, provider: Any, threads: int, keeps_memory: bool
+    model: _runtime.Model, graph: bytes, provider: Any, threads: int, keeps_memory: bool
 ) -> Any:
-    if not graph:
-        raise ValueError("The model has no context.onnx and query.onnx: export it again")
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # errors also arrive as exceptions
@@ -50,7 +60,7 @@ def _session(
         ["weights.bin"], [weights], [len(weights)]
     )
     try:
-        return onnxruntime.InferenceSession(bytes(graph), options, [provider], enable_fallback=0)
+        return onnxruntime.InferenceSession(graph, options, [provider], enable_fallback=0)
     except Exception as error:  # its exceptions share no other base
         raise ValueError(f"ONNX Runtime cannot load the model's graphs: {error}") from error
 
@@ -80,7 +90,7 @@ def _run_interruptibly(
 def _cell_count(sizes: dict[str, int], inputs: int) -> int:
     """Of a row whose last input is its label, for the graphs that have a token for each cell."""
     columns_apart = 1 if sizes.get("cyclic_groups", True) else sizes["group_size"]
-    return math.ceil((inputs - 1) / columns_apart)
+    return math.ceil((inputs - 1) / (3 if sizes.get("waves") else 1) / columns_apart)
 
 
 class _Sessions(NamedTuple):
@@ -98,8 +108,8 @@ def _sessions(model: _runtime.Model, kind: str, index: int, threads: int, _pid: 
         with redirect_stdout(sys.stderr):  # it prints advice, and stdout may be a CSV
             onnxruntime.preload_dlls()  # finds the CUDA libraries that pip installed
     # The context graph runs once a fit, and an arena would keep its peak for good.
-    context = _session(model, model.context_graph(), (name, settings), threads, keeps_memory=False)
-    query = _session(model, model.query_graph(), (name, settings), threads, keeps_memory=True)
+    context = _session(model, _graphs(model)[0], (name, settings), threads, keeps_memory=False)
+    query = _session(model, _graphs(model)[1], (name, settings), threads, keeps_memory=True)
     # It falls back to the CPU without an error.
     if any(name not in session.get_providers() for session in (context, query)):
         raise UnavailableError("Its CUDA provider did not start: check the driver and cuDNN")
@@ -154,8 +164,9 @@ class OnnxEngine:
             (output.name, shape, allocate((members, *shape), np.float32, self._kind, self._index))
             for output, shape in zip(session.get_outputs(), shapes, strict=True)
         ]
-        # Heads x n for the last block. Over a short context, its hidden values are more.
-        self._scores_per_row = max(math.prod(shapes[-1][:2]), 2 * self._sizes["width"], inputs)
+        # Over a short context, a block's hidden values are more than its scores.
+        heads = self._sizes.get("table_heads") or self._sizes["heads"]
+        self._scores_per_row = max(heads * n, 2 * self._sizes["width"], inputs)
         self._smallest_group = max(1, GROUP_ROWS[self._kind] // n)
         step = max(1, CONTEXT_ROWS[self._kind] // n)
         for first in range(0, members, step):

@@ -7,7 +7,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pfnrt.networks.blocks import Block, InducingBlock, RotaryBlock, ScaledBlock
+from pfnrt.networks.blocks import Block, InducingBlock, RotaryBlock, ScaledBlock, Scaling
+from pfnrt.networks.heads import LabelAttention
 from pfnrt.networks.layers import Attention, Linear, Norm
 from pfnrt_kernels.attention import attention
 from pfnrt_kernels.cell_attention import cell_attention
@@ -22,6 +23,10 @@ MOST_ROWS_WITHOUT_CUBLAS = 2048  # over all members
 
 def _pair(layer: Linear | Norm) -> tuple[Tensor, Tensor]:
     return layer.weight, layer.bias
+
+
+def _gain(norm: Norm | None) -> Tensor | None:
+    return norm.weight if norm else None
 
 
 class WithKernels(nn.Module):
@@ -59,7 +64,7 @@ class TritonAttention(Attention, WithKernels):
         return attention(queries.to(keys.dtype), *self.by_head(keys, values))
 
 
-class TritonScaledBlock(ScaledBlock, WithKernels):
+class TritonScaling(Scaling, WithKernels):
     def prepare(self, dtype: torch.dtype) -> None:
         # By n. None is ever dropped, since a CUDA graph may point into it.
         self.known_scales: dict[int, Tensor] = {}
@@ -72,6 +77,12 @@ class TritonScaledBlock(ScaledBlock, WithKernels):
     def apply_gate(self, queries: Tensor, scales: Tensor) -> Tensor:
         return query_gate_(queries, scales, _pair(self.gate_in), _pair(self.gate_out))
 
+
+class TritonLabelAttention(LabelAttention, TritonScaling):
+    pass
+
+
+class TritonScaledBlock(ScaledBlock, TritonScaling):
     def finish(self, tokens: Tensor, mixed: Tensor) -> Tensor:
         tokens = tokens.contiguous()
         normed = self.norm2(tokens, self.output(mixed))
@@ -91,7 +102,8 @@ class TritonCellBlock(Block, WithKernels):
 class TritonInducingBlock(InducingBlock, TritonCellBlock):
     def forward(self, tokens: Tensor, keys: Tensor, values: Tensor) -> Tensor:
         keys, values = (part.contiguous() for part in self.attention.by_head(keys, values))
-        mixed = inducing_attention(tokens, _pair(self.norm1), _pair(self.query), keys, values)
+        norm, query = _pair(self.norm1), _pair(self.query)
+        mixed = inducing_attention(tokens, norm, query, keys, values, _gain(self.query_norm))
         return self.finish(tokens, mixed)
 
 
@@ -102,7 +114,8 @@ class TritonRotaryBlock(RotaryBlock, TritonCellBlock):
 
     def across(self, tokens: Tensor, cos: Tensor, sin: Tensor, kept: int | None) -> Tensor:
         projected = linear(self.norm1(tokens), *self.projection)
-        mixed = cell_attention(projected, cos, sin, kept or tokens.size(1))
+        gains = _gain(self.query_norm), _gain(self.key_norm)
+        mixed = cell_attention(projected, cos, sin, kept or tokens.size(1), gains)
         return self.finish(tokens[:, :kept], mixed)
 
 
@@ -112,6 +125,7 @@ WITH_KERNELS: dict[type, type[WithKernels]] = {
     Norm: TritonNorm,
     Attention: TritonAttention,
     ScaledBlock: TritonScaledBlock,
+    LabelAttention: TritonLabelAttention,
     InducingBlock: TritonInducingBlock,
     RotaryBlock: TritonRotaryBlock,
 }

@@ -13,23 +13,29 @@ SCALE_HIDDEN = 64  # the width of the two small networks that scale queries
 class Block(nn.Module):
     """Pre-norm attention to given keys and values, then a feed-forward step."""
 
-    def __init__(self, width: int, heads: int, hidden: int) -> None:
+    def __init__(self, width: int, heads: int, hidden: int, rms: int = False) -> None:
+        """With RMS norms, each head's queries and keys get one too."""
         super().__init__()
         self.attention = Attention(heads)
-        self.norm1, self.norm2 = Norm(width), Norm(width)
+        self.norm1, self.norm2 = Norm(width, rms=rms), Norm(width, rms=rms)
         self.query, self.key = Linear(width, width), Linear(width, width)
         self.value, self.output = Linear(width, width), Linear(width, width)
         self.expand, self.contract = Linear(width, hidden), Linear(hidden, width)
+        self.query_norm = Norm(width // heads, rms=True) if rms else None
+        self.key_norm = Norm(width // heads, rms=True) if rms else None
+
+    def each_head(self, norm: Norm | None, tokens: Tensor) -> Tensor:
+        return norm(tokens.unflatten(2, (self.attention.heads, -1))).flatten(2) if norm else tokens
 
     def attention_inputs(self, tokens: Tensor) -> Tensor:
         return self.norm1(tokens)
 
     def keys_and_values(self, tokens: Tensor) -> tuple[Tensor, Tensor]:
         inputs = self.attention_inputs(tokens)
-        return self.key(inputs), self.value(inputs)
+        return self.each_head(self.key_norm, self.key(inputs)), self.value(inputs)
 
     def queries(self, tokens: Tensor, keys: Tensor) -> Tensor:
-        return self.query(self.attention_inputs(tokens))
+        return self.each_head(self.query_norm, self.query(self.attention_inputs(tokens)))
 
     def feed_forward(self, tokens: Tensor) -> Tensor:
         return self.contract(self.expand(tokens, with_gelu=True))
@@ -60,17 +66,18 @@ class PostNormBlock(Block):
         return self.norm2(tokens, self.feed_forward(tokens))
 
 
-class ScaledBlock(Block):
-    """Its queries grow with the n keys, so that attention does not fade over a long context."""
+class Scaling(nn.Module):
+    """Queries grow with the n keys, so that attention does not fade over a long context."""
 
-    def __init__(self, width: int, heads: int, hidden: int, gated: int) -> None:
-        super().__init__(width, heads, hidden)
+    attention: Attention
+
+    def add_scaling(self, width: int, gated: int, keep_float32: bool = False) -> None:
         self.length_in = Linear(1, SCALE_HIDDEN, keep_float32=True)
         self.length_out = Linear(SCALE_HIDDEN, width, keep_float32=True)
         self.gated = gated
         if gated:
-            self.gate_in = Linear(width // heads, SCALE_HIDDEN)
-            self.gate_out = Linear(SCALE_HIDDEN, width // heads)
+            self.gate_in = Linear(width // self.attention.heads, SCALE_HIDDEN, keep_float32)
+            self.gate_out = Linear(SCALE_HIDDEN, width // self.attention.heads, keep_float32)
 
     def scales(self, keys: Tensor) -> Tensor:
         return self.length_out(self.length_in(log_count(keys), with_gelu=True))
@@ -80,9 +87,26 @@ class ScaledBlock(Block):
         gates = self.gate_out(self.gate_in(by_head, with_gelu=True)).tanh()
         return (by_head * (1.0 + gates)).flatten(2) * scales
 
-    def queries(self, tokens: Tensor, keys: Tensor) -> Tensor:
-        queries, scales = super().queries(tokens, keys), self.scales(keys)
+    def scaled(self, queries: Tensor, keys: Tensor) -> Tensor:
+        scales = self.scales(keys)
         return self.apply_gate(queries, scales) if self.gated else queries * scales
+
+
+class ScaledBlock(Block, Scaling):
+    def __init__(self, width: int, heads: int, hidden: int, rms: int, gated: int) -> None:
+        super().__init__(width, heads, hidden, rms)
+        self.add_scaling(width, gated)
+        self.one_head = Attention(1)
+
+    def queries(self, tokens: Tensor, keys: Tensor) -> Tensor:
+        return self.scaled(super().queries(tokens, keys), keys)
+
+    def with_one_key_head(self, tokens: Tensor, keys: Tensor, values: Tensor) -> Tensor:
+        """The query heads become so many more rows, which read the keys and values once."""
+        heads = self.attention.heads
+        queries = self.queries(tokens, keys).unflatten(2, (heads, -1)).flatten(1, 2)
+        mixed = self.one_head(queries, keys, values)
+        return self.finish(tokens, mixed.unflatten(1, (-1, heads)).flatten(2))
 
 
 class InducingBlock(Block):
@@ -95,6 +119,7 @@ class RotaryBlock(Block):
     def across(self, tokens: Tensor, cos: Tensor, sin: Tensor, kept: int | None) -> Tensor:
         """Only the first `kept` tokens go on, or all of them for None."""
         normed = self.norm1(tokens)
-        keys, values = rotate(self.key(normed), cos, sin), self.value(normed)
-        queries = rotate(self.query(normed[:, :kept]), cos, sin)
+        keys = self.each_head(self.key_norm, rotate(self.key(normed), cos, sin))
+        values = self.value(normed)
+        queries = self.each_head(self.query_norm, rotate(self.query(normed[:, :kept]), cos, sin))
         return self.finish(tokens[:, :kept], self.attention(queries, keys, values))

@@ -1,4 +1,4 @@
-"""TabICLv2's network: attention down each column, across each row's cells, and over the rows.
+"""TabICLv2 and TabPFN-3.5: attention down each column, across each row's cells, and over rows.
 
 No tensor is rows x columns x width. The price is that the training cells pass twice through the
 column blocks: in tiles of columns to make their context, and again in tiles of rows.
@@ -15,6 +15,7 @@ from torch.nn import functional
 
 from pfnrt.networks import network
 from pfnrt.networks.blocks import Block, InducingBlock, RotaryBlock, ScaledBlock
+from pfnrt.networks.heads import LabelAttention, ResidualHead
 from pfnrt.networks.layers import Linear, Norm, Tiles, positions, split_heads
 
 AnyBlock = TypeVar("AnyBlock", bound=Block)
@@ -39,27 +40,52 @@ class Sizes:
     affine: int
     column_gate: int
     table_gate: int
+    rms_norms: int = 0
+    label_norms: int = 0
+    waves: int = 0
+    rank_edges: int = 0
+    one_test_head: int = 0
+    residual_head: int = 0
+    decoder_heads: int = 0
+    decoder_head_size: int = 0
 
     @property
     def width(self) -> int:
         return self.cell_width * self.summaries
 
+    @property
+    def planes(self) -> int:
+        """A row has its columns' values, and perhaps then their flags and their ranks."""
+        return 3 if self.waves else 1
 
-def _label_vectors(embed: Linear, rows: Tensor) -> Tensor:
-    labels, classes = rows[:, :, -1:], embed.in_features
-    if classes == 1:  # a regression
-        return embed(labels)
-    return embed(functional.one_hot(labels.long(), classes).flatten(2).float())
+    def block(self, width: int, heads: int) -> tuple[int, int, int, int]:
+        return width, heads, self.hidden_factor * width, self.rms_norms
 
 
-class CellEncoder(nn.Module):
+class WithLabels(nn.Module):
+    def add_labels(self, sizes: Sizes, width: int) -> None:
+        self.label = Linear(max(sizes.classes, 1), width, keep_float32=True)
+        self.label_norm = Norm(width, keep_float32=True) if sizes.label_norms else nn.Identity()
+
+    def label_vectors(self, rows: Tensor) -> Tensor:
+        labels, classes = rows[:, :, -1:], self.label.in_features
+        if classes > 1:
+            labels = functional.one_hot(labels.long(), classes).flatten(2).float()
+        return self.label_norm(self.label(labels))
+
+
+class CellEncoder(WithLabels):
     """Makes each cell's token from a group of the row's values."""
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
         self.sizes, width = sizes, sizes.cell_width
-        self.embed = Linear(sizes.group_size, width, keep_float32=True)
-        self.label = Linear(max(sizes.classes, 1), width, keep_float32=True)
+        inputs = sizes.planes * sizes.group_size
+        self.embed = Linear(2 * sizes.waves + inputs, width, keep_float32=True)
+        self.add_labels(sizes, width)
+        if sizes.waves:
+            self.angles = Linear(inputs, sizes.waves, keep_float32=True)
+            self.norm = Norm(width, keep_float32=True)
         if sizes.affine:
             self.gain = Linear(width, width, keep_float32=True)
             self.gain_norm = Norm(width, keep_float32=True)
@@ -67,22 +93,26 @@ class CellEncoder(nn.Module):
             self.offset_norm = Norm(width, keep_float32=True)
 
     def groups(self, rows: Tensor) -> Tensor:
-        """(members, rows, columns + 1) -> (members, cells, rows, group_size)"""
-        values, size = rows[:, :, :-1], self.sizes.group_size
-        columns = positions(values, 2)
+        """(members, rows, inputs) -> (members, cells, rows, planes * group_size)"""
+        values, size = rows[:, :, :-1].unflatten(2, (self.sizes.planes, -1)), self.sizes.group_size
+        columns = positions(values, 3)
         if self.sizes.cyclic_groups:
-            places = [(columns + 2**i) % values.size(2) for i in range(size)]
+            places = [(columns + 2**i) % values.size(3) for i in range(size)]
         else:
             values = functional.pad(values, (0, size))
             places = [columns[::size] + i for i in range(size)]
-        parts = [values.index_select(2, place).unsqueeze(3) for place in places]
-        return torch.cat(parts, 3).permute(0, 2, 1, 3)
+        parts = [values.index_select(3, place).unsqueeze(4) for place in places]
+        return torch.cat(parts, 4).permute(0, 3, 1, 2, 4).flatten(3)
 
     def forward(self, groups: Tensor, labelled_rows: Tensor | None) -> Tensor:
         """(members * cells, rows, cell_width)"""
-        cells = self.embed(groups)
+        if self.sizes.waves:
+            angles = self.angles(groups)
+            cells = self.norm(self.embed(torch.cat([angles.sin(), angles.cos(), groups], 3)))
+        else:
+            cells = self.embed(groups)
         if labelled_rows is not None:
-            cells = cells + _label_vectors(self.label, labelled_rows).unsqueeze(1)
+            cells = cells + self.label_vectors(labelled_rows).unsqueeze(1)
         return cells.flatten(0, 1)
 
     def finish(self, groups: Tensor, cells: Tensor) -> Tensor:
@@ -98,7 +128,7 @@ class ColumnBlock(nn.Module):
 
     def __init__(self, sizes: Sizes) -> None:
         super().__init__()
-        shape = (sizes.cell_width, sizes.column_heads, sizes.hidden_factor * sizes.cell_width)
+        shape = sizes.block(sizes.cell_width, sizes.column_heads)
         self.inducing = nn.Parameter(torch.empty(sizes.inducing, sizes.cell_width))
         self.summarise = ScaledBlock(*shape, sizes.column_gate)
         self.distribute = InducingBlock(*shape)
@@ -112,19 +142,19 @@ class ColumnBlock(nn.Module):
 class Stage(nn.Module, Generic[AnyBlock]):
     """Blocks named 0, 1, ..., and the norm that follows them."""
 
-    def __init__(self, blocks: list[AnyBlock], width: int) -> None:
+    def __init__(self, blocks: list[AnyBlock], width: int, rms: int) -> None:
         super().__init__()
         self.blocks = blocks
         for index, block in enumerate(blocks):
             self.add_module(str(index), block)
-        self.norm = Norm(width, keep_float32=True)
+        self.norm = Norm(width, keep_float32=True, rms=rms)
 
 
 class RowStage(Stage[RotaryBlock]):
     def __init__(self, sizes: Sizes) -> None:
         width, heads = sizes.cell_width, sizes.row_heads
-        shape = (width, heads, sizes.hidden_factor * width)
-        super().__init__([RotaryBlock(*shape) for _ in range(sizes.row_blocks)], width)
+        blocks = [RotaryBlock(*sizes.block(width, heads)) for _ in range(sizes.row_blocks)]
+        super().__init__(blocks, width, sizes.rms_norms)
         self.summary_count = sizes.summaries
         self.summaries = nn.Parameter(torch.empty(sizes.summaries, width))
         self.frequencies = nn.Parameter(torch.empty(width // heads // 2))
@@ -140,12 +170,12 @@ class RowStage(Stage[RotaryBlock]):
         return self.norm(tokens).flatten(1)
 
 
-class TableStage(Stage[ScaledBlock]):
+class TableStage(Stage[ScaledBlock], WithLabels):
     def __init__(self, sizes: Sizes) -> None:
-        width = sizes.width
-        shape = (width, sizes.table_heads, sizes.hidden_factor * width, sizes.table_gate)
-        super().__init__([ScaledBlock(*shape) for _ in range(sizes.table_blocks)], width)
-        self.label = Linear(max(sizes.classes, 1), width, keep_float32=True)
+        shape = sizes.block(sizes.width, sizes.table_heads)
+        blocks = [ScaledBlock(*shape, sizes.table_gate) for _ in range(sizes.table_blocks)]
+        super().__init__(blocks, sizes.width, sizes.rms_norms)
+        self.add_labels(sizes, sizes.width)
 
 
 def _run_tile(block: Block, tokens: Tensor, cache: tuple[Tensor, ...], tile: slice) -> list[Tensor]:
@@ -166,8 +196,18 @@ class Network(network.Network):
         self.column_blocks = [ColumnBlock(sizes) for _ in range(sizes.column_blocks)]
         self.columns = nn.ModuleList(self.column_blocks)
         self.rows, self.table = RowStage(sizes), TableStage(sizes)
-        self.head = Linear(sizes.width, 2 * sizes.width)
-        self.readout = Linear(2 * sizes.width, sizes.outputs, keep_float32=True)
+        width = sizes.width
+        if not sizes.residual_head:
+            self.head = Linear(width, 2 * width)
+            self.readout = Linear(2 * width, sizes.outputs, keep_float32=True)
+            return
+        self.head = ResidualHead(width, sizes.hidden_factor * width, sizes.rms_norms)
+        if sizes.decoder_heads:
+            shape = (sizes.decoder_heads, sizes.decoder_head_size)
+            self.decoder = LabelAttention(width, *shape, sizes.outputs)
+            self.context_names += ["decoder_keys", "decoder_labels"]
+        else:
+            self.readout = Linear(width, sizes.outputs, keep_float32=True)
 
     def _column_context(self, rows: Tensor, groups: Tensor) -> list[Tensor]:
         """Each block's keys and values, as (members, cells, heads, inducing, head)."""
@@ -203,18 +243,31 @@ class Network(network.Network):
         groups = self.cells.groups(rows)
         column_context = self._column_context(rows, groups)
         tokens = self._row_vectors(groups, column_context, rows)
-        tokens = tokens + _label_vectors(self.table.label, rows)
+        tokens = tokens + self.table.label_vectors(rows)
         yield from column_context
         for block in self.table.blocks:
             cache = block.keys_and_values(tokens)
-            yield from (split_heads(part, self.sizes.table_heads) for part in cache)
-            if block is not self.table.blocks[-1]:  # nothing reads the training rows' last tokens
+            for part in (split_heads(part, self.sizes.table_heads) for part in cache):
+                yield part[:, :1] if self.sizes.one_test_head else part
+            # Only a decoder reads the training rows' last tokens.
+            if block is not self.table.blocks[-1] or self.sizes.decoder_heads:
                 step = partial(_run_tile, block, tokens, cache)
                 (tokens,) = self.in_tiles(step, rows.size(1), rows.size(0))
+        if self.sizes.decoder_heads:
+            vectors = self.head(self.table.norm(tokens))
+            yield from self.decoder.keys_and_labels(vectors, rows[:, :, -1:])
 
     def last_vectors(self, rows: Tensor, context: network.Context) -> Tensor:
         column_context = [context[name] for name in self.column_names]
         tokens = self._row_vectors(self.cells.groups(rows), column_context, None)
         for index, block in enumerate(self.table.blocks):
-            tokens = block(tokens, context[f"table_keys.{index}"], context[f"table_values.{index}"])
+            step = block.with_one_key_head if self.sizes.one_test_head else block
+            tokens = step(tokens, context[f"table_keys.{index}"], context[f"table_values.{index}"])
         return self.table.norm(tokens)
+
+    def outputs(self, vectors: Tensor, context: network.Context) -> Tensor:
+        if not self.sizes.residual_head:
+            return super().outputs(vectors, context)
+        if not self.sizes.decoder_heads:
+            return self.readout(self.head(vectors))
+        return self.decoder(self.head(vectors), context["decoder_keys"], context["decoder_labels"])

@@ -24,13 +24,18 @@ class Linear(nn.Linear):
 
 
 class Norm(nn.LayerNorm):
-    def __init__(self, width: int, keep_float32: bool = False) -> None:
-        super().__init__(width)
+    """LayerNorm, or an RMS norm, which has no bias."""
+
+    def __init__(self, width: int, keep_float32: bool = False, rms: int = False) -> None:
+        super().__init__(width, 2**-23 if rms else 1e-5, bias=not rms)
         self.keep_float32 = keep_float32
 
     def forward(self, tokens: Tensor, update: Tensor | None = None) -> Tensor:
         """The norm of tokens + update."""
-        return super().forward(tokens if update is None else tokens + update)
+        tokens = tokens if update is None else tokens + update
+        if self.bias is None:
+            return functional.rms_norm(tokens, self.weight.shape, self.weight, self.eps)
+        return super().forward(tokens)
 
 
 def split_heads(tokens: Tensor, heads: int) -> Tensor:

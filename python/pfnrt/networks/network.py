@@ -20,7 +20,7 @@ class Network(nn.Module):
     architecture: str
     sizes: Any  # a dataclass, whose fields the weights file holds in their order
     context_names: list[str]
-    head: Linear
+    head: nn.Module
     readout: Linear
 
     def context_parts(self, rows: Tensor) -> Iterator[Tensor]:
@@ -34,9 +34,12 @@ class Network(nn.Module):
     def encode(self, rows: Tensor) -> Context:
         return dict(zip(self.context_names, self.context_parts(rows), strict=True))
 
+    def outputs(self, vectors: Tensor, context: Context) -> Tensor:
+        return self.readout(self.head(vectors, with_gelu=True))
+
     def outputs_and_vectors(self, rows: Tensor, context: Context) -> dict[str, Tensor]:
         vectors = self.last_vectors(rows, context)
-        return {"outputs": self.readout(self.head(vectors, with_gelu=True)), "vectors": vectors}
+        return {"outputs": self.outputs(vectors, context), "vectors": vectors}
 
     def query(self, rows: Tensor, context: Context) -> Tensor:
         return self.outputs_and_vectors(rows, context)["outputs"]

@@ -18,23 +18,22 @@ namespace pfnrt {
 // No norm is this large, and engines pack or copy every other weight.
 constexpr size_t kLargeMatrix = 1 << 20;
 
-IdleMatrices::IdleMatrices(const Sections& weights, uint64_t hash,
-                           const std::filesystem::path& path)
-    : whole_(weights.file()), hash_(hash), path_(path) {
+IdleMatrices::IdleMatrices(const Sections& weights, const std::filesystem::path& path)
+    : whole_(weights.file()), path_(path) {
   const auto page = size_t(sysconf(_SC_PAGESIZE));
   for (const auto& [name, section] : weights.all()) {
     const std::string_view bytes = section.view();
     if (bytes.size() < kLargeMatrix || !name.ends_with(".weight")) continue;
     const size_t skipped = -reinterpret_cast<uintptr_t>(bytes.data()) % page;
-    pages_.emplace_back(const_cast<char*>(bytes.data()) + skipped,
-                        (bytes.size() - skipped) / page * page);
+    char* const start = const_cast<char*>(bytes.data()) + skipped;
+    matrices_.push_back({{start, (bytes.size() - skipped) / page * page}});
   }
-  if (!pages_.empty()) file_ = open(path.c_str(), O_RDONLY | O_CLOEXEC);
+  if (!matrices_.empty()) file_ = open(path.c_str(), O_RDONLY | O_CLOEXEC);
 }
 
-std::unique_ptr<IdleMatrices> IdleMatrices::of(const Sections& weights, uint64_t hash,
+std::unique_ptr<IdleMatrices> IdleMatrices::of(const Sections& weights,
                                                const std::filesystem::path& path) {
-  std::unique_ptr<IdleMatrices> matrices(new IdleMatrices(weights, hash, path));
+  std::unique_ptr<IdleMatrices> matrices(new IdleMatrices(weights, path));
   return matrices->file_ < 0 ? nullptr : std::move(matrices);
 }
 
@@ -42,40 +41,53 @@ IdleMatrices::~IdleMatrices() {
   if (file_ >= 0) close(file_);
 }
 
-void IdleMatrices::discard() {
-  for (const std::span<char> pages : pages_) madvise(pages.data(), pages.size(), MADV_DONTNEED);
-  is_discarded_ = true;
+void IdleMatrices::discard_if_unheld(Matrix& matrix) {
+  if (matrix.readers > 0 || matrix.discarded_hash) return;
+  matrix.discarded_hash = xxh64({matrix.pages.data(), matrix.pages.size()});
+  madvise(matrix.pages.data(), matrix.pages.size(), MADV_DONTNEED);
 }
 
-void IdleMatrices::acquire() {
-  const std::lock_guard lock(mutex_);
-  const auto is_read = [&](std::span<char> pages) {
-    const off_t offset = pages.data() - whole_.view().data();
-    return pread(file_, pages.data(), pages.size(), offset) == ssize_t(pages.size());
-  };
-  if (is_discarded_ && !(std::ranges::all_of(pages_, is_read) && xxh64(whole_.view()) == hash_)) {
-    discard();
+void IdleMatrices::read_again(Matrix& matrix) {
+  char* const start = matrix.pages.data();
+  const size_t size = matrix.pages.size();
+  if (pread(file_, start, size, start - whole_.view().data()) != ssize_t(size) ||
+      xxh64({start, size}) != matrix.discarded_hash)
     fail(path_.string(), " has been overwritten since it was opened. Its fits still predict. To ",
          "save one, or to change its engine or precision, copy the earlier file back over it");
-  }
-  is_discarded_ = false;
-  ++readers_;
+  matrix.discarded_hash.reset();
 }
 
-void IdleMatrices::release() {
+std::shared_ptr<const void> IdleMatrices::hold(std::string_view part) {
+  std::vector<Matrix*> held;
   const std::lock_guard lock(mutex_);
-  if (--readers_ == 0) discard();
+  for (Matrix& matrix : matrices_) {
+    if (size_t(matrix.pages.data() - part.data()) >= part.size()) continue;
+    if (matrix.discarded_hash) read_again(matrix);
+    held.push_back(&matrix);
+  }
+  for (Matrix* matrix : held) ++matrix->readers;
+  return {this, [held](IdleMatrices* self) {
+            const std::lock_guard releasing(self->mutex_);
+            for (Matrix* matrix : held) {
+              --matrix->readers;
+              discard_if_unheld(*matrix);
+            }
+          }};
+}
+
+void IdleMatrices::discard_unheld() {
+  const std::lock_guard lock(mutex_);
+  std::ranges::for_each(matrices_, discard_if_unheld);
 }
 
 #else
 
-std::unique_ptr<IdleMatrices> IdleMatrices::of(const Sections&, uint64_t,
-                                               const std::filesystem::path&) {
+std::unique_ptr<IdleMatrices> IdleMatrices::of(const Sections&, const std::filesystem::path&) {
   return nullptr;
 }
 IdleMatrices::~IdleMatrices() = default;
-void IdleMatrices::acquire() {}
-void IdleMatrices::release() {}
+std::shared_ptr<const void> IdleMatrices::hold(std::string_view) { return nullptr; }
+void IdleMatrices::discard_unheld() {}
 
 #endif
 

@@ -1,8 +1,9 @@
-// Engines read their own packed copy of a model's matrices. So between packing and saving, a large
-// model gives the memory of the originals back to the system, and reads them again if it must.
+// Engines read their own packed copy of a model's matrices. So a large model gives the memory of
+// each original back to the system once it is packed, and reads it again if it must.
 #pragma once
 
 #include <mutex>
+#include <optional>
 #include <span>
 
 #include "io/sections.h"
@@ -12,26 +13,31 @@ namespace pfnrt {
 class IdleMatrices {
  public:
   // `weights` are the content of the file at `path`. Null if they are small, or not on Linux.
-  static std::unique_ptr<IdleMatrices> of(const Sections& weights, uint64_t hash,
+  static std::unique_ptr<IdleMatrices> of(const Sections& weights,
                                           const std::filesystem::path& path);
   ~IdleMatrices();
 
-  // All of the weights are in memory from `acquire` to its `release`.
-  void acquire();
-  void release();
+  // This part of the weights is in memory while the result lives.
+  [[nodiscard]] std::shared_ptr<const void> hold(std::string_view part);
+  // Gives back those that nothing has asked for, too.
+  void discard_unheld();
 
  private:
-  IdleMatrices(const Sections& weights, uint64_t hash, const std::filesystem::path& path);
-  void discard();
+  struct Matrix {
+    std::span<char> pages;  // those that lie wholly inside it
+    size_t readers = 0;
+    std::optional<uint64_t> discarded_hash = {};
+  };
+
+  IdleMatrices(const Sections& weights, const std::filesystem::path& path);
+  void read_again(Matrix& matrix);
+  static void discard_if_unheld(Matrix& matrix);
 
   const Bytes whole_;
-  const uint64_t hash_;
   const std::filesystem::path path_;
-  std::vector<std::span<char>> pages_;  // those that lie wholly inside a large matrix
-  int file_ = -1;                       // kept open, so the path may be removed or replaced
+  std::vector<Matrix> matrices_;
+  int file_ = -1;  // kept open, so the path may be removed or replaced
   std::mutex mutex_;
-  size_t readers_ = 0;
-  bool is_discarded_ = false;
 };
 
 }  // namespace pfnrt

@@ -18,16 +18,15 @@ Model::Model(uint64_t weights_hash, const Bytes& weights, const Bytes& context, 
       context_graph(context.detached()),
       query_graph(query.detached()),
       architecture(Architecture::read(sections)),
-      idle_(source.empty() ? nullptr : IdleMatrices::of(sections, hash, source)) {}
+      idle_(source.empty() ? nullptr : IdleMatrices::of(sections, source)) {}
 
 void Model::keep_matrices() const {
-  if (idle_) idle_->acquire();
+  const std::lock_guard lock(packing_);
+  kept_ = hold_matrices();
 }
 
 std::shared_ptr<const void> Model::hold_matrices() const {
-  if (!idle_) return nullptr;
-  idle_->acquire();
-  return {idle_.get(), [](IdleMatrices* matrices) { matrices->release(); }};
+  return idle_ ? idle_->hold(sections.file().view()) : nullptr;
 }
 
 bool Model::has_weights(const Bytes& weights) const {

@@ -4,7 +4,6 @@
 #include <mutex>
 
 #include "engine/architecture.h"
-#include "engine/idle_matrices.h"
 
 namespace pfnrt {
 
@@ -25,6 +24,10 @@ class Model {
   [[nodiscard]] std::shared_ptr<const void> hold_matrices() const;
   void keep_matrices() const;
 
+  native::Weights weights_for(const cpu::Target& target, cpu::Format precision) const {
+    return {sections, &target, precision, idle_.get()};
+  }
+
   // The weights for one instruction set and precision. `pack` runs unless an engine holds them.
   template <class Pack, class Packed = typename std::invoke_result_t<Pack>::element_type>
   std::shared_ptr<const Packed> packed(const cpu::Target& target, cpu::Format precision,
@@ -33,8 +36,8 @@ class Model {
     auto& held = packed_[{&target, precision}];
     auto weights = std::static_pointer_cast<const Packed>(held.lock());
     if (weights) return weights;
-    const auto matrices = hold_matrices();
     held = weights = pack();
+    if (idle_) idle_->discard_unheld();
     return weights;
   }
 
@@ -50,6 +53,7 @@ class Model {
   bool has_weights(const Bytes& weights) const;
 
   const std::unique_ptr<IdleMatrices> idle_;  // or null
+  mutable std::shared_ptr<const void> kept_;
   mutable std::mutex packing_;
   mutable std::map<std::pair<const cpu::Target*, cpu::Format>, std::weak_ptr<const void>> packed_;
 };

@@ -10,7 +10,7 @@
 
 namespace pfnrt::native {
 
-// `Layers` is the network's packed weights, with their `sizes` and `head`. Engines share them.
+// `Layers` is the network's packed weights, with their `sizes`. Engines share them.
 template <class Layers>
 class NativeEngine : public Engine {
  public:
@@ -18,7 +18,7 @@ class NativeEngine : public Engine {
       : model_(std::move(model)),
         precision_(precision),
         layers_(model_->packed(target_, precision, [&] {
-          return std::make_shared<Layers>(Weights{model_->sections, &target_, precision}, sizes);
+          return std::make_shared<Layers>(model_->weights_for(target_, precision), sizes);
         })) {}
 
   double bytes_a_value() const override {
@@ -29,7 +29,7 @@ class NativeEngine : public Engine {
              const Workers& workers) const override {
     const Rows out{outputs, layers_->sizes.outputs};
     run(rows, shape_.members, count, workers, [&](Range range, Rows found, const Workers& sharing) {
-      layers_->head.apply(found, range.count, out.from(range.first), Finish::store, sharing);
+      apply_head(range, found, out.from(range.first), sharing);
     });
   }
 
@@ -45,6 +45,8 @@ class NativeEngine : public Engine {
   virtual size_t range_rows() const { return kTileTokens; }
   virtual void last_vectors(const float* rows, Range range, Rows vectors,
                             const Workers& workers) const = 0;
+  // It may overwrite the vectors.
+  virtual void apply_head(Range range, Rows vectors, Rows out, const Workers& workers) const = 0;
 
   const std::shared_ptr<const Model> model_;
   const size_t width_ = model_->architecture->width();

@@ -11,6 +11,8 @@ float score_scale(const BlockForm& form) {
   return (form.base_two ? cpu::kLog2e : 1) / std::sqrt(float(form.width / form.heads));
 }
 
+float query_scale(const BlockForm& form) { return form.scaled ? 1 : score_scale(form); }
+
 FeedForward scaling_maps(const Weights& block, const std::string& name, size_t from, size_t to) {
   return {Linear(block.in_float32() / (name + "_in"), from, kScalingWidth),
           Linear(block.in_float32() / (name + "_out"), kScalingWidth, to)};
@@ -48,15 +50,23 @@ void QueryScaling::apply(float* queries, size_t count, std::span<const float> sc
 
 Block::Block(const Weights& block, const BlockForm& block_form)
     : form(block_form),
-      norm1(block / "norm1", form.width),
-      norm2(block / "norm2", form.width),
-      query({block / "query"}, form.width, form.scaled ? 1 : score_scale(form),
+      norm1(block / "norm1", form.width, form.norm),
+      norm2(block / "norm2", form.width, form.norm),
+      query({block / "query"}, form.width, form.norm == NormKind::rms ? 1 : query_scale(form),
             form.rotary ? form.heads : 0),
-      key_value({block / "key", block / "value"}, form.width, 1, form.rotary ? form.heads : 0),
+      key_value(key_value_map(form.one_test_head ? block.unpacked() : block, form)),
       output(block / "output", form.width, form.width),
       feed_forward{Linear(block / "expand", form.width, form.hidden),
                    Linear(block / "contract", form.hidden, form.width)} {
   if (form.scaled) scaling.emplace(block, form);
+  if (form.norm != NormKind::rms) return;
+  const size_t size = form.width / form.heads;
+  query_norm = {block / "query_norm", form.heads, size, query_scale(form), form.rotary};
+  key_norm = {block / "key_norm", form.heads, size, 1, form.rotary};
+}
+
+Linear key_value_map(const Weights& block, const BlockForm& form) {
+  return {{block / "key", block / "value"}, form.width, 1, form.rotary ? form.heads : 0};
 }
 
 void Block::finish(ConstRows mixed, size_t count, Rows tokens, const Workers& workers) const {

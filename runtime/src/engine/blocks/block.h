@@ -15,6 +15,9 @@ struct BlockForm {
   bool base_two = false;   // of the softmax, as cpu::NarrowAttention has it
   bool scaled = false;     // see QueryScaling
   bool gated = false;
+  NormKind norm = NormKind::layer;  // with RMS norms, each head's queries and keys get one too
+  // Test rows read only the first head's keys and values. Training rows read all.
+  bool one_test_head = false;
 };
 
 // Attention over n training rows scales each query channel by length(log n), and where it has a
@@ -42,9 +45,18 @@ struct Block {
   ConstRows attention_inputs(ConstRows tokens, size_t count) const {
     return form.post_norm ? tokens : norm1(tokens, count);
   }
-  // pairs: count × 2 widths, each token's key and then its value.
-  void keys_and_values(ConstRows tokens, size_t count, Rows pairs) const {
-    key_value.apply(attention_inputs(tokens, count), count, pairs);
+  // Not for a rotary block, whose heads' norms follow the rotation.
+  void queries(ConstRows tokens, size_t count, Rows out,
+               const Workers& workers = Workers::serial()) const {
+    query.apply(attention_inputs(tokens, count), count, out, Finish::store, workers);
+    query_norm.apply(out, count);
+  }
+  // Likewise. pairs: count × 2 widths, each token's key and then its value.
+  void keys_and_values(ConstRows tokens, size_t count, Rows pairs,
+                       const Linear* packed_key_value = nullptr) const {
+    (packed_key_value ? *packed_key_value : key_value)
+        .apply(attention_inputs(tokens, count), count, pairs);
+    key_norm.apply(pairs, count);
   }
   // Adds the attention's result to the tokens, and then the feed-forward's.
   void finish(ConstRows mixed, size_t count, Rows tokens,
@@ -52,10 +64,15 @@ struct Block {
 
   BlockForm form;
   Norm norm1, norm2;
-  Linear query, key_value, output;  // `query` holds the scale of the scores, unless `scaling` does
+  // The scale of the scores is in `scaling`, or else in `query_norm`, or else in `query`. With
+  // `one_test_head`, `key_value` is not packed: an encoding packs its own, and then frees it.
+  Linear query, key_value, output;
+  HeadNorm query_norm, key_norm;
   FeedForward feed_forward;
   std::optional<QueryScaling> scaling;
 };
+
+Linear key_value_map(const Weights& block, const BlockForm& form);
 
 // Those named 0, 1, ...
 std::vector<Block> read_blocks(const Weights& stage, size_t count, const BlockForm& form);

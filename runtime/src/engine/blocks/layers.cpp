@@ -1,11 +1,18 @@
 #include "engine/blocks/layers.h"
 
 namespace pfnrt::native {
+namespace {
+
+// The stored channel that comes to place c, when the two halves of each head are interleaved.
+size_t paired(size_t c, size_t size) { return c / size * size + c % size / 2 + c % 2 * size / 2; }
+
+}  // namespace
 
 Linear::Linear(const Weights& map, size_t inputs, size_t outputs) {
   const ConstRows weight{map.tensor("weight", inputs * outputs), outputs};
   const float* const bias = map.tensor("bias", outputs);
   if (!map.target) return;
+  const auto held = map.hold_weight();
   weight_ = {*map.target, map.precision, cpu::as_is(weight, inputs, outputs)};
   bias_.assign(bias, bias + outputs);
 }
@@ -16,14 +23,14 @@ Linear::Linear(std::initializer_list<Weights> maps, size_t width, float scale,
   const size_t outputs = maps.size() * width;
   std::vector<float> joined(first.target ? (width + 1) * outputs : 0);  // the last row is the bias
   for (const Weights& map : maps) {
+    const auto held = map.hold_weight();
     const float* const weight = map.tensor("weight", width * width);
     const float* const bias = map.tensor("bias", width);
     const size_t size = rotary_heads && &map == &first ? width / rotary_heads : 0;
     for (size_t row = 0; first.target && row <= width; ++row) {
       const float* const from = row < width ? weight + row * width : bias;
       float* const to = &joined[row * outputs + size_t(&map - &first) * width];
-      for (size_t c = 0; c < width; ++c)
-        to[c] = scale * from[size ? c / size * size + c % size / 2 + c % 2 * size / 2 : c];
+      for (size_t c = 0; c < width; ++c) to[c] = scale * from[size ? paired(c, size) : c];
     }
   }
   if (!first.target) return;
@@ -41,7 +48,13 @@ void Linear::apply(ConstRows rows, size_t count, Rows out, Finish finish,
 }
 
 void Norm::apply(ConstRows tokens, size_t count, Rows out) const {
-  for (size_t r = 0; r < count; ++r) target_->layer_norm(tokens[r], width_, gain_, bias_, out[r]);
+  for (size_t r = 0; r < count; ++r) {
+    if (bias_) {
+      target_->layer_norm(tokens[r], width_, gain_, bias_, out[r]);
+    } else {
+      target_->rms_norm(tokens[r], width_, width_, gain_, out[r]);
+    }
+  }
 }
 
 Rows Norm::operator()(ConstRows tokens, size_t count) const {
@@ -49,6 +62,18 @@ Rows Norm::operator()(ConstRows tokens, size_t count) const {
   const Rows out = rows_in(memory, count, width_);
   apply(tokens, count, out);
   return out;
+}
+
+HeadNorm::HeadNorm(const Weights& norm, size_t heads, size_t size, float scale, bool rotary)
+    : target_(norm.target), size_(size) {
+  const float* const gain = norm.tensor("weight", size);
+  for (size_t c = 0; c < heads * size; ++c)
+    gains_.push_back(scale * gain[(rotary ? paired(c, size) : c) % size]);
+}
+
+void HeadNorm::apply(Rows tokens, size_t count) const {
+  for (size_t r = 0; target_ && r < count; ++r)
+    target_->rms_norm(tokens[r], gains_.size(), size_, gains_.data(), tokens[r]);
 }
 
 void FeedForward::apply(ConstRows rows, size_t count, Rows out, Finish finish,

@@ -47,13 +47,14 @@ class Linear {
   std::vector<float> bias_;
 };
 
-// LayerNorm.
+enum class NormKind { layer, rms };
+
 class Norm {
  public:
-  Norm(const Weights& norm, size_t width)
+  Norm(const Weights& norm, size_t width, NormKind kind = NormKind::layer)
       : target_(norm.target),
         gain_(norm.tensor("weight", width)),
-        bias_(norm.tensor("bias", width)),
+        bias_(kind == NormKind::layer ? norm.tensor("bias", width) : nullptr),
         width_(width) {}
 
   // `out` may be `tokens`.
@@ -65,6 +66,20 @@ class Norm {
   const cpu::Target* target_;
   const float *gain_, *bias_;
   size_t width_;
+};
+
+// An RMS norm of each head, with one gain for all of them, times `scale`. See Linear for `rotary`.
+class HeadNorm {
+ public:
+  HeadNorm() = default;  // changes nothing
+  HeadNorm(const Weights& norm, size_t heads, size_t size, float scale, bool rotary);
+
+  void apply(Rows tokens, size_t count) const;
+
+ private:
+  const cpu::Target* target_ = nullptr;
+  size_t size_ = 0;
+  std::vector<float> gains_;
 };
 
 // Two maps with a GELU between them.

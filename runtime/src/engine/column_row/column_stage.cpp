@@ -17,7 +17,7 @@ ColumnStage::ColumnStage(const Layers& layers, ContextShape shape)
     : layers_(layers),
       sizes_(layers.sizes),
       shape_(shape),
-      cells_(sizes_.cells(shape.inputs - 1)),
+      cells_(sizes_.cells(shape.inputs)),
       blocks_(sizes_.column_blocks),
       width_(sizes_.cell_width),
       attention_(*layers.target, layers.precision,
@@ -25,7 +25,7 @@ ColumnStage::ColumnStage(const Layers& layers, ContextShape shape)
   const size_t count = sizes_.inducing;
   for (const auto& [inducing, block, second_half] : layers.column_blocks) {
     float* const queries = inducing_queries_.emplace_back(count * width_).data();
-    block.query.apply(block.norm1({inducing, width_}, count), count, {queries, width_});
+    block.queries({inducing, width_}, count, {queries, width_});
     block.scaling->apply(queries, count, block.scaling->scales(shape.rows));
   }
 }
@@ -40,10 +40,9 @@ std::array<Cell, kTileTokens> ColumnStage::cells_of(const float* rows, Tile tile
 
 void ColumnStage::start(const float* rows, Tile tile, bool has_labels, Rows tokens) const {
   const auto found = cells_of(rows, tile);
-  const size_t columns = shape_.inputs - 1;
-  layers_.cell_encoder->embed({found.data(), tile.count}, columns, tokens);
+  layers_.cell_encoder->embed({found.data(), tile.count}, sizes_.columns(shape_.inputs), tokens);
   for (size_t token = 0; has_labels && token < tile.count; ++token)
-    layers_.cell_label.add(found[token].row[columns], tokens[token]);
+    layers_.cell_label.add(found[token].row[shape_.inputs - 1], tokens[token]);
 }
 
 // From all the training rows' tokens in one column, to what its cells attend to.
@@ -76,7 +75,7 @@ void ColumnStage::distribute(size_t block, Tile tile, const std::byte* context, 
   const Block& weights = layers_.column_blocks[block].distribute;
   const Rows queries = rows_in(column_memory.queries, tile.count, width_);
   const Rows mixed = rows_in(column_memory.mixed, tile.count, width_);
-  weights.query.apply(weights.norm1(tokens, tile.count), tile.count, queries);
+  weights.queries(tokens, tile.count, queries);
   // Each run of tokens of one column and one member has a cache of its own.
   const Range& range = tile.range;
   for (size_t token = 0, run; token < tile.count; token += run) {
@@ -90,8 +89,8 @@ void ColumnStage::distribute(size_t block, Tile tile, const std::byte* context, 
 }
 
 void ColumnStage::finish(const float* rows, Tile tile, Rows tokens, Cells out) const {
-  layers_.cell_encoder->finish({cells_of(rows, tile).data(), tile.count}, shape_.inputs - 1,
-                               tokens);
+  layers_.cell_encoder->finish({cells_of(rows, tile).data(), tile.count},
+                               sizes_.columns(shape_.inputs), tokens);
   for (size_t token = 0; token < tile.count; ++token)
     std::copy_n(tokens[token], width_, out.at(tile.row(token), tile.cell(token)));
 }

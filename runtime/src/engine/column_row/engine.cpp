@@ -23,7 +23,8 @@ struct Work {
     cell = double(sizes.column_blocks) * block(sizes.cell_width, 2 * sizes.inducing);
     row = double(cells * sizes.row_blocks) * block(sizes.cell_width, cells);
     table_block = block(sizes.width(), rows);
-    total = double(cells) * cell + row + double(sizes.table_blocks - 1) * table_block;
+    total = double(cells) * cell + row +
+            double(sizes.table_blocks - !sizes.decoder_heads) * table_block;
   }
 
   double cell, row, table_block, total;
@@ -33,13 +34,21 @@ struct Stages {
   Stages(const Layers& layers, ContextShape shape)
       : columns(layers, shape),
         rows(layers, columns.cells()),
-        table(layers.table_blocks, *layers.target, layers.precision, shape) {}
+        table(layers.table_blocks, *layers.target, layers.precision, shape),
+        decoder_bytes(layers.decoder ? layers.decoder->cache_bytes(shape.rows) : 0) {
+    if (layers.decoder) decoder_scales = layers.decoder->scaling().scales(shape.rows);
+  }
 
-  size_t context_bytes() const { return columns.context_bytes() + table.context_bytes(); }
+  // The context is the column stage's, the table stage's, and then the decoder's by member.
+  size_t decoder_offset(size_t member) const {
+    return columns.context_bytes() + table.context_bytes() + member * decoder_bytes;
+  }
 
   const ColumnStage columns;
   const RowStage rows;
   const TableStage table;
+  const size_t decoder_bytes;
+  std::vector<float> decoder_scales;
 };
 
 class ColumnRowEngine : public NativeEngine<Layers> {
@@ -50,10 +59,14 @@ class ColumnRowEngine : public NativeEngine<Layers> {
               const Report& report) override {
     shape_ = shape;
     stages_.emplace(*layers_, shape);
-    context_ = Bytes(stages_->context_bytes(), [&](char* memory) {
+    TableStage::EncodingMemory working;
+    const Weights table = model_->weights_for(target_, precision_) / "table";
+    for (size_t i = 0; sizes_.one_test_head && i < sizes_.table_blocks; ++i)
+      working.key_values.push_back(key_value_map(table / i, layers_->table_blocks[i].form));
+    context_ = Bytes(context_bytes(), [&](char* memory) {
       for (size_t member = 0; member < shape.members; ++member)
         encode_member(
-            rows, member, reinterpret_cast<std::byte*>(memory), workers,
+            rows, member, reinterpret_cast<std::byte*>(memory), working, workers,
             [&](double share) { report((double(member) + share) / double(shape.members)); });
     });
   }
@@ -66,7 +79,7 @@ class ColumnRowEngine : public NativeEngine<Layers> {
     if (stored.layout != layout() || stored.precision != precision_name(precision_)) return false;
     shape_ = shape;
     stages_.emplace(*layers_, shape);
-    require(stored.bytes.view().size() == stages_->context_bytes(), "its encoded context is wrong");
+    require(stored.bytes.view().size() == context_bytes(), "its encoded context is wrong");
     context_ = stored.bytes;
     return true;
   }
@@ -74,6 +87,8 @@ class ColumnRowEngine : public NativeEngine<Layers> {
  private:
   // The number is that of the order of the bytes, and must rise whenever a kernel changes that.
   std::string layout() const { return std::string("1 ") + target_.name; }
+
+  size_t context_bytes() const { return stages_->decoder_offset(shape_.members); }
 
   // A wide table's ranges are shorter, so that their cells take a few megabytes.
   size_t range_rows() const override {
@@ -102,7 +117,24 @@ class ColumnRowEngine : public NativeEngine<Layers> {
     layers_->table_norm.apply(vectors, range.count, vectors);
   }
 
-  void encode_member(const float* rows, size_t member, std::byte* context, const Workers& workers,
+  void add_residual_head(Rows vectors, size_t count, const Workers& workers) const {
+    const ConstRows normed = (*layers_->head_norm)(vectors, count);
+    layers_->head.apply(normed, count, vectors, Finish::accumulate, workers);
+  }
+
+  void apply_head(Range range, Rows vectors, Rows out, const Workers& workers) const override {
+    if (!layers_->head_norm)
+      return layers_->head.apply(vectors, range.count, out, Finish::store, workers);
+    add_residual_head(vectors, range.count, workers);
+    if (layers_->readout)
+      return layers_->readout->apply(vectors, range.count, out, Finish::store, workers);
+    const auto* const context = reinterpret_cast<const std::byte*>(context_.view().data());
+    layers_->decoder->apply(range, vectors, stages_->decoder_scales, shape_.rows,
+                            context + stages_->decoder_offset(0), out);
+  }
+
+  void encode_member(const float* rows, size_t member, std::byte* context,
+                     TableStage::EncodingMemory& memory, const Workers& workers,
                      const Report& report) const {
     const ColumnStage& columns = stages_->columns;
     const size_t n = shape_.rows, tokens_a_row = stages_->rows.tokens();
@@ -144,14 +176,25 @@ class ColumnRowEngine : public NativeEngine<Layers> {
         advance(double(size) * (block == 0 ? work.row : work.table_block));
       }
     };
-    TableStage::EncodingMemory memory;
-    stages_->table.encode(member, context + columns.context_bytes(), memory, workers, start,
-                          in_ranges);
+    std::byte* const table_context = context + columns.context_bytes();
+    if (!layers_->decoder)
+      return stages_->table.encode(member, table_context, memory, workers, start, in_ranges);
+
+    cpu::Buffer<float> key_memory;
+    const Rows keys = rows_in(key_memory, n, layers_->decoder->key().outputs());
+    const auto finish = [&](size_t first, size_t count, Rows vectors) {
+      layers_->table_norm.apply(vectors, count, vectors);
+      add_residual_head(vectors, count, Workers::serial());
+      layers_->decoder->key().apply(vectors, count, keys.from(first));
+    };
+    stages_->table.encode(member, table_context, memory, workers, start, in_ranges, finish);
+    const ConstRows labels = ConstRows{rows, shape_.inputs}.from(member * n, shape_.inputs - 1);
+    layers_->decoder->pack(keys, labels, n, context + stages_->decoder_offset(member));
   }
 
   const Sizes& sizes_ = layers_->sizes;
   std::optional<Stages> stages_;
-  Bytes context_;  // the column stage's, and then the table stage's
+  Bytes context_;
 };
 
 }  // namespace

@@ -1,11 +1,13 @@
-// TabICL's network, in three stages of pre-norm blocks: down each column, across each row's cells,
-// and over the rows of the table. A row's inputs are its columns' values, and then its label.
+// The network of TabICL and of TabPFN-3.5, in three stages of pre-norm blocks: down each column,
+// across each row's cells, and over the rows of the table. A row's inputs are its columns' values,
+// for TabPFN-3.5 also their flags and their ranks, and then its label.
 #pragma once
 
 #include "engine/architecture.h"
 #include "engine/blocks/block.h"
 #include "engine/encoders/cell_encoder.h"
 #include "engine/encoders/label_encoder.h"
+#include "engine/heads/label_attention.h"
 
 namespace pfnrt::native::column_row {
 
@@ -18,10 +20,16 @@ struct Sizes {
   size_t table_blocks, table_heads;
   size_t hidden_factor, classes, outputs;
   size_t group_size, cyclic_groups, affine, column_gate, table_gate;
+  // TabICL's files end before these.
+  size_t rms_norms = 0, label_norms = 0, waves = 0, rank_edges = 0, one_test_head = 0;
+  size_t residual_head = 0, decoder_heads = 0, decoder_head_size = 0;
 
   size_t width() const { return cell_width * summaries; }
-  size_t cells(size_t columns) const {
-    return cyclic_groups ? columns : cpu::divide_up(columns, group_size);
+  NormKind norm() const { return rms_norms ? NormKind::rms : NormKind::layer; }
+  size_t planes() const { return waves ? 3 : 1; }  // a column's value, flag and rank
+  size_t columns(size_t inputs) const { return (inputs - 1) / planes(); }
+  size_t cells(size_t inputs) const {
+    return cpu::divide_up(columns(inputs), cyclic_groups ? 1 : group_size);
   }
 };
 
@@ -49,7 +57,12 @@ struct Layers {
   LabelEncoder row_label;
   std::vector<Block> table_blocks;
   Norm table_norm;
+
+  // The head gives the outputs. A residual one has a norm, and one of the other two follows it.
   FeedForward head;
+  std::optional<Norm> head_norm;
+  std::optional<Linear> readout;
+  std::optional<LabelAttention> decoder;
 };
 
 struct Network : Architecture {
@@ -57,9 +70,10 @@ struct Network : Architecture {
 
   std::string_view name() const override { return kName; }
   HeadKind head() const override {
-    return sizes.classes ? HeadKind::class_logits : HeadKind::even_quantiles;
+    if (sizes.classes) return HeadKind::class_logits;
+    return sizes.residual_head ? HeadKind::bucket_logits : HeadKind::even_quantiles;
   }
-  size_t inputs(size_t columns) const override { return columns + 1; }
+  size_t inputs(size_t columns) const override { return columns * sizes.planes() + 1; }
   double context_values(ContextShape shape) const override;
   double products(ContextShape shape) const override;
   std::unique_ptr<Engine> native_engine(std::shared_ptr<const Model> model,

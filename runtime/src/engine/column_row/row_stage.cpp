@@ -49,6 +49,8 @@ void RowStage::run_block(const Block& block, ConstRows tokens, size_t rows, Rows
   for (size_t row = 0; row < rows; ++row) {
     rotate(pairs.from(row * tokens_), tokens_);
     rotate(queries.from(row * asking), asking);
+    block.key_norm.apply(pairs.from(row * tokens_), tokens_);
+    block.query_norm.apply(queries.from(row * asking), asking);
     attention_.pack(pairs.from(row * tokens_), cache);
     attention_.attend(queries.from(row * asking), asking, cache, mixed.from(row * asking));
   }

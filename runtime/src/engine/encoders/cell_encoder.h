@@ -26,10 +26,14 @@ class CellEncoder {
 struct Grouping {
   size_t size;
   bool cyclic;
+  size_t planes;  // a row has so many runs of one number for each column
 };
 
 // A linear map of each group. If `affine`, the column stage gives each value a gain and an offset.
 std::unique_ptr<CellEncoder> linear_cell_encoder(const Weights& cells, Grouping grouping,
                                                  size_t width, bool affine);
+// The norm of a linear map of each group, and of the sines and cosines of `waves` maps of it.
+std::unique_ptr<CellEncoder> fourier_cell_encoder(const Weights& cells, Grouping grouping,
+                                                  size_t width, size_t waves);
 
 }  // namespace pfnrt::native

@@ -5,27 +5,35 @@ namespace {
 
 class LinearCells : public CellEncoder {
  public:
-  LinearCells(const Weights& cells, Grouping grouping, size_t width)
-      : grouping_(grouping), embed_(cells / "embed", grouping.size, width) {}
+  LinearCells(const Weights& cells, Grouping grouping, size_t width, size_t more_inputs = 0)
+      : grouping_(grouping),
+        group_width_(grouping.size * grouping.planes),
+        embed_(cells / "embed", more_inputs + group_width_, width) {}
 
   void embed(std::span<const Cell> cells, size_t columns, Rows tokens) const override {
     thread_local cpu::Buffer<float> memory;
-    const Rows groups = rows_in(memory, cells.size(), grouping_.size);
-    for (size_t i = 0; i < cells.size(); ++i)
-      for (size_t place = 0; place < grouping_.size; ++place)
-        groups[i][place] = value(cells[i], place, columns);
+    const Rows groups = rows_in(memory, cells.size(), group_width_);
+    gather(cells, columns, groups);
     embed_.apply(groups, cells.size(), tokens);
   }
 
  protected:
+  void gather(std::span<const Cell> cells, size_t columns, Rows groups) const {
+    for (size_t i = 0; i < cells.size(); ++i)
+      for (size_t plane = 0; plane < grouping_.planes; ++plane)
+        for (size_t place = 0; place < grouping_.size; ++place)
+          groups[i][plane * grouping_.size + place] =
+              value({cells[i].row + plane * columns, cells[i].index}, place, columns);
+  }
+
   float value(Cell cell, size_t place, size_t columns) const {
     const size_t column = grouping_.cyclic ? (cell.index + (size_t(1) << place)) % columns
                                            : cell.index * grouping_.size + place;
     return column < columns ? cell.row[column] : 0;
   }
 
- private:
   const Grouping grouping_;
+  const size_t group_width_;
   const Linear embed_;
 };
 
@@ -58,7 +66,38 @@ class AffineCells : public LinearCells {
   const Norm gain_norm_, offset_norm_;
 };
 
+class FourierCells : public LinearCells {
+ public:
+  FourierCells(const Weights& cells, Grouping grouping, size_t width, size_t waves)
+      : LinearCells(cells, grouping, width, 2 * waves),
+        target_(cells.target),
+        angles_(cells / "angles", group_width_, waves),
+        norm_(cells / "norm", width) {}
+
+  void embed(std::span<const Cell> cells, size_t columns, Rows tokens) const override {
+    thread_local cpu::Buffer<float> memory;
+    const size_t count = cells.size(), waves = angles_.outputs();
+    // The sines, the cosines and the group.
+    const Rows inputs = rows_in(memory, count, 2 * waves + group_width_);
+    gather(cells, columns, inputs.from(0, 2 * waves));
+    angles_.apply(inputs.from(0, 2 * waves), count, inputs);
+    for (size_t i = 0; i < count; ++i) target_->sines_and_cosines(inputs[i], waves);
+    embed_.apply(inputs, count, tokens);
+    norm_.apply(tokens, count, tokens);
+  }
+
+ private:
+  const cpu::Target* const target_;
+  const Linear angles_;
+  const Norm norm_;
+};
+
 }  // namespace
+
+std::unique_ptr<CellEncoder> fourier_cell_encoder(const Weights& cells, Grouping grouping,
+                                                  size_t width, size_t waves) {
+  return std::make_unique<FourierCells>(cells.in_float32(), grouping, width, waves);
+}
 
 // Its maps are small and sensitive, so they stay in float32.
 std::unique_ptr<CellEncoder> linear_cell_encoder(const Weights& cells, Grouping grouping,

@@ -10,6 +10,7 @@ enum class HeadKind {
   set_by_recipe,   // the recipe fixes their number and their meaning
   class_logits,    // one for each class that the network tells apart
   even_quantiles,  // at the levels 1 / (outputs + 1), 2 / (outputs + 1), ...
+  bucket_logits,   // one for each interval between the model's borders
 };
 
 namespace native {

@@ -55,6 +55,10 @@ class RowEngine : public NativeEngine<Layers> {
     table_->run(range, context_.data(), vectors, workers);
   }
 
+  void apply_head(Range range, Rows vectors, Rows out, const Workers& workers) const override {
+    layers_->head.apply(vectors, range.count, out, Finish::store, workers);
+  }
+
   std::optional<TableStage> table_;
   cpu::Buffer<std::byte> context_;
 };
