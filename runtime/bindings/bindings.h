@@ -29,6 +29,11 @@ std::span<const T> as_span(const std::optional<Vector<T>>& array) {
   return array ? as_span(*array) : std::span<const T>();
 }
 
+template <class T>
+std::vector<T> copied(const Vector<T>& array) {
+  return {array.data(), array.data() + array.size()};
+}
+
 // Strided arrays are read in place. Only one that is not aligned, such as a field of a packed
 // record array, is replaced with a copy.
 Table as_table(Doubles& array);

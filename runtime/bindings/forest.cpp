@@ -9,11 +9,6 @@ namespace {
 using CutFields = std::pair<uint32_t, Vector<double>>;
 using InputFields = std::tuple<std::vector<CutFields>, Vector<uint8_t>, uint8_t>;
 
-template <class T>
-std::vector<T> copied(const Vector<T>& array) {
-  return {array.data(), array.data() + array.size()};
-}
-
 std::shared_ptr<Part> make_forest(const std::vector<InputFields>& input_fields,
                                   const Vector<float>& base, const Vector<uint32_t>& tree_sizes,
                                   const Vector<uint32_t>& tree_outputs,

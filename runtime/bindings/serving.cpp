@@ -17,10 +17,6 @@ py::array_t<int64_t> choose(const Decision& decision, const Vector<float>& proba
   return codes;
 }
 
-std::vector<double> cuts_of(const ColumnSummary& column) {
-  return {column.cuts.begin(), column.cuts.begin() + column.cut_count};
-}
-
 }  // namespace
 
 void bind_serving(py::module_& module) {
@@ -35,7 +31,7 @@ void bind_serving(py::module_& module) {
              [](const Vector<double>& totals) { return rarest_class(as_span(totals)); });
   py::class_<ColumnSummary>(module, "ColumnSummary")
       .def_readonly("column", &ColumnSummary::column)
-      .def_property_readonly("cuts", cuts_of)
+      .def_readonly("cuts", &ColumnSummary::cuts)
       .def_readonly("level_bins", &ColumnSummary::level_bins)
       .def_readonly("counts", &ColumnSummary::counts);
   py::class_<Summary, std::shared_ptr<Summary>>(module, "Summary")

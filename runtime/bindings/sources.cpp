@@ -9,56 +9,48 @@
 namespace pfnrt::python {
 namespace {
 
-class ObjectSource : public Source {
- public:
-  ObjectSource(const py::iterable& objects, const py::object& column) {
-    for (const py::handle object : objects) held_.append(object, column);
-  }
+using SharedSource = std::shared_ptr<Source>;
 
-  size_t size() const override { return held_.cells.size(); }
-  void cells(size_t first, size_t count, Cell* out) const override {
-    std::copy_n(held_.cells.begin() + ptrdiff_t(first), count, out);
-  }
+// `fill(first, count, out)` writes the cells. What it holds is destroyed with the source.
+template <class Fill>
+SharedSource make_source(size_t size, Fill fill) {
+  struct Filled : Source {
+    Filled(size_t size, Fill fill) : size_(size), fill_(std::move(fill)) {}
 
- private:
-  ObjectCells held_;
-};
+    size_t size() const override { return size_; }
+    void cells(size_t first, size_t count, Cell* out) const override { fill_(first, count, out); }
 
-// A NumPy vector of T, read in place. `to_cell` gives each item's meaning.
-template <class T, class ToCell>
-class ArraySource : public Source {
- public:
-  ArraySource(const py::array& array, ToCell to_cell)
-      : array_(array),
-        to_cell_(to_cell),
-        data_(reinterpret_cast<const char*>(array_.data())),
-        stride_(array_.strides(0)),
-        size_(size_t(array_.shape(0))) {}
-
-  size_t size() const override { return size_; }
-
-  void cells(size_t first, size_t count, Cell* out) const override {
-    for (size_t i = 0; i < count; ++i) {
-      T value;  // it may not be aligned
-      std::memcpy(&value, data_ + ptrdiff_t(first + i) * stride_, sizeof value);
-      out[i] = to_cell_(value);
-    }
-  }
-
- private:
-  const py::array_t<T, py::array::forcecast> array_;
-  const ToCell to_cell_;
-  const char* const data_;
-  const ptrdiff_t stride_;
-  const size_t size_;
-};
-
-template <class T, class ToCell>
-std::shared_ptr<Source> array_source(const py::array& array, ToCell to_cell) {
-  return std::make_shared<ArraySource<T, ToCell>>(array, to_cell);
+    size_t size_;
+    Fill fill_;
+  };
+  return std::make_shared<Filled>(size, std::move(fill));
 }
 
-std::shared_ptr<Source> of_numbers(const py::array& array) {
+SharedSource of_objects(const py::iterable& objects, const py::object& column) {
+  ObjectCells held;
+  for (const py::handle object : objects) held.append(object, column);
+  const size_t size = held.cells.size();
+  return make_source(size, [held = std::move(held)](size_t first, size_t count, Cell* out) {
+    std::copy_n(held.cells.data() + first, count, out);
+  });
+}
+
+// A NumPy vector of T, read in place. `to_cell` gives each item's meaning.
+template <class T>
+SharedSource array_source(const py::array_t<T, py::array::forcecast>& array, auto to_cell) {
+  const auto* const data = reinterpret_cast<const char*>(array.data());
+  const ptrdiff_t stride = array.strides(0);
+  const auto fill = [owner = array, data, stride, to_cell](size_t first, size_t count, Cell* out) {
+    for (size_t i = 0; i < count; ++i) {
+      T value;  // it may not be aligned
+      std::memcpy(&value, data + ptrdiff_t(first + i) * stride, sizeof value);
+      out[i] = to_cell(value);
+    }
+  };
+  return make_source(size_t(array.shape(0)), fill);
+}
+
+SharedSource of_numbers(const py::array& array) {
   const char kind = array.dtype().kind();
   if (kind == 'b') return array_source<bool>(array, [](bool v) { return Cell::of_truth(v); });
   if (kind == 'i') return array_source<int64_t>(array, [](auto v) { return Cell::of_integer(v); });
@@ -68,7 +60,7 @@ std::shared_ptr<Source> of_numbers(const py::array& array) {
 }
 
 // NumPy's datetime64 or timedelta64, whose gap is the lowest integer.
-std::shared_ptr<Source> of_ticks(const py::array& ticks, int64_t per_second, bool are_moments) {
+SharedSource of_ticks(const py::array& ticks, int64_t per_second, bool are_moments) {
   return array_source<int64_t>(ticks, [=](int64_t value) {
     if (value == INT64_MIN) return Cell{};
     const double seconds = ticks_to_seconds(value, per_second);
@@ -77,72 +69,40 @@ std::shared_ptr<Source> of_ticks(const py::array& ticks, int64_t per_second, boo
 }
 
 // Another source's cells in the order of `places`, where a negative one is a gap.
-class PickedSource : public Source {
- public:
-  PickedSource(std::shared_ptr<const Source> source, const Vector<int64_t>& places)
-      : source_(std::move(source)), places_(places.data(), places.data() + places.size()) {
-    const auto end = int64_t(source_->size());
-    if (std::ranges::any_of(places_, [end](int64_t place) { return place >= end; }))
-      fail("A row is past the column's end");
-  }
-
-  size_t size() const override { return places_.size(); }
-
-  void cells(size_t first, size_t count, Cell* out) const override {
+SharedSource pick(const SharedSource& source, const Vector<int64_t>& places) {
+  const auto end = int64_t(source->size());
+  if (std::ranges::any_of(as_span(places), [end](int64_t place) { return place >= end; }))
+    fail("A row is past the column's end");
+  auto fill = [source, places = copied(places)](size_t first, size_t count, Cell* out) {
     for (size_t i = 0; i < count; ++i) {
       out[i] = {};
-      if (places_[first + i] >= 0) source_->cells(size_t(places_[first + i]), 1, out + i);
+      if (places[first + i] >= 0) source->cells(size_t(places[first + i]), 1, out + i);
     }
-  }
-
- private:
-  std::shared_ptr<const Source> source_;
-  std::vector<int64_t> places_;
-};
+  };
+  return make_source(size_t(places.size()), std::move(fill));
+}
 
 // Another source's cells, whose moments were given in the zone of that name.
-class ZonedSource : public Source {
- public:
-  ZonedSource(std::shared_ptr<const Source> source, const std::string& name)
-      : source_(std::move(source)), name_(name), zone_(zone_named(name)) {}
-
-  size_t size() const override { return source_->size(); }
-
-  void cells(size_t first, size_t count, Cell* out) const override {
-    source_->cells(first, count, out);
+SharedSource in_zone(const SharedSource& source, const std::string& name) {
+  const Zone zone = zone_named(name);
+  return make_source(source->size(), [source, name, zone](size_t first, size_t count, Cell* out) {
+    source->cells(first, count, out);
     for (size_t i = 0; i < count; ++i)
-      if (out[i].type == Cell::Type::moment) out[i] = Cell::of_moment(out[i].number, zone_, name_);
-  }
-
- private:
-  std::shared_ptr<const Source> source_;
-  std::string name_;
-  Zone zone_;
-};
+      if (out[i].type == Cell::Type::moment) out[i] = Cell::of_moment(out[i].number, zone, name);
+  });
+}
 
 // Zeros, but for `values` in the ascending `rows`.
-class SparseSource : public Source {
- public:
-  SparseSource(size_t size, const Vector<int64_t>& rows, std::shared_ptr<const Source> values)
-      : size_(size), rows_(rows.data(), rows.data() + rows.size()), values_(std::move(values)) {
-    if (rows_.size() != values_->size() || !std::ranges::is_sorted(rows_))
-      fail("Expected a value for each row, in order");
-  }
-
-  size_t size() const override { return size_; }
-
-  void cells(size_t first, size_t count, Cell* out) const override {
+SharedSource of_sparse(size_t size, const Vector<int64_t>& rows, const SharedSource& values) {
+  if (size_t(rows.size()) != values->size() || !std::ranges::is_sorted(as_span(rows)))
+    fail("Expected a value for each row, in order");
+  return make_source(size, [values, rows = copied(rows)](size_t first, size_t count, Cell* out) {
     std::fill_n(out, count, Cell::of_integer(0));
-    auto row = std::ranges::lower_bound(rows_, int64_t(first));
-    for (; row != rows_.end() && size_t(*row) < first + count; ++row)
-      values_->cells(size_t(row - rows_.begin()), 1, out + (size_t(*row) - first));
-  }
-
- private:
-  size_t size_;
-  std::vector<int64_t> rows_;
-  std::shared_ptr<const Source> values_;
-};
+    auto row = std::ranges::lower_bound(rows, int64_t(first));
+    for (; row != rows.end() && size_t(*row) < first + count; ++row)
+      values->cells(size_t(row - rows.begin()), 1, out + (size_t(*row) - first));
+  });
+}
 
 void for_each_cell(const Source& source, const auto& visit) {
   constexpr size_t kBlock = 256;
@@ -345,26 +305,13 @@ SourceTable::SourceTable(const Schema& schema, const py::list& sources, size_t r
 }
 
 void bind_sources(py::module_& module) {
-  using Shared = std::shared_ptr<Source>;
-  py::class_<Source, Shared>(module, "Source")
-      .def_static("of_objects",
-                  [](const py::iterable& objects, const py::object& column) -> Shared {
-                    return std::make_shared<ObjectSource>(objects, column);
-                  })
+  py::class_<Source, SharedSource>(module, "Source")
+      .def_static("of_objects", of_objects)
       .def_static("of_numbers", of_numbers)
       .def_static("of_ticks", of_ticks)
-      .def_static("of_sparse",
-                  [](size_t size, const Vector<int64_t>& rows, const Shared& values) -> Shared {
-                    return std::make_shared<SparseSource>(size, rows, values);
-                  })
-      .def("in_zone",
-           [](const Shared& self, const std::string& name) -> Shared {
-             return std::make_shared<ZonedSource>(self, name);
-           })
-      .def("pick",
-           [](const Shared& self, const Vector<int64_t>& places) -> Shared {
-             return std::make_shared<PickedSource>(self, places);
-           })
+      .def_static("of_sparse", of_sparse)
+      .def("in_zone", in_zone)
+      .def("pick", pick)
       .def("__len__", &Source::size)
       .def("describe",
            [](const Source& self, size_t row) { return as_text(describe(cell_at(self, row))); })

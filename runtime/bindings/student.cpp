@@ -40,11 +40,10 @@ std::unique_ptr<Trainer> start_training(std::vector<Lookup> lookups, Doubles fea
                                         size_t width, size_t hidden_layers, size_t steps,
                                         size_t batch, uint64_t seed, std::vector<float> directions,
                                         std::vector<float> output_signs) {
-  const auto values = as_span(targets);
   const auto loss = are_probabilities ? student::Loss::cross_entropy : student::Loss::huber;
   return std::make_unique<Trainer>(
-      std::move(lookups), as_table(features), std::vector<float>(values.begin(), values.end()),
-      loss, student::Plan{width, hidden_layers, steps, batch, seed, directions, output_signs});
+      std::move(lookups), as_table(features), copied(targets), loss,
+      student::Plan{width, hidden_layers, steps, batch, seed, directions, output_signs});
 }
 
 void advance_training(Trainer& self, size_t steps, size_t threads) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cstdio>
 #include <cstdlib>
+#include <fstream>
 #include <string_view>
 #include <thread>
 
@@ -13,14 +14,11 @@
 namespace pfnrt {
 namespace {
 
-// Empty if it cannot be read. These files are short, and do not tell their size.
-std::string text_of(const std::string& path) {
-  std::FILE* const file = std::fopen(path.c_str(), "r");
-  if (!file) return "";
-  std::string text(16 << 10, '\0');
-  text.resize(std::fread(text.data(), 1, text.size(), file));
-  std::fclose(file);
-  return text;
+// Empty if it cannot be read.
+std::string first_line(const std::string& path) {
+  std::string line;
+  std::getline(std::ifstream(path), line);
+  return line;
 }
 
 // `limit` is two counts of microseconds, "QUOTA PERIOD". No quota is written as "max" or -1.
@@ -33,12 +31,12 @@ size_t whole_cpus(const std::string& limit) {
 size_t tighter(size_t a, size_t b) { return a == 0 || b == 0 ? a + b : std::min(a, b); }
 
 size_t version_2_quota(const std::string& folder) {
-  return whole_cpus(text_of(folder + "/cpu.max"));
+  return whole_cpus(first_line(folder + "/cpu.max"));
 }
 
 size_t version_1_quota(const std::string& folder) {
-  return whole_cpus(text_of(folder + "/cpu.cfs_quota_us") + " " +
-                    text_of(folder + "/cpu.cfs_period_us"));
+  return whole_cpus(first_line(folder + "/cpu.cfs_quota_us") + " " +
+                    first_line(folder + "/cpu.cfs_period_us"));
 }
 
 // A container may see its own group at the mount point, under whatever name the host gives it.
@@ -72,13 +70,10 @@ size_t allowed_cpus() {
 }  // namespace
 
 size_t cgroup_quota(const std::string& root) {
-  const std::string memberships = text_of(root + "/proc/self/cgroup");
+  std::ifstream memberships(root + "/proc/self/cgroup");
   size_t quota = 0;
-  for (size_t start = 0, end; start < memberships.size(); start = end + 1) {
-    end = std::min(memberships.find('\n', start), memberships.size());
-    const std::string line = memberships.substr(start, end - start);
+  for (std::string line; std::getline(memberships, line);)
     quota = tighter(quota, quota_of_membership(root + "/sys/fs/cgroup", line));
-  }
   return quota;
 }
 

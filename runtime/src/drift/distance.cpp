@@ -45,7 +45,7 @@ double affinity_of_values(const ColumnSummary& column, bool is_date, const Place
     return unseen > expected ? std::min(least, affinity(unseen, expected)) : least;
   }
   double served_below = 0, training_below = 0;
-  for (size_t cut = 0; cut < column.cut_count; ++cut) {
+  for (size_t cut = 0; cut < column.cuts.size(); ++cut) {
     const double p = share_of(served_below += double(served[cut]), served_rows);
     const double q = share_of(training_below += column.counts[cut], training_rows);
     if (!is_date || p > q) least = std::min(least, affinity(p, q));

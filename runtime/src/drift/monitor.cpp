@@ -25,8 +25,8 @@ Drift of_column(const Schema& schema, const Summary& summary, const ColumnSummar
   drift.gaps = each * double(counts[kGapPlace]);
   drift.training_gaps = double(column.counts[kGapPlace]) / summary.rows;
   drift.unseen = each * double(counts[kUnseenPlace]);
-  if (column.cut_count > 0)
-    drift.out_of_range = each * double(counts[0] + counts[column.cut_count]);
+  if (!column.cuts.empty())
+    drift.out_of_range = each * double(counts[0] + counts[column.cuts.size()]);
   return drift;
 }
 

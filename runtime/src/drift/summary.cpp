@@ -62,9 +62,9 @@ std::vector<double> inner_cuts(const std::vector<double>& sorted) {
 }
 
 // `tail_rows` at each end come from several sources.
-void choose_cuts(std::vector<double> values, size_t tail_rows, ColumnSummary& summary) {
+std::vector<double> choose_cuts(std::vector<double> values, size_t tail_rows) {
   std::erase_if(values, [](double value) { return !std::isfinite(value); });
-  if (values.empty()) return;
+  if (values.empty()) return {};
   const auto [lowest, highest] = std::ranges::minmax(values);
   if (values.size() > kMostSortedCells) {
     Random random;
@@ -74,11 +74,16 @@ void choose_cuts(std::vector<double> values, size_t tail_rows, ColumnSummary& su
   }
   std::ranges::sort(values);
   const double median = values[values.size() / 2];
-  const auto add = [&](double cut) { summary.cuts[summary.cut_count++] = cut; };
   const size_t last = values.size() - 1, inner = std::min(tail_rows - 1, last);
-  add(outer_cut(lowest, values[inner], median, -1));
-  for (const double cut : inner_cuts(values)) add(cut);
-  add(outer_cut(highest, values[last - inner], median, 1));
+  std::vector<double> cuts = inner_cuts(values);
+  cuts.insert(cuts.begin(), outer_cut(lowest, values[inner], median, -1));
+  cuts.push_back(outer_cut(highest, values[last - inner], median, 1));
+  return cuts;
+}
+
+void pad_cuts(ColumnSummary& summary) {
+  summary.padded_cuts.fill(INFINITY);
+  std::ranges::copy(summary.cuts, summary.padded_cuts.begin());
 }
 
 // Returns each level's rows.
@@ -101,13 +106,13 @@ ColumnSummary summarise_column(const Schema& schema, const Table& features, uint
   std::vector<double> values(features.rows);
   for (size_t i = 0; i < values.size(); ++i) values[i] = read(features, i);
   ColumnSummary summary{column};
-  summary.cuts.fill(INFINITY);
   std::vector<uint32_t> level_rows;
   if (const size_t levels = schema.level_count(column)) {
     level_rows = choose_level_bins(values, levels, summary);
   } else {
-    choose_cuts(values, tail_rows, summary);
+    summary.cuts = choose_cuts(values, tail_rows);
   }
+  pad_cuts(summary);
   std::vector<double> counted;
   PlaceCounts places = {};
   for (const uint32_t row : drawn) {
@@ -164,7 +169,7 @@ void ColumnSummary::count(const double* cells, size_t rows, size_t stride,
   }
   static const cpu::Target& target = cpu::select_target();
   size_t up_to[kBins];
-  target.count_up_to(cells, rows, stride, cuts.data(), up_to);
+  target.count_up_to(cells, rows, stride, padded_cuts.data(), up_to);
   for (size_t bin = 0; bin < kBins; ++bin) places[bin] += up_to[bin] - (bin ? up_to[bin - 1] : 0);
   places[kGapPlace] += rows - up_to[kBins - 1];
 }
@@ -180,40 +185,15 @@ Summary Summary::of(const Schema& schema, const Table& features, std::span<const
 }
 
 Summary Summary::read(RecordReader& record) {
-  Summary summary{record.value<uint32_t>(), record.value<uint32_t>()};
-  for (auto left = record.value<uint64_t>(); left > 0; --left) {
-    ColumnSummary column{record.value<uint32_t>()};
-    const auto cuts = record.array<double>();
-    const bool has_nan = std::ranges::any_of(cuts, [](double cut) { return std::isnan(cut); });
-    require(cuts.size() < kBins && !has_nan && std::ranges::is_sorted(cuts),
+  auto summary = record.value<Summary>();
+  for (ColumnSummary& column : summary.columns) {
+    const bool has_nan =
+        std::ranges::any_of(column.cuts, [](double cut) { return std::isnan(cut); });
+    require(column.cuts.size() < kBins && !has_nan && std::ranges::is_sorted(column.cuts),
             "its summary has wrong cuts");
-    column.cut_count = uint32_t(cuts.size());
-    column.cuts.fill(INFINITY);
-    std::ranges::copy(cuts, column.cuts.begin());
-    column.level_bins = record.array<uint8_t>();
-    record.values(column.counts);
-    summary.columns.push_back(std::move(column));
+    pad_cuts(column);
   }
-  summary.answers = {record.value<uint32_t>(), record.value<double>(), record.value<double>(),
-                     record.array<double>(), record.array<double>()};
   return summary;
-}
-
-void Summary::write(RecordWriter& record) const {
-  record.value(rows);
-  record.value(independent_rows);
-  record.value<uint64_t>(columns.size());
-  for (const ColumnSummary& column : columns) {
-    record.value(column.column);
-    record.array(std::span(column.cuts).first(column.cut_count));
-    record.array(column.level_bins);
-    record.values(column.counts);
-  }
-  record.value(answers.rows);
-  record.value(answers.low);
-  record.value(answers.high);
-  record.array(answers.means);
-  record.array(answers.variances);
 }
 
 void Summary::validate(const Schema& schema, size_t outputs) const {

@@ -16,13 +16,13 @@ struct ColumnSummary {
   // Adds each of `rows` cells to its place.
   void count(const double* cells, size_t rows, size_t stride, PlaceCounts& places) const;
   bool is_category() const { return !level_bins.empty(); }
+  void fields(auto& record) { record(column, cuts, level_bins, counts); }
 
   uint32_t column = 0;
-  // A value with i cuts below it is in bin i. The first and the last of `cut_count` enclose the
-  // training values, and the rest are infinite.
-  uint32_t cut_count = 0;
-  std::array<double, kBins> cuts = {};
-  std::vector<uint8_t> level_bins = {};  // of categories: the rarer ones share the last bin
+  // A value with i cuts below it is in bin i. The first and the last enclose the training values.
+  std::vector<double> cuts = {};
+  std::array<double, kBins> padded_cuts = {};  // with infinities, for the kernel that counts
+  std::vector<uint8_t> level_bins = {};        // of categories: the rarer ones share the last bin
   // Training rows by place. At kUnseenPlace stand also those whose level occurs once or is not in
   // the schema, since about as many new rows will have a level that the schema lacks.
   std::array<uint32_t, kPlaces> counts = {};
@@ -33,6 +33,7 @@ struct AnswerSummary {
   double scaled(double answer) const {
     return high > low ? std::clamp((answer - low) / (high - low), 0.0, 1.0) : 0;
   }
+  void fields(auto& record) { record(rows, low, high, means, variances); }
 
   uint32_t rows = 0;         // that were answered
   double low = 0, high = 1;  // the answers that scale to 0 and 1
@@ -46,7 +47,7 @@ struct Summary {
   static Summary of(const Schema& schema, const Table& features, std::span<const uint32_t> drawn,
                     size_t independent_rows, std::span<const double> answers, size_t outputs);
   static Summary read(RecordReader& record);
-  void write(RecordWriter& record) const;
+  void fields(auto& record) { record(rows, independent_rows, columns, answers); }
   void validate(const Schema& schema, size_t outputs) const;
 
   uint32_t rows = 0;

@@ -2,16 +2,6 @@
 
 namespace pfnrt {
 
-Decision Decision::read(RecordReader& record) {
-  return {record.value<uint32_t>(), record.value<uint8_t>() != 0, record.optional<double>()};
-}
-
-void Decision::write(RecordWriter& record) const {
-  record.value(positive);
-  record.value<uint8_t>(is_named);
-  record.optional(threshold);
-}
-
 void Decision::validate(size_t classes) const {
   require(positive < std::max<size_t>(classes, 1), "its positive class does not exist");
   require(!threshold || (classes > 0 && *threshold >= 0 && *threshold <= 1),

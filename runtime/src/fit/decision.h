@@ -11,8 +11,7 @@ namespace pfnrt {
 struct Decision {
   // For a fit that was given none. The last class is the positive one.
   static Decision plain(size_t classes) { return {uint32_t(classes ? classes - 1 : 0)}; }
-  static Decision read(RecordReader& record);
-  void write(RecordWriter& record) const;
+  void fields(auto& record) { record(positive, is_named, threshold); }
   void validate(size_t classes) const;
 
   // The positive class if its probability reaches the threshold, and otherwise the likeliest other

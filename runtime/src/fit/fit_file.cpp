@@ -2,6 +2,8 @@
 #include "fit/fit.h"
 #include "fit/link.h"
 #include "fit/version1.h"
+#include "parts/forest/forest.h"
+#include "parts/student/student.h"
 
 namespace pfnrt {
 namespace {
@@ -11,31 +13,38 @@ std::vector<std::filesystem::path> listed(const Folders& folders) {
 }
 
 std::shared_ptr<const Model> read_model(const Sections& sections, const Folders& folders) {
-  if (sections.has("link")) {
-    RecordReader record(sections.at("link").view());
-    return ModelLink::read(record).resolve(listed(folders));
-  }
+  if (sections.has("link"))
+    return RecordReader(sections.at("link").view()).value<ModelLink>().resolve(listed(folders));
   return Model::open(sections.at("weights.bin"), sections.at("context.onnx"),
                      sections.at("query.onnx"));
+}
+
+// Fit checks the slots and the outputs, and each reader everything else.
+std::shared_ptr<const Part> read_part(RecordReader& record) {
+  const std::string name = record.text();
+  if (name == Student::kName) return std::make_shared<Student>(student::Weights::read(record));
+  if (name == Forest::kName || name == Forest::kNameWithPairs)
+    return Forest::read(record, name == Forest::kNameWithPairs);
+  fail<DamagedFile>("The fit's part, '", name, "', is newer than this release: upgrade pfnrt");
 }
 
 void write_fit(const Fit& fit, const Storage& storage, const auto& write) {
   std::map<std::string, RecordWriter> records;
   std::shared_ptr<const void> matrices;
   NamedContent sections = {{"notes", fit.notes}};
-  fit.schema.write(records["schema"]);
-  fit.task.write(records["task"]);
-  fit.mix.write(records["mix"]);
-  fit.decision.write(records["decision"]);
-  if (fit.summary) fit.summary->write(records["summary"]);
+  records["schema"].value(fit.schema);
+  records["task"].value(fit.task);
+  records["mix"].value(fit.mix);
+  records["decision"].value(fit.decision);
+  if (fit.summary) records["summary"].value(*fit.summary);
   records["background"].array(fit.background);
   if (!fit.background_weights.empty()) records["background.weights"].array(fit.background_weights);
   if (!fit.training_notes.empty()) records["background.notes"].array(fit.training_notes);
   if (fit.context) {
-    fit.context->write(records["context"]);
+    records["context"].value(*fit.context);
     const Model& model = *fit.context->model();
     if (storage.link) {
-      ModelLink{*storage.link, model.hash}.write(records["link"]);
+      records["link"].value(ModelLink{*storage.link, model.hash});
     } else {
       matrices = model.hold_matrices();
       sections.emplace_back("weights.bin", model.sections.file().view());
@@ -44,14 +53,10 @@ void write_fit(const Fit& fit, const Storage& storage, const auto& write) {
     }
   }
   if (!storage.encoding.layout.empty()) {
-    records["encoding.layout"].array(storage.encoding.layout);
-    records["encoding.layout"].array(storage.encoding.precision);
+    records["encoding.layout"](storage.encoding.layout, storage.encoding.precision);
     sections.emplace_back("encoding", storage.encoding.bytes.view());
   }
-  if (fit.part) {
-    records["part"].array(fit.part->name());
-    fit.part->write(records["part"]);
-  }
+  if (fit.part) records["part"](fit.part->name(), *fit.part);
   for (const auto& [name, record] : records) sections.emplace_back(name, record.bytes());
   write_sections(kFittedFile, sections, write);
 }
@@ -86,14 +91,14 @@ Fit Fit::deserialise(Bytes file, const Workers& workers, const Folders& folders)
     return record = RecordReader(sections.at(name).view(), sections.version());
   };
   Fit fit{Schema(open("schema")), Task::read(open("task"))};
-  fit.mix = Mix::read(open("mix"));
+  fit.mix = open("mix").value<Mix>();
   fit.background = open("background").array<double>();
   if (sections.has("background.weights"))
     fit.background_weights = open("background.weights").array<double>();
   if (sections.has("background.notes"))
     fit.training_notes = open("background.notes").array<float>();
   fit.notes = sections.at("notes").view();
-  fit.decision = sections.has("decision") ? Decision::read(open("decision"))
+  fit.decision = sections.has("decision") ? open("decision").value<Decision>()
                                           : Decision::plain(fit.task.classes.size());
   if (sections.has("summary"))
     fit.summary = std::make_shared<Summary>(Summary::read(open("summary")));
@@ -102,10 +107,7 @@ Fit Fit::deserialise(Bytes file, const Workers& workers, const Folders& folders)
                                             fit.schema.width(), fit.task.width());
   if (sections.has("encoding"))
     fit.encoding = {open("encoding.layout").text(), record.text(), sections.at("encoding")};
-  if (sections.has("part")) {
-    const std::string name = open("part").text();
-    fit.part = read_part(name, record);
-  }
+  if (sections.has("part")) fit.part = read_part(open("part"));
   fit.settle();
   return fit;
 }

@@ -3,6 +3,8 @@
 #include <cstdlib>
 #include <iomanip>
 
+#include "error.h"
+
 namespace pfnrt {
 namespace {
 
@@ -21,11 +23,6 @@ std::vector<fs::path> places_for(const fs::path& name, std::span<const fs::path>
 }
 
 }  // namespace
-
-void ModelLink::write(RecordWriter& record) const {
-  record.array(name);
-  record.value(hash);
-}
 
 std::shared_ptr<const Model> ModelLink::resolve(std::span<const fs::path> folders) const {
   if (auto model = Model::in_use(hash)) return model;

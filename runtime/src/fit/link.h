@@ -4,13 +4,11 @@
 #include <span>
 
 #include "engine/model.h"
-#include "io/records.h"
 
 namespace pfnrt {
 
 struct ModelLink {
-  static ModelLink read(RecordReader& record) { return {record.text(), record.value<uint64_t>()}; }
-  void write(RecordWriter& record) const;
+  void fields(auto& record) { record(name, hash); }
 
   // Among the models in use; then at `name`, if it is a path; then by its last part in `folders`
   // and in those of PFNRT_MODELS. The error lists them all.

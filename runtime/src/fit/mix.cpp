@@ -6,23 +6,6 @@
 
 namespace pfnrt {
 
-Mix Mix::read(RecordReader& record) {
-  Mix mix{record.value<float>(), record.value<float>(), record.array<float>(),
-          record.array<float>(), record.array<float>()};
-  if (record.version() >= 3)
-    for (float* field : {&mix.large_shift, &mix.large_score}) *field = record.value<float>();
-  return mix;
-}
-
-void Mix::write(RecordWriter& record) const {
-  record.value(network_share);
-  record.value(part_share);
-  record.array(offsets);
-  record.array(reliance);
-  record.array(prior);
-  for (const float field : {large_shift, large_score}) record.value(field);
-}
-
 void Mix::apply(const float* network, const float* part, float* scores) const {
   for (size_t i = 0; i < offsets.size(); ++i) {
     scores[i] = offsets[i];

@@ -9,8 +9,10 @@ namespace pfnrt {
 // scores = network_share × the network's + part_share × the part's + offsets.
 // A regression's network takes the part's one score as an input instead.
 struct Mix {
-  static Mix read(RecordReader& record);
-  void write(RecordWriter& record) const;
+  void fields(auto& record) {
+    record(network_share, part_share, offsets, reliance, prior);
+    if (record.version() >= 3) record(large_shift, large_score);
+  }
 
   // For one row. Either of `network` and `part` may be null.
   void apply(const float* network, const float* part, float* scores) const;

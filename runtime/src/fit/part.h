@@ -13,7 +13,7 @@ class Part {
  public:
   virtual ~Part() = default;
 
-  // Stored, and found again by read_part.
+  // Stored, and found again by read_part in fit_file.cpp.
   virtual std::string_view name() const = 0;
   virtual void write(RecordWriter& record) const = 0;
 
@@ -23,8 +23,5 @@ class Part {
   // scores: rows × outputs. The table is row-major. Safe for many callers.
   virtual void score(const Table& features, float* scores, const Workers& workers) const = 0;
 };
-
-// Fit checks the slots and the outputs, and each reader everything else.
-std::shared_ptr<const Part> read_part(std::string_view name, RecordReader& record);
 
 }  // namespace pfnrt

@@ -33,6 +33,8 @@ struct StoredTable {
   std::vector<double> cells;  // columns × rows
   std::vector<uint32_t> labels;
 
+  void fields(auto& record) { record(columns, cells, labels); }
+
   std::vector<double> whole_rows(size_t width) const {
     const size_t rows = labels.size();
     require(all_below(columns, width) && cells.size() == columns.size() * rows,
@@ -81,13 +83,12 @@ Fit refit_version1(const Sections& sections, std::shared_ptr<const Model> model,
                    const Workers& workers) {
   const auto open = [&](const char* name) { return RecordReader(sections.at(name).view()); };
   const std::string_view notes = sections.at("notes").view();
-  RecordReader class_record = open("classes"), table_record = open("table");
+  RecordReader class_record = open("classes");
   Fit fit{read_schema(open("columns"), noted_spelling(notes)), {.classes = class_record.texts()}};
   fit.notes = notes;
   const auto counts = class_record.array<uint64_t>();
   const std::vector<double> totals(counts.begin(), counts.end());
-  const StoredTable stored{table_record.array<uint32_t>(), table_record.array<double>(),
-                           table_record.array<uint32_t>()};
+  const auto stored = open("table").value<StoredTable>();
   const size_t classes = fit.task.classes.size(), width = fit.schema.width();
   require(classes >= 2 && classes <= kClassLimit && totals.size() == classes &&
               std::ranges::min(totals) > 0 && all_below(stored.labels, classes),

@@ -8,8 +8,7 @@ namespace {
 
 constexpr size_t kAlignment = 64, kNameBytes = 48;
 constexpr size_t kHeaderBytes = 32, kEntryBytes = kNameBytes + 16;
-constexpr size_t kChecksumStart =
-    16;  // it covers all that comes after the magic, version and itself
+constexpr size_t kChecksumStart = 16;  // it covers all after the magic, the version and itself
 
 }  // namespace
 
@@ -35,8 +34,7 @@ void write_sections(FileKind kind, const NamedContent& sections,
   uint32_t checksum = 0;
   for (const std::string_view piece : body) checksum = crc32(piece, checksum);
   header.values(kind.magic);
-  header.value(kind.version);
-  header.value(checksum);
+  header(kind.version, checksum);
   body.insert(body.begin(), header.bytes());
   write(body);
 }
@@ -63,7 +61,7 @@ Sections::Sections(FileKind kind, Bytes file) : file_(std::move(file)) {
 
   for (auto left = reader.value<uint64_t>(); left > 0; --left) {
     char name[kNameBytes];
-    reader.values(name);
+    reader(name);
     const auto offset = reader.value<uint64_t>(), size = reader.value<uint64_t>();
     require(offset % kAlignment == 0 && offset <= bytes.size() && size <= bytes.size() - offset,
             "a section lies outside it");

@@ -28,6 +28,13 @@ struct Column {
   Clock clock = {};              // on which a date's hour and day are read
   bool has_digit_dates = false;  // whether training's dates were numbers such as 20240131
   bool splits_letters = false;   // of free text: see words_of
+
+  void fields(auto& record) {
+    record(name, kind, categories, notation.decimal_mark, notation.date_order);
+    if (record.version() >= 3) record(zone, is_ordered);
+    if (record.version() < 4) return;
+    record(clock.changes, clock.offsets, has_digit_dates, splits_letters);
+  }
 };
 
 // NaN for a gap, and none for a cell that is no number, or no date.

@@ -55,21 +55,6 @@ bool suits(const Derived& derived, const Column& column) {
   return false;
 }
 
-Column read_column(RecordReader& record) {
-  Column column{record.text(),
-                record.value<ColumnKind>(),
-                record.texts(),
-                {record.value<char>(), record.value<DateOrder>()}};
-  if (record.version() < 3) return column;
-  column.zone = record.value<Zone>();
-  column.is_ordered = record.value<uint8_t>() != 0;
-  if (record.version() < 4) return column;
-  column.clock = {record.array<double>(), record.array<double>()};
-  column.has_digit_dates = record.value<uint8_t>() != 0;
-  column.splits_letters = record.value<uint8_t>() != 0;
-  return column;
-}
-
 }  // namespace
 
 double Derived::from(double value, const Clock& clock) const {
@@ -114,43 +99,10 @@ Schema::Schema(std::vector<Column> columns, std::vector<Derived> derived)
   levels_ = std::make_shared<const std::vector<Levels>>(std::move(levels));
 }
 
-Schema::Schema(RecordReader& record) {
-  std::vector<Column> columns;
-  for (auto left = record.value<uint64_t>(); left > 0; --left)
-    columns.push_back(read_column(record));
-  std::vector<Derived> derived;
-  for (auto left = record.value<uint64_t>(); left > 0; --left)
-    derived.push_back({record.value<Derived::Kind>(), record.value<uint32_t>(),
-                       record.array<double>(), record.value<double>()});
-  *this = Schema(std::move(columns), std::move(derived));
+Schema::Schema(RecordReader& record) : Schema{record.array<Column>(), record.array<Derived>()} {
   const auto used = record.array<uint32_t>();
   require(all_below(used, columns_.size()), "a column in use does not exist");
   use_only(used);
-}
-
-void Schema::write(RecordWriter& record) const {
-  record.value<uint64_t>(columns_.size());
-  for (const Column& column : columns_) {
-    record.array(column.name);
-    record.value(column.kind);
-    record.texts(column.categories);
-    record.value(column.notation.decimal_mark);
-    record.value(column.notation.date_order);
-    record.value(column.zone);
-    record.value<uint8_t>(column.is_ordered);
-    record.array(column.clock.changes);
-    record.array(column.clock.offsets);
-    record.value<uint8_t>(column.has_digit_dates);
-    record.value<uint8_t>(column.splits_letters);
-  }
-  record.value<uint64_t>(derived_.size());
-  for (const Derived& slot : derived_) {
-    record.value(slot.kind);
-    record.value(slot.column);
-    record.array(slot.scores);
-    record.value(slot.base);
-  }
-  record.array(used_);
 }
 
 size_t Schema::owner(size_t slot) const {

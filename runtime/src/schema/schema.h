@@ -33,6 +33,7 @@ struct Derived {
 
   // From the column's own slot. Word scores need the text instead, and give NaN here.
   double from(double value, const Clock& clock) const;
+  void fields(auto& record) { record(kind, column, scores, base); }
 };
 
 class Schema {
@@ -41,7 +42,7 @@ class Schema {
   // All but the ignored columns are in use. Throws std::invalid_argument if the parts disagree.
   explicit Schema(std::vector<Column> columns, std::vector<Derived> derived = {});
   explicit Schema(RecordReader& record);
-  void write(RecordWriter& record) const;
+  void write(RecordWriter& record) const { record(columns_, derived_, used_); }
 
   const std::vector<Column>& columns() const { return columns_; }
   const std::vector<Derived>& derived() const { return derived_; }

@@ -46,10 +46,7 @@ struct ColumnReader {
     require(index < slots, "it reads a feature that does not exist");
   }
 
-  void write(RecordWriter& record) const {
-    record.value(uint32_t(index));
-    record.value(uint32_t(level_count));
-  }
+  void write(RecordWriter& record) const { record(uint32_t(index), uint32_t(level_count)); }
 
   // What is not one of the codes counts as missing.
   double operator()(const Table& table, size_t row) const {

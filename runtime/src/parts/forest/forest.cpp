@@ -133,28 +133,9 @@ void Forest::score(const Table& features, float* scores, const Workers& workers)
   });
 }
 
-void Forest::write(RecordWriter& writer) const {
-  inputs_.write(writer);
-  writer.array(fields_.base);
-  writer.array(fields_.tree_sizes);
-  writer.array(fields_.tree_outputs);
-  writer.array(fields_.node_inputs);
-  writer.array(fields_.node_lefts);
-  writer.array(fields_.node_cuts);
-  writer.array(fields_.leaves);
-}
-
 std::shared_ptr<const Part> Forest::read(RecordReader& reader, bool with_pairs) {
   ForestInputs inputs(ForestInputs::read(reader, with_pairs));
-  ForestFields fields;
-  fields.base = reader.array<float>();
-  fields.tree_sizes = reader.array<uint32_t>();
-  fields.tree_outputs = reader.array<uint32_t>();
-  fields.node_inputs = reader.array<uint16_t>();
-  fields.node_lefts = reader.array<uint16_t>();
-  fields.node_cuts = reader.array<uint8_t>();
-  fields.leaves = reader.array<float>();
-  return std::make_shared<Forest>(std::move(inputs), std::move(fields));
+  return std::make_shared<Forest>(std::move(inputs), reader.value<ForestFields>());
 }
 
 }  // namespace pfnrt

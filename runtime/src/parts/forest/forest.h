@@ -15,6 +15,10 @@ struct ForestFields {
   std::vector<uint16_t> node_inputs, node_lefts;
   std::vector<uint8_t> node_cuts;
   std::vector<float> leaves;
+
+  void fields(auto& record) {
+    record(base, tree_sizes, tree_outputs, node_inputs, node_lefts, node_cuts, leaves);
+  }
 };
 
 // A few rows walk down the trees, and many go to the SIMD kernel. Both add the same leaves in the
@@ -30,7 +34,7 @@ class Forest : public Part {
   std::string_view name() const override { return inputs_.has_pairs() ? kNameWithPairs : kName; }
   size_t outputs() const override { return fields_.base.size(); }
   std::vector<uint32_t> slots() const override { return inputs_.slots(); }
-  void write(RecordWriter& writer) const override;
+  void write(RecordWriter& writer) const override { writer(inputs_, fields_); }
   void score(const Table& features, float* scores, const Workers& workers) const override;
 
  private:

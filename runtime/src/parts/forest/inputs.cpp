@@ -32,15 +32,6 @@ void find_places(const CutSlot& source, const Table& features, uint32_t* places)
   for (; i < features.rows; ++i) search<1>(source, features, i, places);
 }
 
-CutSlot read_cut_slot(RecordReader& reader) {
-  return {reader.value<uint32_t>(), reader.array<double>()};
-}
-
-void write_cut_slot(const CutSlot& source, RecordWriter& writer) {
-  writer.value(source.slot);
-  writer.array(source.cuts);
-}
-
 }  // namespace
 
 ForestInputs::ForestInputs(std::vector<ForestInput> inputs) : inputs_(std::move(inputs)) {
@@ -55,8 +46,9 @@ ForestInputs::ForestInputs(std::vector<ForestInput> inputs) : inputs_(std::move(
 std::vector<ForestInput> ForestInputs::read(RecordReader& reader, bool with_pairs) {
   std::vector<ForestInput> inputs;
   for (auto left = reader.value<uint64_t>(); left > 0; --left) {
-    inputs.push_back({read_cut_slot(reader), reader.array<uint8_t>(), reader.value<uint8_t>()});
-    if (with_pairs && reader.value<uint8_t>()) inputs.back().partner = read_cut_slot(reader);
+    auto& [source, bins, gap, partner] = inputs.emplace_back();
+    reader(source, bins, gap);
+    if (with_pairs) reader(partner);
   }
   return inputs;
 }
@@ -65,11 +57,8 @@ void ForestInputs::write(RecordWriter& writer) const {
   const bool with_pairs = has_pairs();
   writer.value<uint64_t>(size());
   for (const auto& [source, bins, gap, partner] : inputs_) {
-    write_cut_slot(source, writer);
-    writer.array(bins);
-    writer.value(gap);
-    if (with_pairs) writer.value<uint8_t>(partner.has_value());
-    if (partner) write_cut_slot(*partner, writer);
+    writer(source, bins, gap);
+    if (with_pairs) writer(partner);
   }
 }
 

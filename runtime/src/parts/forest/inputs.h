@@ -13,6 +13,7 @@ struct CutSlot {
 
   size_t places() const { return cuts.size() + 1; }
   bool operator==(const CutSlot&) const = default;
+  void fields(auto& record) { record(slot, cuts); }
 };
 
 // A slot may feed several.

@@ -44,14 +44,4 @@ void Lookup::locate(const Table& features, uint32_t first_row, cpu::Strided<cpu:
   }
 }
 
-void Lookup::write(RecordWriter& out) const {
-  out.value(slot);
-  out.array(knots);
-  out.array(level_rows);
-}
-
-Lookup Lookup::read(RecordReader& in) {
-  return {in.value<uint32_t>(), in.array<double>(), in.array<uint32_t>()};
-}
-
 }  // namespace pfnrt::student

@@ -24,8 +24,7 @@ struct Lookup {
   // Writes a blend for each row of `features`. This lookup's rows start at `first_row`.
   void locate(const Table& features, uint32_t first_row, cpu::Strided<cpu::Blend> out) const;
 
-  void write(RecordWriter& out) const;
-  static Lookup read(RecordReader& in);
+  void fields(auto& record) { record(slot, knots, level_rows); }
 };
 
 }  // namespace pfnrt::student

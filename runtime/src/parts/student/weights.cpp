@@ -16,8 +16,7 @@ void write_rounded(RecordWriter& out, const std::vector<float>& values) {
   const float step = std::exp2(float(std::ilogb(largest * 1.001f) - 14));
   std::vector<int16_t> multiples;
   for (const float value : values) multiples.push_back(int16_t(std::lround(value / step)));
-  out.value(step);
-  out.array(multiples);
+  out(step, multiples);
 }
 
 std::vector<float> checked(std::vector<float> values) {
@@ -55,8 +54,7 @@ void check_shapes(const Weights& weights) {
 }  // namespace
 
 void Weights::write(RecordWriter& out) const {
-  out.value<uint64_t>(lookups.size());
-  for (const Lookup& lookup : lookups) lookup.write(out);
+  out.array(lookups);
   write_rounded(out, table);
   out.array(bias);
   out.value<uint64_t>(layers.size());
@@ -68,8 +66,7 @@ void Weights::write(RecordWriter& out) const {
 
 Weights Weights::read(RecordReader& in) {
   Weights weights;
-  for (auto left = in.value<uint64_t>(); left > 0; --left)
-    weights.lookups.push_back(Lookup::read(in));
+  weights.lookups = in.array<Lookup>();
   weights.table = read_rounded(in);
   weights.bias = checked(in.array<float>());
   for (auto left = in.value<uint64_t>(); left > 0; --left)

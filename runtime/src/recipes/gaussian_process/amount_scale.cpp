@@ -29,15 +29,9 @@ AmountScale::AmountScale(const Amounts& amounts, std::span<const Estimate> held_
 }
 
 AmountScale::AmountScale(RecordReader& record) {
-  for (float* field : {&mean_unit_, &quantile_unit_, &centre_, &deviation_, &intercept_, &slope_})
-    *field = record.value<float>();
+  fields(record);
   require(mean_unit_ > 0 && quantile_unit_ > 0 && deviation_ > 0 && slope_ > 0,
           "its amounts' scale is wrong");
-}
-
-void AmountScale::write(RecordWriter& record) const {
-  for (const float field : {mean_unit_, quantile_unit_, centre_, deviation_, intercept_, slope_})
-    record.value(field);
 }
 
 float AmountScale::of_amount(double amount) const {

@@ -11,7 +11,9 @@ class AmountScale {
   // From the logarithms that a stack of amounts gives.
   AmountScale(const Amounts& amounts, std::span<const Estimate> held_out, const Targets& targets);
   explicit AmountScale(RecordReader& record);
-  void write(RecordWriter& record) const;
+  void fields(auto& record) {
+    record(mean_unit_, quantile_unit_, centre_, deviation_, intercept_, slope_);
+  }
 
   float of_amount(double amount) const;
   void convert(Estimate& estimate) const;

@@ -15,6 +15,7 @@ struct ErrorScale {
 
   // Its mean over the rows that it learnt from is zero.
   float at(const DirectFeatures& row) const;
+  void fields(auto& record) { record(slopes, curvatures, constant, deviation); }
 
   DirectFeatures slopes, curvatures;
   float constant;

@@ -27,11 +27,6 @@ std::vector<Feature> find_regression_features(const Sample& sample, const Worker
   return features;
 }
 
-float softened(float value) {
-  const float size = std::abs(value) / 3;
-  return std::copysign(3 * std::log(size + std::sqrt(size * size + 1)), value);
-}
-
 float unsoftened(float value) {
   const float growth = std::exp(value / 3);
   return 1.5f * (growth - 1 / growth);
@@ -53,9 +48,7 @@ FormMaker::FormMaker(const Sample& sample, const Workers& workers)
 }
 
 FormMaker::FormMaker(RecordReader& record, size_t slots) {
-  for (auto left = record.value<uint64_t>(); left > 0; --left)
-    for (float* field : shapes_.emplace_back().fields()) *field = record.value<float>();
-  whitening_ = record.array<float>();
+  record(shapes_, whitening_);
   while (features_.size() < shapes_.size()) {
     features_.emplace_back(record);
     readers_.emplace_back(record, slots);
@@ -68,15 +61,9 @@ FormMaker::FormMaker(RecordReader& record, size_t slots) {
 }
 
 void FormMaker::write(RecordWriter& record) const {
-  record.value<uint64_t>(shapes_.size());
-  for (Shape shape : shapes_)
-    for (const float* field : shape.fields()) record.value(*field);
-  record.array(whitening_);
-  for (size_t j = 0; j < features(); ++j) {
-    features_[j].write(record);
-    readers_[j].write(record);
-  }
-  record.value<uint8_t>(interpolates_ranks_);
+  record(shapes_, whitening_);
+  for (size_t j = 0; j < features(); ++j) record(features_[j], readers_[j]);
+  record(interpolates_ranks_);
 }
 
 size_t FormMaker::whitened_features() const { return std::min(features(), kMaxWhitened); }

@@ -1,8 +1,6 @@
 // A regression's features, in each of the forms that its experts read.
 #pragma once
 
-#include <array>
-
 #include "cpu/matrix.h"
 #include "recipes/kernel_ridge/features.h"
 
@@ -59,8 +57,8 @@ class FormMaker {
     float knee, log_centre, log_factor;
 
     float logged(float plain) const;
-    auto fields() {
-      return std::array{&lowest, &highest, &excess_weight, &knee, &log_centre, &log_factor};
+    void fields(auto& record) {
+      record(lowest, highest, excess_weight, knee, log_centre, log_factor);
     }
   };
 

@@ -65,9 +65,8 @@ LocalProcesses::LocalProcesses(RecordReader& record, cpu::Format distance, size_
 }
 
 void LocalProcesses::write(RecordWriter& record) const {
-  record.array(directions_);
-  record.array(thresholds_);
-  for (const Process& region : regions_) region.write(record);
+  record(directions_, thresholds_);
+  record.values(regions_);
 }
 
 size_t LocalProcesses::rows() const {

@@ -57,24 +57,13 @@ Process::Process(Covariance covariance, const Observations& data, std::span<cons
   }
 }
 
-Process::Process(RecordReader& record, cpu::Format distance, size_t features)
-    : scales_(record.array<float>()),
-      slopes_(record.array<float>()),
-      points_(record.array<float>()),
-      duals_(record.array<float>()),
-      detail_(record.value<float>()),
-      mean_(record.value<float>()) {
+Process::Process(RecordReader& record, cpu::Format distance, size_t features) {
+  fields(record);
   const size_t n = points_.size() / features;
   require(scales_.size() == features && slopes_.size() == features && n > 0 &&
               points_.size() == n * features && duals_.size() == padded(n),
           "a Gaussian process has the wrong sizes");
   pack(distance, n);
-}
-
-void Process::write(RecordWriter& record) const {
-  for (const auto* values : {&scales_, &slopes_, &points_, &duals_}) record.array(*values);
-  record.value(detail_);
-  record.value(mean_);
 }
 
 void Process::pack(cpu::Format distance, size_t rows) {

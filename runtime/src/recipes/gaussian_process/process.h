@@ -14,7 +14,7 @@ class Process {
   Process(Covariance covariance, const Observations& data, std::span<const uint32_t> rows,
           std::span<float> left_out);
   Process(RecordReader& record, cpu::Format distance, size_t features);
-  void write(RecordWriter& record) const;
+  void fields(auto& record) { record(scales_, slopes_, points_, duals_, detail_, mean_); }
 
   size_t rows() const { return known_.columns; }
 

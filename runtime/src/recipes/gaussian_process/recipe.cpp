@@ -43,13 +43,10 @@ constexpr size_t kInputs = sizeof(Row) / sizeof(float);
 
 // What all rows of a table have in common.
 struct Summary {
-  // Calls `visit` on each stored number, in the file's order.
-  void for_each_field(const auto& visit) {
-    for (float* field : {&lowest, &highest, &spread}) visit(*field);
-    std::ranges::for_each(std::span(reinterpret_cast<float*>(&row), kInputs), visit);
-    for (auto* field : {&feature_weights, &error_scale.slopes, &error_scale.curvatures})
-      std::ranges::for_each(*field, visit);
-    for (float* field : {&error_scale.constant, &error_scale.deviation}) visit(*field);
+  void fields(auto& record) {
+    record(lowest, highest, spread);
+    for (float& input : std::span(reinterpret_cast<float*>(&row), kInputs)) record(input);
+    record(feature_weights, error_scale);
   }
 
   float lowest, highest, spread;
@@ -91,8 +88,7 @@ class Regression : public FittedRecipe {
   Regression(RecordReader& record, const StoredView& view) : maker_(record, view.slots) {
     stack_.emplace(record, maker_);
     residuals_.emplace(record);
-    summary_.for_each_field([&](float& field) { field = record.value<float>(); });
-    direct_ = record.array<uint32_t>();
+    record(summary_, direct_);
     require(direct_.size() <= kDirectFeatures && all_below(direct_, maker_.features()),
             "the features that its network reads are wrong");
     if (stack_->has_amounts()) amount_scale_.emplace(record);
@@ -100,13 +96,9 @@ class Regression : public FittedRecipe {
   }
 
   void write(RecordWriter& record) const override {
-    maker_.write(record);
-    stack_->write(record);
-    residuals_->write(record);
-    Summary(summary_).for_each_field([&](float field) { record.value(field); });
-    record.array(direct_);
-    if (amount_scale_) amount_scale_->write(record);
-    record.value<uint8_t>(is_noiseless_);
+    record(maker_, *stack_, *residuals_, summary_, direct_);
+    if (amount_scale_) record(*amount_scale_);
+    record(is_noiseless_);
   }
 
   void test_rows(const Table& table, const float* hints, const MemberRows& out) const override {

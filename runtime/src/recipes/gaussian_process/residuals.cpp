@@ -22,16 +22,8 @@ Residuals::Residuals(std::span<const Estimate> held_out, const Targets& targets)
 }
 
 Residuals::Residuals(RecordReader& record) {
-  for (float& quantile : shape) quantile = record.value<float>();
-  knots_ = record.array<float>();
-  spreads_ = record.array<float>();
+  fields(record);
   require(!knots_.empty() && knots_.size() == spreads_.size(), "its residuals are wrong");
-}
-
-void Residuals::write(RecordWriter& record) const {
-  for (const float quantile : shape) record.value(quantile);
-  record.array(knots_);
-  record.array(spreads_);
 }
 
 // Each knot stands for an equal run of rows, and is pulled towards the whole table by a few more.

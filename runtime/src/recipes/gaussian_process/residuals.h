@@ -13,7 +13,7 @@ class Residuals {
  public:
   Residuals(std::span<const Estimate> held_out, const Targets& targets);
   explicit Residuals(RecordReader& record);
-  void write(RecordWriter& record) const;
+  void fields(auto& record) { record(shape, knots_, spreads_); }
 
   // Widens the shape, since the stack was tuned on the rows whose errors these are.
   void allow_for_tuning(const Targets& targets, size_t features);

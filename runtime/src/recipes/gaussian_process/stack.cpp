@@ -195,28 +195,21 @@ void Stack::learn_amounts(Training& training, const Amounts& amounts) {
 }
 
 Stack::Stack(RecordReader& record, const FormMaker& maker) {
-  for (float* field : {&warp_.side, &warp_.origin, &warp_.centre, &warp_.scale, &warp_.highest})
-    *field = record.value<float>();
-  for (float& share : shares_) share = record.value<float>();
+  record(warp_, shares_);
   for (size_t p = 0; p < kProcesses; ++p)
     processes_[p].emplace(record, kDesigns[p].distance, features_of(p, maker));
   if (record.version() < 3 || !record.value<uint8_t>()) return;
-  while (links_.size() <= kAverage) links_.push_back(LogMean::read(record));
-  for (float* field : {&quantile_unit_, &log_highest_, &log_variance_})
-    *field = record.value<float>();
-  is_multiplicative_ = record.value<uint8_t>() != 0;
+  while (links_.size() <= kAverage) links_.push_back(record.value<LogMean>());
+  record(quantile_unit_, log_highest_, log_variance_, is_multiplicative_);
 }
 
 void Stack::write(RecordWriter& record) const {
-  for (const float field : {warp_.side, warp_.origin, warp_.centre, warp_.scale, warp_.highest})
-    record.value(field);
-  for (const float share : shares_) record.value(share);
-  for (const auto& process : processes_) process->write(record);
-  record.value<uint8_t>(has_amounts());
+  record(warp_, shares_);
+  for (const auto& process : processes_) record(*process);
+  record(has_amounts());
   if (!has_amounts()) return;
-  for (const LogMean& link : links_) link.write(record);
-  for (const float field : {quantile_unit_, log_highest_, log_variance_}) record.value(field);
-  record.value<uint8_t>(is_multiplicative_);
+  record.values(links_);
+  record(quantile_unit_, log_highest_, log_variance_, is_multiplicative_);
 }
 
 float Stack::part_of(size_t p, float output) const {

@@ -50,6 +50,7 @@ class Stack {
     float apply(float target) const;
     float undo(float warped) const;
     void remove_bias(std::span<const float> warped, const Targets& targets);
+    void fields(auto& record) { record(side, origin, centre, scale, highest); }
   };
   struct Training;
 

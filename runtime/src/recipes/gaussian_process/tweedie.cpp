@@ -1,5 +1,6 @@
 #include "recipes/gaussian_process/tweedie.h"
 
+#include <algorithm>
 #include <cmath>
 #include <numeric>
 #include <tuple>
@@ -150,19 +151,6 @@ LogMean LogMean::with_bend(const Tweedie& data, std::span<const float> held_out)
     }
   }
   return best;
-}
-
-LogMean LogMean::read(RecordReader& record) {
-  LogMean link;
-  for (float* field : {&link.knee, &link.lowest_amount, &link.bend, &link.steepening,
-                       &link.intercept, &link.slope})
-    *field = record.value<float>();
-  return link;
-}
-
-void LogMean::write(RecordWriter& record) const {
-  for (const float field : {knee, lowest_amount, bend, steepening, intercept, slope})
-    record.value(field);
 }
 
 float LogMean::at(float output) const {

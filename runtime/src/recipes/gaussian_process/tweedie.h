@@ -5,8 +5,6 @@
 #include <span>
 #include <vector>
 
-#include "io/records.h"
-
 namespace pfnrt {
 
 struct Tweedie {
@@ -39,10 +37,8 @@ struct LogMean {
   // As of_logarithms, but x may fall faster below a bend: experts are slow to say "surely zero".
   static LogMean with_bend(const Tweedie& data, std::span<const float> held_out);
 
-  static LogMean read(RecordReader& record);
-  void write(RecordWriter& record) const;
-
   float at(float output) const;
+  void fields(auto& record) { record(knee, lowest_amount, bend, steepening, intercept, slope); }
 
   float knee = 0;  // 0 for logarithms
   float lowest_amount = 0;

@@ -70,11 +70,6 @@ Expert::Expert(const ExpertDesign& design, const ExpertData& data, RecordReader&
   keep_duals(data, points);
 }
 
-void Expert::write(RecordWriter& record) const {
-  record.array(scales_);
-  record.array(solution_);
-}
-
 void Expert::keep_known(ConstRows points, size_t count) {
   if (!expands_squares_) {
     known_ = Matrix(target_, format_of(design_.kernel), cpu::transposed(points, count, axes()));

@@ -34,7 +34,7 @@ class Expert {
 
   // The training rows are not stored with each expert: `data` has them again, but not its targets.
   Expert(const ExpertDesign& design, const ExpertData& data, RecordReader& record);
-  void write(RecordWriter& record) const;
+  void write(RecordWriter& record) const { record(scales_, solution_); }
 
   // rows × classes: each training row's score from a fit to the other groups. Moves them out.
   std::vector<float> take_left_out() { return std::move(left_out_); }

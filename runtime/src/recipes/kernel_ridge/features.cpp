@@ -29,12 +29,6 @@ std::vector<std::optional<double>> levels_to_use(const SampleColumn& column) {
   return levels;
 }
 
-// 3·asinh(score / 3). The library's asinh spends most of its time on digits below 1e-16.
-double softened(double score) {
-  const double size = std::abs(score) / 3;
-  return std::copysign(3 * std::log(size + std::sqrt(size * size + 1)), score);
-}
-
 }  // namespace
 
 Feature::Feature(size_t index, std::span<const double> values, std::optional<double> level)
@@ -48,17 +42,10 @@ Feature::Feature(size_t index, std::span<const double> values, std::optional<dou
 }
 
 Feature::Feature(RecordReader& record)
-    : level_(record.optional<double>()),
+    : level_(record.value<std::optional<double>>()),
       share_(record.value<double>()),
       ranks_(record),
       score_(record) {}
-
-void Feature::write(RecordWriter& record) const {
-  record.optional(level_);
-  record.value(share_);
-  ranks_.write(record);
-  score_.write(record);
-}
 
 void Feature::apply(std::span<double> cells, Form form) const {
   if (level_) {

@@ -12,12 +12,19 @@ namespace pfnrt {
 // moves smoothly from one training value to the next.
 enum Form : size_t { kRanked, kScaled, kInterpolated };
 
+// 3·asinh(score / 3). The library's asinh spends most of its time on digits below 1e-16.
+template <class Real>
+Real softened(Real score) {
+  const Real size = std::abs(score) / 3;
+  return std::copysign(3 * std::log(size + std::sqrt(size * size + 1)), score);
+}
+
 class Feature {
  public:
   // The column's number, or with a `level` whether the cell equals it. NaN is the missing level.
   Feature(size_t column, std::span<const double> values, std::optional<double> level);
   explicit Feature(RecordReader& record);  // all that `apply` needs
-  void write(RecordWriter& record) const;
+  void write(RecordWriter& record) const { record(level_, share_, ranks_, score_); }
 
   // In place.
   void apply(std::span<double> cells, Form form) const;

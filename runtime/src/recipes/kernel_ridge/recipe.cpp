@@ -39,20 +39,12 @@ struct Row {
   float lags[kExperts];  // how far each expert's error on the whole table is behind the best
   float is_training;
   float log_best_error, log_rows, log_features, log_classes, log_variance;
-};
 
-// Calls `visit` with each of a row's floats, in their stored order.
-void for_each_field(auto& row, const auto& visit) {
-  std::ranges::for_each(row.features, visit);
-  std::ranges::for_each(row.label, visit);
-  for (auto& scores : row.scores) std::ranges::for_each(scores, visit);
-  std::ranges::for_each(row.shares, visit);
-  for (auto* by_expert : {&row.errors, &row.strengths, &row.lags})
-    std::ranges::for_each(*by_expert, visit);
-  for (auto* field : {&row.is_training, &row.log_best_error, &row.log_rows, &row.log_features,
-                      &row.log_classes, &row.log_variance})
-    visit(*field);
-}
+  void fields(auto& record) {
+    record(features, label, scores, shares, errors, strengths, lags, is_training);
+    record(log_best_error, log_rows, log_features, log_classes, log_variance);
+  }
+};
 
 struct Output {
   float logits[kMaxClasses];
@@ -130,27 +122,17 @@ class KernelRidge : public FittedRecipe {
       require(rows_ > 0 && form.size() == rows_ * features_.size(), "its experts' rows are wrong");
     }
     require(weights_.size() == features_.size(), "its features' weights are wrong");
-    for (size_t e = 0; e < kExperts; ++e) {
+    for (size_t e = 0; e < kExperts; ++e)
       experts_[e].emplace(kDesigns[e], expert_data(nullptr), record);
-    }
-    record.values(shares_);
-    deviation_ = record.value<float>();
-    for_each_field(common_, [&](float& field) { field = record.value<float>(); });
+    record(shares_, deviation_, common_);
   }
 
   void write(RecordWriter& record) const override {
     record.value<uint64_t>(features_.size());
-    for (size_t j = 0; j < features_.size(); ++j) {
-      readers_[j].write(record);
-      features_[j].write(record);
-    }
-    record.array(weights_);
-    record.value(uint32_t(rows_));
-    for (const auto& form : forms_) record.array(form);
-    for (const auto& expert : experts_) expert->write(record);
-    record.values(shares_);
-    record.value(deviation_);
-    for_each_field(common_, [&](float field) { record.value(field); });
+    for (size_t j = 0; j < features_.size(); ++j) record(readers_[j], features_[j]);
+    record(weights_, uint32_t(rows_), forms_);
+    for (const auto& expert : experts_) record(*expert);
+    record(shares_, deviation_, common_);
   }
 
   void test_rows(const Table& table, const float*, const MemberRows& out) const override {

@@ -2,7 +2,6 @@
 #include "recipes/recipe.h"
 
 #include "recipes/column_transform.h"
-#include "recipes/recipe.h"
 
 namespace pfnrt {
 namespace {
@@ -51,14 +50,7 @@ class Paper : public FittedRecipe {
     }
   }
 
-  void write(RecordWriter& record) const override {
-    record.value<uint64_t>(features_.size());
-    for (const Feature& feature : features_) {
-      feature.reader.write(record);
-      feature.score.write(record);
-      feature.transforms.write(record);
-    }
-  }
+  void write(RecordWriter& record) const override { record.array(features_); }
 
   void test_rows(const Table& table, const float*, const MemberRows& out) const override {
     for (size_t i = 0; i < table.rows; ++i)
@@ -75,6 +67,8 @@ class Paper : public FittedRecipe {
     ColumnReader reader;
     ZScore score;
     ColumnTransforms transforms;
+
+    void write(RecordWriter& record) const { record(reader, score, transforms); }
   };
 
   template <class Cell>
