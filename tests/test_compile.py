@@ -26,7 +26,7 @@ from xgboost import XGBClassifier
 import pfnrt
 from pfnrt.compiler.teachers import timing
 from pfnrt.files.opening import Dialect
-from pfnrt.files.reading import Roles, read_training
+from pfnrt.files.reading import read_training
 from tests.support.students import QUICK, orders, run_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore:The ONNX input", "ignore:Column")
@@ -159,7 +159,7 @@ def test_automl_teaches_with_its_own_reading_of_columns(source, tmp_path):
     rows = table[TRAIN]
     if source == "file":
         rows.assign(y=Y[TRAIN]).to_csv(tmp_path / "t.csv", index=False, sep=";", decimal=",")
-        rows = read_training(tmp_path / "t.csv", Dialect(), Roles("y")).features
+        rows = read_training(tmp_path / "t.csv", Dialect(), "y").features
     teacher = pfnrt.AutoClassifier(0.5, 1, ["items"]).fit(rows, Y[TRAIN])
     fast = pfnrt.compile(teacher, rows, **QUICK)
     assert fast.schema.columns == teacher.schema.columns

@@ -60,8 +60,7 @@ def _importance(
     targets, weights = data.targets[fold.held], data.weights_of(fold.held)
     if not data.is_regression:
         targets = np.searchsorted(np.unique(data.targets[fold.training]), targets)
-    rows = np.arange(subject.rows)
-    return permutation_importance(subject, rows, targets, random, weights, PREDICTIONS // folds)
+    return permutation_importance(subject, targets, random, weights, PREDICTIONS // folds)
 
 
 def _scorer(
@@ -139,7 +138,7 @@ def _evaluate_as_it_is(
     if with_importance:
         subject, random = subject_of(predictor, data.frame), np.random.default_rng(seed)
         rates = data.as_rates()
-        rises = permutation_importance(subject, rows, rates.targets, random, rates.weights)
+        rises = permutation_importance(subject, rates.targets, random, rates.weights)
     return _findings(
         scorer, [fold], predictor, split="none", results={"pfnrt": result}, importance=rises,
         warnings=[], boosting="", costs=costs,
@@ -184,15 +183,13 @@ def evaluate(
     costs : such as {"missed": 10, "false_alarm": 1}, to find the `best_threshold`.
     random_state : seeds the folds.
     """
-    seed, stated_costs = seed_of(random_state), checked_costs(costs)
     if isinstance(estimator, str | os.PathLike):
         estimator = Predictor(estimator)
     is_fit = isinstance(estimator, Predictor)
     if not is_fit:
         _check_arguments(estimator, folds, groups, time)
     predicts_numbers = estimator.is_regression if is_fit else is_regressor(estimator)
-    if costs is not None and predicts_numbers:
-        raise ValueError("A regression has no threshold, and so takes no costs")
+    seed, stated_costs = seed_of(random_state), checked_costs(costs, predicts_numbers)
     if exposure is not None and not predicts_numbers:
         raise ValueError("Only a regression takes an exposure")
     if is_fit:

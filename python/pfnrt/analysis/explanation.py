@@ -139,7 +139,8 @@ def explain(
     if subject.rows == 0:
         raise ValueError("The table to explain has no rows")
     places = _positions(rows, subject.rows)
-    targets = None if y is None else known_targets(y, subject.classes, subject.rows)
+    unknown = np.full(subject.rows, np.nan)
+    targets = unknown if y is None else known_targets(y, subject.classes, subject.rows)
     random, towards = np.random.default_rng(seed), explained_class(subject, positive)
-    importance = permutation_importance(subject, np.arange(subject.rows), targets, random)
+    importance = permutation_importance(subject, targets, random)
     return explain_rows(subject, importance, places, background_rows, sweeps, seed, towards)

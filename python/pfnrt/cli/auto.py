@@ -11,7 +11,7 @@ from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
 from pfnrt.files import scoring
 from pfnrt.files.predictions import collected
-from pfnrt.files.reading import Roles, read_training
+from pfnrt.files.reading import read_training
 from pfnrt.files.writing import check_output_name
 
 SHOWN = 10
@@ -63,20 +63,19 @@ def auto(
             "--output and --keep are for predictions: name a TEST table too. To save the result, "
             "end the output's name in .pfn"
         )
-    fits.check_files(output, train, *filter(None, [test]))
+    fits.check_files(output, train, test)
     check_output_name(predictions, takes_parquet=True)
-    table = read_training(train, files, Roles(target, categorical=categorical), threads)
+    table = read_training(train, files, target, threads, categorical=categorical)
+    seed = seed or 0
     job = scoring.Job(files, keep or (), threads=threads)
     with ExitStack() as stack:
         opened = stack.enter_context(fits.checked_test(test, table, job)) if test else None
-        classifier = pfnrt.AutoClassifier(
-            time_budget, threads, table.categorical, text_model, **opt.given(random_state=seed)
-        )
+        classifier = pfnrt.AutoClassifier(time_budget, threads, table.categorical, text_model, seed)
         classifier.fit(table.features, table.targets, description)
         echo(_summary(classifier), err=test is not None)
         if saved:
             compiled = pfnrt.compile(
-                classifier, table.features, n_threads=threads, **opt.given(random_state=seed)
+                classifier, table.features, n_threads=threads, random_state=seed
             )
             compiled.save(saved)
             echo(f"Wrote {saved}", err=True)

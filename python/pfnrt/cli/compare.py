@@ -8,10 +8,10 @@ from typer import Argument, Option, echo
 
 from pfnrt.analysis.formatting import NONE, TITLES, aligned, amount, as_json, plain
 from pfnrt.cli import fitting as fits
-from pfnrt.cli import labelled
 from pfnrt.cli import options as opt
 from pfnrt.files.arranging import needed_columns, whole_for
 from pfnrt.files.opening import open_table
+from pfnrt.files.reading import read_test
 
 ROWS_NAMED = 5
 
@@ -66,43 +66,27 @@ def compare(
     """Score two fits on rows that neither has seen, and list the decisions that change."""
     from pfnrt.analysis.evaluate import comparison
     from pfnrt.analysis.evaluate.thresholds import checked_costs
-    from pfnrt.estimators.training import group_codes
 
     fits.check_files(None, old, new, data)
-    both = before, after = labelled.open_fit(old, running), labelled.open_fit(new, running)
+    both = before, after = fits.open_fit(old, running), fits.open_fit(new, running)
     comparison.class_order(before, after)
-    if (stated_costs := checked_costs(opt.read_costs(costs))) and before.is_regression:
-        raise ValueError("A regression has no threshold, and so takes no costs")
+    stated_costs = checked_costs(opt.read_costs(costs), before.is_regression)
     takes_exposure = [bool(each.stored.task.exposure[0]) for each in both]
     if any(takes_exposure) != (exposure is not None):
         raise ValueError("Give --exposure if either fit had one, and only then")
-    with open_table(
-        data,
-        files,
-        needed_columns(before.schema, after.schema),
-        running.threads,
-        keeps_empty_rows=True,
-    ) as table:
-        frames = [whole_for(table, each.schema) for each in both]
-        if (rows := frames[0].shape[0]) == 0:
-            raise ValueError(f"{table.name} has a header, but no rows")
+    needed = needed_columns(before.schema, after.schema)
+    roles = opt.given(weight=weight, group=group, exposure=exposure)
+    with open_table(data, files, needed, running.threads, keeps_empty_rows=True) as table:
         recorded = filter(None, (each.info["target"] for each in reversed(both)))
         target = target or next((name for name in recorded if table.matches(name)), None)
-        targets = labelled.read_targets(table, before, target) if target else np.full(rows, np.nan)
-        weights = labelled.read_sizes(table, "weight", weight)
-        exposures = labelled.read_sizes(table, "exposure", exposure)
-        groups = group_codes(group and labelled.read_texts(table, group), rows)
+        for_new = whole_for(table, after.schema)
+        test = read_test(table, before, target, **roles)
+    exposures = test.per_row.pop("exposure", None)
     answers = [
         each.exposed_answers(frame, [], exposures) if is_exposed else each.answers(frame)
-        for each, frame, is_exposed in zip(both, frames, takes_exposure, strict=True)
+        for each, frame, is_exposed in zip(
+            both, (test.features, for_new), takes_exposure, strict=True
+        )
     ]
-    found = comparison.compare(
-        before,
-        after,
-        (answers[0], answers[1]),
-        targets,
-        np.ones(rows) if weights is None else weights,
-        np.arange(rows) if groups is None else groups,
-        stated_costs,
-    )
+    found = comparison.compare(before, after, answers, test.targets, stated_costs, **test.per_row)
     echo(as_json(found) if json else f"{_scores(found)}\n\n{_changes(found)}")

@@ -10,7 +10,6 @@ from pfnrt import _runtime
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
 from pfnrt.compiler.model import CompiledModel
-from pfnrt.predictor.predictor import open_as_saved
 from pfnrt.support.extras import require_extra
 
 
@@ -21,8 +20,6 @@ def _check_outputs(fitted: Path, output: Path | None, onnx: Path | None) -> None
         raise ValueError("--output and --onnx must name different files")
     for path in (output, onnx):
         fits.check_files(path, fitted)
-    if not fits.is_fitted_file(fitted):
-        raise ValueError(f"{fitted} is not a .pfn file: make one with pfnrt fit")
     if onnx:
         require_extra("onnx", "Writing an ONNX file")
 
@@ -64,7 +61,7 @@ def compile(
 ) -> None:
     """Turn a fit into a small model that answers in microseconds, and holds no training rows."""
     _check_outputs(fitted, output, onnx)
-    teacher = open_as_saved(fitted, **running.parameters)
+    teacher = fits.open_fit(fitted, running)
     rules = opt.given(threshold=threshold, positive=positive, monotone=_directions(monotone))
     if isinstance(teacher.stored.part, _runtime.Student):
         if rules:

@@ -7,12 +7,11 @@ from typer import Argument, Exit, Option, echo
 
 from pfnrt import _runtime
 from pfnrt.analysis.formatting import aligned, as_json, percent, plain
-from pfnrt.cli import labelled
+from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
 from pfnrt.files.arranging import chunks_for, needed_columns
 from pfnrt.files.opening import open_table
 from pfnrt.predictor import drift_reports
-from pfnrt.predictor.predictor import Predictor
 
 MOVED_STATUS = 3  # 1 is an error, and 2 a wrong use
 SHARES = {
@@ -21,15 +20,6 @@ SHARES = {
     "out_of_range": "Out of range",
     "unseen": "Unseen",
 }
-
-
-def _serve(predictor: Predictor, path: Path, files: opt.FileOptions, threads: int | None) -> None:
-    """In chunks, so the table may be larger than memory."""
-    predictor.unseen_log.policy = "ignore"
-    with open_table(path, files, needed_columns(predictor.schema), threads) as table:
-        chunks = chunks_for(table, predictor.schema)
-        if not sum(len(predictor.answers(features)) for features, _ in chunks):
-            raise ValueError(f"{table.name} has a header, but no rows")
 
 
 def _summary(drifts: list[_runtime.Drift], columns: list[str], classes: list[str]) -> str:
@@ -53,10 +43,13 @@ def drift(
     running: opt.Running,
 ) -> None:
     """Compare a table with a fit's training rows. The exit status is 3 if a column has moved."""
-    labelled.check_plot(plot, model, data)
-    predictor = labelled.open_fit(model, running)
+    fits.check_plot(plot, model, data)
+    predictor = fits.open_fit(model, running)
     predictor.drifts()  # a fit that has no summary says so before the table is read
-    _serve(predictor, data, files, running.threads)
+    predictor.unseen_log.policy = "ignore"
+    with open_table(data, files, needed_columns(predictor.schema), running.threads) as table:
+        chunks = chunks_for(table, predictor.schema)  # so the table may be larger than memory
+        table.require_rows(sum(len(predictor.answers(features)) for features, _ in chunks))
     drifts = predictor.drifts(with_recent=False)  # a file's last chunk is nothing special
     columns, classes = predictor.columns, predictor.stored.task.classes
     if plot and predictor.stored.summary:

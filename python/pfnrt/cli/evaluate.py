@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 from typer import Argument, Option, echo
@@ -10,56 +10,36 @@ from typer import Argument, Option, echo
 import pfnrt
 from pfnrt.analysis.formatting import as_json
 from pfnrt.cli import fitting as fits
-from pfnrt.cli import labelled
 from pfnrt.cli import options as opt
-from pfnrt.files.arranging import needed_columns, whole_for
+from pfnrt.files.arranging import needed_columns
 from pfnrt.files.opening import open_table
-from pfnrt.files.reading import TrainingTable
+from pfnrt.files.reading import LabelledTable, read_test
 from pfnrt.files.writing import whole_output
+from pfnrt.predictor.predictor import Predictor
 from pfnrt.support.extras import require_extra
 from pfnrt.tables.cells import tidy
 
 
-def _as_spelled(column: str, table: TrainingTable) -> str:
+def _as_spelled(column: str, table: LabelledTable) -> str:
     """As with every flag, a name that differs only in case will do."""
     names = [str(name) for name in table.features.names or ()]
     loose = [name for name in names if tidy(name).casefold() == tidy(column).casefold()]
     return loose[0] if len(loose) == 1 else column
 
 
-def _saved_fit_and_rows(
-    model: Path,
-    data: Path,
-    target: str | None,
-    files: opt.FileOptions,
-    fitting: opt.Fitting,
-    running: opt.Running,
-) -> dict[str, Any]:
-    """Arguments for `pfnrt.evaluate`. Rows whose outcome is not yet known are left out."""
-    if not fits.is_fitted_file(model):
-        raise ValueError("Give a table and its --target, or a .pfn file and a table")
-    settled = replace(fitting, seed=None, positive=None, weight=None)
-    predictor = fits.open_fitted(model, settled, running)
-    if (target := target or predictor.info["target"]) is None:
-        raise ValueError(f"{model} does not name its target: give the column with --target")
-    with open_table(data, files, needed_columns(predictor.schema), running.threads) as table:
-        frame = whole_for(table, predictor.schema)
-        targets = labelled.read_targets(table, predictor, target)
-        weights = labelled.read_sizes(table, "weight", fitting.weight)
-        exposures = labelled.read_sizes(table, "exposure", fitting.exposure)
-    known = np.flatnonzero(~np.isnan(targets))
+def _known_rows(test: LabelledTable, predictor: Predictor, name: str) -> LabelledTable:
+    """Without the rows whose outcome is not yet known, and with labels in place of class codes."""
+    known = np.flatnonzero(~np.isnan(test.targets))
     if len(known) == 0:
-        raise ValueError(f"No row of {data} has a {target!r} to score")
-    if unlabelled := len(targets) - len(known):
+        raise ValueError(f"No row has a {name!r} to score")
+    if unlabelled := len(test.targets) - len(known):
         echo(f"Note: {unlabelled:,} rows are not scored, for lack of a label", err=True)
-    y = targets[known] if predictor.is_regression else predictor.labels[targets[known].astype(int)]
-    return {
-        "estimator": predictor,
-        "X": frame.take(known),
-        "y": y,
-        "sample_weight": None if weights is None else weights[known],
-        "exposure": None if exposures is None else exposures[known],
-    }
+    y = test.targets[known]
+    return LabelledTable(
+        test.features.take(known),
+        y if predictor.is_regression else predictor.labels[y.astype(int)],
+        {argument: values[known] for argument, values in test.per_row.items()},
+    )
 
 
 def evaluate(
@@ -86,39 +66,43 @@ def evaluate(
     """Cross-validate on a table, beside three baselines; or score a saved fit as it is."""
     from threadpoolctl import threadpool_limits
 
-    fits.check_files(report, *filter(None, [first, test]))
+    fits.check_files(report, first, test)
     if report:
         require_extra("report", "--report")
     if time is not None and fitting.group is not None:
         raise ValueError("Validate by --group or by --time, not both")
     stated_costs = opt.read_costs(costs)
     if test is not None:
-        arguments = _saved_fit_and_rows(first, test, target, files, fitting, running)
-        arguments |= {"time": time, "with_compiled": bool(compiled)}
+        if not fits.is_fitted_file(first):
+            raise ValueError("Give a table and its --target, or a .pfn file and a table")
+        settled = replace(fitting, seed=None, positive=None, weight=None)
+        model = fits.open_fitted(first, settled, running)
+        if (target := target or model.info["target"]) is None:
+            raise ValueError(f"{first} does not name its target: give the column with --target")
+        roles = opt.given(weight=fitting.weight, exposure=fitting.exposure)
+        with open_table(test, files, needed_columns(model.schema), running.threads) as opened:
+            table = _known_rows(read_test(opened, model, target, **roles), model, target)
         title = f"{first.name} on {test.name}".removesuffix(" on -")
     elif fits.is_fitted_file(first):
         raise ValueError(f"{first} is a fitted model: name a table to score it on")
     else:
         table = fits.read_with_target(first, target, files, fitting, running)
-        arguments = {
-            "estimator": fits.estimator_for(table, fitting, running),
-            "X": table.features,
-            "y": table.targets,
-            "sample_weight": table.weights,
-            "exposure": table.exposures,
-            "groups": table.groups,
-            "time": time and _as_spelled(time, table),
-            "with_compiled": report is not None if compiled is None else compiled,
-        }
+        model, time = fits.estimator_for(table, fitting, running), time and _as_spelled(time, table)
+        compiled = report is not None if compiled is None else compiled
         title = f"Predicting {target} in {first.name}".removesuffix(" in -")
     with threadpool_limits(running.threads):
         found = pfnrt.evaluate(
-            **arguments,
-            folds=folds,
+            model,
+            table.features,
+            table.targets,
+            folds,
             with_importance=report is not None,
+            with_compiled=bool(compiled),
+            time=time,
             positive=fitting.positive,
             costs=stated_costs,
             random_state=fitting.seed or 0,
+            **table.per_row,
         )
     if report:
         html = found.report(title=title)

@@ -13,22 +13,14 @@ from typer import Argument, Option
 import pfnrt
 from pfnrt.analysis import BACKGROUND_ROWS
 from pfnrt.cli import fitting as fits
-from pfnrt.cli import labelled
 from pfnrt.cli import options as opt
-from pfnrt.files.arranging import needed_columns, whole_for
-from pfnrt.files.opening import open_table
-from pfnrt.files.reading import TrainingTable
+from pfnrt.files.arranging import needed_columns
+from pfnrt.files.reading import LabelledTable, read_test
 from pfnrt.files.scoring import Job
-from pfnrt.files.tables import TableFile
 from pfnrt.files.writing import as_text, check_output_name, csv_bytes, whole_output
-from pfnrt.predictor.predictor import Predictor
-from pfnrt.tables.frames import Frame
 
-if TYPE_CHECKING:  # every command imports this module, and only this one needs these
+if TYPE_CHECKING:  # every command imports this module, and only this one needs that
     from pfnrt.analysis.explanation import Explanation
-    from pfnrt.analysis.subjects import Subject
-
-Floats = NDArray[np.float64]
 
 IMPORTANCE_FOLDS = 3
 
@@ -44,32 +36,12 @@ def _row_ranges(text: str) -> list[range]:
 
 
 def _places(ranges: list[range], count: int) -> list[int]:
-    if count == 0:
-        raise ValueError("The table to explain has no rows")
     if (last := max((span.stop for span in ranges), default=0)) > count:
         raise ValueError(f"--rows asks for row {last}, but the table has {count}")
     return [row for span in ranges for row in span]
 
 
-def _read_test(table: TableFile, predictor: Predictor, target: str | None) -> tuple[Frame, Floats]:
-    frame = whole_for(table, predictor.schema)
-    predicts_rates = predictor.stored.task.exposure[0] > 0  # which the targets are not
-    if target is None or predicts_rates or frame.shape[0] == 0:
-        return frame, np.full(frame.shape[0], np.nan)
-    return frame, labelled.read_targets(table, predictor, target)
-
-
-def _importance(subject: "Subject", targets: Floats, seed: int) -> Floats:
-    """On the rows that have a target, or if none has, on the fit's own answers for all."""
-    from pfnrt.analysis.explain.importance import permutation_importance
-
-    random, known = np.random.default_rng(seed), np.flatnonzero(~np.isnan(targets))
-    if len(known) == 0:
-        return permutation_importance(subject, np.arange(subject.rows), None, random)
-    return permutation_importance(subject, known, targets[known], random)
-
-
-def _held_out_importance(estimator: Any, table: TrainingTable, seed: int) -> Floats | None:
+def _held_out_importance(estimator: Any, table: LabelledTable, seed: int) -> NDArray[Any] | None:
     """A fit has seen its training rows' targets, so they would mislead."""
     try:
         with warnings.catch_warnings(action="ignore"):  # the fit has given them
@@ -80,10 +52,8 @@ def _held_out_importance(estimator: Any, table: TrainingTable, seed: int) -> Flo
                 IMPORTANCE_FOLDS,
                 with_peers=False,
                 with_importance=True,
-                groups=table.groups,
-                sample_weight=table.weights,
-                exposure=table.exposures,
                 random_state=seed,
+                **table.per_row,
             ).importance
     except ValueError as error:
         warnings.warn(f"The importance is how far the answers move, since {error}", stacklevel=2)
@@ -116,14 +86,6 @@ def _lines(found: "Explanation") -> list[list[str]]:
     return lines
 
 
-def _check_outputs(output: Path | None, plot: Path | None, *inputs: Path) -> None:
-    fits.check_files(output, *inputs)
-    check_output_name(output)
-    if plot and output and plot.resolve() == output.resolve():
-        raise ValueError(f"--plot and --output both name {plot}")
-    labelled.check_plot(plot, *inputs)
-
-
 def explain(
     train: opt.TableOrFit,
     test: Annotated[Path | None, Argument(help="The table to explain. Default: TRAIN.")] = None,
@@ -143,34 +105,41 @@ def explain(
     running: opt.Running,
 ) -> None:
     """Write each feature's permutation importance, and its Shapley values in chosen rows."""
+    from pfnrt.analysis.explain.importance import permutation_importance
     from pfnrt.analysis.explanation import explain_rows, explained_class
     from pfnrt.analysis.subjects import subject_of
 
-    _check_outputs(output, plot, train, *filter(None, [test]))
+    fits.check_files(output, train, test)
+    check_output_name(output)
+    if plot and output and plot.resolve() == output.resolve():
+        raise ValueError(f"--plot and --output both name {plot}")
+    fits.check_plot(plot, train, test)
     ranges, seed, importance = _row_ranges(rows), fitting.seed or 0, None
+    job = Job(files, threads=running.threads)
     if fits.is_fitted_file(train):
         if test is None:
             raise ValueError("Give a training table and its --target, or a .pfn file and a table")
         predictor = fits.open_fitted(train, replace(fitting, seed=None, positive=None), running)
-        needed = needed_columns(predictor.schema)
-        with open_table(test, files, needed, running.threads, keeps_empty_rows=True) as opened:
-            frame, targets = _read_test(opened, predictor, target)
+        predicts_rates = predictor.stored.task.exposure[0] > 0  # which the targets are not
+        with job.open(test, needed_columns(predictor.schema)) as opened:
+            explained = read_test(opened, predictor, None if predicts_rates else target)
     elif test is not None:
         table = fits.read_with_target(train, target, files, fitting, running)
-        with fits.checked_test(test, table, Job(files, threads=running.threads)) as opened:
+        with fits.checked_test(test, table, job) as opened:
             predictor = fits.fit_table(table, fitting, running)
-            has_target = bool(opened.matches(str(target)))
-            frame, targets = _read_test(opened, predictor, target if has_target else None)
+            has_target = opened.matches(str(target)) and not fitting.exposure
+            explained = read_test(opened, predictor, target if has_target else None)
     else:
         table = fits.read_with_target(train, target, files, fitting, running)
-        frame, targets = table.features, np.full(len(table.targets), np.nan)
-        _places(ranges, len(targets))  # a wrong number need not wait for the fits
+        explained = replace(table, targets=np.full(len(table.targets), np.nan))
+        _places(ranges, len(table.targets))  # a wrong number need not wait for the fits
         predictor = fits.fit_table(table, fitting, running)
         importance = _held_out_importance(fits.estimator_for(table, fitting, running), table, seed)
 
-    places, subject = _places(ranges, len(targets)), subject_of(predictor, frame)
+    places = _places(ranges, len(explained.targets))
+    subject = subject_of(predictor, explained.features)
     if importance is None:
-        importance = _importance(subject, targets, seed)
+        importance = permutation_importance(subject, explained.targets, np.random.default_rng(seed))
     towards = explained_class(subject, fitting.positive)
     found = explain_rows(subject, importance, places, background_rows, permutations, seed, towards)
     found = replace(found, rows=[row + 1 for row in places])

@@ -2,7 +2,7 @@
 
 import re
 import shutil
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -57,13 +57,6 @@ def _columns(classes: NDArray[Any], job: Job, is_parquet: bool) -> list[str]:
     return [*kept, prediction, *(f"a{j}" for j in range(len(classes))), *reasons]
 
 
-def _join(
-    database: Any, parts: Sequence[Path], columns: Sequence[str], to: Path, form: str
-) -> None:
-    source = f"read_parquet([{', '.join(map(file_literal, parts))}], union_by_name = true)"
-    database.execute(f"COPY (SELECT {', '.join(columns)} FROM {source}) TO {literal(to)} ({form})")
-
-
 @contextmanager
 def collected(
     classes: NDArray[Any], job: Job, output: Path | None
@@ -71,8 +64,11 @@ def collected(
     """Gives what names the next part, and what counts rows. The output is written at the end."""
     is_parquet = output is not None and output.suffix.lower() == ".parquet"
     header, columns = _header(classes, job, is_parquet), _columns(classes, job, is_parquet)
+    if is_parquet:
+        columns = [f"{c} AS {quoted(name)}" for c, name in zip(columns, header, strict=True)]
     parts: list[Path] = []
     with scratch_database(job.threads) as (database, folder):
+        whole = folder / "whole"
 
         def next_part() -> Path:
             parts.append(folder / f"{len(parts)}.parquet")
@@ -86,11 +82,11 @@ def collected(
                 bar.update(task, completed=done, description=f"Predicted {done:,} rows")
 
             yield next_part, advance
-        if is_parquet:
-            named = [f"{c} AS {quoted(name)}" for c, name in zip(columns, header, strict=True)]
-            _join(database, parts, named, folder / "whole", "FORMAT parquet")
-        else:
-            _join(database, parts, columns, folder / "whole", "FORMAT csv, HEADER false")
-        with whole_output(output) as file, (folder / "whole").open("rb") as whole:
+        source = f"read_parquet([{', '.join(map(file_literal, parts))}], union_by_name = true)"
+        form = "FORMAT parquet" if is_parquet else "FORMAT csv, HEADER false"
+        database.execute(
+            f"COPY (SELECT {', '.join(columns)} FROM {source}) TO {literal(whole)} ({form})"
+        )
+        with whole_output(output) as file, whole.open("rb") as rows:
             file.write(b"" if is_parquet else csv_bytes([map(as_text, header)]))
-            shutil.copyfileobj(whole, file)
+            shutil.copyfileobj(rows, file)

@@ -131,7 +131,7 @@ def score_table(
             raise ValueError(f"{table.name}: {error}") from None
         reasons = scorer.explain(features) if scorer.explain else np.empty((len(answers), 0))
         if job.exposure and scorer.task:
-            exposures = sizes_of(table, "exposure", others, 0)
+            exposures = sizes_of(table, "exposure", others)
             answers = scorer.task.for_exposures(answers, exposures, job.quantiles)
             return answers, reasons * exposures[:, None]
         return answers, reasons
@@ -160,21 +160,13 @@ def score_file(
         score_table(scorer, table, job, part, advance)
 
 
-@dataclass(frozen=True)
-class _Scored:
-    """What a worker sends back."""
-
-    content: bytes
-    rows: int
-    unseen: list[Sighting]
-
-
-def _score_on_worker(model: Shipment, path: Path, job: Job) -> _Scored:
+def _score_on_worker(model: Shipment, path: Path, job: Job) -> tuple[bytes, int, list[Sighting]]:
+    """The part, its number of rows, and its unseen categories."""
     predictor, counted = model.open().with_own_log(), [0]
     with tempfile.TemporaryDirectory() as folder:
         part = Path(folder, "part.parquet")
         score_file(Scorer.of(predictor, job), path, job, part, counted.append)
-        return _Scored(part.read_bytes(), sum(counted), predictor.unseen_log.sightings())
+        return part.read_bytes(), sum(counted), predictor.unseen_log.sightings()
 
 
 def _connect(address: str, attempts: int = 3) -> Any:
@@ -204,9 +196,9 @@ def score_on_cluster(
         pending: deque[Future] = deque()
 
         def take() -> tuple[bytes, int]:
-            scored = pending.popleft().result()
-            predictor.unseen_log.report(scored.unseen)
-            return scored.content, scored.rows
+            content, rows, unseen = pending.popleft().result()
+            predictor.unseen_log.report(unseen)
+            return content, rows
 
         try:
             for path in paths:

@@ -56,6 +56,10 @@ class TableFile:
             )
         return places[0]
 
+    def require_rows(self, count: int) -> None:
+        if count == 0:
+            raise ValueError(f"{self.name} has a header, but no rows")
+
     def read(self, places: Sequence[int]) -> Frame:
         with self._explained():
             return self._frame(f"({self.query})", places)

@@ -6,7 +6,6 @@ import os
 import re
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext
 from pathlib import Path
@@ -24,11 +23,6 @@ def as_text(cell: str) -> str:
     return f"'{cell}" if runs else cell
 
 
-def refuse_to_overwrite(output: Path | None, *inputs: Path) -> None:
-    if output and output.exists() and any(p.exists() and output.samefile(p) for p in inputs):
-        raise ValueError(f"{output} is also an input: choose another name for the output")
-
-
 def check_output_name(output: Path | None, takes_parquet: bool = False) -> None:
     misleading = (".xlsx", ".gz", ".json", ".pfn") + (".parquet",) * (not takes_parquet)
     if output and output.suffix.lower() in misleading:
@@ -38,18 +32,13 @@ def check_output_name(output: Path | None, takes_parquet: bool = False) -> None:
 
 @contextmanager
 def whole_output(path: Path | None) -> Iterator[IO[bytes]]:
-    """A file that reaches `path`, or standard output, only if the block ends without an error."""
+    """Standard output, or a file that reaches `path` only if the block ends without an error."""
     path = None if str(path) == "-" else path
     if path is None or (path.exists() and not path.is_file()):  # a device must not be replaced
-        with tempfile.TemporaryFile() as spool:
-            yield spool
-            spool.seek(0)
-            with path.open("wb") if path else nullcontext(sys.stdout.buffer) as stream:
-                shutil.copyfileobj(spool, stream)
-                stream.flush()
+        with path.open("wb") if path else nullcontext(sys.stdout.buffer) as stream:
+            yield stream
+            stream.flush()
         return
-    if not path.parent.is_dir():
-        raise ValueError(f"{path} cannot be written: there is no folder {path.parent}")
     path = path.resolve()
     partial = path.with_name(f".pfnrt-{os.getpid()}")
     try:

@@ -1,6 +1,7 @@
 """Two fits on the same rows: how their scores differ, and which decisions change."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,7 @@ from scipy import stats
 from pfnrt.analysis import metrics
 from pfnrt.analysis.evaluate.thresholds import Costs, mean_cost
 from pfnrt.analysis.subjects import Floats, Indices
+from pfnrt.estimators.training import group_codes
 from pfnrt.predictor.decisions import find_class, positive_of_fit
 from pfnrt.predictor.predictor import Predictor
 from pfnrt.tables.matching import listing
@@ -18,6 +20,7 @@ MOST_BLOCKS, CONFIDENCE = 50, 0.95
 HIGHER_IS_BETTER = ("auc", "accuracy", "precision", "recall", "average_precision", "r2")
 LOWER_IS_BETTER = ("log_loss", "rmse", "mae", "poisson_deviance", "tweedie_deviance", "cost")
 Scores = Callable[[Indices], dict[str, float]]  # of some rows, which have labels
+Comparison = tuple[dict[str, Any], Scores, Scores]  # what changes; the old fit's; the new one's
 
 
 def class_order(old: Predictor, new: Predictor) -> list[int]:
@@ -63,36 +66,6 @@ def paired_differences(
     return found
 
 
-def _class_scores(
-    codes: Floats,
-    probabilities: Floats,
-    predicted: Indices,
-    weights: Floats,
-    positive: int,
-    costs: Costs | None,
-) -> Scores:
-    def scores(rows: Indices) -> dict[str, float]:
-        labels, stated = codes[rows].astype(np.intp), probabilities[rows].astype(float)
-        found = metrics.measure_decisions(labels, stated, predicted[rows], weights[rows], positive)
-        del found["calibration"]  # its bins are too abrupt for a jackknife
-        if costs:
-            is_flagged = predicted[rows] == positive
-            found["cost"] = mean_cost(is_flagged, labels == positive, weights[rows], costs)
-        return found
-
-    return scores
-
-
-def _number_scores(targets: Floats, predictions: Floats, weights: Floats) -> Scores:
-    powers = metrics.deviance_powers(targets[~np.isnan(targets)])
-
-    def scores(rows: Indices) -> dict[str, float]:
-        these = targets[rows], predictions[rows], weights[rows]
-        return metrics.measure_numbers(*these) | metrics.measure_amounts(*these, powers)
-
-    return scores
-
-
 def _changes(
     old: Indices, new: Indices, codes: NDArray[Any], classes: list[str]
 ) -> list[dict[str, Any]]:
@@ -113,49 +86,63 @@ def _changes(
     return sorted(changes, key=lambda change: -len(change["rows"]))
 
 
-def _of_numbers(
-    answers: tuple[Floats, Floats], targets: Floats, weights: Floats
-) -> tuple[dict[str, Any], list[Scores]]:
+def _of_numbers(answers: Sequence[Floats], targets: Floats, weights: Floats) -> Comparison:
+    powers = metrics.deviance_powers(targets[~np.isnan(targets)])
+
+    def scores(predictions: Floats, rows: Indices) -> dict[str, float]:
+        these = targets[rows], predictions[rows], weights[rows]
+        return metrics.measure_numbers(*these) | metrics.measure_amounts(*these, powers)
+
     before, after = (each[:, 0] for each in answers)
     moves = np.abs(after - before)
     found = {"moves": {"median": float(np.median(moves)), "largest": float(moves.max())}}
-    return found, [_number_scores(targets, each, weights) for each in (before, after)]
+    return found, partial(scores, before), partial(scores, after)
 
 
 def _of_classes(
     old: Predictor,
     new: Predictor,
-    answers: tuple[Floats, Floats],
+    answers: Sequence[Floats],
     codes: Floats,
     weights: Floats,
     costs: Costs | None,
-) -> tuple[dict[str, Any], list[Scores]]:
+) -> Comparison:
     order, classes = class_order(old, new), old.stored.task.classes
     new_codes = np.take(order, codes[~np.isnan(codes)].astype(np.intp))
     positive = order.index(positive_of_fit(new.stored, new.labels, new_codes))
+
+    def scores(probabilities: Floats, predicted: Indices, rows: Indices) -> dict[str, float]:
+        labels, stated = codes[rows].astype(np.intp), probabilities[rows].astype(float)
+        found = metrics.measure_decisions(labels, stated, predicted[rows], weights[rows], positive)
+        del found["calibration"]  # its bins are too abrupt for a jackknife
+        if costs:
+            is_flagged = predicted[rows] == positive
+            found["cost"] = mean_cost(is_flagged, labels == positive, weights[rows], costs)
+        return found
+
     before = old.decision.choose(answers[0])
     after = np.argsort(order)[new.decision.choose(answers[1])]
     found = {"positive": classes[positive], "changes": _changes(before, after, codes, classes)}
-    return found, [
-        _class_scores(codes, answers[0], before, weights, positive, costs),
-        _class_scores(codes, answers[1][:, order], after, weights, positive, costs),
-    ]
+    return found, partial(scores, answers[0], before), partial(scores, answers[1][:, order], after)
 
 
 def compare(
     old: Predictor,
     new: Predictor,
-    answers: tuple[Floats, Floats],
+    answers: Sequence[Floats],
     targets: Floats,
-    weights: Floats,
-    groups: Indices,
     costs: Costs | None,
+    sample_weight: Floats | None = None,
+    groups: NDArray[Any] | None = None,
 ) -> dict[str, Any]:
     """`targets` has numbers or the old fit's class codes, and NaN where a row has neither."""
+    weights = np.ones(len(targets)) if sample_weight is None else sample_weight
     if old.is_regression:
-        found, (before, after) = _of_numbers(answers, targets, weights)
+        found, before, after = _of_numbers(answers, targets, weights)
     else:
-        found, (before, after) = _of_classes(old, new, answers, targets, weights, costs)
+        found, before, after = _of_classes(old, new, answers, targets, weights, costs)
     known = np.flatnonzero(~np.isnan(targets) & (weights > 0))
-    scores = paired_differences(before, after, known, groups[known]) if len(known) else {}
+    codes = group_codes(groups, len(targets))
+    of_known = known if codes is None else codes[known]
+    scores = paired_differences(before, after, known, of_known) if len(known) else {}
     return {"rows": len(targets), "labelled_rows": len(known), "scores": scores, **found}

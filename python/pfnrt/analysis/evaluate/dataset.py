@@ -70,7 +70,7 @@ def _position(frame: Frame, name: str, role: str) -> int:
     return names.index(name)
 
 
-def _read_times(frame: Frame, time: Any) -> Floats:
+def _read_times(frame: Frame, time: Any, rows: Indices) -> Floats:
     if isinstance(time, str):
         name, source = time, frame.column(_position(frame, time, "times"))
     else:
@@ -82,15 +82,13 @@ def _read_times(frame: Frame, time: Any) -> Floats:
         raise ValueError(
             f"The times in {name!r} must be dates or numbers, but the first is {source.describe(0)}"
         )
-    return measure.values
-
-
-def _check_times(times: Floats, source: Indices) -> None:
-    if len(gaps := source[np.isnan(times)]):
+    times = measure.values[rows]
+    if len(gaps := rows[np.isnan(times)]):
         raise ValueError(
             f"The time is missing in {len(gaps)} rows, first in row {gaps[0] + 1} (counting from "
             "1): leave those rows out"
         )
+    return times
 
 
 def _typed(frame: Frame, schema: Schema, codes: Floats) -> Frame:
@@ -162,17 +160,14 @@ def read_dataset(
     if len(source) < rows:
         targets = targets[source]
         if not is_regression:
-            classes, targets = encode_labels(classes[targets])
+            classes, targets = encode_labels(classes[targets.astype(np.intp)])
         if codes_of_groups is not None:
             codes_of_groups = group_codes(codes_of_groups[source], len(source))
 
     features = training_frame(frame.select(places).take(source))
     schema = infer_schema(features, categorical_features, reads_words=True)
     codes = training_features(schema, features)[:, : len(places)]
-    times = None
-    if time is not None:
-        times = _read_times(frame, time)[source]
-        _check_times(times, source)
+    times = None if time is None else _read_times(frame, time, source)
     typed = _typed(features, schema, codes)
     return Dataset(
         source, places, typed, schema, codes, classes, targets, weights, codes_of_groups, times,
@@ -180,21 +175,15 @@ def read_dataset(
     )  # fmt: skip
 
 
-def check_exposure(predictor: Predictor, is_given: bool) -> None:
-    """Rates would be scored as if they were amounts, or the reverse."""
-    if bool(predictor.stored.task.exposure[0]) != is_given:
-        raise ValueError(
-            "This model was fitted without an exposure, so it takes none"
-            if is_given
-            else "This model was fitted with an exposure: give the rows' own, to score it"
-        )
-
-
 def read_for_fit(
     predictor: Predictor, X: Any, y: Any, sample_weight: Any, exposure: Any
 ) -> Dataset:
     """The columns and the classes are the fit's own."""
-    check_exposure(predictor, exposure is not None)
+    # Otherwise rates would be scored as if they were amounts, or the reverse.
+    if predictor.stored.task.exposure[0] and exposure is None:
+        raise ValueError("This model was fitted with an exposure: give the rows' own, to score it")
+    if not predictor.stored.task.exposure[0] and exposure is not None:
+        raise ValueError("This model was fitted without an exposure, so it takes none")
     frame = predictor.frame(X)
     if (rows := frame.shape[0]) == 0:
         raise ValueError("The table to score has no rows")

@@ -22,9 +22,11 @@ def _is_cost(value: Any) -> bool:
     return isinstance(value, Real) and 0 < float(value) < math.inf
 
 
-def checked_costs(costs: Any) -> Costs | None:
+def checked_costs(costs: Any, is_regression: bool) -> Costs | None:
     if costs is None:
         return None
+    if is_regression:
+        raise ValueError("A regression has no threshold, and so takes no costs")
     is_whole = isinstance(costs, Mapping) and set(costs) == set(MISTAKES)
     if not is_whole or not all(map(_is_cost, costs.values())):
         raise ValueError(

@@ -5,7 +5,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from pfnrt.analysis.subjects import Floats, Indices, Subject
+from pfnrt.analysis.subjects import Floats, Subject
 
 PREDICTIONS = 40_000  # in all; wide tables get fewer rows for each column
 FEWEST_ROWS, MOST_REPEATS = 30, 5
@@ -21,21 +21,22 @@ def _losses(subject: Subject, answers: Floats, expected: Floats) -> Floats:
 
 def permutation_importance(
     subject: Subject,
-    rows: Indices,
-    targets: NDArray[Any] | None,
+    targets: NDArray[Any],
     random: np.random.Generator,
     weights: Floats | None = None,
     predictions: int = PREDICTIONS,
 ) -> Floats:
-    """`targets` has a class code or a number for each of `rows`.
+    """`targets` has a class code or a number for each row. Rows that have NaN are left out.
 
-    Without it, the model's own answers stand in.
+    If all have, the model's own answers stand in.
     """
+    labelled = np.flatnonzero(~np.isnan(targets))
+    rows = labelled if len(labelled) else np.arange(subject.rows)
     count = max(FEWEST_ROWS, predictions // max(len(subject.used), 1))
-    chosen = np.resize(random.permutation(len(rows)), min(count, MOST_REPEATS * len(rows)))
-    sources = subject.unmixed(rows[chosen])
+    chosen = np.resize(random.permutation(rows), min(count, MOST_REPEATS * len(rows)))
+    sources = subject.unmixed(chosen)
     before = subject.answer_mixed(sources)
-    if targets is None:
+    if len(labelled) == 0:
         expected = before
     elif subject.is_regression:
         expected = targets[chosen, None]
@@ -54,5 +55,5 @@ def permutation_importance(
         else:
             sources[:, j] = random.permutation(sources[:, j])
         rises[j] = loss(subject.answer_mixed(sources)) - unshuffled
-        sources[:, j] = rows[chosen]
+        sources[:, j] = chosen
     return rises

@@ -1,9 +1,10 @@
 """What an evaluation's HTML page says, and in which order."""
 
 from collections.abc import Callable
+from dataclasses import asdict
 
 import numpy as np
-from matplotlib.figure import Figure
+from matplotlib.axes import Axes
 
 from pfnrt import _runtime
 from pfnrt.analysis.evaluate.methods import COMPILE_SHARE, COMPILED
@@ -11,9 +12,10 @@ from pfnrt.analysis.evaluate.results import Findings
 from pfnrt.analysis.formatting import CLASS_SCORES, NUMBER_SCORES, POSITIVE_SCORES
 from pfnrt.analysis.report import markup, wording
 from pfnrt.analysis.report.markup import section, table
-from pfnrt.analysis.report.plots import amounts, classes, reasons
+from pfnrt.analysis.report.plots import amounts, classes, reasons, style
+from pfnrt.analysis.report.wording import tabulate
 
-Plot = tuple[str, str, Callable[[Findings], Figure]]  # a title, a caption and what draws it
+Plot = tuple[str, str, Callable[[Axes, Findings], None]]  # a title, a caption and what draws it
 
 
 def _spread(found: Findings) -> str:
@@ -25,7 +27,8 @@ def _plots(found: Findings, *plots: Plot) -> str:
         caption = f"What {found.name} relies on most, on held-out rows."
         plots += (("Feature importance", caption, reasons.importance),)
     return markup.side_by_side(
-        section(title, caption, markup.figure(draw(found), title)) for title, caption, draw in plots
+        section(title, caption, markup.figure(style.drawn(draw, found), title))
+        for title, caption, draw in plots
     )
 
 
@@ -51,7 +54,7 @@ def _of_classes(found: Findings) -> list[str]:
         section(
             "Classes",
             f"Precision and recall are those of the labels that {found.name} predicts.",
-            table(wording.balance(found)),
+            table(tabulate(found.balance)),
         ),
         section(
             f"Finding {positive}",
@@ -64,7 +67,7 @@ def _of_classes(found: Findings) -> list[str]:
             "Thresholds",
             f"What follows from flagging each held-out row whose probability of {positive}, by "
             f"{found.name}, is at least the threshold. {wording.best_threshold(found)}",
-            table(wording.thresholds(found)),
+            table(tabulate(found.thresholds)),
         ),
         _plots(found, *plots),
     ]
@@ -79,7 +82,7 @@ def _of_amounts(found: Findings) -> list[str]:
     ]
     if not np.isnan(found.scores["coverage"]):
         caption = f"How often a held-out target fell within {found.name}'s central intervals."
-        sections.append(section("Intervals", caption, table(wording.intervals(found))))
+        sections.append(section("Intervals", caption, table(tabulate(found.intervals))))
     caption = (
         f"A model without bias has the real total in each tenth of {found.name}'s predictions."
     )
@@ -110,7 +113,7 @@ def _speed(found: Findings) -> str:
             f" A compiled fit's time is that of compiling, with {COMPILE_SHARE:.0%} of the usual "
             "budget; the whole budget may score better."
         )
-    return section("Speed", caption, table(wording.times(found)))
+    return section("Speed", caption, table(wording.scores(found, wording.TIMES)))
 
 
 def _folds(found: Findings) -> str:
@@ -129,7 +132,7 @@ def page(found: Findings, title: str) -> str:
         section(
             "Columns",
             f"How {reader} read each column, or why it was left out.",
-            table(wording.columns(found), is_prose=True),
+            table(tabulate([asdict(column) for column in found.columns]), is_prose=True),
         ),
     ]
     subtitle = f"{wording.describe(found)}. pfnrt {_runtime.version}."

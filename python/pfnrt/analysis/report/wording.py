@@ -1,6 +1,7 @@
 """An evaluation's figures as tables of text, for the terminal and the report."""
 
 import math
+from typing import Any
 
 from pfnrt.analysis.evaluate.results import Findings
 from pfnrt.analysis.formatting import (
@@ -15,6 +16,20 @@ from pfnrt.analysis.formatting import (
 )
 
 IN_TARGET_UNITS = ("rmse", "mae", "interval_width", "poisson_deviance", "tweedie_deviance")
+FORMATS = {"threshold": "g", "interval": ".0%"}
+AMOUNTS = ("predicted", "actual", "cost")
+FRACTIONS = (
+    "share",
+    "flagged",
+    "precision",
+    "recall",
+    "false_positive_rate",
+    "coverage",
+    "missing",
+)
+# Where a key is not itself the heading.
+HEADINGS = CLASS_SCORES | NUMBER_SCORES | {"name": "Column", "actual": "Real"}
+HEADINGS |= {"ratio": "Predicted/real", "coverage": "Held", "interval_width": "Mean width"}
 TIMES = {"fit_ms": "Fit", "one_row_ms": "One row", "thousand_rows_ms": "1,000 rows"}
 SPLITS = {
     "rows": "{}-fold cross-validation",
@@ -32,6 +47,8 @@ def _single_score(name: str, value: float, like: float | None = None) -> str:
 
 
 def _score(summary: dict[str, float], name: str) -> str:
+    if name in TIMES:
+        return _milliseconds(summary[name])
     mean, spread = summary[name], summary[f"{name}_std"]
     if math.isnan(spread):
         return _single_score(name, mean)
@@ -54,33 +71,22 @@ def scores(found: Findings, titles: dict[str, str]) -> Table:
     return [["Method", *(titles[name] for name in shown)], *rows]
 
 
-def times(found: Findings) -> Table:
-    shown = [name for name in TIMES if name in found.scores]
-    rows = [[m, *(_milliseconds(of[t]) for t in shown)] for m, of in found.methods.items()]
-    return [["Method", *(TIMES[name] for name in shown)], *rows]
+def _cell(key: str, value: Any) -> str:
+    if isinstance(value, str):
+        return value
+    if isinstance(value, int):
+        return f"{value:,}"
+    if key in FRACTIONS:
+        return percent(value)
+    if key in AMOUNTS:
+        return amount(value)
+    return format(value, FORMATS[key]) if key in FORMATS else _single_score(key, value)
 
 
-def balance(found: Findings) -> Table:
-    shares = ("share", "precision", "recall")
-    rows = [[c["class"], f"{c['rows']:,}", *(percent(c[s]) for s in shares)] for c in found.balance]
-    return [["Class", "Rows", "Share", "Precision", "Recall"], *rows]
-
-
-def thresholds(found: Findings) -> Table:
-    shares = ("flagged", "precision", "recall", "false_positive_rate")
-    counts = ("caught", "missed", "false_alarms")
-    costs = ("cost",) if found.costs else ()
-    rows = [
-        [
-            f"{t['threshold']:g}",
-            *(percent(t[s]) for s in shares),
-            *(f"{t[c]:,}" for c in counts),
-            *(amount(t[c]) for c in costs),
-        ]
-        for t in found.thresholds
-    ]
-    names = ("threshold", *shares, *counts, *costs)
-    return [[name.replace("_", " ").capitalize() for name in names], *rows]
+def tabulate(records: list[dict[str, Any]]) -> Table:
+    """A column for each key."""
+    header = [HEADINGS.get(key) or key.replace("_", " ").capitalize() for key in records[0]]
+    return [header, *([_cell(*item) for item in record.items()] for record in records)]
 
 
 def best_threshold(found: Findings) -> str:
@@ -104,45 +110,18 @@ def decision(found: Findings) -> str:
 
 
 def totals(found: Findings) -> Table:
-    rows = [
-        [
-            str(i),
-            f"{t['rows']:,}",
-            amount(t["predicted"]),
-            amount(t["actual"]),
-            _single_score("ratio", t["ratio"]),
-        ]
-        for i, t in enumerate(found.totals, 1)
-    ]
-    return [["Tenth", "Rows", "Predicted", "Real", "Predicted/real"], *rows]
-
-
-def intervals(found: Findings) -> Table:
-    rows = [
-        [f"{i['interval']:.0%}", percent(i["coverage"]), amount(i["interval_width"])]
-        for i in found.intervals
-    ]
-    return [["Interval", "Held", "Mean width"], *rows]
-
-
-def columns(found: Findings) -> Table:
-    rows = [[c.name, c.read_as, percent(c.missing), c.range] for c in found.columns]
-    return [["Column", "Read as", "Missing", "Range"], *rows]
+    return tabulate([{"tenth": i} | part for i, part in enumerate(found.totals, 1)])
 
 
 def folds(found: Findings) -> Table:
-    titles = NUMBER_SCORES if found.is_regression else CLASS_SCORES
-    shown, result = list(titles)[:3], found.results[found.name]
-    rows = [
-        [
-            str(i + 1),
-            f"{found.training_rows[i]:,}",
-            f"{len(result.parts[i]):,}",
-            *(_single_score(name, of_fold[name]) for name in shown),
-        ]
+    shown = list(NUMBER_SCORES if found.is_regression else CLASS_SCORES)[:3]
+    result = found.results[found.name]
+    records = [
+        {"number": i + 1, "trained_on": found.training_rows[i], "scored_on": len(result.parts[i])}
+        | {name: of_fold[name] for name in shown}
         for i, of_fold in enumerate(result.scores)
     ]
-    return [["Number", "Trained on", "Scored on", *(titles[name] for name in shown)], *rows]
+    return tabulate(records)
 
 
 def _class_line(found: Findings) -> str:
@@ -158,9 +137,7 @@ def _class_line(found: Findings) -> str:
 def summary(found: Findings) -> str:
     """A line for each measure, and a column for each method."""
     titles = NUMBER_SCORES if found.is_regression else CLASS_SCORES | POSITIVE_SCORES
-    table = [
-        left + right[1:] for left, right in zip(scores(found, titles), times(found), strict=True)
-    ]
+    table = scores(found, titles | TIMES)
     lines = [describe(found), aligned([list(row) for row in zip(*table, strict=True)])]
     if found.boosting:
         lines.append(f"Gradient boosting is {found.boosting}, untuned.")

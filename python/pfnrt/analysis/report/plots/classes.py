@@ -4,13 +4,12 @@ from collections.abc import Iterator
 from typing import Any
 
 import numpy as np
-from matplotlib.figure import Figure
 from sklearn.metrics import confusion_matrix, precision_recall_curve, roc_curve
 
 from pfnrt.analysis.evaluate.baselines import MAJORITY
 from pfnrt.analysis.evaluate.results import Findings
 from pfnrt.analysis.metrics import Floats, tenths
-from pfnrt.analysis.report.plots.style import GUIDE, new_axes, short, styled
+from pfnrt.analysis.report.plots.style import GUIDE, short
 
 MOST_CLASSES = 12
 GRID = np.linspace(0, 1, 401)
@@ -23,10 +22,9 @@ def _lines(found: Findings) -> Iterator[tuple[Floats, dict[str, Any]]]:
             yield result.answers, {"label": name, "zorder": 2 + (name == found.name)}
 
 
-@styled()
-def roc(found: Findings) -> Figure:
+def roc(axes: Any, found: Findings) -> None:
     """With more than two classes, the mean of each class's curve against the rest."""
-    axes = new_axes(xlabel="False positive rate", ylabel="True positive rate")
+    axes.set(xlabel="False positive rate", ylabel="True positive rate")
     present = np.unique(found.targets)
     drawn = [found.positive] if len(present) == 2 else present
 
@@ -39,12 +37,10 @@ def roc(found: Findings) -> Figure:
         axes.plot([0, *GRID], [0, *mean], **line)
     axes.plot([0, 1], [0, 1], **GUIDE)
     axes.legend(loc="lower right")
-    return axes.figure
 
 
-@styled()
-def precision_recall(found: Findings) -> Figure:
-    axes = new_axes(xlabel="Recall", ylabel="Precision")
+def precision_recall(axes: Any, found: Findings) -> None:
+    axes.set(xlabel="Recall", ylabel="Precision")
     is_positive = found.targets == found.positive
     for probabilities, line in _lines(found):
         stated = probabilities[:, found.positive]
@@ -54,14 +50,12 @@ def precision_recall(found: Findings) -> Figure:
     axes.axhline(np.average(is_positive, weights=found.weights), **GUIDE)
     axes.set_ylim(0, 1.03)
     axes.legend(loc="best")
-    return axes.figure
 
 
-@styled()
-def calibration(found: Findings) -> Figure:
+def calibration(axes: Any, found: Findings) -> None:
     """Each point is a tenth of the rows, by their probability of the positive class."""
     name = short(found.classes[found.positive])
-    axes = new_axes(xlabel=f"Probability of {name}", ylabel="Share that was of that class")
+    axes.set(xlabel=f"Probability of {name}", ylabel="Share that was of that class")
     is_positive = found.targets == found.positive
     for probabilities, line in _lines(found):
         stated = probabilities[:, found.positive]
@@ -72,11 +66,9 @@ def calibration(found: Findings) -> Figure:
     highest = max(axes.dataLim.x1, axes.dataLim.y1)
     axes.plot([0, highest], [0, highest], **GUIDE)
     axes.legend(loc="upper left")
-    return axes.figure
 
 
-@styled()
-def confusion(found: Findings) -> Figure:
+def confusion(axes: Any, found: Findings) -> None:
     """Past MOST_CLASSES, the rarest are counted together."""
     count = len(found.classes)
     has_others = count > MOST_CLASSES
@@ -87,7 +79,7 @@ def confusion(found: Findings) -> Figure:
     predicted = found.predicted
     counts = confusion_matrix(places[found.targets], places[predicted], labels=range(len(names)))
     shares = counts / np.maximum(counts.sum(1, keepdims=True), 1)
-    axes = new_axes(xlabel="Predicted", ylabel="True")
+    axes.set(xlabel="Predicted", ylabel="True")
     axes.pcolormesh(*[np.arange(len(names))] * 2, shares, cmap="Blues", vmin=0, vmax=1)
     for (true, guess), rows in np.ndenumerate(counts):
         colour = "white" if shares[true, guess] > 0.5 else "black"
@@ -97,4 +89,3 @@ def confusion(found: Findings) -> Figure:
     axes.set_xticks(range(len(names)), names, **slanted)
     axes.set_yticks(range(len(names)), names)
     axes.invert_yaxis()
-    return axes.figure

@@ -8,17 +8,28 @@ from matplotlib.figure import Figure
 from pfnrt.analysis.evaluate.results import Findings
 from pfnrt.analysis.explain.attributions import Attributions
 from pfnrt.analysis.formatting import amount
-from pfnrt.analysis.report.plots import style
+from pfnrt.analysis.metrics import Floats
 from pfnrt.analysis.report.plots.style import BLUE, ORANGE, SIZE, short, styled
 
-MOST_PANELS = 3
+MOST_PANELS, MOST_BARS = 3, 15
 
 
-@styled()
-def importance(found: Findings) -> Figure:
-    axes = style.new_axes()
-    style.draw_importance(axes, found.importance, found.features, found.is_regression)
-    return axes.figure
+def _name_largest(axes: Any, sizes: Floats, names: list[str]) -> Any:
+    """Names the largest on the vertical axis, from the top down, and returns their places."""
+    shown = np.argsort(-sizes, kind="stable")[:MOST_BARS]
+    axes.set_yticks(range(len(shown)), [names[j] for j in shown])
+    axes.set_ylim(len(shown) - 0.4, -0.6)
+    axes.axvline(0, color="black", linewidth=0.6)
+    axes.locator_params(axis="x", nbins=4)
+    return shown
+
+
+def importance(axes: Any, found: Findings | Attributions) -> None:
+    rises, names = found.importance, found.features
+    read = np.flatnonzero(rises) if rises.any() else np.arange(len(rises))  # others are left out
+    shown = read[_name_largest(axes, rises[read], [short(names[j]) for j in read.tolist()])]
+    axes.barh(range(len(shown)), rises[shown])
+    axes.set_xlabel(f"Rise in {'RMSE' if found.is_regression else 'log loss'} when shuffled")
 
 
 def _with_cell(name: str, cell: Any) -> str:
@@ -33,7 +44,7 @@ def _explained(found: Attributions, otherwise: str) -> str:
 def _one_row(axes: Any, found: Attributions, i: int) -> None:
     reasons = found.reasons
     labels = list(map(_with_cell, found.features, found.cells[i]))
-    shown = style.name_largest(axes, np.abs(reasons.values[i]), labels)
+    shown = _name_largest(axes, np.abs(reasons.values[i]), labels)
     bars, errors = reasons.values[i, shown], np.nan_to_num(reasons.errors[i, shown])
     axes.barh(range(len(bars)), bars, color=np.where(bars > 0, BLUE, ORANGE), xerr=errors)
     start, end = reasons.baselines[i], reasons.answers[i]
@@ -49,7 +60,7 @@ def _one_row(axes: Any, found: Attributions, i: int) -> None:
 
 def _many_rows(axes: Any, found: Attributions) -> None:
     values = found.reasons.values
-    shown = style.name_largest(axes, np.abs(values).mean(0), list(map(short, found.features)))
+    shown = _name_largest(axes, np.abs(values).mean(0), list(map(short, found.features)))
     dots = values[:, shown]
     heights = np.arange(len(shown)) + np.linspace(-0.25, 0.25, len(dots))[:, None]
     axes.scatter(dots, heights, s=8, c=np.where(dots > 0, BLUE, ORANGE).ravel(), alpha=0.6)
@@ -64,7 +75,7 @@ def explanation(found: Attributions) -> Figure:
     panels = 1 + (len(found.rows) if are_few else 1)
     figure = Figure((SIZE[0] * panels, SIZE[1]), layout="constrained")
     first, *others = figure.subplots(1, panels, squeeze=False)[0]
-    style.draw_importance(first, found.importance, found.features, found.is_regression)
+    importance(first, found)
     first.set_title("Permutation importance")
     for i, axes in enumerate(others):
         if are_few:

@@ -3,15 +3,13 @@
 import io
 import os
 import warnings
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import matplotlib
-import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
-from numpy.typing import NDArray
 
 from pfnrt.analysis.formatting import plain
 
@@ -28,7 +26,7 @@ STYLE: Any = {
 }
 GUIDE: Any = {"linestyle": ":", "color": "black", "linewidth": 0.8}
 SIZE = (5.4, 4.2)
-MOST_BARS, LONGEST_NAME = 15, 28
+LONGEST_NAME = 28
 
 
 @contextmanager
@@ -48,24 +46,8 @@ def short(name: object, longest: int = LONGEST_NAME) -> str:
     return text if len(text) <= longest else f"{text[:half]}…{text[1 - half :]}"
 
 
-def new_axes(**labels: str) -> Any:
-    return Figure(SIZE, layout="constrained").add_subplot(**labels)
-
-
-def name_largest(axes: Any, sizes: NDArray[Any], names: Sequence[str]) -> NDArray[np.intp]:
-    """Names the largest on the vertical axis, from the top down, and returns their places."""
-    shown = np.argsort(-sizes, kind="stable")[:MOST_BARS]
-    axes.set_yticks(range(len(shown)), [names[j] for j in shown])
-    axes.set_ylim(len(shown) - 0.4, -0.6)
-    axes.axvline(0, color="black", linewidth=0.6)
-    axes.locator_params(axis="x", nbins=4)
-    return shown
-
-
-def draw_importance(
-    axes: Any, rises: NDArray[Any], names: Sequence[str], is_regression: bool
-) -> None:
-    read = np.flatnonzero(rises) if rises.any() else np.arange(len(rises))  # others are left out
-    shown = read[name_largest(axes, rises[read], [short(names[j]) for j in read.tolist()])]
-    axes.barh(range(len(shown)), rises[shown])
-    axes.set_xlabel(f"Rise in {'RMSE' if is_regression else 'log loss'} when shuffled")
+@styled()
+def drawn(draw: Callable[..., None], found: Any) -> Figure:
+    figure = Figure(SIZE, layout="constrained")
+    draw(figure.add_subplot(), found)
+    return figure
