@@ -1,5 +1,6 @@
 """`pfnrt train` and `pfnrt score`. Each imports its heavy packages only when it runs."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 from itertools import product
 from pathlib import Path
@@ -77,7 +78,8 @@ def score(
         results = compare(methods, gather(tables, only), splits, threads, regression.splits_of)
         summary = regression.summarise(results)
     elif task == "classification":
-        choices = product(model or ["tandem"], n_estimators or [None], precision or ["auto"])
+        members: Sequence[int | None] = n_estimators or (None,)
+        choices = product(model or ["tandem"], members, precision or ["auto"])
         methods = [comparison.model_method(*choice) for choice in choices]
         methods += chosen(comparison.BASELINES, baselines)
         results = compare(methods, gather(tables, only), splits, threads)

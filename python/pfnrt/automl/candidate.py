@@ -30,19 +30,19 @@ class Candidate:
         return cls(NO_SELECTOR, PRIMITIVES[estimator].scaler, estimator, chosen)
 
     def build(self, seed: int) -> Pipeline:
-        names = {slot: getattr(self, slot) for slot in SLOTS}
-        steps = [
-            (slot, PRIMITIVES[name].build(self.settings.get(name, {}), seed))
-            for slot, name in names.items()
-        ]
-        return Pipeline([(slot, step) for slot, step in steps if not isinstance(step, str)])
+        steps = []
+        for slot in SLOTS:
+            primitive = PRIMITIVES[getattr(self, slot)]
+            if primitive.prototype is not None:
+                steps.append((slot, primitive.build(self.settings.get(primitive.name, {}), seed)))
+        return Pipeline(steps)
 
     def __str__(self) -> str:
         parts = []
         for name in (self.selector, self.preprocessor, self.estimator):
             settings = self.settings.get(name, {}).items()
             listed = ", ".join(f"{key.rpartition('__')[2]}={value}" for key, value in settings)
-            if not isinstance(PRIMITIVES[name].prototype, str):
+            if PRIMITIVES[name].prototype is not None:
                 parts.append(f"{name} ({listed})" if listed else name)
         return " > ".join(parts)
 

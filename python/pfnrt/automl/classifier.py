@@ -2,6 +2,8 @@
 
 import math
 import time
+from contextlib import closing
+from dataclasses import dataclass
 from numbers import Real
 from typing import Any, Self
 
@@ -66,6 +68,7 @@ def _behind_encoder(encoder: TableEncoder, model: Rival | TabPFNClassifier) -> P
     return Pipeline(twins).set_params(table__dense=isinstance(model, Rival))
 
 
+@dataclass(eq=False, repr=False)
 class AutoClassifier(ClassifierMixin, BaseEstimator):
     """Recommends a pipeline, tunes it until the deadline, and averages it with the PFN.
 
@@ -85,37 +88,19 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
     timings_ : the seconds of each stage.
     """
 
-    classes_: NDArray[Any]
-    pipeline_: Pipeline
-    pfn_weight_: float
-    _encoder: TableEncoder
-    _pfn: TabPFNClassifier  # in a pickle of an earlier release, these two are pipelines
-    _rival: Rival | TabPFNClassifier | None
-    _best: Rival | TabPFNClassifier  # the one of them that is `pipeline_`
-    _rival_takes_dense = True
+    time_budget: float = 3.0
+    n_threads: int | None = None
+    categorical_features: Any = None
+    text_model: TextModel = None
+    random_state: int | np.random.RandomState | None = 0
 
-    def __init__(
-        self,
-        time_budget: float = 3.0,
-        n_threads: int | None = None,
-        categorical_features: Any = None,
-        text_model: TextModel = None,
-        random_state: int | np.random.RandomState | None = 0,
-    ) -> None:
-        self.time_budget = time_budget
-        self.n_threads = n_threads
-        self.categorical_features = categorical_features
-        self.text_model = text_model
-        self.random_state = random_state
+    _rival_takes_dense = True  # the first release's pickles lack it
 
     def fit(self, X: Any, y: Any, description: str | None = None) -> Self:
         """`description` says in plain words what the rows and columns are."""
         budget = self.time_budget
-        if (
-            isinstance(budget, bool)
-            or not isinstance(budget, Real)
-            or not 0 < budget <= MOST_SECONDS
-        ):
+        is_number = isinstance(budget, Real) and not isinstance(budget, bool)
+        if not is_number or not 0 < budget <= MOST_SECONDS:
             raise ValueError(f"time_budget must be over 0 and at most 86,400 s, not {budget!r}")
         threads = _runtime.usable_threads(thread_limit(self.n_threads))
         seed = check_random_state(self.random_state).randint(2**31)
@@ -128,7 +113,7 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
             recommendation = recommender.rank(task, description, self.text_model)
             marks["recommending"] = time.perf_counter()
             deadline = start + (1 - WIND_UP) * budget
-            with Search(task, recommendation, deadline, threads, seed) as search:
+            with closing(Search(task, recommendation, deadline, threads, seed)) as search:
                 search.start(threads - 1)
                 of_pfn, fitted = pfn.validate(task, start + pfn.SHARE * budget, threads, seed)
                 marks["PFN"] = time.perf_counter()
@@ -136,8 +121,10 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
                     search.add_default_model(of_pfn.seconds)
                 search.finish()
 
-        self._encoder, self._pfn, self._rival = task.encoder, fitted[-1], None
-        self._best, self.pfn_weight_ = self._pfn, 1.0
+        # In a pickle of an earlier release, the PFN and the rival are pipelines.
+        self._encoder, self._pfn, self.pfn_weight_ = task.encoder, fitted[-1], 1.0
+        self._rival: Rival | TabPFNClassifier | None = None
+        self._best = self._pfn  # the one of them that is `pipeline_`
         if search.winner:
             of_rival, self._rival = search.winner
             self._rival_takes_dense = of_rival.candidate.takes_dense

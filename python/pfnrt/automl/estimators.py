@@ -1,5 +1,6 @@
 """The estimators that a pipeline can end in."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -21,55 +22,51 @@ FOREST: dict[str, list[Any]] = {
     "criterion": ["gini", "entropy"],
 }
 
+unscaled = partial(Primitive, scaler="no preprocessor")  # for one that any unit suits
+
 ESTIMATORS = [
-    Primitive(
+    unscaled(
         PFN,
         TabPFNClassifier("compact"),
         "A transformer trained on synthetic tables, which reads the training rows as its context. "
         "It needs no tuning, and is at its best on small tables with smooth class boundaries.",
-        scaler="no preprocessor",
     ),
-    Primitive(
+    unscaled(
         "random forest",
         ensemble.RandomForestClassifier(),
         "Deep decision trees, each grown on resampled rows and a few columns at a time, vote "
         "together. Forgiving of noise, scales and useless columns.",
         FOREST,
-        "no preprocessor",
     ),
-    Primitive(
+    unscaled(
         "extra trees",
         ensemble.ExtraTreesClassifier(),
         "A forest whose trees cut at random thresholds. Quick to grow, with smoother boundaries "
         "than a random forest's, and good where near-duplicate rows share a class.",
         FOREST,
-        "no preprocessor",
     ),
-    Primitive(
+    unscaled(
         "decision tree",
         tree.DecisionTreeClassifier(),
         "One tree of yes-or-no questions about single columns. Exact on tables that follow crisp "
         "rules, and unsteady on noisy ones.",
         {"max_depth": [3, 5, 8, 12, None], "min_samples_leaf": [1, 3, 10, 20]},
-        "no preprocessor",
     ),
-    Primitive(
+    unscaled(
         "bagging",
         ensemble.BaggingClassifier(),
         "Full decision trees fitted to bootstrap samples and averaged, which steadies them while "
         "every tree can still use the strongest column.",
         {"n_estimators": [20, 50], "max_samples": [0.5, 0.8, 1.0], "max_features": [0.5, 0.8, 1.0]},
-        "no preprocessor",
     ),
-    Primitive(
+    unscaled(
         "AdaBoost",
         ensemble.AdaBoostClassifier(tree.DecisionTreeClassifier(max_depth=1)),
         "Shallow trees fitted in turn, each attending to the rows that the earlier ones got wrong. "
         "Sensitive to wrong labels.",
         {"learning_rate": [0.1, 0.3, 1.0], "estimator__max_depth": [1, 2, 4, 8]},
-        "no preprocessor",
     ),
-    Primitive(
+    unscaled(
         "gradient boosting",
         ensemble.GradientBoostingClassifier(),
         "Small trees with exact cuts are added one by one to correct the remaining error. Learns "
@@ -80,9 +77,8 @@ ESTIMATORS = [
             "subsample": [0.6, 1.0],
             "max_features": ["sqrt", 0.5, None],
         },
-        "no preprocessor",
     ),
-    Primitive(
+    unscaled(
         "histogram boosting",
         ensemble.HistGradientBoostingClassifier(early_stopping=False),
         "Boosted trees over binned columns. Fast on many rows, and strong on irregular, step-like "
@@ -93,9 +89,8 @@ ESTIMATORS = [
             "min_samples_leaf": [2, 5, 20],
             "l2_regularization": [0.1, 1.0, 10.0],
         },
-        "no preprocessor",
     ),
-    Primitive(
+    unscaled(
         "LightGBM",
         LGBMClassifier(n_jobs=1, verbose=-1),
         "Boosted trees that grow at whichever leaf gains most. The quickest booster on long "
@@ -108,7 +103,6 @@ ESTIMATORS = [
             "colsample_bytree": [0.4, 0.7, 1.0],
             "reg_lambda": [0.1, 1.0, 10.0],
         },
-        "no preprocessor",
     ),
     *BOOSTERS,
     Primitive(

@@ -12,14 +12,12 @@ Settings = dict[str, Any]
 @dataclass(frozen=True)
 class Primitive:
     name: str
-    prototype: Any  # an unfitted scikit-learn object, or "passthrough"
+    prototype: Any  # an unfitted scikit-learn object, or None to leave the slot empty
     description: str  # the recommender knows a primitive by this text's embedding
     space: dict[str, list[Any]] = field(default_factory=dict)
     scaler: str = "standard scaler"  # what an estimator follows, unless another is chosen
 
     def build(self, settings: Settings, seed: int) -> Any:
-        if isinstance(self.prototype, str):
-            return self.prototype
         step = clone(self.prototype)
         seeds = {name: seed for name in step.get_params() if name.endswith("random_state")}
         return step.set_params(**seeds, **settings)

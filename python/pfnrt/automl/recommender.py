@@ -39,7 +39,7 @@ class Recommendation:
         """The estimator behind the recommended steps. With none, it keeps the scaler it needs."""
         selector, preprocessor = (self.ranking(slot)[0] for slot in ("selector", "preprocessor"))
         usual = self.usual(estimator)
-        if isinstance(PRIMITIVES[preprocessor].prototype, str):
+        if PRIMITIVES[preprocessor].prototype is None:
             preprocessor = usual.preprocessor
         return Candidate(selector, preprocessor, estimator, usual.settings)
 
@@ -95,8 +95,7 @@ def recommend(
     recommendation = rank(task, description, text_model)
     estimator = recommendation.ranking("estimator")[0]
     if estimator == PFN:
-        return Pipeline(
-            [("estimator", TabPFNClassifier(categorical_features=categorical_features))]
-        )
+        classifier = TabPFNClassifier(categorical_features=categorical_features)
+        return Pipeline([("estimator", classifier)])
     steps = recommendation.whole(estimator).build(seed=0).steps
     return Pipeline([("table", TableEncoder(categorical_features)), *steps])

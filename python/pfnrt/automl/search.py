@@ -4,7 +4,6 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 from itertools import chain
-from typing import Any
 
 import numpy as np
 
@@ -26,8 +25,6 @@ SHORTEST_TRIAL = 0.02  # seconds
 
 
 class Search:
-    """A context manager: leaving it ends every process that it started."""
-
     def __init__(
         self, task: Task, recommendation: Recommendation, deadline: float, workers: int, seed: int
     ) -> None:
@@ -41,10 +38,8 @@ class Search:
         self._tried: set[str] = set()
         self._candidates = self._propose()
 
-    def __enter__(self) -> "Search":
-        return self
-
-    def __exit__(self, *_: Any) -> None:
+    def close(self) -> None:
+        """Ends every process that it started."""
         for trial in self._running:
             trial.stop()
         end_idle_interpreters()

@@ -15,7 +15,7 @@ def _scaled(step: object) -> Pipeline:
 
 
 PREPROCESSORS = [
-    Primitive("no preprocessor", "passthrough", "Leaves every column in its own units."),
+    Primitive("no preprocessor", None, "Leaves every column in its own units."),
     Primitive(
         "standard scaler",
         preprocessing.StandardScaler(),
@@ -82,7 +82,7 @@ PREPROCESSORS = [
 ]
 
 SELECTORS = [
-    Primitive(NO_SELECTOR, "passthrough", "Keeps all the columns, for when each one matters."),
+    Primitive(NO_SELECTOR, None, "Keeps all the columns, for when each one matters."),
     Primitive(
         "variance threshold",
         feature_selection.VarianceThreshold(0.005),

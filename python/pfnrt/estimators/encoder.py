@@ -1,6 +1,5 @@
 """The first step of every pipeline: any table in, numbers out."""
 
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -12,7 +11,7 @@ from pfnrt.estimators.layout import Layout, naming_of
 from pfnrt.tables.frames import Frame, as_frame
 from pfnrt.tables.inference import infer_schema
 from pfnrt.tables.reading import read_features, training_features
-from pfnrt.tables.schema import CYCLES, Derived, Kind
+from pfnrt.tables.schema import Kind
 from pfnrt.tables.unseen import Sighting
 
 MOST_LEVELS = 40  # of one column that get an indicator
@@ -65,9 +64,7 @@ class TableEncoder(TransformerMixin, BaseEstimator):
         frame = as_frame(X)
         sample = frame if rows is None else frame.take(rows)
         schema = infer_schema(sample, self.categorical_features, reads_words=True, whole=frame)
-        dates = [j for j, column in enumerate(schema.columns) if column.kind == Kind.DATE]
-        cycles = [Derived(cycle, j) for j in dates for cycle in CYCLES]
-        schema = replace(schema, derived=schema.derived + cycles)
+        schema = schema.with_date_parts()
         self.layout_ = Layout(schema, naming_of(frame))
         self.layout_.publish(self)
         codes = self._zero_unused(training_features(schema, sample))

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from enum import IntEnum
 from functools import cached_property
 from typing import Any, Self
@@ -133,6 +133,12 @@ class Schema:
         """Each slot's number of category codes, or 0."""
         own = [len(c.categories) * (c.kind == Kind.CATEGORY) for c in self.columns]
         return np.array(own + [0] * len(self.derived))
+
+    def with_date_parts(self) -> Self:
+        """Every date also gives its hour, weekday and season."""
+        dates = [j for j, column in enumerate(self.columns) if column.kind == Kind.DATE]
+        parts = [Derived(part, j) for j in dates for part in CYCLES]
+        return replace(self, derived=[*self.derived, *parts])
 
     def __getstate__(self) -> dict[str, Any]:
         return {"columns": self.columns, "derived": self.derived, "only": self.only}

@@ -44,9 +44,8 @@ def _spellings(words: list[str]) -> dict[str, int]:
     """The code of each way in which the folded `words` are written."""
     known: dict[str, int] = {}
     for code, word in enumerate(words):
-        for lower in _with_sharp_s(
-            re.sub("\u03c3$", "ς", word)
-        ):  # a final sigma folds to a plain one
+        written = re.sub("\u03c3$", "ς", word)  # a final sigma folds to a plain one
+        for lower in _with_sharp_s(written):
             known |= dict.fromkeys([lower, lower.upper(), lower.capitalize()], code)
             known[lower.replace("μ", "µ")] = code  # the micro sign
     return in_both_forms(known | {word: code for code, word in enumerate(words)})
@@ -93,9 +92,8 @@ class Words:
         pieces = graph("Concat", graph("Flatten", pieces), padding, axis=1)
         is_filled = self._is_filled(pieces)
         most = graph("ReduceMax", graph("ReduceSum", is_filled, [1], keepdims=0))
-        _, places = graph.several(
-            "TopK", 2, is_filled, graph("Add", graph("Max", most, 0), 1)
-        )  # a stable sort
+        width = graph("Add", graph("Max", most, 0), 1)
+        _, places = graph.several("TopK", 2, is_filled, width)  # a stable sort
         return graph("GatherElements", pieces, places, axis=1)
 
     def _is_filled(self, pieces: str) -> str:

@@ -2,9 +2,6 @@
 
 from collections.abc import Collection
 
-import numpy as np
-from numpy.typing import NDArray
-
 from pfnrt.tables.schema import Derivation, Kind, Schema
 
 MANY_LEVELS = 24  # with fewer, the levels' own rows leave their scores nothing to add
@@ -20,7 +17,6 @@ class Roles:
 
     def __init__(self, schema: Schema, monotone: Collection[int] = ()) -> None:
         """The features derived from a `monotone` column, such as a date's hour, are not read."""
-        self._schema = schema
         self.columns, self.owners = len(schema.columns), schema.owners
         self.levels = schema.level_counts
         kinds = {
@@ -39,9 +35,3 @@ class Roles:
         self.dates = {j for j in numbers if schema.columns[j].kind == Kind.DATE}
         self.hours = {j for j, kind in kinds.items() if kind == Derivation.HOUR}
         self.scored = set(self.owners[level_scores].tolist())
-
-    def rederive(self, features: NDArray[np.float64]) -> NDArray[np.float64]:
-        """With date parts and level scores as the schema gives them for the columns' own cells."""
-        derived = self._schema.native.derive(features[:, : self.columns])
-        derived[:, self.free] = features[:, self.free]  # which include all that comes from text
-        return derived

@@ -37,6 +37,7 @@ class Sampler:
             for j in roles.free
             if np.isfinite(real[:, j]).any()
         }
+        self._schema = teacher.schema
         self.probed_rows = 0
         extended = list(self._values)
         if teacher.is_foreign:
@@ -104,7 +105,11 @@ class Sampler:
         ]
 
     def _derived(self, rows: Rows) -> Rows:
-        return Rows(self._roles.rederive(rows.features), rows.sources)
+        """With date parts and level scores as the schema gives them for the columns' own cells."""
+        free = self._roles.free  # which include all that comes from text
+        features = self._schema.native.derive(rows.features[:, : self._roles.columns])
+        features[:, free] = rows.features[:, free]
+        return Rows(features, rows.sources)
 
     def _mixed(self, own: Indices, others: Indices, lined: int = 0) -> Rows:
         """Mixing loosens the ties between numbers, such as a fish's three lengths. So the first

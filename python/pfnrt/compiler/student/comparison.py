@@ -111,13 +111,11 @@ class Comparison:
 
     def _judge(self, where: str, pair: Pair, limits: Limits) -> tuple[Measures, list[str]]:
         found = self._measure(pair) | {"explained": self._explained(pair)}
-        if self._task.is_regression:
-            return found, _problems(where, found, limits)
-        share, count = self._flips(pair)
-        flipped = {"flipped": share}
-        return found | flipped, _problems(
-            where, found | flipped if count >= FEWEST_FLIPS else found, limits
-        )
+        if not self._task.is_regression:
+            found["flipped"], flips = self._flips(pair)
+            if flips < FEWEST_FLIPS:
+                limits = limits | {"flipped": (0, 1)}
+        return found, _problems(where, found, limits)
 
     def _explained(self, pair: Pair) -> float:
         taught, learnt = pair.taught, pair.learnt

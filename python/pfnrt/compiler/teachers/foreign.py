@@ -1,7 +1,7 @@
 """Any fitted estimator in scikit-learn's style, as a teacher."""
 
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -23,7 +23,7 @@ from pfnrt.predictor.notes import Notes, origin_of
 from pfnrt.tables.frames import Frame, as_frame
 from pfnrt.tables.inference import infer_schema
 from pfnrt.tables.reading import training_features
-from pfnrt.tables.schema import CYCLES, Derived, Kind, Schema
+from pfnrt.tables.schema import Kind, Schema
 
 # Guesses, as the true speed must not change the file.
 SECONDS_A_ROW, AUTOML_SECONDS_A_ROW, SECONDS_A_CELL = 25e-6, 120e-6, 0.5e-6
@@ -69,15 +69,15 @@ def _ask(method: Callable[[Any], Any], table: Any) -> NDArray[np.float64]:
     return answers.reshape(table.shape[0], -1)
 
 
-@dataclass(frozen=True)
-class Answering:
-    task: _runtime.Task
-    decision: _runtime.Decision
-    notes: Notes
-    answer: Callable[[Any], NDArray[np.float64]]  # for a table, as `Examples` holds them
+def _answers(estimator: Any, table: Any) -> NDArray[np.float64]:
+    """As `Examples` holds them."""
+    if not hasattr(estimator, "predict_proba"):
+        return _ask(estimator.predict, table)
+    chances = np.maximum(_ask(estimator.predict_proba, table), SMALLEST_PROBABILITY)
+    return chances / chances.sum(axis=1, keepdims=True)
 
 
-def _classifying(estimator: Any, sample: Any) -> Answering:
+def _classification(estimator: Any, sample: Any) -> tuple[_runtime.Task, _runtime.Decision, Notes]:
     probabilities = _ask(estimator.predict_proba, sample)
     classes = getattr(estimator, "classes_", range(probabilities.shape[1]))
     is_one_target = all(np.ndim(label) == 0 for label in classes)
@@ -89,31 +89,18 @@ def _classifying(estimator: Any, sample: Any) -> Answering:
     if labels.dtype.kind == "O" and not isinstance(labels[0], str):
         labels = np.array(labels.tolist())
     _runtime.check_limits(0, 0, len(labels))
-
-    def answer(table: Any) -> NDArray[np.float64]:
-        chances = np.maximum(_ask(estimator.predict_proba, table), SMALLEST_PROBABILITY)
-        return chances / chances.sum(axis=1, keepdims=True)
-
     task = _runtime.Task.classification(class_names(labels))
     decision = decision_of(estimator, sample, labels, probabilities)
-    return Answering(task, decision, Notes(class_type=labels.dtype.str), answer)
+    return task, decision, Notes(class_type=labels.dtype.str)
 
 
-def _regressing(estimator: Any, sample: Any) -> Answering:
+def _regression(estimator: Any, sample: Any) -> tuple[_runtime.Task, _runtime.Decision, Notes]:
     values = _ask(estimator.predict, sample)
     if values.shape[1] != 1:
         raise ValueError(f"The teacher must have one target, but has {values.shape[1]}")
     centre, scale = float(values.mean()), float(values.std()) or 1.0
     task = _runtime.Task.regression(centre, scale, has_quantiles=False)
-    return Answering(
-        task, _runtime.Decision(), Notes(), lambda table: _ask(estimator.predict, table)
-    )
-
-
-def _with_date_parts(schema: Schema) -> Schema:
-    dates = [j for j, column in enumerate(schema.columns) if column.kind == Kind.DATE]
-    parts = [Derived(part, j) for j in dates for part in CYCLES]
-    return replace(schema, derived=[*schema.derived, *parts])
+    return task, _runtime.Decision(), Notes()
 
 
 def foreign_teacher(estimator: Any, X: Any) -> Teacher:
@@ -128,16 +115,16 @@ def foreign_teacher(estimator: Any, X: Any) -> Teacher:
     _check_columns(estimator, frame)
     sample = table.rows(np.arange(0, rows, max(rows // SAMPLED_ROWS, 1)))
     is_classifier = hasattr(estimator, "predict_proba")
-    answering = (_classifying if is_classifier else _regressing)(estimator, sample)
+    task, decision, notes = (_classification if is_classifier else _regression)(estimator, sample)
 
     def score(sources: NDArray[np.intp]) -> NDArray[np.float64]:
-        return scores_of(answering.task, answering.answer(table.remix(Remix.unmoved(sources))))
+        return scores_of(task, _answers(estimator, table.remix(Remix.unmoved(sources))))
 
     schema = getattr(estimator, "schema", None)  # AutoClassifier has settled how it reads columns
     seconds = AUTOML_SECONDS_A_ROW if isinstance(schema, Schema) else SECONDS_A_ROW
     held_out = np.empty(0, np.intp)
     if not isinstance(schema, Schema):
-        schema = _with_date_parts(infer_schema(frame, reads_words=True))
+        schema = infer_schema(frame, reads_words=True).with_date_parts()
         held_out = rows_to_hold_out(schema, rows)
         schema = add_word_scores(schema, frame, held_out, score)
     seconds += SECONDS_A_CELL * columns
@@ -154,15 +141,15 @@ def foreign_teacher(estimator: Any, X: Any) -> Teacher:
         remixed = table.remix(Remix(synthetic.sources, cells, is_moved))
         # Read again, since not every move fits the column's own type.
         features = training_features(schema, as_frame(remixed))
-        return Examples(features, answering.answer(remixed))
+        return Examples(features, _answers(estimator, remixed))
 
     left_out = {column.name: column.reason for column in schema.columns if column.reason}
     origin = origin_of(type(estimator).__name__, rows)
-    notes = replace(answering.notes, origin=origin, names=naming_of(frame), left_out=left_out)
+    notes = replace(notes, origin=origin, names=naming_of(frame), left_out=left_out)
     return Teacher(
         schema,
-        answering.task,
-        answering.decision,
+        task,
+        decision,
         notes,
         real,
         label,
