@@ -43,6 +43,22 @@ Workers interruptible_workers(size_t threads);
 // Taking the GIL can mean a wait, so they look for signals only after 100 ms of unbroken work.
 void defer_signal_check();
 
+// A new array, which `fill(its data)` writes without the GIL. Giving that up and winning it back
+// can take longer than a fill that `is_quick`, which therefore keeps it.
+template <class T>
+py::array_t<T> filled(py::array::ShapeContainer shape, const auto& fill, bool is_quick = false) {
+  py::array_t<T> result(std::move(shape));
+  T* const out = result.mutable_data();
+  if (is_quick) {
+    fill(out);
+  } else {
+    const py::gil_scoped_release released;
+    defer_signal_check();
+    fill(out);
+  }
+  return result;
+}
+
 void bind_model(py::module_& module);
 void bind_sources(py::module_& module);
 void bind_schema(py::module_& module);

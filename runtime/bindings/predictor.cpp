@@ -4,7 +4,6 @@
 #include <pybind11/stl/filesystem.h>
 
 #include "python_engine.h"
-#include "reading.h"
 #include "sources.h"
 
 namespace pfnrt::python {
@@ -52,53 +51,22 @@ class RecordTable : public RawTable {
   ObjectCells held_;
 };
 
-// A matrix of raw numbers: a category is its name, not its code.
-class NumberTable : public RawTable {
- public:
-  explicit NumberTable(const Table& table) : RawTable(table.rows), table_(table) {}
-
-  void cells(size_t column, size_t first, size_t count, Cell* out) const override {
-    for (size_t i = 0; i < count; ++i) out[i] = Cell::of_number(table_.at(first + i, column));
-  }
-
- private:
-  Table table_;
-};
-
-// Giving up the GIL and winning it back can take longer than a few rows without a network do.
-class Unlocked {
- public:
-  Unlocked(const Predictor& predictor, const Input& input) {
-    constexpr size_t kFewRows = 8;
-    if (!predictor.fit().context && input.rows <= kFewRows) return;
-    released_.emplace();
-    defer_signal_check();
-  }
-
- private:
-  std::optional<py::gil_scoped_release> released_;
-};
+bool is_quick(const Predictor& predictor, const Input& input) {
+  constexpr size_t kFewRows = 8;
+  return !predictor.fit().context && input.rows <= kFewRows;
+}
 
 // With no levels, probabilities; otherwise the mean and the quantiles at them.
 py::array answer(const Predictor& predictor, const Input& input, const py::object& levels,
                  Rows rows) {
   if (levels.is_none()) {
-    py::array_t<float> result({input.rows, predictor.fit().task.classes.size()});
-    float* const out = result.mutable_data();
-    {
-      const Unlocked unlocked(predictor, input);
-      predictor.probabilities(input, out, rows);
-    }
-    return result;
+    const size_t classes = predictor.fit().task.classes.size();
+    const auto classify = [&](float* out) { predictor.probabilities(input, out, rows); };
+    return filled<float>({input.rows, classes}, classify, is_quick(predictor, input));
   }
   const auto wanted = levels.cast<std::vector<double>>();
-  py::array_t<double> result({input.rows, 1 + wanted.size()});
-  double* const out = result.mutable_data();
-  {
-    const Unlocked unlocked(predictor, input);
-    predictor.regress(input, wanted, out, rows);
-  }
-  return result;
+  const auto regress = [&](double* out) { predictor.regress(input, wanted, out, rows); };
+  return filled<double>({input.rows, 1 + wanted.size()}, regress, is_quick(predictor, input));
 }
 
 // None, or a list of the drifts that are new.
@@ -133,8 +101,11 @@ py::tuple on_sources(const Predictor& self, const py::list& sources, size_t rows
   return answer_raw(self, table, levels, as_notations(notations));
 }
 
+// A matrix of raw numbers: a category is its name, not its code.
 py::tuple on_numbers(const Predictor& self, Doubles array, const py::object& levels) {
-  return answer_raw(self, NumberTable(of_width(array, self.fit().schema.columns().size())), levels);
+  const Table table = of_width(array, self.fit().schema.columns().size());
+  const auto cell_at = [table](size_t i, size_t j) { return Cell::of_number(table.at(i, j)); };
+  return answer_raw(self, CellTable(table.rows, cell_at), levels);
 }
 
 py::array on_features(const Predictor& self, Doubles array, const py::object& levels) {
@@ -144,26 +115,17 @@ py::array on_features(const Predictor& self, Doubles array, const py::object& le
 
 py::array_t<float> scores(const Predictor& self, Doubles array) {
   const CodedInput input(self.fit().schema, of_width(array, self.fit().schema.width()));
-  py::array_t<float> result({input.rows, self.fit().task.width()});
-  float* const out = result.mutable_data();
-  {
-    const Unlocked unlocked(self, input);
-    self.scores(input, out);
-  }
-  return result;
+  const auto score = [&](float* out) { self.scores(input, out); };
+  return filled<float>({input.rows, self.fit().task.width()}, score, is_quick(self, input));
 }
 
 py::array_t<float> member_scores(const Predictor& self, Doubles array) {
   const Fit& fit = self.fit();
   if (!fit.context) fail("This fit has no network, and so no members");
   const Table features = of_width(array, fit.schema.width());
-  py::array_t<float> result({fit.context->members(), features.rows, fit.task.width()});
-  float* const out = result.mutable_data();
-  {
-    const py::gil_scoped_release released;
+  return filled<float>({fit.context->members(), features.rows, fit.task.width()}, [&](float* out) {
     fit.context->member_scores(self.engine(), features, out, self.workers());
-  }
-  return result;
+  });
 }
 
 py::array_t<float> embed(const Predictor& self, Doubles array) {
@@ -171,13 +133,8 @@ py::array_t<float> embed(const Predictor& self, Doubles array) {
   if (!fit.context)
     fail("This fit has no network, and so no vectors. The model 'compact' always has one");
   const CodedInput input(fit.schema, of_width(array, fit.schema.width()));
-  py::array_t<float> result({input.rows, fit.context->model()->architecture->width()});
-  float* const out = result.mutable_data();
-  {
-    const Unlocked unlocked(self, input);
-    self.embed(input, out);
-  }
-  return result;
+  const size_t width = fit.context->model()->architecture->width();
+  return filled<float>({input.rows, width}, [&](float* out) { self.embed(input, out); });
 }
 
 Predictor summarised(const Predictor& self, Doubles array, std::optional<size_t> groups,

@@ -9,13 +9,9 @@ py::array_t<double> explain(const Reasons& self, Doubles array, size_t threads) 
   const Schema& schema = self.fit().schema;
   const Table features = as_table(array);
   if (features.columns != schema.width()) fail("Expected ", schema.width(), " features a row");
-  py::array_t<double> result({features.rows, schema.columns().size()});
-  double* const out = result.mutable_data();
-  {
-    const py::gil_scoped_release released;
+  return filled<double>({features.rows, schema.columns().size()}, [&](double* out) {
     self.explain(CodedInput(schema, features), out, interruptible_workers(threads));
-  }
-  return result;
+  });
 }
 
 }  // namespace

@@ -1,4 +1,3 @@
-#include "reading.h"
 #include "schema/numbers.h"
 #include "schema/text.h"
 #include "sources.h"
@@ -62,12 +61,10 @@ std::vector<DerivedFields> derived_of(const Schema& schema) {
 }
 
 py::array_t<double> features_of(const Schema& schema, const Input& input) {
-  py::array_t<double> features({input.rows, schema.width()});
-  double* const out = features.mutable_data();
-  const py::gil_scoped_release released;
-  for (size_t first = 0; first < input.rows; first += 256)
-    input.read(first, std::min<size_t>(256, input.rows - first), out + first * schema.width());
-  return features;
+  return filled<double>({input.rows, schema.width()}, [&](double* out) {
+    for (size_t first = 0; first < input.rows; first += 256)
+      input.read(first, std::min<size_t>(256, input.rows - first), out + first * schema.width());
+  });
 }
 
 py::tuple read(const Schema& schema, const py::list& sources, size_t rows,

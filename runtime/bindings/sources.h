@@ -1,7 +1,8 @@
-// Python's objects and arrays as cells.
+// Python's objects and arrays as cells, and what reading them gives back beside the features.
 #pragma once
 
 #include "bindings.h"
+#include "schema/input.h"
 
 namespace pfnrt::python {
 
@@ -34,5 +35,11 @@ class SourceTable : public RawTable {
  private:
   std::vector<const Source*> sources_;
 };
+
+// None, or for each column its decimal mark and its date order.
+std::vector<Notation> as_notations(const py::object& notations);
+
+// None, or a list of (column, count, example, its row). It also warns of mismatched zones.
+py::object unseen_of(const RawInput& input);
 
 }  // namespace pfnrt::python

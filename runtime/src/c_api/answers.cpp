@@ -8,23 +8,6 @@ using namespace pfnrt::c_api;
 
 namespace {
 
-class TextTable : public RawTable {
- public:
-  TextTable(const char* const* cells, size_t row_count, size_t columns)
-      : RawTable(row_count), cells_(cells), columns_(columns) {}
-
-  void cells(size_t column, size_t first, size_t count, Cell* out) const override {
-    for (size_t i = 0; i < count; ++i) {
-      const char* text = cells_[(first + i) * columns_ + column];
-      out[i] = text ? Cell::of_text(text) : Cell{};
-    }
-  }
-
- private:
-  const char* const* cells_;
-  size_t columns_;
-};
-
 // What a caller wants written: `width` values a row.
 template <class Value>
 struct Request {
@@ -46,8 +29,7 @@ struct Request {
   void serve(const double* table, const auto& answer) const {
     if (rows == 0) return;
     check();
-    answer(CodedInput(schema(), {given(table, "table"), rows, columns, ptrdiff_t(columns), 1}),
-           out);
+    answer(CodedInput(schema(), {given(table, "table"), rows, columns}), out);
   }
 
   // A late cell may be unreadable, so the results wait until the last row is done.
@@ -55,7 +37,11 @@ struct Request {
     if (rows == 0) return;
     check();
     thread_local cpu::Buffer<Value> results;
-    const TextTable table(given(cells, "cells"), rows, columns);
+    given(cells, "cells");
+    const CellTable table(rows, [cells, stride = columns](size_t row, size_t column) {
+      const char* text = cells[row * stride + column];
+      return text ? Cell::of_text(text) : Cell{};
+    });
     const RawInput input(schema(), table);
     answer(input, results.reserve(rows * width));
     for (const auto& [column, unseen] : input.unseen()) {

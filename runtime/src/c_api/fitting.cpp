@@ -76,7 +76,7 @@ pfnrt_status pfnrt_fit(const pfnrt_model* model, const double* table, size_t row
     check_limits(rows, columns, classes);
     const Schema schema = coded_schema(columns, category_counts);
     const TrainingData data{schema,
-                            {given(table, "table"), rows, columns, ptrdiff_t(columns), 1},
+                            {given(table, "table"), rows, columns},
                             {reinterpret_cast<const uint32_t*>(labels), rows},
                             classes};
     std::unique_ptr<pfnrt_classifier> fitted(

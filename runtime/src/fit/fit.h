@@ -12,19 +12,15 @@ namespace pfnrt {
 // Called only for a file whose weights are linked.
 using Folders = std::function<std::vector<std::filesystem::path>()>;
 
-// What a file holds of a fit's network.
-struct Storage {
-  std::optional<std::string> link = {};  // the model's name, to store in place of its files
-  Encoding encoding = {};
-};
-
 struct Fit {
   // Both open every released version. Linked weights are sought beside the file and in `folders`.
   static Fit load(const std::filesystem::path& path, const Workers& workers,
                   const Folders& folders = {});
   static Fit deserialise(Bytes file, const Workers& workers, const Folders& folders = {});
 
-  void save(const std::filesystem::path& path, const Storage& storage) const;
+  // `link` is the model's name, to store in place of its files.
+  void save(const std::filesystem::path& path, const std::optional<std::string>& link,
+            const Encoding& encoded = {}) const;
   std::string serialise() const;
 
   // The last step of making one: checks that the pieces agree, and leaves the columns that none of

@@ -28,7 +28,8 @@ std::shared_ptr<const Part> read_part(RecordReader& record) {
   fail<DamagedFile>("The fit's part, '", name, "', is newer than this release: upgrade pfnrt");
 }
 
-void write_fit(const Fit& fit, const Storage& storage, const auto& write) {
+void write_fit(const Fit& fit, const std::optional<std::string>& link, const Encoding& encoded,
+               const auto& write) {
   std::map<std::string, RecordWriter> records;
   std::shared_ptr<const void> matrices;
   NamedContent sections = {{"notes", fit.notes}};
@@ -43,8 +44,8 @@ void write_fit(const Fit& fit, const Storage& storage, const auto& write) {
   if (fit.context) {
     records["context"].value(*fit.context);
     const Model& model = *fit.context->model();
-    if (storage.link) {
-      records["link"].value(ModelLink{*storage.link, model.hash});
+    if (link) {
+      records["link"].value(ModelLink{*link, model.hash});
     } else {
       matrices = model.hold_matrices();
       sections.emplace_back("weights.bin", model.sections.file().view());
@@ -52,9 +53,9 @@ void write_fit(const Fit& fit, const Storage& storage, const auto& write) {
       sections.emplace_back("query.onnx", model.query_graph.view());
     }
   }
-  if (!storage.encoding.layout.empty()) {
-    records["encoding.layout"](storage.encoding.layout, storage.encoding.precision);
-    sections.emplace_back("encoding", storage.encoding.bytes.view());
+  if (!encoded.layout.empty()) {
+    records["encoding.layout"](encoded.layout, encoded.precision);
+    sections.emplace_back("encoding", encoded.bytes.view());
   }
   if (fit.part) records["part"](fit.part->name(), *fit.part);
   for (const auto& [name, record] : records) sections.emplace_back(name, record.bytes());
@@ -63,13 +64,14 @@ void write_fit(const Fit& fit, const Storage& storage, const auto& write) {
 
 }  // namespace
 
-void Fit::save(const std::filesystem::path& path, const Storage& storage) const {
-  write_fit(*this, storage, [&](const auto& pieces) { replace_file(path, pieces); });
+void Fit::save(const std::filesystem::path& path, const std::optional<std::string>& link,
+               const Encoding& encoded) const {
+  write_fit(*this, link, encoded, [&](const auto& pieces) { replace_file(path, pieces); });
 }
 
 std::string Fit::serialise() const {
   std::string file;
-  write_fit(*this, {}, [&](const auto& pieces) {
+  write_fit(*this, {}, {}, [&](const auto& pieces) {
     for (const std::string_view piece : pieces) file += piece;
   });
   return file;

@@ -80,8 +80,7 @@ Predictor Predictor::summarised(const Table& features, std::optional<size_t> gro
   const auto sample = draw(rows_to_answer(*fit_, features.rows));
   for (const uint32_t row : sample)
     for (size_t slot = 0; slot < features.columns; ++slot) cells.push_back(features.at(row, slot));
-  const CodedInput input(fit_->schema, {cells.data(), sample.size(), features.columns,
-                                        ptrdiff_t(features.columns), 1});
+  const CodedInput input(fit_->schema, {cells.data(), sample.size(), features.columns});
   const size_t outputs = std::max<size_t>(fit_->task.classes.size(), 1);
   std::vector<double> answers(sample.size() * outputs);
   if (fit_->task.is_regression()) {
@@ -108,11 +107,12 @@ Monitor& Predictor::required_monitor() const {
 }
 
 void Predictor::save(const std::filesystem::path& path, std::optional<std::string> link) const {
-  fit_->save(path, {std::move(link), engine_ ? engine_->encoding() : Encoding()});
+  fit_->save(path, link, engine_ ? engine_->encoding() : Encoding());
 }
 
-template <class Answer, class Answered>
-void Predictor::run(const Input& input, const Answer& answer, const Answered& answered) const {
+template <class Value, class Answer>
+void Predictor::run(const Input& input, Rows rows, Value* out, size_t stride,
+                    const Answer& answer) const {
   const Fit& fit = *fit_;
   const size_t slots = fit.schema.width(), width = fit.task.width();
   const size_t most = fit.context ? fit.context->chunk_rows() : kChunkRows;
@@ -122,9 +122,10 @@ void Predictor::run(const Input& input, const Answer& answer, const Answered& an
   float* const of_part = workspace.part_scores.reserve(chunk * outputs);
   float* const of_network = workspace.network_scores.reserve(fit.context ? chunk * width : 0);
   const bool hints = fit.part_gives_hints();
+  Monitor* const monitor = rows == Rows::served ? monitor_.get() : nullptr;
 
   for (size_t start = 0; start < input.rows; start += chunk) {
-    const Table table{features, std::min(chunk, input.rows - start), slots, ptrdiff_t(slots), 1};
+    const Table table{features, std::min(chunk, input.rows - start), slots};
     const auto prepare = [&](size_t first, size_t count) {
       input.read(start + first, count, features + first * slots);
       if (fit.part)
@@ -137,9 +138,10 @@ void Predictor::run(const Input& input, const Answer& answer, const Answered& an
                       fit.part && !hints ? of_part + i * width : nullptr, scores);
         fit.mix.allow_for_gaps(fit.task, features + i * slots, scores);
         fit.task.widen_forecast(features + i * slots, scores);
-        answer(start + i, scores);
+        answer(scores, out + (start + i) * stride);
       }
-      answered(start + first, count, features + first * slots);
+      if (monitor)
+        monitor->count(features + first * slots, count, out + (start + first) * stride, stride);
     };
     const auto in_blocks = [&](const auto& step) {
       if (table.rows <= kBlockGrain) return step(0, table.rows);
@@ -156,15 +158,6 @@ void Predictor::run(const Input& input, const Answer& answer, const Answered& an
       });
     }
   }
-}
-
-template <class Answer, class Value>
-void Predictor::run_counted(const Input& input, Rows rows, const Value* out, size_t stride,
-                            const Answer& answer) const {
-  Monitor* const monitor = rows == Rows::served ? monitor_.get() : nullptr;
-  run(input, answer, [&](size_t first, size_t count, const double* features) {
-    if (monitor) monitor->count(features, count, out + first * stride, stride);
-  });
   if (monitor) monitor->end_call();
 }
 
@@ -175,7 +168,7 @@ void Predictor::embed(const Input& input, float* out) const {
   double* const features = workspace.features.reserve(chunk * slots);
   float* const hints = fit.part_gives_hints() ? workspace.part_scores.reserve(chunk) : nullptr;
   for (size_t start = 0; start < input.rows; start += chunk) {
-    const Table table{features, std::min(chunk, input.rows - start), slots, ptrdiff_t(slots), 1};
+    const Table table{features, std::min(chunk, input.rows - start), slots};
     input.read(start, table.rows, features);
     if (hints) fit.part->score(table, hints, workers_);
     fit.context->embed(*engine_, table, hints, out + start * width, workers_);
@@ -184,16 +177,14 @@ void Predictor::embed(const Input& input, float* out) const {
 
 void Predictor::scores(const Input& input, float* out) const {
   const size_t width = fit_->task.width();
-  run(
-      input, [&](size_t row, const float* found) { std::copy_n(found, width, out + row * width); },
-      [](size_t, size_t, const double*) {});
+  run(input, Rows::probed, out, width,
+      [&](const float* found, float* answers) { std::copy_n(found, width, answers); });
 }
 
 void Predictor::probabilities(const Input& input, float* out, Rows rows) const {
   const Task& task = fit_->task;
   if (task.is_regression()) fail("A regression has no probabilities: ask for values or quantiles");
-  run_counted(input, rows, out, task.classes.size(), [&](size_t row, const float* found) {
-    float* const answers = out + row * task.classes.size();
+  run(input, rows, out, task.classes.size(), [&](const float* found, float* answers) {
     task.probabilities(found, answers);
     require_finite(answers, task.classes.size());
   });
@@ -207,8 +198,7 @@ void Predictor::regress(const Input& input, std::span<const double> levels, doub
     fail("This fit has no quantiles, since the model that it was compiled from had none");
   for (const double level : levels)
     if (!(level > 0 && level < 1)) fail("A quantile lies between 0 and 1, unlike ", level);
-  run_counted(input, rows, out, 1 + levels.size(), [&](size_t row, const float* found) {
-    double* const answers = out + row * (1 + levels.size());
+  run(input, rows, out, 1 + levels.size(), [&](const float* found, double* answers) {
     answers[0] = task.mean(found);
     if (!levels.empty()) task.quantiles(found, levels, answers + 1);
     require_finite(answers, 1 + levels.size());

@@ -41,20 +41,15 @@ class Predictor {
   // rows × the width of the network, which the fit must have.
   void embed(const Input& input, float* out) const;
 
-  // With the engine's encoding of the context, if it offers one. See Storage for `link`.
+  // With the engine's encoding of the context, if it offers one. See Fit::save for `link`.
   void save(const std::filesystem::path& path, std::optional<std::string> link = {}) const;
 
  private:
   Predictor(const Predictor& running, std::shared_ptr<const Fit> fit);
 
-  // Calls answer(row, its scores) once for each row, from any thread; and after each block of rows,
-  // answered(the first, their count, their features).
-  template <class Answer, class Answered>
-  void run(const Input& input, const Answer& answer, const Answered& answered) const;
-  // As `run`, for an `answer` that writes `stride` values a row to `out`.
-  template <class Answer, class Value>
-  void run_counted(const Input& input, Rows rows, const Value* out, size_t stride,
-                   const Answer& answer) const;
+  // Calls answer(a row's scores, its `stride` values in `out`) once for each row, from any thread.
+  template <class Value, class Answer>
+  void run(const Input& input, Rows rows, Value* out, size_t stride, const Answer& answer) const;
 
   std::shared_ptr<const Fit> fit_;
   std::shared_ptr<Engine> engine_;

@@ -166,8 +166,7 @@ void Reasons::embed(const double* features, float* terms, float* trace) const {
   const size_t width = tracer_->width(), slots = fit_.schema.width();
   std::fill_n(terms, columns_ * width, 0.0f);
   for (size_t j = 0; j < lookup_columns_.size(); ++j)
-    student_->add_term(j, {features, 1, slots, ptrdiff_t(slots), 1},
-                       terms + lookup_columns_[j] * width);
+    student_->add_term(j, {features, 1, slots}, terms + lookup_columns_[j] * width);
   std::ranges::copy(student_->weights().bias, trace);
   for (size_t column = 0; column < columns_; ++column)
     for (size_t unit = 0; unit < width; ++unit) trace[unit] += terms[column * width + unit];
@@ -246,7 +245,7 @@ void Reasons::explain_row(const double* features, double* out) const {
   // The walks round otherwise than a prediction does. The largest part takes the difference.
   const size_t slots = fit_.schema.width();
   float scores[kClassLimit];
-  student_->score({features, 1, slots, ptrdiff_t(slots), 1}, scores, Workers::serial());
+  student_->score({features, 1, slots}, scores, Workers::serial());
   const double total = std::accumulate(parts.begin(), parts.end(), base_);
   const auto size = [](double part) { return std::abs(part); };
   *std::ranges::max_element(parts, {}, size) += answer_of(fit_, scores) - total;

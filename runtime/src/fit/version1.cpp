@@ -100,7 +100,7 @@ Fit refit_version1(const Sections& sections, std::shared_ptr<const Model> model,
   const auto views = read_views(open("views"), stored, recipe, classes);
   fit.mix.offsets = views.empty() ? constant_logits(totals) : std::vector<float>(classes);
   if (!views.empty()) {
-    const Table table{fit.background.data(), stored.labels.size(), width, ptrdiff_t(width), 1};
+    const Table table{fit.background.data(), stored.labels.size(), width};
     const TrainingData data{fit.schema, table, stored.labels, classes};
     fit.context =
         std::make_shared<Context>(std::move(model), data, views, totals, Options(), workers);

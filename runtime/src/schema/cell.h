@@ -57,6 +57,20 @@ class RawTable {
   const size_t rows;
 };
 
+// The table whose cells `cell_at(row, column)` gives.
+template <class CellAt>
+class CellTable : public RawTable {
+ public:
+  CellTable(size_t row_count, CellAt cell_at) : RawTable(row_count), cell_at_(cell_at) {}
+
+  void cells(size_t column, size_t first, size_t count, Cell* out) const override {
+    for (size_t i = 0; i < count; ++i) out[i] = cell_at_(first + i, column);
+  }
+
+ private:
+  CellAt cell_at_;
+};
+
 // One column's cells. Safe for many readers.
 class Source {
  public:

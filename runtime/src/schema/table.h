@@ -21,7 +21,7 @@ inline bool is_unseen_category(double value) {
 struct Table {
   const double* data;
   size_t rows, columns;
-  ptrdiff_t row_stride, column_stride;
+  ptrdiff_t row_stride = ptrdiff_t(columns), column_stride = 1;  // row-major, unless given
 
   double at(size_t row, size_t column) const {
     return data[ptrdiff_t(row) * row_stride + ptrdiff_t(column) * column_stride];
