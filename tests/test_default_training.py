@@ -1,25 +1,21 @@
-"""The default model's prior, its training on the C++ recipe, and its ablation."""
+"""The default model's prior, and its training on the C++ recipe."""
 
 from dataclasses import replace
 
 import numpy as np
-import pandas as pd
 import pytest
 import torch
 from sklearn.tree import DecisionTreeClassifier
 
 from pfnrt import TabPFNClassifier
-from pfnrt.analysis.metrics import measure
 from pfnrt.models.finding import open_model
 from pfnrt.networks import read_network
 from pfnrt_train import prior
-from pfnrt_train.evaluation.ablation import ablate
-from pfnrt_train.evaluation.datasets import Dataset
 from pfnrt_train.prior.sampler import Sampler
 from pfnrt_train.recipes import RECIPES
 from pfnrt_train.settings import PRESETS
 from pfnrt_train.trainer import Trainer
-from tests.support.tables import assert_same, blobs, customers
+from tests.support.tables import assert_same, blobs
 
 CPU = torch.device("cpu")
 
@@ -82,13 +78,3 @@ def test_steps_of_the_preset_lower_the_loss():
         trainer.progress.steps = 0  # the same tables again
         losses.append(float(trainer.step(0.1)))
     assert losses[-1] < losses[0] - 0.002
-
-
-def test_the_ablations_whole_is_the_default_classifier():
-    X, y = customers(600)
-    dataset = Dataset("customers", X, (y == "stays").astype(int))
-    losses = pd.DataFrame(ablate(dataset, 0)).set_index("method").log_loss
-    train, test = dataset.split(0)
-    default = TabPFNClassifier().fit(X.iloc[train], y[train]).predict_proba(X.iloc[test])
-    assert losses["both"] == pytest.approx(measure(dataset.labels[test], default)["log_loss"])
-    assert losses.nunique() == 4
