@@ -99,6 +99,7 @@ gpu-check: .venv/.tools
 	pfnrt info
 	pytest -rs tests/test_cuda.py tests/test_triton.py tests/test_parity.py \
 		tests/test_tabicl_triton.py tests/test_tabicl_parity.py tests/test_training_step.py \
+		tests/test_tabpfn35_network.py \
 		-k "(triton or cuda or training_step) and not compiles"
 	pytest -rs bench/test_gpu.py --benchmark-quiet
 

@@ -16,6 +16,8 @@ from torch.profiler import ProfilerActivity, profile
 from bench.workloads import Reference, random_model, table
 from pfnrt import TabPFNClassifier, compat
 from pfnrt.networks.layers import split_heads
+from pfnrt_export.command import export
+from tests.support import tabpfn9
 from tests.support.engines import TRITON_DEVICE as DEVICE
 from tests.support.engines import skip_unless_usable
 from tests.support.tabicl_checkpoints import SMALL, TRAINED_CLASSIFIER, convert, write_checkpoint
@@ -152,6 +154,30 @@ def test_tabicl_predict(measure, tabicl_files, name, batch):
 
     group = f"TabICLv2, {TABICL_MEMBERS} members: {batch} rows"
     measure(group, name, run, 1 + ROUNDS // 5, note=describe(run, batch))
+
+
+@pytest.fixture(scope="module")
+def tabpfn35_fast(tmp_path_factory):
+    path = tmp_path_factory.mktemp("tabpfn35") / "random.safetensors"
+    tabpfn9.write_checkpoint(path, tabpfn9.FAST if ON_GPU else tabpfn9.TINY)
+    export(path, path.parent)
+    return path.parent
+
+
+@pytest.mark.parametrize("batch", [None, *BATCHES])
+@pytest.mark.parametrize("name", ["onnxruntime", "triton"])
+def test_tabpfn35(measure, tabpfn35_fast, name, batch):
+    """With no batch, the fit is timed too. The package needs another process, and is left out."""
+    skip_unless_usable(name, DEVICE)
+    classifier = TabPFNClassifier(tabpfn35_fast, None if ON_GPU else 1, DEVICE, name)
+    training, rows = (X[:, TABICL_COLUMNS], y), X_test[: batch or ROWS, TABICL_COLUMNS]
+    classifier.fit(*training)
+
+    def run():
+        return (classifier if batch else classifier.fit(*training)).predict_proba(rows)
+
+    group = f"TabPFN-3.5 Fast: {batch} rows" if batch else "TabPFN-3.5 Fast: fit and predict"
+    measure(group, name, run, 1 + ROUNDS // 10, note=describe(run, len(rows)))
 
 
 @pytest.mark.parametrize("model", ["compact", TRAINED_CLASSIFIER], ids=["compact", "tabicl"])

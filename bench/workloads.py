@@ -15,7 +15,7 @@ UNITS = {"matrix rate": "GFLOP/s", "bandwidth": "GB/s"}
 
 def share_of_limit(limit, name, rate):
     """The peers do other work than ours, so they have none."""
-    if name.startswith(("reference", "tabicl")) or limit not in LIMITS:
+    if name.startswith(("reference", "tabicl", "tabpfn")) or limit not in LIMITS:
         return ""
     return f"{rate / 1e9:.0f} {UNITS[limit]}, {rate / LIMITS[limit]:.0%} of the {limit}"
 

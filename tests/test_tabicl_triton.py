@@ -36,14 +36,23 @@ def apply(pair, rows):
 
 
 def norm(pair, rows):
+    if pair[1] is None:
+        return rows.double() / (rows.double().square().mean(-1, True) + 2**-23).sqrt() * pair[0]
     return functional.layer_norm(rows.double(), rows.shape[-1:]) * pair[0] + pair[1]
+
+
+def each_head(gain, tokens):
+    if gain is None:
+        return tokens
+    return norm((gain, None), tokens.unflatten(2, (-1, len(gain)))).flatten(2)
 
 
 @every_type
 @pytest.mark.parametrize(
-    ("n", "m", "heads", "head"), [(2, 2, 1, 4), (24, 4, 3, 16), (33, 33, 2, 16), (70, 3, 1, 22)]
+    ("n", "m", "heads", "head", "rms"),
+    [(2, 2, 1, 4, 0), (24, 4, 3, 16, 0), (33, 33, 2, 16, 0), (70, 3, 1, 22, 0), (35, 9, 3, 6, 1)],
 )
-def test_cell_attention_turns_queries_and_keys(dtype, n, m, heads, head):
+def test_cell_attention_turns_queries_and_keys(dtype, n, m, heads, head, rms):
     projected, angles = noise(3, n, 3 * heads * head, dtype=dtype), noise(n, 1, head // 2) * 3
     cos, sin = angles[:, 0].cos(), angles[:, 0].sin()
 
@@ -54,20 +63,25 @@ def test_cell_attention_turns_queries_and_keys(dtype, n, m, heads, head):
         return torch.cat([numbers.real, numbers.imag], 3).flatten(2)
 
     queries, keys, values = projected.double().chunk(3, 2)
-    expected = attend(turned(queries)[:, :m], turned(keys), values, heads)
-    assert_close(cell_attention(projected, cos, sin, m), expected)
+    gains = noise(2, head) if rms else (None, None)
+    queries, keys = map(each_head, gains, (turned(queries), turned(keys)))
+    expected = attend(queries[:, :m], keys, values, heads)
+    assert_close(cell_attention(projected, cos, sin, m, *gains), expected)
 
 
 @every_type
 @pytest.mark.parametrize(
-    ("m", "inducing", "width", "heads"), [(1, 128, 128, 8), (65, 5, 24, 2), (17, 70, 10, 1)]
+    ("m", "inducing", "width", "heads", "rms"),
+    [(1, 128, 128, 8, 0), (65, 5, 24, 2, 0), (17, 70, 10, 1, 0), (19, 7, 18, 3, 1)],
 )
-def test_inducing_attention_makes_its_own_queries(dtype, m, inducing, width, heads):
+def test_inducing_attention_makes_its_own_queries(dtype, m, inducing, width, heads, rms):
     cells, cache = noise(2, m, width) * 3 + 5, noise(2, inducing, 2 * width, dtype=dtype)
     gains, query = tuple(noise(2, width) / 2), linear_map(width, width, dtype)
-    expected = attend(apply(query, norm(gains, cells)), *cache.double().chunk(2, 2), heads)
+    gains, head_gain = ((gains[0], None), noise(width // heads)) if rms else (gains, None)
+    queries = each_head(head_gain, apply(query, norm(gains, cells)))
+    expected = attend(queries, *cache.double().chunk(2, 2), heads)
     parts = (split_heads(part, heads).contiguous() for part in cache.chunk(2, 2))
-    assert_close(inducing_attention(cells, gains, query, *parts), expected)
+    assert_close(inducing_attention(cells, gains, query, *parts, head_gain), expected)
 
 
 @every_type
@@ -97,7 +111,8 @@ def test_query_gate(dtype, rows, heads, head):
 def test_residual_norm_keeps_the_sum_and_returns_its_norm(dtype, rows, width):
     tokens, update = noise(1, rows, width) + 20, noise(rows, width, dtype=dtype)
     gains, total = tuple(noise(2, width)), tokens.double() + update
-    assert_close(residual_norm(tokens, *gains, dtype), norm(gains, tokens))
+    for pair in (gains, (gains[0], None)):
+        assert_close(residual_norm(tokens, *pair, dtype), norm(pair, tokens))
     assert_close(residual_norm(tokens, *gains, dtype, update), norm(gains, total))
     assert_close(tokens, total)
 

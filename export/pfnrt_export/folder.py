@@ -8,17 +8,9 @@ from pfnrt import _runtime
 from pfnrt_export.weights import WEIGHTS_FILE, Sections
 
 if TYPE_CHECKING:
-    from pfnrt.networks import Network
     from pfnrt_export.converters.checkpoint import Checkpoint
 
 GRAPHS = ("context.onnx", "query.onnx")
-
-
-def graphs_of(model: _runtime.Model, network: "Network | None" = None) -> dict[str, bytes]:
-    from pfnrt.networks import empty_network
-    from pfnrt_export.tracing import trace_graphs
-
-    return trace_graphs(network or empty_network(model), model)
 
 
 def write_folder(checkpoint: "Checkpoint | Sections", folder: Path, graphs: bool = True) -> None:
@@ -34,12 +26,13 @@ def write_folder(checkpoint: "Checkpoint | Sections", folder: Path, graphs: bool
         _runtime.write_weights(staging / WEIGHTS_FILE, sections)
         sections.clear()  # so that the weights are in memory only once
         model = _runtime.Model.load(staging)  # refuses sizes that do not fit the recipe
-        for name, graph in graphs_of(model, network).items() if graphs else ():
-            (staging / name).write_bytes(graph)
-        if graphs and network:
-            from pfnrt_export.verify import verify_graphs
+        if graphs:
+            from pfnrt_export import tracing, verify
 
-            verify_graphs(staging, network)
+            for name, graph in tracing.trace_graphs(model, network).items():
+                (staging / name).write_bytes(graph)
+            if network:
+                verify.verify_graphs(staging, network)
         for name in GRAPHS:  # older ones would point into other weights
             (folder / name).unlink(missing_ok=True)
         for name in (*GRAPHS, WEIGHTS_FILE) if graphs else [WEIGHTS_FILE]:

@@ -15,8 +15,8 @@ from onnx import TensorProto, helper, numpy_helper
 from torch import fx, nn
 
 from pfnrt import _runtime
+from pfnrt.networks import Network, empty_network
 from pfnrt.networks.layers import Tiles
-from pfnrt.networks.network import Network
 from pfnrt_export.operators import LAYERS, OPERATIONS, RUNTIME_DOMAIN
 from pfnrt_export.weights import WEIGHTS_FILE
 
@@ -153,8 +153,9 @@ def _context_shape(part: torch.Tensor) -> list[int | str]:
     return ["members", part.size(1), "n", part.size(3)]
 
 
-def trace_graphs(network: Network, model: _runtime.Model) -> dict[str, bytes]:
+def trace_graphs(model: _runtime.Model, network: Network | None = None) -> dict[str, bytes]:
     """The graphs point into the model's weights file, so the network's tensors may be empty."""
+    network = network or empty_network(model)
     inputs = getattr(network.sizes, "inputs", None)  # or they follow the table
     with torch.no_grad():
         example = network.encode(next(network.parameters()).new_zeros(1, 1, inputs or 4))

@@ -1,23 +1,16 @@
 """A model's weights file. Nothing here needs torch."""
 
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
 WEIGHTS_FILE = "weights.bin"
 Sections = list[tuple[str, bytes]]
 
 
-def weights_sections(
-    architecture: str,
-    sizes: Sequence[int],
-    recipe: str,
-    origin: str,
-    rest: Iterable[tuple[str, bytes]],
-) -> Sections:
+def header(architecture: str, sizes: Sequence[int], recipe: str, origin: str) -> Sections:
     return [
         ("architecture", architecture.encode()),
         ("sizes", struct.pack(f"<{len(sizes)}I", *sizes)),
         ("recipe", recipe.encode()),
         ("origin", origin.encode()),
-        *rest,
     ]

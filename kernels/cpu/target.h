@@ -12,9 +12,18 @@ namespace pfnrt::cpu {
 using std::size_t;
 
 // How a packed matrix is stored and combined with a row. The distances replace the product a·w
-// with (a - w)² or |a - w|, which gives kernel ridge the same tiling as the network.
-enum class Format { float32, float16, bfloat16, int8, squared_distance, absolute_distance };
-constexpr size_t kFormats = 6;
+// with (a - w)² or |a - w|, which gives kernel ridge the same tiling as the network. short_int8 is
+// int8 for depths that are multiples of 16, where rows may be rounded more coarsely to gain speed.
+enum class Format {
+  float32,
+  float16,
+  bfloat16,
+  int8,
+  short_int8,
+  squared_distance,
+  absolute_distance
+};
+constexpr size_t kFormats = 7;
 
 // What happens to a result after the bias.
 enum class Finish { store, accumulate, gelu, exp_of_negative };

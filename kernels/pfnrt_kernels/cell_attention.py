@@ -4,8 +4,6 @@ A head of one row is too small for a program, so each takes several, a warp apie
 are rotated as they are read, and a row of up to 32 tokens is one tile.
 """
 
-from collections.abc import Sequence
-
 import triton
 import triton.language as tl
 from torch import Tensor
@@ -92,15 +90,12 @@ def cell_attention_kernel(
 
 
 def cell_attention(
-    projected: Tensor,
-    cos: Tensor,
-    sin: Tensor,
-    m: int,
-    gains: Sequence[Tensor | None] = (None, None),
+    projected: Tensor, cos: Tensor, sin: Tensor, m: int, *gains: Tensor | None
 ) -> Tensor:
     """Each row's first m tokens attend to all n of its tokens.
 
     `projected` is (rows, n, 3 * width), and `cos` and `sin` (n, head / 2). All are contiguous.
+    `gains` are the queries' and the keys'.
     """
     (rows, n, _), width, head = projected.shape, projected.shape[2] // 3, 2 * cos.shape[1]
     if head > LARGEST_HEAD:

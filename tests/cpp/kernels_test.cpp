@@ -28,6 +28,7 @@ Floats noise(size_t count, float scale = 1) {
 double tolerance_of(Format format) {
   if (format == Format::float16) return 2e-3;
   if (format == Format::bfloat16) return 2e-2;
+  if (format == Format::short_int8) return 1e-1;
   return format == Format::int8 ? 7e-2 : 1e-5;
 }
 
@@ -40,6 +41,44 @@ double finished(Finish finish, double value, double before) {
   if (finish == Finish::gelu) return value * (1 + std::erf(value / std::sqrt(2))) / 2;
   if (finish == Finish::exp_of_negative) return std::exp(-value);
   return finish == Finish::accumulate ? before + value : value;
+}
+
+// The largest weights, on rows with 1 to 16 equal values in a run. Only rounding may show: a sum
+// that saturated or wrapped would be out by far more.
+void test_short_sums_at_their_limits(const Target& target) {
+  constexpr size_t kDepth = 64, kRows = 32;
+  Floats weights(kDepth * 2), rows(kRows * kDepth), out(kRows * 2);
+  for (size_t i = 0; i < weights.size(); ++i) weights[i] = i % 2 ? 1 : -1;
+  for (size_t r = 0; r < kRows; ++r)
+    for (size_t k = 0; k < kDepth; ++k) rows[r * kDepth + k] = k % 16 > r / 2 ? 0 : r % 2 ? 1 : -1;
+  const Matrix matrix(target, Format::short_int8, as_is({weights.data(), 2}, kDepth, 2));
+  matrix.multiply({rows.data(), kDepth}, kRows, {out.data(), 2});
+  for (size_t i = 0; i < out.size(); ++i) {
+    const double expected = 4.0 * double(i / 4 + 1) * (i % 2 == i / 2 % 2 ? 1 : -1);
+    CHECK(std::abs(out[i] / expected - 1) < 0.02);
+  }
+}
+
+void test_waves(const Target& target, size_t count) {
+  const Floats angles = noise(2 * count, float(count * count) / 100);
+  Floats out = angles;
+  target.sines_and_cosines(out.data(), count);
+  for (size_t i = 0; i < count; ++i) {
+    CHECK(std::abs(out[i] - std::sin(double(angles[i]))) < 5e-7);
+    CHECK(std::abs(out[count + i] - std::cos(double(angles[i]))) < 5e-7);
+  }
+}
+
+void test_rms_norm(const Target& target, size_t size) {
+  const Floats row = noise(3 * size, 1e-3f), gain = noise(3 * size);
+  Floats out(3 * size);
+  target.rms_norm(row.data(), 3 * size, size, gain.data(), out.data());
+  for (size_t i = 0; i < 3 * size; ++i) {
+    double squares = 0;
+    for (size_t c = 0; c < size; ++c) squares += std::pow(row[i / size * size + c], 2);
+    const double expected = row[i] * gain[i] / std::sqrt(squares / double(size) + 0x1p-23);
+    CHECK(std::abs(out[i] - expected) < 1e-5);
+  }
 }
 
 void test_product(const Target& target, Format format, Finish finish, size_t count, size_t depth,
@@ -244,6 +283,12 @@ void test_target(const Target& target) {
     for (const Format format : {Format::squared_distance, Format::absolute_distance})
       test_product(target, format, Finish::exp_of_negative, count, depth, columns);
   }
+  for (const size_t count : {1, 2, 4, 13})
+    for (const Finish finish : {Finish::store, Finish::accumulate, Finish::gelu})
+      test_product(target, Format::short_int8, finish, count, 16 * count, 70);
+  test_short_sums_at_their_limits(target);
+  for (const size_t count : {kWaveGrain, 20 * kWaveGrain}) test_waves(target, count);
+  for (const size_t size : {1, 6, 16, 100}) test_rms_norm(target, size);
   for (const Format format : {Format::float32, Format::float16, Format::bfloat16, Format::int8}) {
     test_attention(target, format, 1, 1, 1, 1);
     test_attention(target, format, 49, 257, 24, 1);

@@ -50,7 +50,7 @@ class Compiler:
     def compile(self, *arguments, **options):
         signature, constants, hints = {}, {}, {}
         for parameter, value in zip(self.kernel.params, arguments, strict=True):
-            if parameter.is_constexpr:
+            if parameter.is_constexpr or value is None:
                 signature[parameter.name], constants[parameter.name] = "constexpr", value
             elif isinstance(value, float):
                 signature[parameter.name] = "fp32"
@@ -112,21 +112,22 @@ def launch_rowwise(width, dtype):
     residual_norm.residual_norm(tokens.float(), gain, gain, dtype, update)
 
 
-def launch_for_cells(dtype, width=128, heads=8, inducing=128, rows=100):
-    """By default, of TabICLv2's published size."""
+def launch_for_cells(dtype, width=128, heads=8, inducing=128, rows=100, rms=False):
+    """By default, of TabICLv2's published size, which TabPFN-3.5 has with RMS norms."""
     cells, gain = torch.empty(1, rows, width), torch.empty(width)
     norm, (square, expand, contract) = (
-        (gain, gain),
+        (gain, None if rms else gain),
         (
             (torch.empty(shape, dtype=dtype), gain.to(dtype))
             for shape in ((width, width), (width, 2 * width), (2 * width, width))
         ),
     )
     cache = torch.empty(1, heads, inducing, width // heads, dtype=dtype)
-    mixed = inducing_attention.inducing_attention(cells, norm, square, cache, cache)
+    head_gain = gain if rms else None
+    mixed = inducing_attention.inducing_attention(cells, norm, square, cache, cache, head_gain)
     finish_cells.finish_cells_(cells, mixed, square, norm, expand, contract)
     projected, turns = mixed.new_empty(1, 24, 3 * width), torch.empty(24, width // heads // 2)
-    cell_attention.cell_attention(projected, turns, turns, min(rows, 24))
+    cell_attention.cell_attention(projected, turns, turns, min(rows, 24), head_gain, head_gain)
 
 
 def launch_gate(dtype, head):
@@ -152,6 +153,9 @@ def compile_for(capability, kernels):
         launch_for_cells(torch.float16)
         launch_for_cells(torch.bfloat16, width=24, heads=3, inducing=5, rows=1)
         launch_gate(torch.float16, 16)
+        launch_for_cells(torch.float16, rms=True)
+        residual_norm.residual_norm(torch.empty(1, 64), torch.empty(64), None, torch.float16)
+        launch_attention(64, 1, torch.float16, rows=16, split=True)  # one key head for 16
     return list(reports.values())
 
 

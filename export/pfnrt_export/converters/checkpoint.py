@@ -8,7 +8,7 @@ import torch
 from torch import Tensor
 
 from pfnrt.networks.network import Network
-from pfnrt_export.weights import Sections, weights_sections
+from pfnrt_export.weights import Sections, header
 
 Kind = TypeVar("Kind", bound=Network)
 
@@ -28,7 +28,7 @@ class Checkpoint:
         tensors = (
             (name, tensor.numpy().tobytes()) for name, tensor in network.stored_tensors().items()
         )
-        return weights_sections(network.architecture, sizes, self.recipe, self.origin, tensors)
+        return [*header(network.architecture, sizes, self.recipe, self.origin), *tensors]
 
 
 def filled(kind: Callable[[Any], Kind], sizes: Any, state: dict[str, Tensor]) -> Kind:

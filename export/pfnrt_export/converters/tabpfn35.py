@@ -4,7 +4,8 @@ Engines then see TabICL's network with other switches. A map that has no bias ge
 """
 
 import json
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -13,7 +14,7 @@ from numpy.typing import NDArray
 from safetensors import safe_open
 
 from pfnrt_export.converters.tabpfn35_config import completed
-from pfnrt_export.weights import Sections, weights_sections
+from pfnrt_export.weights import Sections, header
 
 OLDER = {
     "tabpfn_v2": "2",
@@ -25,18 +26,16 @@ OLDER = {
 LICENCE = "TabPFN-3.5 weights by Prior Labs ({}), whose licence allows non-commercial use only"
 WAVE_GRAIN = 16  # the native engine takes sines in whole vectors
 Floats = NDArray[np.float32]
+Readers = dict[str, Callable[[], Any]]  # one tensor at a time, so that all are in memory only once
 
 
 class _Renaming:
-    """`read` gives one tensor at a time, so the weights are in memory only once."""
-
-    def __init__(self, names: Iterable[str], read: Callable[[str], Any], config: dict[str, Any]):
-        self.unread, self.read, self.config = set(names), read, config
+    def __init__(self, tensors: Readers, config: dict[str, Any]) -> None:
+        self.unread, self.config = tensors, config
         self.ours: dict[str, bytes] = {}
 
     def take(self, name: str) -> Floats:
-        self.unread.remove(name)
-        tensor = np.asarray(self.read(name), np.float32)
+        tensor = np.asarray(self.unread.pop(name)(), np.float32)
         if not np.isfinite(tensor).all():
             raise ValueError(f"some of its weights are not finite, in {name}")
         return tensor
@@ -170,20 +169,14 @@ def _sizes(config: dict[str, Any], waves: int, regression: bool) -> list[int]:
     ]
 
 
-def _convert(
-    entries: dict[str, str],
-    names: Iterable[str],
-    read: Callable[[str], Any],
-    source: str,
-    regression: bool,
-) -> Sections:
+def _convert(entries: dict[str, str], tensors: Readers, source: str, regression: bool) -> Sections:
     """`entries` are JSON texts."""
     name = json.loads(entries["architecture_name"])
     if name != "tabpfn_v3_5":
         kind = f"TabPFN {OLDER[name]}" if name in OLDER else f"the architecture {name!r}"
         raise ValueError(f"it holds {kind}, and of TabPFN's versions pfnrt runs only 1 and 3.5")
     config = completed(json.loads(entries["config"]))
-    renaming = _Renaming(names, read, config)
+    renaming = _Renaming(tensors, config)
     renaming.ours["inference_config"] = entries["inference_config"].encode()
     renaming.ours["licence"] = LICENCE.format(source).encode()
     sizes = _sizes(config, renaming.cells("x_embed"), regression)
@@ -193,25 +186,22 @@ def _convert(
         if not unread.startswith(("heads.", "criterion.", "col_y_encoder.", "icl_y_encoder.")):
             raise ValueError(f"it has more weights than its config calls for, such as {unread}")
     recipe = "tabpfn-3.5-regression" if regression else "tabpfn-3.5"
-    return weights_sections(
-        "column_row", sizes, recipe, f"TabPFN-3.5 {source}", renaming.ours.items()
-    )
+    return [*header("column_row", sizes, recipe, f"TabPFN-3.5 {source}"), *renaming.ours.items()]
 
 
 def convert_safetensors(path: Path, source: str, regression: bool) -> Sections:
     with safe_open(path, "np") as file:
-        return _convert(file.metadata() or {}, file.keys(), file.get_tensor, source, regression)
+        tensors: Readers = {name: partial(file.get_tensor, name) for name in file.offset_keys()}
+        return _convert(file.metadata() or {}, tensors, source, regression)
 
 
 def convert(saved: Any, source: str, regression: bool) -> Sections | None:
     """Of what torch saved. TabPFN 2's files do not name their architecture."""
     match saved:
         case {"architecture_name": _} | {"config": {"emsize": _}}:
-            state = saved["state_dict"]
+            tensors = {name: tensor.detach().float for name, tensor in saved["state_dict"].items()}
             saved = {"architecture_name": "tabpfn_v2"} | saved
             wanted = saved.keys() & {"architecture_name", "config", "inference_config"}
             entries = {key: json.dumps(saved[key], default=repr) for key in wanted}
-            return _convert(
-                entries, state, lambda name: state[name].detach().float(), source, regression
-            )
+            return _convert(entries, tensors, source, regression)
     return None

@@ -82,5 +82,50 @@ struct Int8 : Quantised<float, 1> {
 };
 #endif
 
+#if defined(PFNRT_AVX2) && !defined(PFNRT_AVX512)
+// AVX2's 8-bit multiply-add is twice as wide, but its sums have 16 bits. A run is 16 steps of the
+// depth, of which each of two sums takes 8. A row is scaled so that the sizes of two neighbours add
+// up to 128 at most, and those of a sum's 8 to 258: so nothing saturates, and no run overflows.
+// Weights have 128 added. A group's 4 bytes are followed by the start of its sums, which undoes
+// that.
+struct ShortInt8 : Quantised<int16_t, 4> {
+  static Weight narrow(float scaled) { return Weight(nearest(scaled) + 128); }
+
+  PFNRT_INLINE static Floats run_sizes(const float* run) {
+    Floats low = magnitude(load<Floats>(run)), high = magnitude(load<Floats>(run + kLanes));
+    low += exchanged<1>(low);
+    high += exchanged<1>(high);
+    return larger(larger(low, high), (low + high + exchanged<4>(low + high)) / 2);
+  }
+  PFNRT_INLINE static __m256i convert_run(const float* run, float factor) {
+    const __m256i words =
+        _mm256_packs_epi32(_mm256_cvtps_epi32(load<Floats>(run) * factor),
+                           _mm256_cvtps_epi32(load<Floats>(run + kLanes) * factor));
+    const __m256i groups = _mm256_shuffle_epi32(_mm256_packs_epi16(words, words), 0x50);
+    __m256i start =
+        _mm256_maddubs_epi16(_mm256_set1_epi8(-128), _mm256_sign_epi8(groups, __m256i(Ints{} - 1)));
+    start = _mm256_add_epi16(start, _mm256_shuffle_epi32(start, 0x4e));
+    start = _mm256_add_epi16(start, _mm256_permute4x64_epi64(start, 0x4e));
+    return _mm256_permute4x64_epi64(_mm256_blend_epi32(groups, start, 0xaa), 0xd8);
+  }
+  PFNRT_INLINE static Sum step(Sum sum, Ints a, Ints w) {
+    asm volatile("vpmaddubsw %1, %2, %%ymm15\n\tvpaddw %%ymm15, %0, %0"
+                 : "+x"(sum)
+                 : "x"(a), "x"(w)
+                 : "xmm15");
+    return sum;
+  }
+  PFNRT_INLINE static void end_run(Sum sum, Ints& total) {
+    total += Ints(_mm256_madd_epi16(__m256i(sum), _mm256_set1_epi16(1)));
+    asm volatile("" : "+m"(total));  // the registers are for the runs' sums
+  }
+};
+#else
+using ShortInt8 = Int8;
+#endif
+
+template <class F>
+concept SumsInRuns = requires { F::end_run; };
+
 }  // namespace
 }  // namespace pfnrt::cpu

@@ -91,6 +91,19 @@ template <class F, size_t kRows, size_t kPanels>
     }
   };
   size_t group = 0;
+  if constexpr (SumsInRuns<F>) {
+    Ints totals[kRows][kVectors] = {};
+    for (; group < tile.groups; group += kStepsTogether) {
+      __builtin_prefetch(tile.upcoming + group * 16, 0, 2);
+      PFNRT_EACH(r, kRows) {
+        const auto* run = reinterpret_cast<const Input*>(tile.rows + r * tile.row_bytes);
+        PFNRT_EACH(v, kVectors) sums[r][v] = F::input(run + group * F::kGroup + 2);
+      }
+      PFNRT_EACH(i, kStepsTogether) step(group + i);
+      PFNRT_EACH(r, kRows) PFNRT_EACH(v, kVectors) F::end_run(sums[r][v], totals[r][v]);
+    }
+    PFNRT_EACH(r, kRows) PFNRT_EACH(v, kVectors) sums[r][v] = totals[r][v];
+  }
   // Twelve rows have more addresses than x86 has registers, and a longer step recalls them less
   // often.
   for (; kRows == kTileRows && group + kStepsTogether <= tile.groups; group += kStepsTogether) {

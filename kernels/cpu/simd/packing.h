@@ -5,6 +5,7 @@
 #pragma once
 
 #include "cpu/simd/elementary.h"
+#include "cpu/simd/int8_format.h"
 
 namespace pfnrt::cpu {
 namespace {
@@ -38,9 +39,12 @@ size_t packed_bytes(size_t depth, size_t columns) {
 // The step that maps a largest magnitude to 127.
 float step_for(float largest) { return larger(largest, 1e-30f) / 127; }
 
+template <class F = void>
 PFNRT_INLINE float largest_size(const float* values, size_t count) {
   Floats lanes = {};
   size_t k = 0;
+  if constexpr (SumsInRuns<F>)
+    for (; k < count; k += 2 * kLanes) lanes = larger(lanes, F::run_sizes(values + k));
   for (; k + kLanes <= count; k += kLanes)
     lanes = larger(lanes, magnitude(load<Floats>(values + k)));
   float largest = largest_of(lanes);
@@ -132,6 +136,8 @@ PFNRT_INLINE void convert_row(const float* __restrict row, size_t depth, float f
                               std::byte* converted) {
   auto* __restrict inputs = reinterpret_cast<typename F::Input*>(converted);
   size_t k = 0;
+  if constexpr (SumsInRuns<F>)
+    for (; k < depth; k += 2 * kLanes) store(inputs + k, F::convert_run(row + k, factor));
   if constexpr (requires { F::convert_vector(Floats{}); })
     for (; k + kLanes <= depth; k += kLanes)
       store(inputs + k, F::convert_vector(load<Floats>(row + k) * factor));
@@ -150,7 +156,7 @@ void convert_rows(const Product& product, std::byte* scratch) {
     const size_t size = smaller(kTogether, count - first);
     float factors[kTogether] = {1, 1, 1, 1};
     for (size_t r = 0; F::kScaled && r < size; ++r) {
-      const float step = step_for(largest_size(rows + r * stride, depth));
+      const float step = step_for(largest_size<F>(rows + r * stride, depth));
       store(scratch + (first + r + 1) * bytes - sizeof step, step);
       factors[r] = 1 / step;
     }

@@ -34,7 +34,7 @@ static_assert(kColumnGrain % kPanel == 0 && kRowGrain % kTileRows == 0);
 
 extern const Target PFNRT_TARGET = {
     PFNRT_TARGET_NAME,
-    {kKernels<Float32>, kKernels<Float16>, kKernels<Bfloat16>, kKernels<Int8>,
+    {kKernels<Float32>, kKernels<Float16>, kKernels<Bfloat16>, kKernels<Int8>, kKernels<ShortInt8>,
      kKernels<SquaredDistance>, kKernels<AbsoluteDistance>},
     kHeadKernels<Float32>,
     kHeadKernels<Float16>,

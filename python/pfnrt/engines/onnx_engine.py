@@ -39,9 +39,9 @@ def _graphs(model: _runtime.Model) -> list[bytes]:
     if model.context_graph() and model.query_graph():
         return [bytes(model.context_graph()), bytes(model.query_graph())]
     require_extra("export", "Tracing this model's ONNX graphs")
-    from pfnrt_export.folder import graphs_of
+    from pfnrt_export.tracing import trace_graphs
 
-    return list(graphs_of(model).values())
+    return list(trace_graphs(model).values())
 
 
 def _session(

@@ -7,8 +7,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from pfnrt.networks.blocks import Block, InducingBlock, RotaryBlock, ScaledBlock, Scaling
-from pfnrt.networks.heads import LabelAttention
+from pfnrt.networks.blocks import Block, InducingBlock, RotaryBlock, ScaledBlock
 from pfnrt.networks.layers import Attention, Linear, Norm
 from pfnrt_kernels.attention import attention
 from pfnrt_kernels.cell_attention import cell_attention
@@ -64,7 +63,7 @@ class TritonAttention(Attention, WithKernels):
         return attention(queries.to(keys.dtype), *self.by_head(keys, values))
 
 
-class TritonScaling(Scaling, WithKernels):
+class TritonScaledBlock(ScaledBlock, WithKernels):
     def prepare(self, dtype: torch.dtype) -> None:
         # By n. None is ever dropped, since a CUDA graph may point into it.
         self.known_scales: dict[int, Tensor] = {}
@@ -77,12 +76,6 @@ class TritonScaling(Scaling, WithKernels):
     def apply_gate(self, queries: Tensor, scales: Tensor) -> Tensor:
         return query_gate_(queries, scales, _pair(self.gate_in), _pair(self.gate_out))
 
-
-class TritonLabelAttention(LabelAttention, TritonScaling):
-    pass
-
-
-class TritonScaledBlock(ScaledBlock, TritonScaling):
     def finish(self, tokens: Tensor, mixed: Tensor) -> Tensor:
         tokens = tokens.contiguous()
         normed = self.norm2(tokens, self.output(mixed))
@@ -115,7 +108,7 @@ class TritonRotaryBlock(RotaryBlock, TritonCellBlock):
     def across(self, tokens: Tensor, cos: Tensor, sin: Tensor, kept: int | None) -> Tensor:
         projected = linear(self.norm1(tokens), *self.projection)
         gains = _gain(self.query_norm), _gain(self.key_norm)
-        mixed = cell_attention(projected, cos, sin, kept or tokens.size(1), gains)
+        mixed = cell_attention(projected, cos, sin, kept or tokens.size(1), *gains)
         return self.finish(tokens[:, :kept], mixed)
 
 
@@ -125,7 +118,6 @@ WITH_KERNELS: dict[type, type[WithKernels]] = {
     Norm: TritonNorm,
     Attention: TritonAttention,
     ScaledBlock: TritonScaledBlock,
-    LabelAttention: TritonLabelAttention,
     InducingBlock: TritonInducingBlock,
     RotaryBlock: TritonRotaryBlock,
 }

@@ -34,8 +34,8 @@ class Bytes {
     return part;
   }
 
-  // The same content, which keeps no other memory alive.
-  Bytes detached() const { return view_.size() == whole_size_ ? *this : Bytes(view_); }
+  // The same content, which keeps less other memory alive than a copy would take.
+  Bytes detached() const { return 2 * view_.size() >= whole_size_ ? *this : Bytes(view_); }
 
  private:
   std::shared_ptr<const void> owner_;

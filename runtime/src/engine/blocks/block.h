@@ -49,14 +49,14 @@ struct Block {
   void queries(ConstRows tokens, size_t count, Rows out,
                const Workers& workers = Workers::serial()) const {
     query.apply(attention_inputs(tokens, count), count, out, Finish::store, workers);
-    query_norm.apply(out, count);
+    query_norm.apply(out, count, out);
   }
   // Likewise. pairs: count × 2 widths, each token's key and then its value.
   void keys_and_values(ConstRows tokens, size_t count, Rows pairs,
                        const Linear* packed_key_value = nullptr) const {
     (packed_key_value ? *packed_key_value : key_value)
         .apply(attention_inputs(tokens, count), count, pairs);
-    key_norm.apply(pairs, count);
+    key_norm.apply(pairs, count, pairs);
   }
   // Adds the attention's result to the tokens, and then the feed-forward's.
   void finish(ConstRows mixed, size_t count, Rows tokens,
@@ -67,7 +67,7 @@ struct Block {
   // The scale of the scores is in `scaling`, or else in `query_norm`, or else in `query`. With
   // `one_test_head`, `key_value` is not packed: an encoding packs its own, and then frees it.
   Linear query, key_value, output;
-  HeadNorm query_norm, key_norm;
+  Norm query_norm, key_norm;  // of each head
   FeedForward feed_forward;
   std::optional<QueryScaling> scaling;
 };

@@ -47,33 +47,32 @@ void Linear::apply(ConstRows rows, size_t count, Rows out, Finish finish,
   });
 }
 
-void Norm::apply(ConstRows tokens, size_t count, Rows out) const {
-  for (size_t r = 0; r < count; ++r) {
-    if (bias_) {
-      target_->layer_norm(tokens[r], width_, gain_, bias_, out[r]);
-    } else {
-      target_->rms_norm(tokens[r], width_, width_, gain_, out[r]);
-    }
-  }
-}
-
-Rows Norm::operator()(ConstRows tokens, size_t count) const {
-  thread_local cpu::Buffer<float> memory;
-  const Rows out = rows_in(memory, count, width_);
-  apply(tokens, count, out);
-  return out;
-}
-
-HeadNorm::HeadNorm(const Weights& norm, size_t heads, size_t size, float scale, bool rotary)
+Norm::Norm(const Weights& norm, size_t heads, size_t size, float scale, bool rotary)
     : target_(norm.target), size_(size) {
   const float* const gain = norm.tensor("weight", size);
   for (size_t c = 0; c < heads * size; ++c)
     gains_.push_back(scale * gain[(rotary ? paired(c, size) : c) % size]);
 }
 
-void HeadNorm::apply(Rows tokens, size_t count) const {
-  for (size_t r = 0; target_ && r < count; ++r)
-    target_->rms_norm(tokens[r], gains_.size(), size_, gains_.data(), tokens[r]);
+Norm::Norm(const Weights& norm, size_t width, NormKind kind) : Norm(norm, 1, width, 1, false) {
+  if (kind == NormKind::layer) bias_ = norm.tensor("bias", width);
+}
+
+void Norm::apply(ConstRows tokens, size_t count, Rows out) const {
+  for (size_t r = 0; target_ && r < count; ++r) {
+    if (bias_) {
+      target_->layer_norm(tokens[r], size_, gains_.data(), bias_, out[r]);
+    } else {
+      target_->rms_norm(tokens[r], gains_.size(), size_, gains_.data(), out[r]);
+    }
+  }
+}
+
+Rows Norm::operator()(ConstRows tokens, size_t count) const {
+  thread_local cpu::Buffer<float> memory;
+  const Rows out = rows_in(memory, count, gains_.size());
+  apply(tokens, count, out);
+  return out;
 }
 
 void FeedForward::apply(ConstRows rows, size_t count, Rows out, Finish finish,

@@ -51,11 +51,11 @@ enum class NormKind { layer, rms };
 
 class Norm {
  public:
-  Norm(const Weights& norm, size_t width, NormKind kind = NormKind::layer)
-      : target_(norm.target),
-        gain_(norm.tensor("weight", width)),
-        bias_(kind == NormKind::layer ? norm.tensor("bias", width) : nullptr),
-        width_(width) {}
+  Norm() = default;  // does nothing
+  Norm(const Weights& norm, size_t width, NormKind kind = NormKind::layer);
+  // An RMS norm of each head, with one gain for all of them, times `scale`. See Linear for
+  // `rotary`.
+  Norm(const Weights& norm, size_t heads, size_t size, float scale, bool rotary);
 
   // `out` may be `tokens`.
   void apply(ConstRows tokens, size_t count, Rows out) const;
@@ -63,23 +63,10 @@ class Norm {
   Rows operator()(ConstRows tokens, size_t count) const;
 
  private:
-  const cpu::Target* target_;
-  const float *gain_, *bias_;
-  size_t width_;
-};
-
-// An RMS norm of each head, with one gain for all of them, times `scale`. See Linear for `rotary`.
-class HeadNorm {
- public:
-  HeadNorm() = default;  // changes nothing
-  HeadNorm(const Weights& norm, size_t heads, size_t size, float scale, bool rotary);
-
-  void apply(Rows tokens, size_t count) const;
-
- private:
   const cpu::Target* target_ = nullptr;
-  size_t size_ = 0;
+  size_t size_ = 0;  // of a head, or the width
   std::vector<float> gains_;
+  const float* bias_ = nullptr;
 };
 
 // Two maps with a GELU between them.

@@ -14,7 +14,7 @@ const float* Weights::tensor(const char* name, size_t count) const {
   return reinterpret_cast<const float*>(bytes.data());
 }
 
-constexpr std::string_view kPrecisions[] = {"float32", "float16", "bfloat16", "int8"};  // by Format
+constexpr std::string_view kPrecisions[] = {"float32", "float16", "bfloat16", "int8", "int8"};
 
 cpu::Format precision_named(std::string_view name) {
   const auto* const found = std::ranges::find(kPrecisions, name);

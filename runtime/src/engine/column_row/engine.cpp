@@ -201,6 +201,8 @@ class ColumnRowEngine : public NativeEngine<Layers> {
 
 std::unique_ptr<Engine> Network::native_engine(std::shared_ptr<const Model> model,
                                                cpu::Format precision) const {
+  if (precision == cpu::Format::int8 && sizes.waves && sizes.cell_width % 16 == 0)
+    precision = cpu::Format::short_int8;  // TabICL keeps the answers of earlier releases
   return std::make_unique<ColumnRowEngine>(std::move(model), precision, sizes);
 }
 

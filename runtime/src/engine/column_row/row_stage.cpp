@@ -41,16 +41,15 @@ void RowStage::run_block(const Block& block, ConstRows tokens, size_t rows, Rows
   if (asking < tokens_) normed = block.norm1(askers, rows * asking);
   block.query.apply(normed, rows * asking, queries);
 
-  const auto rotate = [&](Rows of_row, size_t count) {
+  const auto rotate = [&](Rows of_row, size_t count, const Norm& head_norm) {
     for (size_t at = 0; at < count; ++at)
       layers_.target->rotate_pairs(of_row[at], width_, &cosines_[at * width_],
                                    &sines_[at * width_]);
+    head_norm.apply(of_row, count, of_row);
   };
   for (size_t row = 0; row < rows; ++row) {
-    rotate(pairs.from(row * tokens_), tokens_);
-    rotate(queries.from(row * asking), asking);
-    block.key_norm.apply(pairs.from(row * tokens_), tokens_);
-    block.query_norm.apply(queries.from(row * asking), asking);
+    rotate(pairs.from(row * tokens_), tokens_, block.key_norm);
+    rotate(queries.from(row * asking), asking, block.query_norm);
     attention_.pack(pairs.from(row * tokens_), cache);
     attention_.attend(queries.from(row * asking), asking, cache, mixed.from(row * asking));
   }

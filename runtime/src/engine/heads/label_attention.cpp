@@ -1,6 +1,7 @@
 #include "engine/heads/label_attention.h"
 
 #include <cmath>
+#include <cstring>
 
 namespace pfnrt::native {
 
@@ -26,11 +27,8 @@ void LabelAttention::pack(ConstRows keys, ConstRows labels, size_t n, std::byte*
   for (size_t head = 0; head < heads_; ++head, cache += head_bytes(n))
     kernels_for(*target_, cpu::Format::float32)
         .pack(cpu::transposed(keys.from(0, head * size_), n, size_), cache);
-  for (size_t row = 0; row < cpu::padded_stride(n); ++row) {
-    const float label = row < n ? *labels[row] : 0;
-    reinterpret_cast<uint32_t*>(cache)[row] =
-        label > 0 && label < float(classes_) ? uint32_t(label) : 0;
-  }
+  auto* const kept = static_cast<uint32_t*>(std::memset(cache, 0, cpu::padded_stride(n) * 4));
+  for (size_t row = 0; row < n; ++row) kept[row] = uint32_t(std::lround(*labels[row]));
 }
 
 // For at most kRowGrain queries of one member.
