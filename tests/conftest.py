@@ -89,6 +89,17 @@ def tabpfn35(tmp_path_factory):
     return tabpfn9.write_checkpoint(tmp_path_factory.mktemp("tabpfn35") / "tabpfn-v3.5.safetensors")
 
 
+@pytest.fixture
+def small_tabpfn(tabpfn35, monkeypatch):
+    """model="tabpfn-3.5" and "tabpfn-3.5-fast" then find the tiny checkpoint."""
+    from pfnrt.models.finding import TABPFN_FILES
+
+    for name in TABPFN_FILES.values():
+        if not tabpfn35.with_name(name).exists():
+            tabpfn35.with_name(name).hardlink_to(tabpfn35)
+    monkeypatch.setenv("TABPFN_MODEL_CACHE_DIR", str(tabpfn35.parent))
+
+
 @pytest.fixture(params=["tandem", "compact", "paper"])
 def model(request):
     """One classifier of each recipe."""

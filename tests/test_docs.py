@@ -21,7 +21,7 @@ def test_links_lead_somewhere(page):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_python_snippets_run(page, tmp_path, monkeypatch, small_tabicl, run):
+def test_python_snippets_run(page, tmp_path, monkeypatch, small_tabicl, small_tabpfn, run):
     """A page's snippets may build on one another."""
     monkeypatch.chdir(tmp_path)
     names = {}

@@ -130,8 +130,8 @@ class Task:
         *,
         mean_unit: float = 0,
         quantile_unit: float = 0,
+        borders: Any = ...,
     ) -> Task: ...
-    def with_borders(self, borders: NDArray[Any]) -> Task: ...
     def quantiles(self, scores: NDArray[Any], levels: Sequence[float]) -> list[float]: ...
     def with_exposure(
         self, usual: float, power: float, dispersion: float, variance_power: float
@@ -142,14 +142,7 @@ class Task:
         self, rates: NDArray[Any], exposures: NDArray[Any], levels: Sequence[float]
     ) -> NDArray[np.float64]: ...
 
-class Coding:
-    def __init__(self, values: NDArray[Any], codes: NDArray[Any], unseen: float, /) -> None: ...
-
-class Draw:
-    def __init__(self, *fields: Any) -> None: ...  # as in runtime/src/recipes/draw.h
-
 class Options:
-    settings: dict[str, str]
     members: int  # 0: the recipe's usual number
     seed: int
     def __init__(
@@ -159,9 +152,9 @@ class Options:
         class_shifts: bool = True,
         feature_shifts: bool = True,
         alternates: bool = True,
-        settings: dict[str, str] = ...,
+        settings: dict[str, Any] = ...,
     ) -> None: ...
-    def with_draws(self, draws: Sequence[Draw]) -> Options: ...
+    def with_draws(self, draws: Sequence[dict[str, Any]]) -> Options: ...
     def with_rows(self, rows: int) -> Options: ...
 
 class Context:

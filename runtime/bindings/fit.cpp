@@ -64,28 +64,20 @@ Fit open_bytes(std::string content) {
 }
 
 void bind_pieces(py::module_& module) {
-  using Numbers = std::vector<double>;
-  using Places = std::vector<uint32_t>;
-  using Floats = std::vector<float>;
-  py::class_<Coding>(module, "Coding").def(py::init<Numbers, Numbers, double>());
-  py::class_<Draw>(module, "Draw")
-      .def(py::init<Places, std::vector<Coding>, Places, Places, bool, uint32_t, uint32_t, double,
-                    double, bool, Floats>());
   py::class_<Options>(module, "Options")
-      .def(py::init<size_t, uint64_t, bool, bool, bool, decltype(Options::settings)>(),
-           "members"_a = 0, "seed"_a = 0, "class_shifts"_a = true, "feature_shifts"_a = true,
-           "alternates"_a = true, "settings"_a = py::dict())
+      .def(py::init<size_t, uint64_t, bool, bool, bool, Arrays>(), "members"_a = 0, "seed"_a = 0,
+           "class_shifts"_a = true, "feature_shifts"_a = true, "alternates"_a = true,
+           "settings"_a = py::dict())
       .def("with_rows",
            [](Options options, size_t rows) {
              options.rows = rows;
              return options;
            })
       .def("with_draws",
-           [](Options options, std::vector<Draw> draws) {
+           [](Options options, std::vector<Arrays> draws) {
              options.draws = std::move(draws);
              return options;
            })
-      .def_readonly("settings", &Options::settings)
       .def_readonly("members", &Options::members)
       .def_readonly("seed", &Options::seed);
   py::class_<Amounts>(module, "Amounts")
@@ -104,6 +96,7 @@ void bind_pieces(py::module_& module) {
       .def_property_readonly("members", &Context::members);
   py::class_<Part, std::shared_ptr<Part>>(module, "Part")
       .def_property_readonly("name", &Part::name);
+  using Floats = std::vector<float>;
   py::class_<Mix>(module, "Mix")
       .def(py::init<float, float, Floats, Floats, Floats, float, float>(), "network_share"_a,
            "part_share"_a, "offsets"_a, "reliance"_a = Floats(), "prior"_a = Floats(),

@@ -6,9 +6,10 @@ namespace pfnrt::python {
 namespace {
 
 Task make_regression(double centre, double scale, double lowest, double highest, bool quantiles,
-                     uint32_t even_quantiles, double mean_unit, double quantile_unit) {
-  return {Task::Kind::regression, {},        centre,       scale, lowest, highest, quantiles,
-          even_quantiles,         mean_unit, quantile_unit};
+                     uint32_t even_quantiles, double mean_unit, double quantile_unit,
+                     std::vector<float> borders) {
+  return {Task::Kind::regression, {},        centre,        scale, lowest, highest, quantiles,
+          even_quantiles,         mean_unit, quantile_unit, {},    {},     borders};
 }
 
 Task with_exposure(Task task, double usual, double power, double dispersion,
@@ -19,11 +20,6 @@ Task with_exposure(Task task, double usual, double power, double dispersion,
 
 Task with_random_walk(Task task, std::optional<RandomWalk> walk) {
   task.random_walk = walk;
-  return task;
-}
-
-Task with_borders(Task task, std::vector<float> borders) {
-  task.borders = std::move(borders);
   return task;
 }
 
@@ -63,10 +59,9 @@ void bind_task(py::module_& module) {
                   [](std::vector<std::string> classes) { return Task{.classes = classes}; })
       .def_static("regression", make_regression, "centre"_a, "scale"_a, "lowest"_a = -INFINITY,
                   "highest"_a = INFINITY, "has_quantiles"_a = true, "even_quantiles"_a = 0,
-                  py::kw_only(), "mean_unit"_a = 0, "quantile_unit"_a = 0)
+                  py::kw_only(), "mean_unit"_a = 0, "quantile_unit"_a = 0, "borders"_a = py::list())
       .def("with_exposure", with_exposure)
       .def("with_random_walk", with_random_walk)
-      .def("with_borders", with_borders)
       .def("quantiles", quantiles_of)
       .def_readonly("borders", &Task::borders)
       .def_readonly("random_walk", &Task::random_walk)

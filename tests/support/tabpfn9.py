@@ -168,6 +168,15 @@ def answer(tabpfn, kind, checkpoint, X, y, rows, method, keywords=None, **argume
 
 
 @in_package
+def distribution(tabpfn, checkpoint, X, y, rows, levels, **arguments):
+    """The regressor's "main" outputs, and as "exact" its quantiles with the sums in float64."""
+    fitted = float32_estimator(tabpfn, "Regressor", checkpoint, **arguments).fit(X, y)
+    found = fitted.predict(rows, output_type="full", quantiles=levels)
+    buckets, logits = found.pop("criterion").double(), found.pop("logits").double()
+    return found | {"exact": [buckets.icdf(logits, level).numpy() for level in levels]}
+
+
+@in_package
 def network_passes(tabpfn, kind, checkpoint, X, y, rows, **arguments):
     """Each member's cells (all rows × columns), labels or targets, and logits (rows × outputs)."""
     fitted = float32_estimator(tabpfn, kind, checkpoint, **arguments).fit(X, y)
@@ -182,3 +191,8 @@ def network_passes(tabpfn, kind, checkpoint, X, y, rows, **arguments):
     fitted.predict(rows)
     hook.remove()
     return members
+
+
+@in_package
+def defaults(tabpfn, kind):
+    return getattr(tabpfn, f"TabPFN{kind}")().get_params()

@@ -40,15 +40,22 @@ class _TabICLEstimator(Wrapper):
             published.copy_tabicl(version, path)
         return path
 
-    def _settings(self) -> dict[str, str]:
+    def _order(self, name: str) -> list[int]:
+        return [ORDERS.index(one_of(name, getattr(self, name), ORDERS))]
+
+    def _size(self, name: str) -> list[float]:
+        refuse(not float(size := getattr(self, name)) > 0, f"{name}={size}", "it must be positive")
+        return [float(size)]
+
+    def _settings(self) -> dict[str, list[Any]]:
         norms = self.norm_methods or NORMS
         norms = [norms] if isinstance(norms, str) else norms
         for norm in norms:
             refuse(norm not in NORMS, f"norm_methods with {norm!r}", f"the runtime has {NORMS}")
         return {
-            "transforms": ",".join(norms),
-            "column_orders": one_of("feat_shuffle_method", self.feat_shuffle_method, ORDERS),
-            "outlier_threshold": str(float(self.outlier_threshold)),
+            "transforms": [NORMS.index(norm) for norm in norms],
+            "column_orders": self._order("feat_shuffle_method"),
+            "outlier_threshold": self._size("outlier_threshold"),
         }
 
     def _options(self) -> _runtime.Options:
@@ -89,8 +96,7 @@ class _TabICLEstimator(Wrapper):
         device = "auto" if self.device is None else str(self.device)
         run = (device, self.engine, self._precision(), self._threads())
         fitted = kind(str(model), self.n_estimators, *run, on_unseen="ignore")
-        schema = tabicl_fitting.schema_by_types(X)
-        fitted.fit_as(X, y, self._options(), schema)
+        fitted.fit_as(X, y, options=self._options(), schema=tabicl_fitting.schema_by_types(X))
         self.n_samples_in_ = len(y)
         return self._hold(fitted)
 
@@ -110,10 +116,6 @@ class _TabICLEstimator(Wrapper):
         """Writes a pickle, which always holds the weights. `estimator_.save` writes a .pfn file."""
         refuse(not save_training_data, "save_training_data=False", "a fit holds its training rows")
         self._pickle(path)
-
-    @classmethod
-    def load(cls, path: PathLike, device: Any = None) -> Self:
-        return cls._unpickle(path, device)
 
 
 @dataclass(eq=False, repr=False)
@@ -149,11 +151,11 @@ class TabICLClassifier(ClassifierMixin, _TabICLEstimator):
     engine: str = "auto"
     precision: str = "auto"
 
-    def _settings(self) -> dict[str, str]:
+    def _settings(self) -> dict[str, list[Any]]:
         return super()._settings() | {
-            "class_orders": one_of("class_shuffle_method", self.class_shuffle_method, ORDERS),
-            "temperature": str(float(self.softmax_temperature)),
-            "average": "logits" if self.average_logits else "probabilities",
+            "class_orders": self._order("class_shuffle_method"),
+            "temperature": self._size("softmax_temperature"),
+            "averages_logits": [bool(self.average_logits)],
         }
 
     def fit(self, X: Any, y: Any) -> Self:
@@ -215,7 +217,9 @@ class TabICLRegressor(RegressorMixin, _TabICLEstimator):
         asked = quantile_levels(DECILES if alphas is None else alphas)
         levels = dict(zip(OUTPUT_TYPES, ([], [0.5], own_levels, asked, own_levels), strict=True))
         chosen = [levels[one_of("output_type", name, OUTPUT_TYPES)] for name in wanted]
-        answers = self.estimator_.answers(X, [level for part in chosen for level in part])
+        answers = predictor.answers(
+            self.estimator_._checked(X), [q for part in chosen for q in part]
+        )
         parts = np.split(answers[:, 1:], np.cumsum([len(part) for part in chosen])[:-1], axis=1)
         results = dict(zip(wanted, parts, strict=True))
         if "mean" in results:

@@ -4,8 +4,6 @@ from dataclasses import replace
 from typing import TYPE_CHECKING, Any, Self
 
 import narwhals as nw
-import numpy as np
-from numpy.typing import NDArray
 
 from pfnrt import _runtime
 from pfnrt.estimators.base import TabPFNEstimator
@@ -47,8 +45,8 @@ def schema_by_types(X: Any) -> Schema:
 class LikeTabICL(TabPFNEstimator):
     _chosen: dict[str, Any] | None = None  # parts of the request, during `fit_as`
 
-    def fit_as(self, X: Any, y: Any, options: _runtime.Options, schema: Schema) -> Self:
-        self._chosen = {"options": options, "schema": schema}
+    def fit_as(self, X: Any, y: Any, **chosen: Any) -> Self:
+        self._chosen = chosen
         try:
             return self.fit(X, y)
         finally:
@@ -63,6 +61,4 @@ class Classifier(LikeTabICL, TabPFNClassifier):
 
 
 class Regressor(LikeTabICL, TabPFNRegressor):
-    def answers(self, X: Any, levels: list[float]) -> NDArray[np.float64]:
-        """Each row's mean, and then its quantiles."""
-        return self.predictor_.answers(self._checked(X), levels)
+    pass

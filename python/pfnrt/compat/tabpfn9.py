@@ -78,9 +78,11 @@ class _TabPFNEstimator(Wrapper):
         refuse(name not in VERSIONS, f"TabPFN {name}", f"this module runs {' and '.join(VERSIONS)}")
         return cls(**{"model_path": VERSIONS[name]} | overrides)
 
-    def _checked_model(self, regression: bool) -> Path:
-        path = VERSIONS["v3.5"] if self.model_path == "auto" else self.model_path
-        refuse(isinstance(path, list | tuple), "A list as model_path", "a fit has one network")
+    def _checkpoint(self) -> Path:
+        refuse(isinstance(self.model_path, list), "A list as model_path", "a fit has one network")
+        return tabpfn_file(VERSIONS["v3.5"] if self.model_path == "auto" else str(self.model_path))
+
+    def _check_arguments(self) -> None:
         refuse(isinstance(self.device, list | tuple), "A list as device", "a fit runs on one")
         refuse(self.differentiable_input, "differentiable_input", "there are no gradients")
         refuse(self.tuning_config is not None, "tuning_config", "nothing is tuned on held-out rows")
@@ -92,47 +94,37 @@ class _TabPFNEstimator(Wrapper):
         )
         one_of("fit_mode", self.fit_mode, ("fit_preprocessors", "low_memory", "fit_with_cache"))
         one_of("inference_precision", str(self.inference_precision), PRECISIONS)
-        path = tabpfn_file(str(path))
-        is_known = is_tabpfn(open_model(path, regression))
-        refuse(not is_known, f"The checkpoint {path}", "it is not of TabPFN-3.5")
-        return path
 
-    def _overrides(self) -> str:
-        """What is laid over the checkpoint's `inference_config`, as JSON."""
+    def get_inference_config(self) -> dict[str, Any]:
+        """As a dict: the checkpoint's settings, with this estimator's laid over them."""
         given = self.inference_config or {}
         refuse(not isinstance(given, dict), "This inference_config", "give a dict of the changes")
         own = {"N_ESTIMATORS": self.n_estimators, "SOFTMAX_TEMPERATURE": self.softmax_temperature}
         given = given | {name: value for name, value in own.items() if value != "auto"}
-        return json.dumps(
+        overrides = json.dumps(
             given | (NO_LIMITS if self.ignore_pretraining_limits else {}),
             default=lambda value: value.item() if isinstance(value, np.generic) else vars(value),
         )
-
-    def get_inference_config(self) -> dict[str, Any]:
-        """As a dict."""
-        regression = isinstance(self, RegressorMixin)
-        model = open_model(self._checked_model(regression), regression)
-        return read_settings(model, self._overrides())
+        model = open_model(self._checkpoint(), isinstance(self, RegressorMixin))
+        refuse(not is_tabpfn(model), f"model_path={self.model_path}", "it is not of TabPFN-3.5")
+        return read_settings(model, overrides)
 
     def _fit(self, kind: Any, X: Any, y: Any, **parameters: Any) -> Self:
-        average = "logits" if self.average_before_softmax else "probabilities"
-        settings = {"inference_config": self._overrides(), "average": average}
-        options = _runtime.Options(0, _seed(self.random_state), settings=settings)
+        self._check_arguments()
+        config = self.get_inference_config()
         torch_type = str(self.inference_precision).partition("torch.")[2] or "auto"
-        fitted = kind(
-            str(self._checked_model(kind is tabicl_fitting.Regressor)),
-            device=str(self.device),
-            engine=self.engine,
-            precision=torch_type if self.precision == "auto" else self.precision,
-            on_unseen="ignore",
-            **parameters,
-        )
+        precision = torch_type if self.precision == "auto" else self.precision
+        placed = {"device": str(self.device), "engine": self.engine, "precision": precision}
+        fitted = kind(str(self._checkpoint()), on_unseen="ignore", **placed, **parameters)
         frame, positions = training_frame(X), self.categorical_features_indices
         if positions is not None and len(positions):  # a mask, since names may be integers too
             refuse(max(positions) >= frame.shape[1], f"Column {max(positions)}", "X has too few")
             fitted.categorical_features = np.isin(np.arange(frame.shape[1]), positions)
-        self.inference_config_ = self.get_inference_config()
-        return self._hold(fitted.fit_as(X, y, options, _schema_by_cells(frame)))
+        options = _runtime.Options(seed=_seed(self.random_state))
+        settings = config | {"average_before_softmax": bool(self.average_before_softmax)}
+        fitted.fit_as(X, y, options=options, schema=_schema_by_cells(frame), settings=settings)
+        self.inference_config_ = config
+        return self._hold(fitted)
 
     def _in_chunks(self, X: Any) -> list[NDArray[np.float64]]:
         features = self._fitted.predictor_.features(self.estimator_._checked(X))
@@ -141,24 +133,16 @@ class _TabPFNEstimator(Wrapper):
     def get_embeddings(self, X: Any, data_source: str = "test") -> None:
         refuse(True, "get_embeddings", "estimator_.embed(X) gives the first member's vectors")
 
-    def save_fit_state(self, path: PathLike) -> None:
-        """Writes a pickle, which holds the weights. `estimator_.save` writes a .pfn file."""
-        self._pickle(path)
+    save_fit_state = Wrapper._pickle
 
     @classmethod
-    def load_from_fit_state(cls, path: PathLike, *, device: Any = "auto") -> Self:
-        return cls._unpickle(path, None if device == "auto" else device)
-
-    def to(self, device: Any) -> None:
-        self._move(device)
+    def load_from_fit_state(cls, path: PathLike, *, device: Any = None) -> Self:
+        return cls.load(path, device)
 
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class TabPFNClassifier(ClassifierMixin, _TabPFNEstimator):
-    """Takes the arguments of `tabpfn.TabPFNClassifier`, and pfnrt's `engine` and `precision`.
-
-    Once fitted, `estimator_` is pfnrt's own classifier, to save, serve or compile.
-    """
+    """Takes the arguments of `tabpfn.TabPFNClassifier`, and pfnrt's `engine` and `precision`."""
 
     balance_probabilities: bool = False
 
@@ -184,10 +168,7 @@ class TabPFNClassifier(ClassifierMixin, _TabPFNEstimator):
 
 @dataclass(eq=False, repr=False, kw_only=True)
 class TabPFNRegressor(RegressorMixin, _TabPFNEstimator):
-    """Takes the arguments of `tabpfn.TabPFNRegressor`, and pfnrt's `engine` and `precision`.
-
-    Once fitted, `estimator_` is pfnrt's own regressor, to save, serve or compile.
-    """
+    """Takes the arguments of `tabpfn.TabPFNRegressor`, and pfnrt's `engine` and `precision`."""
 
     def fit(self, X: Any, y: Any) -> Self:
         return self._fit(tabicl_fitting.Regressor, X, y)

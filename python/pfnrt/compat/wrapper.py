@@ -16,7 +16,7 @@ DECILES = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 
 
 class Wrapper(BaseEstimator):
-    estimator_: Any
+    estimator_: Any  # once fitted, pfnrt's own estimator, to save, serve or compile
 
     def _hold(self, fitted: Any) -> Self:
         self.estimator_ = fitted
@@ -44,14 +44,14 @@ class Wrapper(BaseEstimator):
         Path(path).write_bytes(pickle.dumps(self))
 
     @classmethod
-    def _unpickle(cls, path: PathLike, device: Any = None) -> Self:
+    def load(cls, path: PathLike, device: Any = None) -> Self:
         """A pickle can run code: open only those that you trust."""
         loaded: Self = pickle.loads(Path(path).read_bytes())
         if device is not None:
-            loaded._move(device)
+            loaded.to(device)
         return loaded
 
-    def _move(self, device: Any) -> None:
+    def to(self, device: Any) -> None:
         if hasattr(self, "estimator_"):
             self.estimator_.set_params(device=str(device)).adopt(self.predictor_.stored)
         self.device = device

@@ -92,7 +92,14 @@ def fit(request: Request) -> Predictor:
         declared = declared_positions(kept.frame, request.categorical_features)
         declared |= kept.frame.typed().keys()
         network = Network(
-            model, request.options, threads, table.schema, task, for_network, declared
+            model,
+            request.options,
+            threads,
+            table.schema,
+            task,
+            for_network,
+            declared,
+            request.settings,
         )
         if isinstance(task, Classification):
             parts, native = blended(network, rows, trees, task.factors * class_weights), task.native

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from pfnrt.fitting.features.screening import NETWORK_FEATURES
 from pfnrt.fitting.rows import Rows
 from pfnrt.fitting.tabpfn_members import draw_members
 from pfnrt.fitting.tasks import Task
-from pfnrt.models.tabpfn_settings import is_tabpfn
+from pfnrt.models.tabpfn_settings import is_tabpfn, read_settings
 from pfnrt.support.statistics import Floats, Indices
 from pfnrt.tables.schema import Schema
 
@@ -28,6 +29,7 @@ class Network:
     task: Task
     feature_ids: Indices | None = None  # None leaves the choice to the runtime, as in a fit from C
     declared: Collection[int] = ()  # the columns that the user, or their type, calls categories
+    settings: dict[str, Any] | None = None  # see Request
 
     @property
     def is_hybrid(self) -> bool:
@@ -59,8 +61,8 @@ class Network:
             crowding = max(self.subsamples / FULL_SUBSAMPLES, 1)
             options = options.with_rows(round(most_rows / crowding ** (1 / 3)))
         if is_tabpfn(self.model):
-            draws = draw_members(self.model, options, self.schema, rows, self.declared)
-            if not draws:
+            settings = (self.settings or read_settings(self.model)) | self.model.sizes
+            if not (draws := [*draw_members(options, self.schema, rows, self.declared, settings)]):
                 return None
             options = options.with_draws(draws)
         return _runtime.Context.fit(

@@ -41,3 +41,4 @@ class Request:
     notes: Notes  # its parameters also say which engine is to run the fit
     decision: _runtime.Decision | None = None  # a classifier's
     schema: Schema | None = None  # else it is inferred
+    settings: dict[str, Any] | None = None  # of TabPFN-3.5's recipe; else they are the model's

@@ -1,154 +1,147 @@
-"""Draws TabPFN-3.5's members. The same seed gives those of the `tabpfn` package.
+"""Draws TabPFN-3.5's members, as the arrays that docs/formats.md describes.
 
-So each call of a generator here is one that the package makes, in the same order.
+Each call of a generator is one that the `tabpfn` package makes, so a seed gives the same members.
 """
 
 from collections.abc import Collection, Iterator
-from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.random import Generator, default_rng
+from scipy import special, stats
 
 from pfnrt import _runtime
 from pfnrt.fitting.rows import Rows
-from pfnrt.models.tabpfn_settings import read_settings
 from pfnrt.support.statistics import Floats, Indices
-from pfnrt.tables.schema import Kind, Schema
+from pfnrt.tables.schema import Column, Kind, Schema
 
 USUAL_MEMBERS, MOST_COVERING_MEMBERS = 8, 32  # for N_ESTIMATORS="auto"
-MISSING_TEXT = "__MISSING__"  # in a column of text, it uses up a code
+FARTHEST_BORDER = 1000  # in deviations of the target: a bucket beyond it gets no probability
+HALF_NORMAL_MEAN = 1.1829454199577  # in medians: see runtime/src/task/quantiles.h
+Settings = dict[str, Any]
 
 
-@dataclass(frozen=True)
-class Feature:
-    slot: int
+class Feature(NamedTuple):
     values: Floats  # the distinct ones; none for a number that stays as it is
     codes: Indices  # each one's place in the package's order
     levels: int = 0  # a category's, of which a missing value is the last
 
-    def coding(self, rng: Generator) -> _runtime.Coding:
-        if self.levels:
-            return _runtime.Coding(self.values, rng.permutation(self.levels)[self.codes], np.nan)
-        return _runtime.Coding(self.values, self.codes, -1)
 
-
-def _sorted_places(names: list[str]) -> Indices:
-    numbers = [_runtime.parse_plain_number(name) for name in names]
-    return np.argsort(np.array(names if None in numbers else numbers, object)).argsort()
-
-
-def _feature(
-    slot: int, cells: Floats, schema: Schema, is_declared: bool, settings: dict[str, Any]
-) -> Feature | None:
-    """None for a constant."""
-    column, values = schema.columns[slot], np.unique(cells[~np.isnan(cells)])
-    has_missing = bool(np.isnan(cells).any())
-    levels = len(values) + has_missing
-    if levels < 2:
-        return None
+def _feature(cells: Floats, column: Column, is_declared: bool, settings: Settings) -> Feature:
+    values, levels = np.unique(cells[~np.isnan(cells)]), len(np.unique(cells))
     if column.kind == Kind.CATEGORY:
+        is_category = is_declared or levels <= settings["MIN_CARDINALITY_FOR_TEXT"]
         names = [column.categories[int(code)] for code in values]
-        if not is_declared and levels > settings["MIN_CARDINALITY_FOR_TEXT"]:
-            places = _sorted_places(names + [MISSING_TEXT] * has_missing)
-            return Feature(slot, values, places[: len(values)])
-        places = _sorted_places(names)
-    else:
-        is_long = len(cells) > settings["MIN_NUMBER_SAMPLES_FOR_CATEGORICAL_INFERENCE"]
-        most = is_long * (settings["MIN_UNIQUE_FOR_NUMERICAL_FEATURES"] - 1)
-        if levels > (settings["MAX_UNIQUE_FOR_CATEGORICAL_FEATURES"] if is_declared else most):
-            return Feature(slot, np.empty(0), np.empty(0, int))
-        places = np.arange(len(values))
-    return Feature(slot, values, places, levels)
+        if not is_category and levels > len(values):
+            names.append("__MISSING__")  # which uses up a code
+        numbers = [_runtime.parse_plain_number(name) for name in names]
+        codes = np.array(names if None in numbers else numbers, object).argsort().argsort()
+        return Feature(values, codes[: len(values)], levels * is_category)
+    is_long = len(cells) > settings["MIN_NUMBER_SAMPLES_FOR_CATEGORICAL_INFERENCE"]
+    most = is_long * (settings["MIN_UNIQUE_FOR_NUMERICAL_FEATURES"] - 1)
+    if levels <= (settings["MAX_UNIQUE_FOR_CATEGORICAL_FEATURES"] if is_declared else most):
+        return Feature(values, np.arange(len(values)), levels)
+    return Feature(np.empty(0), np.empty(0, int))
 
 
-def _column_subsets(columns: int, most: int, rng: Generator) -> Iterator[Indices]:
+def _subsets(slots: Indices, most: int, rng: Generator) -> Iterator[Indices]:
     """Each member takes the next from a shuffled pool, so that all columns are used equally."""
-    order, pool = rng.permutation(columns), np.empty(0, int)
+    slots, pool = rng.permutation(slots), np.empty(0, int)
     while True:
         taken, pool = pool[:most], pool[most:]
-        if missing := min(most, columns) - len(taken):
-            pool = rng.permutation(np.setdiff1d(np.arange(columns), taken))
+        if missing := min(most, len(slots)) - len(taken):
+            pool = rng.permutation(np.setdiff1d(np.arange(len(slots)), taken))
             taken, pool = np.append(taken, pool[:missing]), pool[missing:]
-        yield np.sort(order[taken])
+        yield np.sort(slots[taken])
 
 
-def _class_orders(classes: int, members: int, method: str | None, rng: Generator) -> Any:
+def _labels(rows: Rows, members: int, settings: Settings, rng: Generator) -> list[Settings]:
     rng.integers(0, 1000)  # these two draws are for rotating the columns, which is not used
     rng.choice(members, members, replace=False)
-    if method is None or not classes:
-        return [np.arange(classes)] * members
-    if method == "rotate":
-        shifts = rng.permutation(classes)[rng.choice(classes, members)]
-        return [np.roll(np.arange(classes), shift) for shift in shifts]
-    orders = np.unique(rng.random((3 * members, classes)).argsort(axis=1), axis=0)
+    orders = np.unique(rng.random((3 * members, len(rows.task.native.classes))).argsort(), axis=0)
     turns, rest = divmod(members, len(orders))
-    return np.vstack([orders.repeat(turns, axis=0), orders[rng.choice(len(orders), rest)]])
+    orders = np.vstack([orders.repeat(turns, axis=0), orders[rng.choice(len(orders), rest)]])
+    if not settings["CLASS_SHIFT_METHOD"]:
+        orders.sort()
+    return [{"class_order": order, "labels": order[rows.task.targets]} for order in orders]
 
 
-def _check_limits(settings: dict[str, Any], **sizes: int) -> None:
-    for name, size in sizes.items():
-        field = f"MAX_NUMBER_OF_{name.upper()}"
-        if size > settings[field]:
-            raise ValueError(
-                f"The table has {size:,} {name}, but this model's {field} is {settings[field]:,}"
-            )
+def _power_transformed(targets: Floats, borders: Floats) -> Settings:
+    """The targets after Yeo-Johnson, and the place of each border among the buckets of those."""
+    values, power = stats.yeojohnson(targets)
+    own = borders * values.std() + values.mean()
+    own = np.sign(own) * special.inv_boxcox1p(np.abs(own), np.where(own < 0, 2 - power, power))
+    usable = np.flatnonzero(np.abs(own) <= FARTHEST_BORDER)
+    places = np.interp(borders, own[usable], usable)
+    for inner, outer in ((1, 0), (len(own) - 2, len(own) - 1)):
+        if outer in usable:
+            widths = (borders - own[inner]) / (own[outer] - own[inner])
+            tail = inner + (outer - inner) * special.erf(widths * special.erfinv(0.5))
+            places = np.where(widths > 0, tail, places)
+    places[[0, -1]] = usable[[0, -1]]
+    return {"labels": stats.zscore(values), "places": places}
+
+
+def _targets(rows: Rows, members: int, settings: Settings) -> list[Settings]:
+    targets, borders = np.asarray(rows.task.targets, float), np.array(rows.task.native.borders)
+    means = (borders[:-1] + borders[1:]) / 2
+    means[[0, -1]] = borders[[1, -2]] + HALF_NORMAL_MEAN * (borders[[0, -1]] - borders[[1, -2]])
+    plain = {"labels": targets, "places": np.arange(len(borders)), "means": means}
+    powered = plain | _power_transformed(targets, borders) if np.ptp(targets) else plain
+    kinds = [powered if name else plain for name in settings["REGRESSION_Y_PREPROCESS_TRANSFORMS"]]
+    return [kind for kind in kinds for _ in range(members // len(kinds))] + kinds
 
 
 def draw_members(
-    model: _runtime.Model,
     options: _runtime.Options,
     schema: Schema,
     rows: Rows,
     declared: Collection[int],
-) -> list[_runtime.Draw]:
+    settings: Settings,
+) -> Iterator[Settings]:
     """No members if no column varies. `declared` are the columns that were called categories."""
-    settings = read_settings(model, options.settings.get("inference_config", "{}"))
     classes, columns = len(rows.task.native.classes), len(schema.columns)
-    _check_limits(settings, samples=len(rows), features=columns, classes=classes)
-    if classes > model.capabilities.classes:
-        raise ValueError(f"y has {classes} classes, and the network {model.capabilities.classes}")
-    found = (
-        _feature(j, rows.features[:, j], schema, j in declared, settings) for j in range(columns)
-    )
-    features = [feature for feature in found if feature]
-    if not features:
-        return []
-
+    for name, size in {"samples": len(rows), "features": columns, "classes": classes}.items():
+        if size > settings[field := f"MAX_NUMBER_OF_{name.upper()}"]:
+            raise ValueError(f"The table has {size:,} {name}, but {field} is {settings[field]:,}")
+    features = {
+        j: _feature(cells, schema.columns[j], j in declared, settings)
+        for j, cells in enumerate(rows.features.T[:columns])
+        if len(np.unique(cells)) > 1
+    }
     bits = settings["FINGERPRINT_FEATURE"] * (32 if settings["ENABLE_GPU_PREPROCESSING"] else 64)
-    most_columns = settings["max_features_per_estimator"]
-    members = options.members or settings["N_ESTIMATORS"]
+    most, members = (
+        settings["max_features_per_estimator"],
+        options.members or settings["N_ESTIMATORS"],
+    )
     if members == "auto":
-        members = int(np.clip(-(-columns // most_columns), USUAL_MEMBERS, MOST_COVERING_MEMBERS))
-    deviations = settings["OUTLIER_REMOVAL_STD"]
-    if deviations == "auto":
+        members = int(np.clip(-(-columns // most), USUAL_MEMBERS, MOST_COVERING_MEMBERS))
+    if (deviations := settings["OUTLIER_REMOVAL_STD"]) == "auto":
         task = "CLASSIFICATION" if classes else "REGRESSION"
         deviations = settings[f"_{task}_DEFAULT_OUTLIER_REMOVAL_STD"]
-    transforms = [None] if classes else settings["REGRESSION_Y_PREPROCESS_TRANSFORMS"]
-    transforms = [*np.repeat(np.array(transforms, object), members // len(transforms)), *transforms]
 
     of_members, of_columns, _ = default_rng(options.seed).integers(0, 2**63 - 1, 3)
-    subsets = _column_subsets(len(features), most_columns - (bits == 64), default_rng(of_columns))
-    orders = _class_orders(
-        classes, members, settings["CLASS_SHIFT_METHOD"], default_rng(options.seed)
-    )
-    draws = []
-    for m, seed in enumerate(default_rng(of_members).integers(0, 2**31 - 1, members)):
-        chosen = sorted((features[j] for j in next(subsets)), key=lambda each: not each.levels)
-        for_codes, width = default_rng(seed), len(chosen) + bool(bits)
-        order = default_rng(seed).permutation(width)
-        draw = _runtime.Draw(
-            [feature.slot for feature in chosen],
-            [feature.coding(for_codes) for feature in chosen],
-            order if settings["FEATURE_SHIFT_METHOD"] else np.arange(width),
-            orders[m],
-            transforms[m] is not None,
-            bits,
-            model.sizes["rank_edges"],
-            deviations or np.inf,
-            settings["SOFTMAX_TEMPERATURE"],
-            options.settings.get("average") != "logits",
-            rows.task.native.borders,
-        )
-        draws.append(draw)
-    return draws
+    subsets = _subsets(np.array(list(features)), most - (bits == 64), default_rng(of_columns))
+    rng = default_rng(options.seed)
+    tasks = _labels(rows, members, settings, rng) if classes else _targets(rows, members, settings)
+    seeds = default_rng(of_members).integers(0, 2**31 - 1, members if features else 0)
+    for seed, of_task, subset in zip(seeds, tasks, subsets, strict=False):
+        slots, rng = sorted(subset, key=lambda j: not features[j].levels), default_rng(seed)
+        levels = [features[j].levels for j in slots] + [0] * bool(bits)
+        order = default_rng(seed).permutation(len(levels))
+        draw = {
+            "slots": slots,
+            "table": rows.features[:, slots].ravel(),
+            "column_order": order if settings["FEATURE_SHIFT_METHOD"] else np.sort(order),
+            "outlier_deviations": np.where(levels, np.inf, deviations or np.inf),
+            "fingerprint_bits": [bits],
+            "rank_edges": [settings["rank_edges"]],
+            "temperature": [settings["SOFTMAX_TEMPERATURE"]],
+            "averages_logits": [settings.get("average_before_softmax", False)],
+        }
+        for place, (values, codes, count) in enumerate(features[j] for j in slots):
+            draw[f"values.{place}"] = values
+            draw[f"codes.{place}"] = (
+                [*rng.permutation(count)[codes], np.nan] if count else [*codes, -1]
+            )
+        yield {"class_order": [], "places": []} | draw | of_task

@@ -16,10 +16,10 @@ LICENCES = {
 
 def licence_by_name(name: str | None) -> str:
     source = name or "a model that the file does not name"
-    return LICENCES.get(source, f"Made from {source}, whose own terms apply")
+    return LICENCES.get(source.partition(" ")[0], f"Made from {source}, whose own terms apply")
 
 
 def licence_of(model: _runtime.Model) -> str:
     if is_tabpfn(model):
         return str(model.section("licence"), "utf-8")
-    return licence_by_name(str(model.section("origin"), "utf-8").partition(" ")[0])
+    return licence_by_name(str(model.section("origin"), "utf-8"))

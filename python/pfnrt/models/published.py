@@ -137,15 +137,13 @@ def _convert_once(folder: Path, obtain_checkpoint: Callable[[], Path], *options:
     with FileLock(f"{folder}.lock"):  # parallel fits all arrive here at once
         if not (folder / "weights.bin").exists():
             checkpoint = obtain_checkpoint().absolute()
-            if "--no-graphs" not in options:
+            if not options:  # with these, the export itself says if it needs torch
                 require_extra("export", "Converting a checkpoint")
             command = [sys.executable, "-m", "pfnrt", "export", str(checkpoint), "-o", str(folder)]
             log.warning("Converting %s for its first use. This can take a minute", checkpoint.name)
             with progress_bar() as bar:
                 bar.add_task("Converting", total=None)
-                result = subprocess.run(
-                    [*command, *options], capture_output=True, text=True, check=False
-                )
+                result = subprocess.run([*command, *options], capture_output=True, text=True)
             if result.returncode != 0:
                 raise ValueError(f"The export failed. {result.stderr.strip()}")
     return folder
@@ -177,17 +175,12 @@ def _known_blob_id(checkpoint: Path, _changed: int, _size: int) -> str:
     return blob_id(checkpoint)
 
 
-def _is_tabpfn35(checkpoint: Path) -> bool:
-    """Both safetensors and torch put a file's settings before its tensors, uncompressed."""
-    with checkpoint.open("rb") as file:
-        return checkpoint.suffix == ".safetensors" or b"tabpfn_v3_5" in file.read(1 << 20)
-
-
 def ensure_converted(cache: Path, checkpoint: Path, regression: bool = False) -> Path:
     """The folder is named for the file's content. TabPFN-3.5's gives one for each task."""
     file = checkpoint.stat()
     name = _known_blob_id(checkpoint.absolute(), file.st_ctime_ns, file.st_size)
-    if not _is_tabpfn35(checkpoint):
-        return export_once(checkpoint, cache / name)
+    with checkpoint.open("rb") as stream:  # both formats start with the settings, uncompressed
+        if checkpoint.suffix != ".safetensors" and b"tabpfn_v3_5" not in stream.read(1 << 20):
+            return export_once(checkpoint, cache / name)
     folder, task = (f"{name}-regression", ["--regression"]) if regression else (name, [])
     return _convert_once(cache / folder, lambda: checkpoint, "--no-graphs", *task)

@@ -76,7 +76,7 @@ Recipe recipe_of(const Model& model) {
   bool fits = network.inputs(0) == recipe.inputs && outputs == recipe.outputs;
   if (recipe.takes_draws && capabilities.is_regression) {
     capabilities.buckets = uint32_t(outputs);
-    fits = network.head() > HeadKind::even_quantiles;
+    fits = network.head() == HeadKind::bucket_logits;
   } else if (recipe.outputs == 0 && capabilities.is_regression) {
     capabilities.even_quantiles = uint32_t(outputs);
     fits = network.head() == HeadKind::even_quantiles;

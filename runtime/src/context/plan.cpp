@@ -82,18 +82,17 @@ std::vector<Member> draw_shifts(const Recipe& recipe, const View& view, const Op
 }
 
 // Each member sees all rows. Its fingerprint takes the place of one more feature.
-std::vector<View> drawn_views(const TrainingData& data, std::span<const Draw> draws) {
+std::vector<View> drawn_views(const TrainingData& data, std::span<const Arrays> draws) {
   if (draws.empty()) fail("This model is fitted from Python. Save the fit there, and load it here");
-  View whole{std::vector<uint32_t>(data.table.rows), {}, std::vector<uint32_t>(data.classes), {}};
+  View whole{
+      std::vector<uint32_t>(data.table.rows), {}, std::vector<uint32_t>(data.classes), {Member()}};
   std::iota(whole.rows.begin(), whole.rows.end(), 0);
   std::iota(whole.label_map.begin(), whole.label_map.end(), 0);
-  std::vector<View> views;
-  for (const Draw& draw : draws) {
-    View& view = views.emplace_back(whole);
-    view.columns = draw.slots;
-    if (draw.fingerprint_bits) view.columns.push_back(draw.slots.back());
-    view.members = {{0, 0, draw.transforms_target, draw.column_order, draw.class_order}};
-    view.draw = &draw;
+  std::vector<View> views(draws.size(), whole);
+  for (size_t v = 0; v < draws.size(); ++v) {
+    views[v].draw = &draws[v];
+    views[v].columns.assign(draws[v].at("slots").begin(), draws[v].at("slots").end());
+    views[v].columns.resize(draws[v].at("column_order").size(), views[v].columns.at(0));
   }
   return views;
 }

@@ -11,7 +11,7 @@ struct View {
   std::vector<uint32_t> rows, columns;
   std::vector<uint32_t> label_map;  // for each class, the label that the network sees
   std::vector<Member> members;
-  const Draw* draw = nullptr;  // of its one member
+  const Arrays* draw = nullptr;  // of its one member
 
   size_t label_count() const;  // 0 for a regression
 };

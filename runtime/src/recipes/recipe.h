@@ -8,7 +8,6 @@
 #include <span>
 #include <string_view>
 
-#include "recipes/draw.h"
 #include "schema/table.h"
 #include "workers.h"
 
@@ -16,13 +15,15 @@ namespace pfnrt {
 
 constexpr size_t kMaxClasses = 10;  // that the network tells apart at once
 
+using Arrays = std::map<std::string, std::vector<double>>;
+
 struct Options {
   size_t members = 0;  // 0: as many as pay with the recipe
   uint64_t seed = 0;
   bool class_shifts = true, feature_shifts = true, alternates = true;
-  std::map<std::string, std::string> settings = {};  // the recipe's own
-  size_t rows = SIZE_MAX;                            // of a view, if fewer than the recipe takes
-  std::vector<Draw> draws = {};                      // the members, for a recipe that takes them
+  Arrays settings = {};            // the recipe's own
+  size_t rows = SIZE_MAX;          // of a view, if fewer than the recipe takes
+  std::vector<Arrays> draws = {};  // the members, for a recipe that takes them
 };
 
 // One variation of the same training data.
@@ -67,7 +68,7 @@ struct Sample {
   std::vector<double> weights = {};   // how many rows each stands for
   std::vector<uint32_t> groups = {};  // rows of one group must not vouch for each other
   const Options* options = nullptr;
-  const Draw* draw = nullptr;
+  const Arrays* draw = nullptr;
   size_t outputs = 0;  // the network's
   std::optional<Amounts> amounts = {};
 };
@@ -137,12 +138,12 @@ struct Recipe {
   std::string_view name;
   std::string_view architecture = "row_attention";
   Capabilities capabilities = {};
-  size_t inputs, outputs;           // both 0 if they follow the table and the model
-  size_t max_rows, max_columns;     // of a sample
-  size_t unscreened_columns = 100;  // of more, only those with a link to the target are used
-  size_t context_rows = SIZE_MAX;   // the most of a sample's rows that the network attends to
-  size_t usual_members;
-  bool shifts_features;
+  size_t inputs = 0, outputs = 0;        // both 0 if they follow the table and the model
+  size_t max_rows = 0, max_columns = 0;  // of a sample
+  size_t unscreened_columns = 100;       // of more, only those with a link to the target are used
+  size_t context_rows = SIZE_MAX;        // the most of a sample's rows that the network attends to
+  size_t usual_members = 0;
+  bool shifts_features = false;
   bool takes_draws = false;  // from Options, in place of a plan
   std::vector<Member> (*draw_members)(const MemberRequest& request) = nullptr;  // or shifts
   // Also writes the members' training rows.

@@ -53,12 +53,6 @@ double yeo_johnson(double value, double lambda) {
   return s * growth_at(s, lambda).ratio;
 }
 
-double inverse_yeo_johnson(double value, double lambda) {
-  const double power = value < 0 ? 2 - lambda : lambda, size = std::abs(value);
-  const double log = power == 0 ? size : std::log1p(std::max(power * size, -1.0)) / power;
-  return std::copysign(std::expm1(log), value);
-}
-
 double fit_yeo_johnson(std::span<const double> values, LambdaBounds bounds) {
   std::vector<double> logs;
   double largest = 0;

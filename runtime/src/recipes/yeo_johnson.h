@@ -6,7 +6,6 @@
 namespace pfnrt {
 
 double yeo_johnson(double value, double lambda);
-double inverse_yeo_johnson(double value, double lambda);  // infinite beyond the transform's range
 
 // SciPy keeps lambda · log1p(20 · the largest size) within these, by the data's type. One real
 // column in twenty reaches those of float32.

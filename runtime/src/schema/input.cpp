@@ -68,7 +68,10 @@ void CodedInput::read(size_t first, size_t count, double* features) const {
   for (const uint32_t column : schema_.used()) {
     if (!complete && schema_.columns()[column].kind == ColumnKind::text) continue;
     const ColumnReader read(schema_, column);
-    for (size_t i = 0; i < count; ++i) features[i * width + column] = read(table_, first + i);
+    for (size_t i = 0; i < count; ++i) {
+      const bool is_unseen = read.level_count && is_unseen_category(table_.at(first + i, column));
+      features[i * width + column] = is_unseen ? unseen_category() : read(table_, first + i);
+    }
     if (!schema_.columns()[column].has_digit_dates) continue;
     for (double* cell = features + column; cell < features + count * width; cell += width)
       *cell = date_of_digits(*cell).value_or(*cell);

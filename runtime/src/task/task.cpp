@@ -3,8 +3,7 @@
 #include <algorithm>
 
 #include "size_limits.h"
-#include "task/buckets.h"
-#include "task/even_quantiles.h"
+#include "task/quantiles.h"
 
 namespace pfnrt {
 

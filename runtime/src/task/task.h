@@ -51,7 +51,7 @@ struct Task {
   double mean_unit = 0, quantile_unit = 0;  // 0 for none
   Exposure exposure = {};                   // if it has one, the target is a rate
   std::optional<RandomWalk> random_walk = {};
-  std::vector<float> borders = {};  // ascending, as scores: see buckets.h
+  std::vector<float> borders = {};  // ascending, as scores: see quantiles.h
 
  private:
   double to_target(double score, double unit) const;

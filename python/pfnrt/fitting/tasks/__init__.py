@@ -1,7 +1,5 @@
 """The tasks. Each owns the targets, and says what the steps of a fit need to know of them."""
 
-from dataclasses import replace
-
 from pfnrt import _runtime
 from pfnrt.fitting.tasks.classification import Classification
 from pfnrt.fitting.tasks.regression import Regression
@@ -18,11 +16,9 @@ def standardised(task: Task, weights: Floats, model: _runtime.Model) -> Task:
     if isinstance(task, Classification):
         return task
     if is_tabpfn(model):
-        task = task.standardised(weights, is_bounded=False)
-        if task.native.scale == 0:
-            return task
-        return replace(task, native=task.native.with_borders(read_tensor(model, "borders")))
-    even_quantiles = model.capabilities.even_quantiles
-    if not even_quantiles and are_skewed(task.targets, weights):
+        return task.standardised(weights, borders=read_tensor(model, "borders"))
+    if count := model.capabilities.even_quantiles:
+        return task.standardised(weights, even_quantiles=count)
+    if are_skewed(task.targets, weights):
         return SkewedRegression.of(task, weights)
-    return task.standardised(weights, even_quantiles, is_bounded=not even_quantiles)
+    return task.standardised(weights)

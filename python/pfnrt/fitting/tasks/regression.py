@@ -28,10 +28,8 @@ class Regression:
     def strata(self) -> Indices:
         return np.zeros(len(self.targets), np.int64)
 
-    def standardised(
-        self, weights: Floats, even_quantiles: int = 0, is_bounded: bool = True
-    ) -> "Regression":
-        """The targets at zero mean and unit variance. A constant has the scale 0."""
+    def standardised(self, weights: Floats, **outputs: Any) -> "Regression":
+        """At zero mean and unit variance; a constant has the scale 0. `outputs` go to the Task."""
         targets, weights = self.targets, weights / weights.max()
         if targets.min() == targets.max():
             constant = _runtime.Task.regression(targets[0], 0)
@@ -40,10 +38,8 @@ class Regression:
         values = targets / unit
         centre = np.average(values, weights=weights)
         scale = np.sqrt(np.average(np.square(values - centre), weights=weights))
-        lowest, highest = bounds(targets, weights) if is_bounded else (-np.inf, np.inf)
-        native = _runtime.Task.regression(
-            centre * unit, scale * unit, lowest, highest, even_quantiles=even_quantiles
-        )
+        lowest, highest = (-np.inf, np.inf) if outputs else bounds(targets, weights)
+        native = _runtime.Task.regression(centre * unit, scale * unit, lowest, highest, **outputs)
         return Regression((values - centre) / scale, native, self.exposures)
 
     def influences(self, weights: Floats) -> Floats:

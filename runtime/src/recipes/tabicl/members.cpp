@@ -80,7 +80,7 @@ std::vector<Member> draw_members(const MemberRequest& request) {
   std::vector<Member> members;
   for (size_t i = 0; i < std::min(request.count, pairs.size() * transforms); ++i) {
     const uint32_t pair = pairs[i / transforms];
-    members.push_back({.alternate = settings.transforms[(i + request.round) % transforms],
+    members.push_back({.alternate = settings.transforms[(i + request.round) % transforms] != 0,
                        .column_order = columns[pair / classes.size()],
                        .class_order = classes[pair % classes.size()]});
   }

@@ -1,4 +1,4 @@
-// The recipe's own options, which come as text. The defaults are those of the authors' package.
+// The recipe's own options. The defaults are those of the authors' package.
 #pragma once
 
 #include "recipes/recipe.h"
@@ -8,12 +8,19 @@ namespace pfnrt::tabicl {
 enum class Orders { latin, shift, random, none };
 
 struct Settings {
-  explicit Settings(const Options& options);
+  explicit Settings(const Options& options) : all(options.settings) {}
 
-  std::vector<uint32_t> transforms = {0, 1};  // values of Member::alternate: none, and power
-  Orders column_orders = Orders::latin, class_orders = Orders::shift;
-  double outlier_threshold = 4, temperature = 0.9;
-  bool averages_probabilities = false;
+  std::vector<double> given(const char* name, const std::vector<double>& usual) const {
+    return all.contains(name) ? all.at(name) : usual;
+  }
+
+  const Arrays& all;
+  std::vector<double> transforms = given("transforms", {0, 1});  // Member::alternate: none, power
+  Orders column_orders = Orders(int(given("column_orders", {int(Orders::latin)}).at(0)));
+  Orders class_orders = Orders(int(given("class_orders", {int(Orders::shift)}).at(0)));
+  double outlier_threshold = given("outlier_threshold", {4}).at(0);
+  double temperature = given("temperature", {0.9}).at(0);
+  bool averages_probabilities = given("averages_logits", {1}).at(0) == 0;
 };
 
 }  // namespace pfnrt::tabicl

@@ -1,32 +1,34 @@
-// TabPFN-3.5's preprocessing. Each member is a view of its own. A row is the z-scores of its cells
-// in the member's order, then their flags, then their ranks, and then its label.
+// TabPFN-3.5's recipe. Each member is a view of its own, which fitting/tabpfn_members.py draws, and
+// docs/formats.md describes. A row is its cells' z-scores, flags and ranks, and then its label.
 #include "recipes/recipe.h"
 
-#include <unordered_map>
+#include <numeric>
 
 #include "io/checksums.h"
 #include "recipes/tabpfn/cells.h"
-#include "recipes/tabpfn/power_target.h"
 
 namespace pfnrt::tabpfn {
 namespace {
 
-bool is_category(const Coding& coding) {
-  return !coding.values.empty() && std::isnan(coding.unseen);
-}
+using Numbers = std::span<const double>;
 
-double coded(const Coding& coding, double value) {
-  const auto& [values, codes, unseen] = coding;
-  if (values.empty()) return value + 0.0;  // the fingerprint would tell -0.0 from 0.0
-  if (std::isnan(value)) return is_unseen_category(value) ? unseen : value;
-  auto found = std::ranges::lower_bound(values, value);
-  if (found == values.end() || *found != value)  // one of the two may have been a float32
-    found = std::ranges::find(values, float(value), [](double known) { return float(known); });
-  return found == values.end() ? unseen : codes[size_t(found - values.begin())];
-}
+// Each of the ascending `values` becomes its code, and any other the last code. With no values, a
+// number stays as it is.
+struct Coding {
+  double operator()(double value) const {
+    if (values.empty()) return value + 0.0;  // the fingerprint would tell -0.0 from 0.0
+    if (std::isnan(value)) return is_unseen_category(value) ? codes.back() : value;
+    auto found = std::ranges::lower_bound(values, value);
+    if (found == values.end() || *found != value)  // one of the two may have been a float32
+      found = std::ranges::find(values, float(value), [](double known) { return float(known); });
+    return codes[size_t(found - values.begin())];
+  }
+
+  Numbers values, codes;
+};
 
 template <class Float>
-uint64_t hash_of(std::span<const double> cells, uint64_t salt) {
+uint64_t hash_of(Numbers cells, uint64_t salt) {
   RecordWriter row;
   for (const double cell : cells)
     row.value(std::isnan(cell) ? Float(NAN) : std::rint(Float(cell) * Float(1e12)) / Float(1e12));
@@ -36,175 +38,152 @@ uint64_t hash_of(std::span<const double> cells, uint64_t salt) {
 
 class TabPfn : public FittedRecipe {
  public:
-  TabPfn(const Sample& sample, const MemberRows& out) : draw_(*sample.draw) {
-    const size_t rows = sample.columns[0].values.size();
-    training_.resize(sample.columns.size(), std::vector<float>(rows));
-    std::vector<double> cells;
-    std::unordered_map<uint64_t, uint64_t> copies;  // so that no two rows share a fingerprint
-    for (size_t i = 0; i < rows; ++i) {
-      read_cells([&](size_t j) { return sample.columns[j].values[i]; }, cells);
-      if (draw_.fingerprint_bits) add_fingerprint(cells, copies[hash(cells, 0)]++);
-      for (size_t j = 0; j < cells.size(); ++j) training_[j][i] = float(cells[j]);
+  // A file holds only the draw, and all else is derived again. Only a fit has `training_rows`.
+  TabPfn(Arrays draw, const StoredView& view, const MemberRows* training_rows)
+      : draw_(std::move(draw)),
+        slots_(indices("slots", view.slots)),
+        column_order_(indices("column_order", view.columns)),
+        class_order_(indices("class_order", view.outputs)),
+        buckets_(indices("places", view.outputs + 1)) {
+    const size_t columns = view.columns, edges = indices("rank_edges", 1 << 24, 1)[0];
+    const bool is_regression = !buckets_.empty() && buckets_.front() < buckets_.back();
+    require(view.members.size() == 1 && column_order_.size() == columns && edges > 1 &&
+                slots_.size() + (fingerprint_bits_ > 0) == columns && !labels_.empty() &&
+                (is_regression ? buckets_ : class_order_).size() == view.scores &&
+                (is_regression ? class_order_ : buckets_).empty(),
+            "a member is wrong");
+    if (is_regression) means_ = array("means", view.scores - 1);
+    for (size_t j = 0; j < slots_.size(); ++j) {
+      const Numbers values = array("values." + std::to_string(j));
+      codings_.push_back({values, array("codes." + std::to_string(j), values.size() + 1)});
     }
-    prepare({.slots = SIZE_MAX,
-             .scores = sample.classes ? sample.classes : 1 + sample.outputs,
-             .members = out.members,
-             .columns = training_.size(),
-             .outputs = sample.outputs});
-    if (out.members[0].alternate) power_.emplace(sample.targets, draw_.borders);
-    for (size_t i = 0; i < rows; ++i) {
-      float& label = write_row(out, i, [&](size_t j) { return training_[j][i]; });
-      if (sample.classes)
-        label = float(out.members[0].class_order[sample.labels[i]]);
-      else
-        label = float(power_ ? (*power_)(sample.targets[i]) : sample.targets[i]);
-    }
-  }
 
-  TabPfn(RecordReader& record, const StoredView& view) {
-    draw_.slots = record.array<uint32_t>();
-    for (size_t j = 0; j < draw_.slots.size(); ++j)
-      draw_.codings.push_back(
-          {record.array<double>(), record.array<double>(), record.value<double>()});
-    for (uint32_t* field : {&draw_.fingerprint_bits, &draw_.rank_edges})
-      *field = record.value<uint32_t>();
-    for (double* field : {&draw_.outlier_deviations, &draw_.temperature})
-      *field = record.value<double>();
-    draw_.averages_probabilities = record.value<uint8_t>();
-    draw_.borders = record.array<float>();
-    for (size_t j = 0; j < view.columns; ++j) training_.push_back(record.array<float>());
-    prepare(view);
-    if (view.members[0].alternate) power_.emplace(record, draw_.borders);
+    const Numbers table = array("table", labels_.size() * slots_.size());
+    std::vector<std::vector<double>> rows;
+    std::map<uint64_t, uint64_t> copies;
+    for (size_t i = 0; i < labels_.size(); ++i)
+      rows.push_back(cells_of([&](size_t j) { return table[i * slots_.size() + j]; }, &copies));
+    for (const double deviations : array("outlier_deviations", columns)) {
+      std::vector<double> column;
+      for (const auto& row : rows) column.push_back(row[scales_.size()]);
+      scales_.emplace_back(column, deviations, edges);
+    }
+    for (size_t i = 0; training_rows && i < rows.size(); ++i)
+      write_row(rows[i], labels_[i], *training_rows, i);
   }
 
   void write(RecordWriter& record) const override {
-    record.array(draw_.slots);
-    for (const Coding& coding : draw_.codings) {
-      record.array(coding.values);
-      record.array(coding.codes);
-      record.value(coding.unseen);
-    }
-    for (const uint32_t field : {draw_.fingerprint_bits, draw_.rank_edges}) record.value(field);
-    for (const double field : {draw_.outlier_deviations, draw_.temperature}) record.value(field);
-    record.value<uint8_t>(draw_.averages_probabilities);
-    record.array(draw_.borders);
-    for (const auto& column : training_) record.array(column);
-    if (power_) power_->write(record);
+    record.value<uint64_t>(draw_.size());
+    for (const auto& [name, numbers] : draw_) record(name, numbers);
   }
 
   void test_rows(const Table& table, const float*, const MemberRows& out) const override {
-    std::vector<double> cells;
-    for (size_t i = 0; i < table.rows; ++i) {
-      read_cells([&](size_t j) { return table.at(i, draw_.slots[j]); }, cells);
-      if (draw_.fingerprint_bits) add_fingerprint(cells, 0);
-      write_row(out, i, [&](size_t j) { return float(cells[j]); }) = 0;
-    }
+    for (size_t i = 0; i < table.rows; ++i)
+      write_row(cells_of([&](size_t j) { return table.at(i, slots_[j]); }, nullptr), 0, out, i);
   }
 
-  // A regression's scores are the mean, which `finish` sets, and then the buckets' probabilities.
-  void scores(const Member& member, const float*, const float* outputs, float* out) const override {
-    const auto temperature = float(draw_.temperature);
-    if (draw_.borders.empty()) {
-      for (const uint32_t label : member.class_order) *out++ = outputs[label] / temperature;
-      return;
-    }
+  // A regression's are the mean, which `finish` sets, and then the probabilities of the target's
+  // buckets. Each takes what lies between its borders' places among the member's own buckets.
+  void scores(const Member&, const float*, const float* outputs, float* out) const override {
+    for (const size_t label : class_order_) *out++ = outputs[label] / temperature_;
+    if (buckets_.empty()) return;
+    const size_t first = buckets_.front(), end = buckets_.back();
+    const float largest = *std::max_element(outputs + first, outputs + end);
+    std::vector<double> below(std::ranges::max(buckets_) + 2);  // the mass below each bucket
+    for (size_t k = first; k < end; ++k)
+      below[k + 1] = below[k] + std::exp((outputs[k] - largest) / temperature_);
+    const auto reached = [&](size_t k) {
+      return std::lerp(below[buckets_[k]], below[buckets_[k] + 1],
+                       places_[k] - double(buckets_[k]));
+    };
     out[0] = 0;
-    const std::span buckets(out + 1, draw_.borders.size() - 1);
-    for (float& logit : buckets) logit = *outputs++ / temperature;
-    power_ ? power_->to_probabilities(buckets) : softmax(buckets);
-    if (!draw_.averages_probabilities)
-      for (float& bucket : buckets) bucket = std::log(bucket);
+    for (size_t k = 1; k < buckets_.size(); ++k) {
+      const auto probability = float(std::max(reached(k) - reached(k - 1), 0.0) / below[end]);
+      out[k] = averages_logits_ ? std::log(probability) : probability;
+    }
   }
 
   void finish(float* scores) const override {
-    if (draw_.borders.empty()) return;
-    if (!draw_.averages_probabilities) softmax({scores + 1, draw_.borders.size() - 1});
-    scores[0] = float(bucket_mean(draw_.borders, scores + 1));
+    const std::span buckets(scores + 1, means_.size());
+    for (float& bucket : buckets) bucket = averages_logits_ ? std::exp(bucket) : bucket;
+    const double total = std::accumulate(buckets.begin(), buckets.end(), 0.0);
+    for (float& bucket : buckets) bucket = float(bucket / total);
+    scores[0] += float(std::inner_product(means_.begin(), means_.end(), buckets.begin(), 0.0));
   }
 
-  bool averages_probabilities() const override {
-    return draw_.borders.empty() && draw_.averages_probabilities;
-  }
+  bool averages_probabilities() const override { return buckets_.empty() && !averages_logits_; }
 
  private:
-  // Checks the draw, and derives the columns' scales, which a file therefore need not hold.
-  void prepare(const StoredView& view) {
-    const Member& member = view.members[0];
-    const size_t columns = view.columns, classes = member.class_order.size();
-    require(view.members.size() == 1 && member.column_order.size() == columns &&
-                all_below(member.column_order, columns) &&
-                all_below(member.class_order, view.outputs) && all_below(draw_.slots, view.slots) &&
-                draw_.slots.size() + (draw_.fingerprint_bits > 0) == columns &&
-                draw_.rank_edges > 1 && draw_.temperature > 0,
-            "a member is wrong");
-    require(draw_.borders.empty() ? classes == view.scores && !member.alternate
-                                  : draw_.borders.size() == view.scores && view.outputs > 2 &&
-                                        view.outputs + 1 == view.scores,
-            "a member's outputs are wrong");
-    for (const Coding& coding : draw_.codings)
-      require(coding.values.size() == coding.codes.size(), "a category's codes are wrong");
-    for (size_t j = 0; j < columns; ++j) {
-      require(!training_[j].empty(), "a column is empty");
-      const bool is_number = j == draw_.codings.size() || !is_category(draw_.codings[j]);
-      scales_.emplace_back(training_[j], is_number ? draw_.outlier_deviations : INFINITY,
-                           draw_.rank_edges);
+  Numbers array(const std::string& name, std::optional<size_t> size = {}) const {
+    const auto found = draw_.find(name);
+    require(found != draw_.end() && (!size || found->second.size() == size), "an array is wrong");
+    return found->second;
+  }
+
+  std::vector<size_t> indices(const std::string& name, size_t end,
+                              std::optional<size_t> size = {}) const {
+    const Numbers given = array(name, size);
+    for (const double index : given)
+      require(index >= 0 && index < double(end), "an index is wrong");
+    return {given.begin(), given.end()};
+  }
+
+  // The coded cells, and then their hash. Its salt is the training table's number of cells, and for
+  // a training row, the number of its `copies` so far, so that no two rows are the same.
+  std::vector<double> cells_of(const auto& value_of, std::map<uint64_t, uint64_t>* copies) const {
+    std::vector<double> cells;
+    for (const Coding& coding : codings_) cells.push_back(coding(value_of(cells.size())));
+    if (fingerprint_bits_ > 0) {
+      const auto hash = fingerprint_bits_ == 32 ? hash_of<float> : hash_of<double>;
+      uint64_t salt = labels_.size() * cells.size();
+      if (copies) salt += (*copies)[hash(cells, salt)]++;
+      cells.push_back(double(hash(cells, salt)) * 0x1p-64);
+    }
+    for (double& cell : cells) cell = float(cell);
+    return cells;
+  }
+
+  void write_row(Numbers cells, double label, const MemberRows& out, size_t index) const {
+    float* row = out.row(0, index, 3 * cells.size() + 1);
+    row[3 * cells.size()] = float(label);
+    for (const size_t j : column_order_) {
+      const auto inputs = scales_[j](cells[j]);
+      for (size_t k = 0; k < inputs.size(); ++k) row[k * cells.size()] = float(inputs[k]);
+      ++row;
     }
   }
 
-  void read_cells(const auto& value_of, std::vector<double>& cells) const {
-    cells.clear();
-    for (const Coding& coding : draw_.codings)
-      cells.push_back(coded(coding, value_of(cells.size())));
-  }
-
-  // The salt is the training table's number of cells, plus the number of earlier copies.
-  uint64_t hash(std::span<const double> cells, uint64_t copies) const {
-    const uint64_t salt = training_[0].size() * cells.size() + copies;
-    return draw_.fingerprint_bits == 32 ? hash_of<float>(cells, salt)
-                                        : hash_of<double>(cells, salt);
-  }
-
-  void add_fingerprint(std::vector<double>& cells, uint64_t copies) const {
-    cells.push_back(double(hash(cells, copies)) * 0x1p-64);
-  }
-
-  // Returns the place of the row's label.
-  float& write_row(const MemberRows& out, size_t index, const auto& value_of) const {
-    const size_t columns = scales_.size();
-    float* const row = out.row(0, index, 3 * columns + 1);
-    for (size_t place = 0; place < columns; ++place) {
-      const uint32_t j = out.members[0].column_order[place];
-      const Cell cell = scales_[j](value_of(j));
-      row[place] = cell.score;
-      row[columns + place] = cell.flag;
-      row[2 * columns + place] = cell.rank;
-    }
-    return row[3 * columns];
-  }
-
-  Draw draw_;                                 // its orders are in the Member
-  std::vector<std::vector<float>> training_;  // by column, once coded
+  const Arrays draw_;
+  const std::vector<size_t> slots_, column_order_, class_order_, buckets_;  // the last of `places_`
+  const Numbers labels_ = array("labels"), places_ = array("places");
+  const double fingerprint_bits_ = array("fingerprint_bits", 1)[0];
+  const float temperature_ = float(array("temperature", 1)[0]);
+  const bool averages_logits_ = array("averages_logits", 1)[0] != 0;
+  Numbers means_;  // of the target's buckets
+  std::vector<Coding> codings_;
   std::vector<CellScale> scales_;
-  std::optional<PowerTarget> power_;
 };
 
+std::unique_ptr<FittedRecipe> fit(const Sample& sample, const MemberRows& out, const Workers&) {
+  const size_t scores = sample.classes ? sample.classes : 1 + sample.outputs;
+  const StoredView view{UINT32_MAX, scores, out.members, sample.columns.size(), sample.outputs};
+  return std::make_unique<TabPfn>(*sample.draw, view, &out);
+}
+
+std::unique_ptr<FittedRecipe> read(RecordReader& record, const StoredView& view) {
+  Arrays draw;
+  for (auto left = record.value<uint64_t>(); left > 0; --left)
+    draw.insert({record.text(), record.array<double>()});
+  return std::make_unique<TabPfn>(std::move(draw), view, nullptr);
+}
+
 constexpr Recipe recipe_named(std::string_view name, bool is_regression) {
-  return {
-      .name = name,
-      .architecture = "column_row",
-      .capabilities = {.kind = RecipeKind::published, .is_regression = is_regression},
-      .inputs = 0,
-      .outputs = 0,
-      .max_rows = SIZE_MAX,
-      .max_columns = SIZE_MAX,
-      .usual_members = 0,
-      .shifts_features = false,
-      .takes_draws = true,
-      .fit = [](const Sample& sample, const MemberRows& out, const Workers&)
-          -> std::unique_ptr<FittedRecipe> { return std::make_unique<TabPfn>(sample, out); },
-      .read = [](RecordReader& record, const StoredView& view) -> std::unique_ptr<FittedRecipe> {
-        return std::make_unique<TabPfn>(record, view);
-      }};
+  return {.name = name,
+          .architecture = "column_row",
+          .capabilities = {.kind = RecipeKind::published, .is_regression = is_regression},
+          .takes_draws = true,
+          .fit = fit,
+          .read = read};
 }
 
 }  // namespace

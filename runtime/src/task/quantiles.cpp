@@ -1,7 +1,8 @@
-#include "task/even_quantiles.h"
+#include "task/quantiles.h"
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 namespace pfnrt {
 namespace {
@@ -36,6 +37,21 @@ double even_quantile(std::span<const float> sorted, double level) {
     return sorted.back() + tail_scale(sorted.rbegin(), size) * depth(1 - level);
   const auto below = size_t(place);
   return std::lerp(double(sorted[below]), double(sorted[below + 1]), place - double(below));
+}
+
+double bucket_quantile(std::span<const float> borders, const float* probabilities, double level) {
+  const size_t last = borders.size() - 2;
+  double rest = level * std::accumulate(probabilities, probabilities + last + 1, 0.0);
+  size_t k = 0;
+  while (k < last && rest >= probabilities[k]) rest -= probabilities[k++];
+  const double fraction = rest / probabilities[k];
+  if (k > 0 && k < last) return std::lerp(borders[k], borders[k + 1], fraction);
+
+  constexpr double kHalved = 0.4769362762045;  // erfc of this is 1/2
+  double widths = 0;                           // from the inner border, by bisection
+  for (double step = 32; step > 1e-9; step /= 2)
+    if (std::erfc((widths + step) * kHalved) > (k ? 1 - fraction : fraction)) widths += step;
+  return std::lerp(borders[k], borders[k + 1], k ? widths : 1 - widths);
 }
 
 }  // namespace pfnrt
