@@ -143,6 +143,15 @@ def test_arguments_and_settings(tabpfn35, arguments):
     assert_distributions(tabpfn35, (X[columns], score**2, rows[columns]), **arguments)
 
 
+@pytest.mark.parametrize("dtype", [str, "category"])
+def test_numbers_that_are_written_as_text(tabpfn35, dtype):
+    X, score, rows = (pd.DataFrame(part) if part.ndim > 1 else part for part in numbers(110, 2))
+    for frame in (X, rows):
+        for place, width in ((2, 3), (3, 12), (4, 90)):
+            frame[place] = (frame[1] * 1e4 // 1 % width + 8).astype(int).astype(str).astype(dtype)
+    assert_probabilities(tabpfn35, (X, score, rows))
+
+
 def test_an_array_of_objects(tabpfn35):
     X, score, rows = awkward(40)
     columns = ["text", "number", "count"]

@@ -81,7 +81,7 @@ class Fitting:
         str | None, _text(FITTING, "A column, such as years insured, that the target grows with.")
     ] = None
     model: Annotated[
-        str | None, _text(FITTING, "tandem (default), compact, tabicl-v2, tabpfn-v1 or a path.")
+        str | None, _text(FITTING, "tandem (default), tabpfn-3.5, another name or a path.")
     ] = None
     n_estimators: Annotated[
         int | None, Option(min=1, help="Default: as many as pay.", rich_help_panel=FITTING)

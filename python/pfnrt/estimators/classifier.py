@@ -25,8 +25,8 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
 
     Parameters
     ----------
-    model : "tandem" (a network and boosted trees), "compact" (a network alone), "tabicl-v2" or
-        "tabpfn-v1" (published ones, downloaded once), a checkpoint or a model folder.
+    model : "tandem" (a network and boosted trees), "compact" (a network alone), the published
+        "tabpfn-3.5", "tabpfn-3.5-fast", "tabicl-v2" or "tabpfn-v1", a checkpoint or a model folder.
     n_estimators : the number of ensemble members. None takes as many as pay with the model.
     device : "auto", "cpu", "cuda" or "cuda:N".
     engine : "auto", "native", "onnxruntime" or "triton".

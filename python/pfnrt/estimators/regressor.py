@@ -21,7 +21,7 @@ class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
 
     Parameters
     ----------
-    model : "tandem-regression" (bundled), "tabicl-v2", a checkpoint or a model folder.
+    model : "tandem-regression" (bundled), "tabpfn-3.5", "tabicl-v2", a checkpoint or a folder.
     n_estimators : the most members. A second is used only for a table of over 20,480 rows or 512
         columns, where each reads a different part. None takes one.
 

@@ -29,18 +29,18 @@ class Feature(NamedTuple):
 
 def _feature(cells: Floats, column: Column, is_declared: bool, settings: Settings) -> Feature:
     values, levels = np.unique(cells[~np.isnan(cells)]), len(np.unique(cells))
-    if column.kind == Kind.CATEGORY:
+    names = [column.categories[int(code)] for code in values if column.kind == Kind.CATEGORY]
+    if None in map(_runtime.parse_plain_number, names):
         is_category = is_declared or levels <= settings["MIN_CARDINALITY_FOR_TEXT"]
-        names = [column.categories[int(code)] for code in values]
         if not is_category and levels > len(values):
             names.append("__MISSING__")  # which uses up a code
-        numbers = [_runtime.parse_plain_number(name) for name in names]
-        codes = np.array(names if None in numbers else numbers, object).argsort().argsort()
+        codes = np.array(names, object).argsort().argsort()
         return Feature(values, codes[: len(values)], levels * is_category)
     is_long = len(cells) > settings["MIN_NUMBER_SAMPLES_FOR_CATEGORICAL_INFERENCE"]
     most = is_long * (settings["MIN_UNIQUE_FOR_NUMERICAL_FEATURES"] - 1)
-    if levels <= (settings["MAX_UNIQUE_FOR_CATEGORICAL_FEATURES"] if is_declared else most):
-        return Feature(values, np.arange(len(values)), levels)
+    most = settings["MAX_UNIQUE_FOR_CATEGORICAL_FEATURES"] if is_declared else most
+    if levels <= most or names:  # numbers that are written as text always become codes
+        return Feature(values, np.arange(len(values)), levels * (levels <= most))
     return Feature(np.empty(0), np.empty(0, int))
 
 
