@@ -11,13 +11,12 @@
 
 namespace pfnrt::cpu {
 
-// A context of hundreds of megabytes would otherwise spend as long on page faults as on being read.
+constexpr std::size_t kHugePage = 2 << 20;
+
+// Large weights and contexts would otherwise spend as long on page faults as on being read.
 inline void ask_for_huge_pages([[maybe_unused]] void* memory, [[maybe_unused]] std::size_t bytes) {
 #if defined(__linux__)
-  constexpr std::size_t kPage = 2 << 20, kFewestPages = 8;
-  if (bytes < kFewestPages * kPage) return;
-  const std::size_t skipped = -reinterpret_cast<std::uintptr_t>(memory) % kPage;
-  madvise(static_cast<char*>(memory) + skipped, (bytes - skipped) / kPage * kPage, MADV_HUGEPAGE);
+  if (bytes >= kHugePage) madvise(memory, bytes / kHugePage * kHugePage, MADV_HUGEPAGE);
 #endif
 }
 
@@ -31,7 +30,8 @@ class Buffer {
   // Growing discards the contents.
   T* reserve(std::size_t count) {
     if (count > capacity_ || !data_) {
-      data_.reset(static_cast<T*>(::operator new(count * sizeof(T), kAlignment)));
+      const std::align_val_t alignment{count * sizeof(T) < kHugePage ? 64 : kHugePage};
+      data_ = {static_cast<T*>(::operator new(count * sizeof(T), alignment)), Release{alignment}};
       capacity_ = count;
       ask_for_huge_pages(data_.get(), count * sizeof(T));
     }
@@ -41,9 +41,9 @@ class Buffer {
   T* data() const { return data_.get(); }
 
  private:
-  static constexpr std::align_val_t kAlignment{64};
   struct Release {
-    void operator()(T* memory) const { ::operator delete(memory, kAlignment); }
+    void operator()(T* memory) const { ::operator delete(memory, alignment); }
+    std::align_val_t alignment;
   };
 
   std::unique_ptr<T, Release> data_;

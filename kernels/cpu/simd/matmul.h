@@ -139,6 +139,10 @@ template <class F, size_t kRows, size_t kPanels>
     });
 }
 
+// A deep float32 matrix comes from memory a quarter faster in two streams, even if sums then spill.
+template <class F>
+constexpr size_t kTwoPanelRows = sizeof(typename F::Weight) == 4 ? kStreamingRows : 2;
+
 template <class F, size_t kRows = kTileRows>
 void run_rows(const Tile& tile, size_t rows, size_t panels) {
   if constexpr (kRows > 1) {
@@ -147,7 +151,7 @@ void run_rows(const Tile& tile, size_t rows, size_t panels) {
   if constexpr (kRows == 1) {
     if (panels == 4) return run_tile<F, 1, 4>(tile);
   }
-  if constexpr (kRows <= 2) {
+  if constexpr (kRows <= kTwoPanelRows<F>) {
     if (panels == 2) return run_tile<F, kRows, 2>(tile);
   }
   run_tile<F, kRows, 1>(tile);
@@ -192,9 +196,10 @@ template <class F>
 void multiply(const Product& product, std::byte* scratch) {
   Tile tile = first_tile<F>(product, scratch);
   const std::byte* const rows = tile.rows;
+  const size_t two_panel_rows = product.depth >= 1024 ? kTwoPanelRows<F> : 2;
   for (size_t column = 0; column < product.columns;) {
     const size_t left = product.columns - column;
-    size_t panels = product.count == 1 ? 4 : product.count == 2 ? 2 : 1;
+    size_t panels = product.count == 1 ? 4 : product.count <= two_panel_rows ? 2 : 1;
     while (panels > 1 && panels * kPanel > left) panels /= 2;
     tile.bias = product.bias ? product.bias + column : nullptr;
     // Successive tiles fetch successive parts of the next panel.

@@ -14,7 +14,7 @@ std::map<uint64_t, std::weak_ptr<const Model>> open_models;
 Model::Model(uint64_t weights_hash, const Bytes& weights, const Bytes& context, const Bytes& query,
              const std::filesystem::path& source)
     : hash(weights_hash),
-      sections(kWeightsFile, weights.detached()),
+      sections(kWeightsFile, weights.detached(), source.empty()),
       context_graph(context.detached()),
       query_graph(query.detached()),
       architecture(Architecture::read(sections)),

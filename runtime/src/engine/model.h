@@ -10,7 +10,7 @@ namespace pfnrt {
 class Model {
  public:
   // The graphs are opaque here, and may be empty: only ONNX Runtime reads them. `source` is the
-  // file that holds the weights and nothing else, if there is one.
+  // file that holds the weights and nothing else, or is empty for those of a fitted file.
   static std::shared_ptr<const Model> open(const Bytes& weights, const Bytes& context_graph,
                                            const Bytes& query_graph,
                                            const std::filesystem::path& source = {});

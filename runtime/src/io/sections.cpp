@@ -39,7 +39,7 @@ void write_sections(FileKind kind, const NamedContent& sections,
   write(body);
 }
 
-Sections::Sections(FileKind kind, Bytes file) : file_(std::move(file)) {
+Sections::Sections(FileKind kind, Bytes file, bool is_checked) : file_(std::move(file)) {
   const std::string_view bytes = file_.view();
   const char* what = kind.description;
   if (!kind.magic.starts_with(bytes.substr(0, kind.magic.size())))
@@ -56,7 +56,7 @@ Sections::Sections(FileKind kind, Bytes file) : file_(std::move(file)) {
   if (bytes.size() < file_size)
     fail<DamagedFile>("The ", what, " is cut short: it has ", bytes.size(), " of its ", file_size,
                       " bytes");
-  if (version_ == 0 || checksum != crc32(bytes.substr(kChecksumStart)))
+  if (version_ == 0 || (!is_checked && checksum != crc32(bytes.substr(kChecksumStart))))
     fail<DamagedFile>("The ", what, " was altered or damaged: its checksum does not match");
 
   for (auto left = reader.value<uint64_t>(); left > 0; --left) {

@@ -26,8 +26,9 @@ void write_sections(FileKind kind, const NamedContent& sections,
 
 class Sections {
  public:
-  // Checks the kind, version, size and checksum; a DamagedFile says which is wrong.
-  Sections(FileKind kind, Bytes file);
+  // Checks the kind, version, size and checksum; a DamagedFile says which is wrong. A file that lay
+  // inside another `is_checked` by that one's checksum.
+  Sections(FileKind kind, Bytes file, bool is_checked = false);
 
   const Bytes& file() const { return file_; }
   uint32_t version() const { return version_; }
