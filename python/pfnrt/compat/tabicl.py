@@ -60,7 +60,7 @@ class _TabICLEstimator(Wrapper):
 
     def _options(self) -> _runtime.Options:
         seed = secrets.randbits(32) if self.random_state is None else self.random_state
-        is_seed = isinstance(seed, Integral) and abs(seed) < 2**64
+        is_seed = isinstance(seed, Integral) and abs(int(seed)) < 2**64
         refuse(not is_seed, f"random_state={seed!r}", "it must be None or an integer of 64 bits")
         members = positive("n_estimators", self.n_estimators)
         # Python's generator, which draws the package's members, takes no notice of the sign.

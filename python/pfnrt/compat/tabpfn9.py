@@ -76,7 +76,7 @@ class _TabPFNEstimator(Wrapper):
     def create_default_for_version(cls, version: Any, **overrides: Any) -> Self:
         name = getattr(version, "value", version)
         refuse(name not in VERSIONS, f"TabPFN {name}", f"this module runs {' and '.join(VERSIONS)}")
-        return cls(**{"model_path": VERSIONS[name]} | overrides)
+        return cls(model_path=VERSIONS[name]).set_params(**overrides)
 
     def _checkpoint(self) -> Path:
         refuse(isinstance(self.model_path, list), "A list as model_path", "a fit has one network")

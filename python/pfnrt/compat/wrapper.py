@@ -21,7 +21,7 @@ class Wrapper(BaseEstimator):
     def _hold(self, fitted: Any) -> Self:
         self.estimator_ = fitted
         for name in ("n_features_in_", "feature_names_in_", "classes_"):
-            vars(self).pop(name, None)
+            self.__dict__.pop(name, None)
             if hasattr(fitted, name):
                 setattr(self, name, getattr(fitted, name))
         if hasattr(fitted, "classes_"):
