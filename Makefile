@@ -26,6 +26,7 @@ test: .venv/.tools library
 lint: .venv/.tools
 	ruff check .
 	ruff format --check .
+	pybind11-stubgen pfnrt._runtime --output-dir python --exit-code
 	mypy
 	lint-imports --no-cache
 	clang-format --dry-run --Werror $(C_SOURCES)

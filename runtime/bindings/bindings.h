@@ -1,4 +1,4 @@
-// What the files of pfnrt._runtime share. It is private: python/pfnrt/_runtime.pyi lists it.
+// What the files of pfnrt._runtime share. It is private. `make lint` writes its stub for mypy.
 #pragma once
 
 #include <pybind11/numpy.h>

@@ -12,27 +12,41 @@ namespace {
 template <class T>
 using Optional = std::optional<Vector<T>>;
 
-std::shared_ptr<Context> fit_context(std::shared_ptr<Model> model, const Schema& schema,
-                                     Doubles features, const Options& options, size_t threads,
-                                     const Optional<uint32_t>& labels, size_t classes,
-                                     const Optional<double>& targets, const Optional<double>& hints,
-                                     const Optional<double>& weights,
-                                     const Optional<uint32_t>& groups,
-                                     const Optional<uint32_t>& slots,
-                                     const std::optional<Amounts>& amounts) {
+// A pointer that may be null is an optional, so that the stub says so.
+template <class T>
+using Nullable = std::optional<std::shared_ptr<T>>;
+
+template <class T>
+Nullable<T> nullable(const std::shared_ptr<const T>& pointer) {
+  return pointer ? Nullable<T>(std::const_pointer_cast<T>(pointer)) : std::nullopt;
+}
+
+// None when no feature varies. It takes `labels` and `classes`, or `targets`.
+Nullable<Context> fit_context(std::shared_ptr<Model> model, const Schema& schema, Doubles features,
+                              const Options& options, size_t threads,
+                              const Optional<uint32_t>& labels, size_t classes,
+                              const Optional<double>& targets, const Optional<double>& hints,
+                              const Optional<double>& weights, const Optional<uint32_t>& groups,
+                              const Optional<uint32_t>& slots,
+                              const std::optional<Amounts>& amounts) {
   const TrainingData data{
       schema,         as_table(features), as_span(labels), classes,        as_span(targets),
       as_span(hints), as_span(weights),   as_span(groups), as_span(slots), amounts};
   const py::gil_scoped_release released;
-  return Context::fit(std::move(model), data, options, interruptible_workers(threads));
+  return nullable<Context>(Context::fit(model, data, options, interruptible_workers(threads)));
 }
 
-Fit make_fit(const Schema& schema, const Task& task, std::shared_ptr<Context> context,
-             std::shared_ptr<Part> part, const Mix& mix, const Vector<double>& background,
-             std::string notes, const std::optional<Decision>& decision,
-             const Optional<double>& weights, const Optional<float>& training_notes) {
-  const auto cells = as_span(background);
-  Fit fit{schema, task, context, part, mix, {cells.begin(), cells.end()}, std::move(notes)};
+Fit make_fit(const Schema& schema, const Task& task, Nullable<Context> context, Nullable<Part> part,
+             const Mix& mix, const Vector<double>& background, std::string notes,
+             const std::optional<Decision>& decision, const Optional<double>& weights,
+             const Optional<float>& training_notes) {
+  Fit fit{schema,
+          task,
+          context.value_or(nullptr),
+          part.value_or(nullptr),
+          mix,
+          copied(background),
+          std::move(notes)};
   fit.decision = decision.value_or(Decision::plain(task.classes.size()));
   std::ranges::copy(as_span(weights), std::back_inserter(fit.background_weights));
   std::ranges::copy(as_span(training_notes), std::back_inserter(fit.training_notes));
@@ -128,14 +142,11 @@ void bind_fit(py::module_& module) {
                       [](const py::bytes& state) { return open_bytes(state); }))
       .def("replace", replaced, py::kw_only(), "decision"_a = py::none(), "notes"_a = py::none())
       .def_readonly("decision", &Fit::decision)
-      .def_property_readonly(
-          "summary", [](const Fit& fit) { return std::const_pointer_cast<Summary>(fit.summary); })
+      .def_property_readonly("summary", [](const Fit& fit) { return nullable(fit.summary); })
       .def_readonly("schema", &Fit::schema)
       .def_readonly("task", &Fit::task)
-      .def_property_readonly(
-          "context", [](const Fit& fit) { return std::const_pointer_cast<Context>(fit.context); })
-      .def_property_readonly("part",
-                             [](const Fit& fit) { return std::const_pointer_cast<Part>(fit.part); })
+      .def_property_readonly("context", [](const Fit& fit) { return nullable(fit.context); })
+      .def_property_readonly("part", [](const Fit& fit) { return nullable(fit.part); })
       .def_property_readonly("encoded_precision",
                              [](const Fit& fit) { return fit.encoding.precision; })
       .def_readonly("mix", &Fit::mix)

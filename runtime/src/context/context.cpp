@@ -159,7 +159,7 @@ Context::Context(std::shared_ptr<const Model> model, RecordReader& record, size_
     : model_(std::move(model)), recipe_(recipe_of(*model_)), width_(width) {
   const size_t classes = recipe_.capabilities.classes;
   for (auto left = record.value<uint64_t>(); left > 0; --left) {
-    FittedView view{Member::read_all(record), record.array<uint32_t>(), record.array<float>(),
+    FittedView view{record.array<Member>(), record.array<uint32_t>(), record.array<float>(),
                     record.array<uint32_t>(), nullptr};
     const size_t scores = view.places.size();
     require(recipe_.capabilities.is_regression ? scores == regression_width()
@@ -188,13 +188,8 @@ Context::Context(std::shared_ptr<const Model> model, RecordReader& record, size_
 
 void Context::write(RecordWriter& record) const {
   record.value<uint64_t>(views_.size());
-  for (const FittedView& view : views_) {
-    Member::write_all(view.members, record);
-    record.array(view.slots);
-    record.array(view.offsets);
-    record.array(view.places);
-    view.recipe->write(record);
-  }
+  for (const FittedView& view : views_)
+    record(view.members, view.slots, view.offsets, view.places, *view.recipe);
   record.array(training_rows_);
 }
 

@@ -92,7 +92,8 @@ Fit Fit::deserialise(Bytes file, const Workers& workers, const Folders& folders)
   const auto open = [&](const char* name) -> RecordReader& {
     return record = RecordReader(sections.at(name).view(), sections.version());
   };
-  Fit fit{Schema(open("schema")), Task::read(open("task"))};
+  Fit fit{Schema(open("schema")), open("task").value<Task>()};
+  fit.task.validate();
   fit.mix = open("mix").value<Mix>();
   fit.background = open("background").array<double>();
   if (sections.has("background.weights"))

@@ -23,7 +23,8 @@ Notation noted_spelling(std::string_view notes) {
 Schema read_schema(RecordReader record, Notation notation) {
   std::vector<Column> columns;
   for (auto left = record.value<uint64_t>(); left > 0; --left)
-    columns.push_back({record.text(), record.value<ColumnKind>(), record.texts(), notation});
+    columns.push_back(
+        {record.text(), record.value<ColumnKind>(), record.array<std::string>(), notation});
   return Schema(std::move(columns));
 }
 
@@ -69,7 +70,7 @@ std::vector<View> read_views(RecordReader record, const StoredTable& table, cons
   std::vector<View> views;
   for (auto left = record.value<uint64_t>(); left > 0; --left) {
     View& view = views.emplace_back(View{record.array<uint32_t>(), record.array<uint32_t>(),
-                                         record.array<uint32_t>(), Member::read_all(record)});
+                                         record.array<uint32_t>(), record.array<Member>()});
     require(view.rows.size() == views[0].rows.size(), "its views differ in length");
     validate(view, table, recipe, classes);
     for (uint32_t& column : view.columns) column = table.columns[column];
@@ -84,7 +85,8 @@ Fit refit_version1(const Sections& sections, std::shared_ptr<const Model> model,
   const auto open = [&](const char* name) { return RecordReader(sections.at(name).view()); };
   const std::string_view notes = sections.at("notes").view();
   RecordReader class_record = open("classes");
-  Fit fit{read_schema(open("columns"), noted_spelling(notes)), {.classes = class_record.texts()}};
+  Fit fit{read_schema(open("columns"), noted_spelling(notes)),
+          {.classes = class_record.array<std::string>()}};
   fit.notes = notes;
   const auto counts = class_record.array<uint64_t>();
   const std::vector<double> totals(counts.begin(), counts.end());

@@ -80,9 +80,6 @@ class RecordWriter {
     values(items);
   }
 
-  void optional(const MayBeAbsent auto& item) { value(item); }
-  void texts(const std::vector<std::string>& items) { array(items); }
-
   std::string_view bytes() const { return bytes_; }
 
  private:
@@ -111,13 +108,7 @@ class RecordReader {
     return value<std::vector<T>>();
   }
 
-  template <class T>
-  std::optional<T> optional() {
-    return value<std::optional<T>>();
-  }
-
   std::string text() { return value<std::string>(); }
-  std::vector<std::string> texts() { return array<std::string>(); }
 
  private:
   template <class T>

@@ -27,15 +27,6 @@ ColumnTransform::ColumnTransform(std::vector<double> scores, const Settings& set
   }
 }
 
-ColumnTransform::ColumnTransform(RecordReader& record) : lambda_(record.optional<double>()) {
-  for (double* field : {&mean_, &deviation_, &low_, &high_}) *field = record.value<double>();
-}
-
-void ColumnTransform::write(RecordWriter& record) const {
-  record.optional(lambda_);
-  for (const double field : {mean_, deviation_, low_, high_}) record.value(field);
-}
-
 double ColumnTransform::standardised(double score) const {
   if (!lambda_) return score;
   return std::clamp((yeo_johnson(score, *lambda_) - mean_) / deviation_, -3e38, 3e38);
@@ -47,18 +38,6 @@ double ColumnTransform::operator()(double score) const {
   if (value < low_) value = std::max(value, low_ - std::log1p(std::abs(value)));
   if (value > high_) value = std::min(value, high_ + std::log1p(std::abs(value)));
   return value;
-}
-
-ColumnTransforms::ColumnTransforms(RecordReader& record) {
-  for (auto& transform : of)
-    if (record.value<uint8_t>()) transform.emplace(record);
-}
-
-void ColumnTransforms::write(RecordWriter& record) const {
-  for (const auto& transform : of) {
-    record.value<uint8_t>(transform.has_value());
-    if (transform) transform->write(record);
-  }
 }
 
 }  // namespace pfnrt

@@ -19,8 +19,8 @@ class ColumnTransform {
   };
 
   ColumnTransform(std::vector<double> scores, const Settings& settings);
-  explicit ColumnTransform(RecordReader& record);
-  void write(RecordWriter& record) const;
+  ColumnTransform() = default;
+  void fields(auto& record) { record(lambda_, mean_, deviation_, low_, high_); }
 
   double operator()(double score) const;  // NaN gives 0
 
@@ -33,9 +33,7 @@ class ColumnTransform {
 
 // A column's transforms by Member::alternate. Only those that a member uses are there.
 struct ColumnTransforms {
-  ColumnTransforms() = default;
-  explicit ColumnTransforms(RecordReader& record);
-  void write(RecordWriter& record) const;
+  void fields(auto& record) { record(of); }
 
   std::optional<ColumnTransform> of[2];
 };

@@ -28,8 +28,10 @@ struct Options {
 
 // One variation of the same training data.
 struct Member {
-  static std::vector<Member> read_all(RecordReader& record);
-  static void write_all(std::span<const Member> members, RecordWriter& record);
+  void fields(auto& record) {
+    record(class_shift, feature_shift, alternate);
+    if (record.version() >= 3) record(column_order, class_order);
+  }
 
   uint32_t class_shift = 0;
   uint32_t feature_shift = 0;

@@ -27,21 +27,6 @@ double scaled_quantile(double mean, double deviation, double level, bool has_bot
 
 }  // namespace
 
-Exposure Exposure::read(RecordReader& record) {
-  Exposure exposure{record.value<double>(), record.value<double>()};
-  if (record.version() >= 4)
-    for (double* field : {&exposure.dispersion, &exposure.variance_power})
-      *field = record.value<double>();
-  for (const double value :
-       {exposure.usual, exposure.power, exposure.dispersion, exposure.variance_power})
-    require(std::isfinite(value) && value >= 0, "its exposure is wrong");
-  return exposure;
-}
-
-void Exposure::write(RecordWriter& record) const {
-  for (const double value : {usual, power, dispersion, variance_power}) record.value(value);
-}
-
 double Exposure::quantile(double exposure, double level, double mean, double usual_quantile) const {
   const double stretch = exposure > 0 ? std::pow(usual / exposure, power) : 1;
   if (dispersion == 0) return mean + stretch * (usual_quantile - mean);

@@ -6,8 +6,10 @@
 namespace pfnrt {
 
 struct Exposure {
-  static Exposure read(RecordReader& record);
-  void write(RecordWriter& record) const;
+  void fields(auto& record) {
+    record(usual, power);
+    if (record.version() >= 4) record(dispersion, variance_power);
+  }
 
   // The rate's quantile at `level` for this exposure, from its mean and its `usual_quantile`.
   double quantile(double exposure, double level, double mean, double usual_quantile) const;

@@ -11,16 +11,6 @@ constexpr double kLogisticScale = 0.56;
 
 }  // namespace
 
-RandomWalk RandomWalk::read(RecordReader& record) {
-  return {record.value<uint32_t>(), record.value<double>(), record.value<double>(),
-          record.value<double>()};
-}
-
-void RandomWalk::write(RecordWriter& record) const {
-  record.value(slot);
-  for (const double field : {first, last, rate}) record.value(field);
-}
-
 void RandomWalk::widen(const double* features, std::span<const double> levels,
                        float* quantiles) const {
   const double time = features[slot];

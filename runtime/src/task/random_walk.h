@@ -8,8 +8,7 @@
 namespace pfnrt {
 
 struct RandomWalk {
-  static RandomWalk read(RecordReader& record);
-  void write(RecordWriter& record) const;
+  void fields(auto& record) { record(slot, first, last, rate); }
 
   // Adds its variance to that of a row's quantile scores, which are at the rising `levels`.
   void widen(const double* features, std::span<const double> levels, float* quantiles) const;

@@ -7,35 +7,6 @@
 
 namespace pfnrt {
 
-Task Task::read(RecordReader& record) {
-  Task task{record.value<Kind>(), record.texts()};
-  for (double* field : {&task.centre, &task.scale, &task.lowest, &task.highest})
-    *field = record.value<double>();
-  task.has_quantiles = record.value<uint8_t>() != 0;
-  if (record.version() >= 3) {
-    task.even_quantiles = record.value<uint32_t>();
-    for (double* field : {&task.mean_unit, &task.quantile_unit}) *field = record.value<double>();
-    task.exposure = Exposure::read(record);
-    if (record.value<uint8_t>()) task.random_walk = RandomWalk::read(record);
-  }
-  if (record.version() >= 4) task.borders = record.array<float>();
-  task.validate();
-  return task;
-}
-
-void Task::write(RecordWriter& record) const {
-  record.value(kind);
-  record.texts(classes);
-  for (const double value : {centre, scale, lowest, highest}) record.value(value);
-  record.value<uint8_t>(has_quantiles);
-  record.value(even_quantiles);
-  for (const double value : {mean_unit, quantile_unit}) record.value(value);
-  exposure.write(record);
-  record.value<uint8_t>(random_walk.has_value());
-  if (random_walk) random_walk->write(record);
-  record.array(borders);
-}
-
 void Task::validate() const {
   require(kind <= Kind::regression, "its task is unknown");
   require(is_regression() ? classes.empty() : classes.size() >= 2, "its classes are wrong");
@@ -44,7 +15,8 @@ void Task::validate() const {
   require(even_quantiles <= kNetworkSizeLimit, "it has too many quantiles");
   require(borders.empty() || (is_regression() && has_quantiles && borders.size() > 3),
           "its buckets are wrong");
-  for (const double value : {mean_unit, quantile_unit})
+  for (const double value : {mean_unit, quantile_unit, exposure.usual, exposure.power,
+                             exposure.dispersion, exposure.variance_power})
     require(std::isfinite(value) && value >= 0, "its target's units are wrong");
   require(!random_walk || (is_regression() && width() == 1 + kLevels.size() && !even_quantiles &&
                            random_walk->first < random_walk->last &&

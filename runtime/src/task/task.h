@@ -21,8 +21,12 @@ struct Task {
                                                      0.3,   0.4,   0.5,  0.6,   0.7,  0.8, 0.9,
                                                      0.95,  0.975, 0.99, 0.995, 0.999};
 
-  static Task read(RecordReader& record);
-  void write(RecordWriter& record) const;
+  void fields(auto& record) {
+    record(kind, classes, centre, scale, lowest, highest, has_quantiles);
+    if (record.version() >= 3)
+      record(even_quantiles, mean_unit, quantile_unit, exposure, random_walk);
+    if (record.version() >= 4) record(borders);
+  }
   void validate() const;
 
   bool is_regression() const { return kind == Kind::regression; }

@@ -39,7 +39,7 @@ class Paper : public FittedRecipe {
   Paper(RecordReader& record, const StoredView& view) : classes_(view.scores) {
     for (auto left = record.value<uint64_t>(); left > 0; --left)
       features_.push_back(
-          {ColumnReader(record, view.slots), ZScore(record), ColumnTransforms(record)});
+          {ColumnReader(record, view.slots), ZScore(record), record.value<ColumnTransforms>()});
     require(features_.size() <= kFeatures, "a view has too many columns");
     for (const Member& member : view.members) {
       const auto serves = [&](const Feature& f) {

@@ -36,16 +36,10 @@ class Feature {
         gap_(record.value<double>()),
         score_(std::in_place, record) {
     require(codes_.size() == reader_.level_count, "a category's codes are wrong");
-    transforms = ColumnTransforms(record);
+    record(transforms);
   }
 
-  void write(RecordWriter& record) const {
-    reader_.write(record);
-    record.array(codes_);
-    record.value(gap_);
-    score_->write(record);
-    transforms.write(record);
-  }
+  void write(RecordWriter& record) const { record(reader_, codes_, gap_, *score_, transforms); }
 
   bool is_category() const { return !codes_.empty(); }
   double score(double value) const { return (*score_)(number(value)); }
@@ -122,10 +116,7 @@ class TabIcl : public FittedRecipe {
   }
 
   void write(RecordWriter& record) const override {
-    record.value(temperature_);
-    record.value<uint8_t>(averages_probabilities_);
-    record.value<uint64_t>(features_.size());
-    for (const Feature& feature : features_) feature.write(record);
+    record(temperature_, averages_probabilities_, features_);
   }
 
   void test_rows(const Table& table, const float*, const MemberRows& out) const override {
