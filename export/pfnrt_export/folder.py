@@ -23,7 +23,7 @@ def write_folder(checkpoint: "Checkpoint | Sections", folder: Path, graphs: bool
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as temporary:
         staging = Path(temporary)
-        _runtime.write_weights(staging / WEIGHTS_FILE, sections)
+        _runtime.write_weights(staging / WEIGHTS_FILE, sections)  # type: ignore[arg-type]
         sections.clear()  # so that the weights are in memory only once
         model = _runtime.Model.load(staging)  # refuses sizes that do not fit the recipe
         if graphs:

@@ -42,7 +42,8 @@ def build(name: str, network: Network, rate: float) -> list[torch.optim.Optimize
     if name == "adam":
         optimisers = [torch.optim.Adam(network.parameters(), rate)]
     else:
-        matrices = [p for p in network.blocks.parameters() if p.ndim == 2] + [network.head.weight]
+        matrices = [p for p in network.blocks.parameters() if p.ndim == 2]
+        matrices.append(network.get_parameter("head.weight"))
         others = [p for p in network.parameters() if all(p is not matrix for matrix in matrices)]
         optimisers = [Muon(matrices, 2 * rate), torch.optim.Adam(others, rate / 2, (0.9, 0.98))]
     for optimiser in optimisers:

@@ -9,7 +9,7 @@ from pfnrt import _runtime
 from pfnrt.fitting.features.table import Table
 from pfnrt.fitting.rows import Rows
 from pfnrt.fitting.tasks import Regression, Task
-from pfnrt.support.statistics import Floats
+from pfnrt.support.statistics import Floats, Indices
 from pfnrt.tables.anonymity import FEWEST_ROWS, UNSEEN, common_levels, rounded_rows
 from pfnrt.tables.neighbours import as_points, leaves
 from pfnrt.tables.schema import Schema
@@ -37,7 +37,7 @@ def common_in(table: Table, rows: Rows) -> dict[int, Any]:
     return common_levels(table.schema, table.features, table.texts, rows.source, sources)
 
 
-def shared_bounds(task: _runtime.Task, targets: Floats) -> list[float]:
+def shared_bounds(task: _runtime.Task, targets: Floats | Indices) -> list[float]:
     """Those on which several targets lie, as on a cap. Any other follows from one row's."""
     return [b for b in (task.lowest, task.highest) if np.sum(targets == b) >= FEWEST_ROWS]
 

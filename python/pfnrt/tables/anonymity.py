@@ -97,7 +97,8 @@ def common_levels(
             found[j] = is_common(known, cells[known].astype(int), len(column.categories))
         elif j in texts:
             vocabulary = texts[j].vocabulary
-            flags = is_common(*texts[j].matrix[rows].nonzero(), len(vocabulary))
+            places, words = texts[j].matrix[rows].nonzero()
+            flags = is_common(places, words, len(vocabulary))
             common = {vocabulary[code] for code in np.flatnonzero(flags)}
             found[j] = np.array([word in common for word in column.categories], bool)
         elif column.kind == Kind.TEXT:

@@ -82,7 +82,7 @@ class Schema:
     @classmethod
     def of(cls, native: _runtime.Schema) -> Self:
         columns = [
-            Column(name, Kind(kind), categories, mark, DATE_ORDERS[order], "", *others)
+            Column(name, Kind(kind), categories, mark, DATE_ORDERS[order], "", *others)  # type: ignore[arg-type]
             for name, kind, categories, mark, order, *others in native.columns()
         ]
         derived = [Derived(Derivation(kind), *fields) for kind, *fields in native.derived()]  # type: ignore[arg-type]
