@@ -136,7 +136,8 @@ void Reasons::plan_walks(const std::vector<double>& answers) {
   // What each walk can afford, if a start has one pair of them.
   const size_t passes = effort * kProductsARow / (2 * starts * tracer_->products());
   const bool takes_one_at_a_time = columns_ <= std::min(passes + 1, kMostSingleSteps);
-  const size_t shared_steps = std::clamp<size_t>((passes + 1) / 2, 1, kMostSharedSteps);
+  const size_t fewest_steps = std::min<size_t>(effort, 2);
+  const size_t shared_steps = std::clamp<size_t>((passes + 1) / 2, fewest_steps, kMostSharedSteps);
   steps_ = takes_one_at_a_time ? columns_ : shared_steps;
   const size_t pairs = std::clamp<size_t>(passes / (2 * steps_), 1, effort);
   const std::vector<size_t> extra = extra_pairs(answers);
