@@ -76,14 +76,14 @@ def assert_answers_as_released(opened, path):
     assert_same(found[:, : expected.shape[1]], expected, 1e-4 * max(1, abs(expected).max()))
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v[23]/**/*.pfn")), ids=named)
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v[234]/**/*.pfn")), ids=named)
 def test_files_of_later_versions(path, tmp_path):
     assert_answers_as_released(Predictor(path), path)
     load(path).save(tmp_path / "again.pfn")
     assert_answers_as_released(load(tmp_path / "again.pfn"), path)
 
 
-@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v[23]/*.pickle")), ids=named)
+@pytest.mark.parametrize("path", sorted(FIXTURES.glob("v[234]/*.pickle")), ids=named)
 def test_pickles_of_later_versions(path):
     opened = pickle.loads(path.read_bytes())
     assert_answers_as_released(opened, path)
