@@ -14,7 +14,7 @@ double fraction_of(double value) { return value - std::floor(value); }
 
 bool is_part_of_date(Derived::Kind kind) {
   return (kind >= Derived::Kind::hour && kind <= Derived::Kind::season) ||
-         kind >= Derived::Kind::day_of_month;
+         (kind >= Derived::Kind::day_of_month && kind <= Derived::Kind::day_of_year);
 }
 
 double on_schedule(double seconds, double step) {

@@ -86,7 +86,7 @@ class Comparison:
 
     def fidelity(self, past: Pair, held_out: Pair) -> Fidelity:
         """`past` are rows just past the real ones' range, and `held_out` were not trained on."""
-        overall, problems = self._judge("On real rows", self._real, OVERALL)
+        overall, problems = self._judge("On the teacher's rows", self._real, OVERALL)
         parts, worst = self._parts(), {}
         by_part = {name: self._measure(part) for name, part in parts.items()}
         for measure, best in BEST.items():
@@ -94,7 +94,7 @@ class Comparison:
                 name = max(parts, key=lambda name: abs(by_part[name][measure] - best))
                 worst[measure] = {"part": name, "value": by_part[name][measure]}
                 problems += _problems(f"On {name}", {measure: by_part[name][measure]}, IN_PART)
-        past_range, of_past = self._judge("Just past the range of the real rows", past, IN_PART)
+        past_range, of_past = self._judge("Just past the range of those rows", past, IN_PART)
         problems += of_past
         limits = ON_SYNTHETIC if self._task.is_regression else {"explained": IN_PART["explained"]}
         synthetic, of_synthetic = self._judge("On new synthetic rows", held_out, limits)

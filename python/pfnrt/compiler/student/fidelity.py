@@ -25,7 +25,7 @@ def describe(measures: dict[str, Any]) -> str:
 
 @dataclass(frozen=True)
 class Fidelity:
-    """Measured on `rows` real rows that the student was not trained on. A measure that does not
+    """Measured on `rows` rows that the student was not trained on. A measure that does not
     apply is None, as are those that the release which compiled the fit did not take.
 
     docs/compile.md defines the measures. `worst` has, by measure, the "part" of the rows where it
@@ -48,8 +48,7 @@ class Fidelity:
     def __str__(self) -> str:
         if not self.rows:
             return "The teacher reads no column, so its one answer is copied."
-        kind = "synthetic" if self.total is None else "real"
-        rows = f"{self.rows:,} {kind} rows that it was not trained on"
+        rows = f"{self.rows:,} rows that it was not trained on"
         lines = [f"On {rows}, the student {describe(vars(self))}."]
         for name, found in self.worst.items():
             lines.append(f"At worst, on {found['part']}, it {describe({name: found['value']})}.")
