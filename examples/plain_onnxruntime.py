@@ -38,7 +38,7 @@ def predict_proba(folder, X, y, X_test):
     training, test = np.split(network_rows(X, y, X_test), [len(X)], axis=1)
     names = [output.name for output in encoder.get_outputs()]
     context = dict(zip(names, encoder.run(names, {"rows": training}), strict=True))  # keep this
-    (outputs,) = reader.run(None, {"rows": test} | context)
+    (outputs,) = reader.run(["outputs"], {"rows": test} | context)
     return softmax(outputs[0, :, : y.max() + 1] / 0.8, axis=1)
 
 

@@ -144,6 +144,12 @@ def test_small_categories_that_go_together_are_no_key():
     assert related_groups(rows_of(X.astype(float), y), np.full(30, 4)) is None
 
 
+@pytest.mark.parametrize(("clusters", "classes"), [(30, 2), (60, 30)])
+def test_a_few_tight_clusters_for_each_class_are_what_is_learnt(clusters, classes):
+    X, cluster, *_ = blobs(10 * clusters, features=8, classes=clusters, gap=30)
+    assert related_groups(rows_of(X, cluster % classes), np.zeros(8, int)) is None
+
+
 def test_a_group_for_each_row_keeps_near_copies_independent():
     X, y, _ = people(80, 5, seed=0)
     with warnings.catch_warnings(action="error"):

@@ -156,7 +156,8 @@ def test_every_other_fit_has_a_licence(small_tabicl):
     assert "LogisticRegression, whose own terms" in foreign.info["licence"]
     for path in (Path(__file__).parent / "fixtures").glob("v*/*.pfn"):
         licence = Predictor(path).info["licence"]
-        terms = {"default": "Apache", "tabicl": "BSD"}.get(path.name.partition("-")[0])
+        known = {"default": "Apache", "tabicl": "BSD", "tabpfn35": "non-commercial"}
+        terms = known.get(path.name.partition("-")[0])
         assert terms in licence if terms else "Apache" in licence or "own terms" in licence, path
 
 

@@ -20,6 +20,7 @@ SWITCHES = {
     "trees": ("trees.growing.FEWEST_TREE_ROWS", inf),
     "additive": ("trees.additive.ADDITIVE_WORK", 0),
     "second-trees": ("trees.growing.SECOND_SET_WORK", 0),
+    "slopes": ("features.target_encoding.MOST_CONTRASTS", 0),
     "related-rows": ("rows.related.FEWEST_ROWS", sys.maxsize),
     "network-trials": ("blending.NETWORK_PRICE", inf),  # a table of 750 rows then gets trees alone
 }

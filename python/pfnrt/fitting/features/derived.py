@@ -11,6 +11,7 @@ from pfnrt.fitting.features.table import Table
 from pfnrt.fitting.features.target_encoding import (
     MANY_LEVELS,
     SCORE_FOLDS,
+    slopes,
     target_encoding,
     unexplained,
     word_scores,
@@ -85,7 +86,10 @@ def _level_features(
 ) -> Iterator[_Feature]:
     count = len(table.schema.columns[j].categories)
     codes = np.nan_to_num(table.features[:, j], nan=count).astype(int)
-    for column in values.T:
+    scored = list(values.T)
+    if len(scored) == 1:
+        scored += slopes(rows.features[:, j], scored[0], rows.features, table.schema.level_counts)
+    for column in scored:
         scores, held_out = target_encoding(rows.features[:, j], count, column, rows.weights, folds)
         derived = Derived(Derivation.LEVEL_SCORE, j, scores.tolist(), 0.0)
         yield _Feature(derived, np.append(scores, 0)[codes], held_out)

@@ -3,6 +3,8 @@
 Every function also scores the training rows, each from the rows of the other folds.
 """
 
+from collections.abc import Iterator
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -16,6 +18,7 @@ MANY_LEVELS = 16  # a category of more is target encoded
 SCORE_FOLDS = 5
 ROWS_A_TERM = 50  # so few terms fit next to nothing of a row's own noise
 MOST_EXPLAINING, EXPLAINING_PARTS = 30, 8
+MOST_CONTRASTS, CONTRASTED_LEVELS, MOST_SLOPES, CLEAR_EVIDENCE = 64, 4, 4, 3.0
 PRIOR_ROWS = (1, 100)  # bounds on what a level's prior is worth
 WORD_STEPS = 30  # of the solver
 WORD_EVIDENCE = (0.2, 100)  # what any word is granted, and the most that one can have
@@ -49,6 +52,42 @@ def unexplained(values: Floats, features: Floats, level_counts: Indices) -> Floa
     for feature in plain[np.argsort(-strengths, kind="stable")[:count]]:
         values = values - steps(parts_of(feature), values)
     return values
+
+
+def _contrasts(features: Floats, level_counts: Indices) -> Iterator[Floats]:
+    """Centred ways to halve the rows: by a level of a small category, or near a number's middle."""
+    for feature in np.flatnonzero(level_counts <= CONTRASTED_LEVELS):
+        column = features[:, feature]
+        if level_counts[feature] > 2:
+            halves = [column == level for level in range(level_counts[feature])]
+        else:
+            halves = [column > np.mean(np.quantile(np.nan_to_num(column), [0.1, 0.5, 0.9]))]
+        yield from (half - half.mean() for half in halves)
+
+
+def _evidence_of_slopes(owners: Indices, values: Floats, contrast: Floats) -> float:
+    """How far the levels' own slopes of `values` on `contrast` exceed chance, in its deviations."""
+    sizes = np.maximum(np.bincount(owners), 1)
+    values, contrast = (v - (np.bincount(owners, v) / sizes)[owners] for v in (values, contrast))
+    variances = np.bincount(owners, values**2) / np.maximum(sizes - 1, 1)
+    by_chance = variances * np.bincount(owners, contrast**2)
+    excess = np.bincount(owners, values * contrast) ** 2 - by_chance
+    return float(excess.sum() / np.sqrt(2 * by_chance @ by_chance + 1e-12))
+
+
+def slopes(codes: Floats, values: Floats, features: Floats, level_counts: Indices) -> list[Floats]:
+    """`values` times each contrast whose effect plainly differs from level to level.
+
+    A level's mean of one says, for instance, how much more that customer minds a high price.
+    """
+    known = ~np.isnan(codes)
+    owners, found = codes[known].astype(int), []
+    for contrast in islice(_contrasts(features, level_counts), MOST_CONTRASTS):
+        evidence = _evidence_of_slopes(owners, values[known], contrast[known])
+        if evidence > CLEAR_EVIDENCE:
+            found.append((evidence, values * contrast))
+            found = sorted(found, key=lambda pair: -pair[0])[:MOST_SLOPES]
+    return [product - product.mean() for _, product in found]
 
 
 def _prior_rows(codes: Indices, values: Floats, weights: Floats) -> float:

@@ -12,6 +12,7 @@ from scipy.spatial import KDTree
 from scipy.spatial.distance import cdist
 
 from pfnrt.fitting.rows import Rows
+from pfnrt.fitting.tasks import Task
 from pfnrt.support.statistics import Floats, Indices, mid_ranks
 
 FEWEST_ROWS, SEARCHED_ROWS, SEARCHED_COLUMNS, PROBES = 100, 20_000, 32, 48
@@ -27,9 +28,11 @@ STEADY_COLUMNS, FEWEST_STEADY = 12, 3
 LOOSEST, TIGHTEST = 0.6, 0.02  # a steady column's distance between copies, in its deviations
 MOST_COPIES = 24  # of one row
 STRANGERS = 16  # the neighbours after a row's copies, which show how dense the table is there
+FEWEST_SOURCES = 50  # fewer tight clusters are more likely the kinds of a thing
 CLEAR_JUMP = 10  # a smooth density gives jumps of about 1
 
 LARGEST_GROUP = 0.1  # of the rows: more are a common state, not one source
+GROUPS_A_CLASS = 10  # with fewer, the clusters are what is to be learnt
 COMPARED_GROUPS, FEWEST_UNLIKE = 512, 10
 LIKE_TARGETS = 0.2  # the difference within groups, against that to the nearest other group
 
@@ -104,10 +107,11 @@ def _by_distance(ranks: Floats, partners: Indices) -> tuple[Indices, Floats] | N
     _, neighbours = KDTree(distinct).query(distinct, k=4, distance_upper_bound=reach)
     own, found = np.nonzero(neighbours < len(distinct))
     links = sparse.coo_array((np.ones(len(own)), (own, neighbours[own, found])))
-    return connected_components(links, directed=False)[1][places], points
+    count, groups = connected_components(links, directed=False)
+    return (groups[places], points) if count >= FEWEST_SOURCES else None
 
 
-def _confirmed(found: tuple[Indices, Floats] | None, outcomes: Floats) -> Indices | None:
+def _confirmed(found: tuple[Indices, Floats] | None, task: Task) -> Indices | None:
     """The groups, if many rows have a relative that tells their target better than strangers do."""
     if found is None:
         return None
@@ -115,7 +119,8 @@ def _confirmed(found: tuple[Indices, Floats] | None, outcomes: Floats) -> Indice
     is_crowd = np.bincount(groups)[groups] > LARGEST_GROUP * len(groups)
     groups = np.where(is_crowd, len(groups) + np.arange(len(groups)), groups)
     _, firsts, places, sizes = np.unique(groups, True, True, True)
-    if len(firsts) < FEWEST_UNLIKE or np.mean(sizes[places] > 1) < RELATED_FRACTION:
+    outcomes, fewest = task.outcomes(), GROUPS_A_CLASS * (task.strata.max() + 1)
+    if len(firsts) < fewest or np.mean(sizes[places] > 1) < RELATED_FRACTION:
         return None
     lasts = len(groups) - 1 - np.unique(groups[::-1], return_index=True)[1]
     own, relatives = firsts[sizes > 1][:COMPARED_GROUPS], lasts[sizes > 1][:COMPARED_GROUPS]
@@ -141,11 +146,11 @@ def related_groups(rows: Rows, level_counts: Indices) -> Indices | None:
         ranks = np.column_stack([ranks for ranks, _, _ in ranked])
         ties = np.array([counts @ counts for _, _, counts in ranked]) / len(chosen) ** 2
         equal, close = _likeliest_copies(ranks, ties)
-        outcomes = rows.task[chosen].outcomes()
-        by_keys = _confirmed(_by_keys(ranks, ties, equal), outcomes)
+        task = rows.task[chosen]
+        by_keys = _confirmed(_by_keys(ranks, ties, equal), task)
         if by_keys is not None or not has_measurements:
             return by_keys
-        return _confirmed(_by_distance(ranks, close), outcomes)
+        return _confirmed(_by_distance(ranks, close), task)
 
     groups = search(firsts[:SEARCHED_ROWS])
     if groups is not None and len(firsts) > SEARCHED_ROWS:
