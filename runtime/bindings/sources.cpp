@@ -275,7 +275,7 @@ void ObjectCells::append(py::handle object, py::handle column) {
     texts_.push_back(py::reinterpret_borrow<py::object>(object));
     return cells.push_back(Cell::of_text({text, size_t(size)}));
   }
-  if (PyFloat_CheckExact(raw)) return cells.push_back(Cell::of_number(PyFloat_AS_DOUBLE(raw)));
+  if (PyFloat_Check(raw)) return cells.push_back(Cell::of_number(PyFloat_AS_DOUBLE(raw)));
   if (raw == Py_None) return cells.push_back({});
   if (PyBool_Check(raw)) return cells.push_back(Cell::of_truth(raw == Py_True));
   if (PyLong_CheckExact(raw)) {

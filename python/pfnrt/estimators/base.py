@@ -18,7 +18,7 @@ from pfnrt.models.licences import licence_of
 from pfnrt.predictor.notes import Notes, origin_of
 from pfnrt.predictor.predictor import Predictor, start
 from pfnrt.support.parameters import positive, thread_limit
-from pfnrt.tables.frames import is_record
+from pfnrt.tables.frames import as_record, is_record
 from pfnrt.tables.unseen import check_policy
 
 if TYPE_CHECKING:
@@ -147,6 +147,8 @@ class TabPFNEstimator(BaseEstimator):
                 return X
         elif is_record(X[0] if isinstance(X, list) and X else X):
             return X
+        elif self._layout.naming == "text" and (record := as_record(X, self._layout.names)):
+            return record
         return self._layout.checked(self, X)
 
     def __sklearn_is_fitted__(self) -> bool:

@@ -21,6 +21,7 @@ from pfnrt.tables import matching
 from pfnrt.tables.cells import CellError
 from pfnrt.tables.frames import (
     Frame,
+    as_record,
     frame_to_predict,
     from_named_rows,
     from_records,
@@ -303,6 +304,8 @@ class Predictor:
 
     def _as_records(self, X: Any) -> Records | None:
         """None for a table, and for rows with fields."""
+        if self._keys_are_text and (record := as_record(X, self.columns)):
+            return (record,)
         X = X if isinstance(X, list | tuple) else [X]
         if X and not is_mapping(X[0]):
             return None

@@ -18,7 +18,6 @@ from pfnrt.tables.spelling import FILE_ADVICE, FRAME_ADVICE, Notation, Spelling
 Typed = Mapping[int, Sequence[Cell] | None]
 # Up to so many rows, a pandas frame turns into objects sooner than it gives a Series a column.
 FEW_ROWS = 64
-NUMPY_SCALARS = (np.float64, np.int64, np.bool_)  # the runtime reads Python's own types faster
 
 
 @dataclass(frozen=True)
@@ -203,11 +202,19 @@ def as_frame(X: Any) -> Frame:
     return _from_stream(X) if _is_stream(X) else _from_other(X)
 
 
-def _objects_by_column(frame: Any) -> list[list[Any]]:
-    """One row of mixed types comes sooner by itself. A row of numbers would round its integers."""
-    if len(frame) == 1 and (row := frame.iloc[0]).dtype == object:
-        return [[c.item() if isinstance(c, NUMPY_SCALARS) else c] for c in row.tolist()]
-    return list(frame.to_numpy(object).T.tolist())
+def as_record(X: Any, names: list[str]) -> dict[str, Any] | None:
+    """A pandas frame of one row with just these columns, which is read soonest as a record."""
+    pandas = sys.modules.get("pandas")
+    if not (pandas and isinstance(X, pandas.DataFrame) and len(X) == 1):
+        return None
+    if X.columns.tolist() != names:
+        return None
+    row = X.iloc[0]
+    # A row of one numeric type has rounded its integers, if it has floats too.
+    cells = row.tolist() if row.dtype == object else X.to_numpy(object)[0].tolist()
+    plain = [int(cell) if type(cell) is np.int64 else cell for cell in cells]  # read sooner
+    record = dict(zip(names, plain, strict=True))
+    return record if len(record) == len(names) else None
 
 
 def frame_to_predict(X: Any) -> Frame:
@@ -215,5 +222,5 @@ def frame_to_predict(X: Any) -> Frame:
     pandas = sys.modules.get("pandas")
     if not (pandas and isinstance(X, pandas.DataFrame) and len(X) <= FEW_ROWS):
         return as_frame(X)
-    names, cells = X.columns.tolist(), _objects_by_column(X)
+    names, cells = X.columns.tolist(), X.to_numpy(object).T.tolist()
     return Frame(X.shape, lambda j: Source.of_objects(cells[j], names[j]), names)
