@@ -35,7 +35,7 @@ from pfnrt.tables.unseen import UnseenLog
 RUN_SETTINGS = ("n_threads", "device", "engine", "precision", "on_unseen", "on_drift")
 # None asks for probabilities; a list for a mean, and those quantiles.
 QuantileLevels = list[float] | None
-Records = tuple[dict[Hashable, Any], ...]
+Records = tuple[dict[Any, Any], ...]
 
 
 def open_fit(path: str | os.PathLike[str], n_threads: int | None = None) -> _runtime.Fit:
