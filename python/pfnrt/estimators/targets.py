@@ -6,15 +6,13 @@ import warnings
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
 
 from pfnrt import _runtime
-from pfnrt.support.parameters import row_exposures
+from pfnrt.support.parameters import row_sizes
+from pfnrt.support.statistics import Floats
 from pfnrt.tables.cells import is_missing
 from pfnrt.tables.sources import as_vector
-
-Floats = NDArray[np.float64]
 
 FEW_VALUES = 16  # fewer say nothing of the target's range
 STRAY_RANGES, MOST_STRAYS = 30, 0.03
@@ -54,7 +52,7 @@ def checked_targets(y: Any) -> Floats:
 
 
 def rates_and_exposures(targets: Floats, exposure: Any, weights: Floats) -> tuple[Floats, Floats]:
-    exposures = row_exposures(exposure, len(targets))
+    exposures = row_sizes("exposure", exposure, len(targets))
     if len(lost := np.flatnonzero((exposures == 0) & (targets != 0) & (weights > 0))):
         raise ValueError(
             f"y is {targets[lost[0]]:g} in row {lost[0]} (counting from 0), whose exposure is 0: "

@@ -8,7 +8,6 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
-from sklearn.linear_model import Ridge
 
 from pfnrt import _runtime
 from pfnrt.fitting.features.table import Table
@@ -62,6 +61,8 @@ def _training_rows(fit: _runtime.Fit, model: _runtime.Model) -> Rows:
 
 def _aligned(refitted: Predictor, whole: Predictor, anchors: Floats, features: Floats) -> Floats:
     """A new fit may order its inputs otherwise, so its vectors are mapped to the whole fit's."""
+    from sklearn.linear_model import Ridge  # slow to import, and every fit imports this module
+
     source, target = (each.vectors_for(anchors).astype(float) for each in (refitted, whole))
     penalty = PENALTY * source.var(axis=0).mean() * len(source) + 1e-9
     vectors = refitted.vectors_for(features)

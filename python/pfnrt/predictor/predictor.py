@@ -16,7 +16,7 @@ from pfnrt.models.finding import link_name, model_homes
 from pfnrt.predictor import drift_reports
 from pfnrt.predictor.info import describe
 from pfnrt.predictor.notes import Notes, checked_metadata
-from pfnrt.support.parameters import quantile_levels, row_exposures, thread_limit
+from pfnrt.support.parameters import quantile_levels, row_sizes, thread_limit
 from pfnrt.tables import matching
 from pfnrt.tables.cells import CellError
 from pfnrt.tables.frames import (
@@ -254,7 +254,8 @@ class Predictor:
         if not self.stored.task.exposure[0]:
             raise ValueError("This model was fitted without an exposure, so it takes none")
         rates = self._answer(X, levels)
-        return self.stored.task.for_exposures(rates, row_exposures(exposure, len(rates)), levels)
+        exposures = row_sizes("exposure", exposure, len(rates))
+        return self.stored.task.for_exposures(rates, exposures, levels)
 
     def answers_for(self, features: NDArray[Any], levels: QuantileLevels = None) -> NDArray[Any]:
         """As `answers`."""
@@ -304,7 +305,7 @@ class Predictor:
 
     def _as_records(self, X: Any) -> Records | None:
         """None for a table, and for rows with fields."""
-        if self._keys_are_text and (record := as_record(X, self.columns)):
+        if self._keys_are_text and (record := as_record(X, self._names)):
             return (record,)
         X = X if isinstance(X, list | tuple) else [X]
         if X and not is_mapping(X[0]):

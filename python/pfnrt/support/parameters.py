@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable
 from datetime import timedelta
-from functools import partial
 from numbers import Integral, Real
 from typing import Any
 
@@ -52,6 +51,3 @@ def row_sizes(name: str, sizes: Any, rows: int) -> NDArray[np.float64]:
             "number, and not negative"
         )
     return values
-
-
-row_exposures = partial(row_sizes, "exposure")

@@ -176,6 +176,11 @@ def _is_stream(X: Any) -> bool:
     return True
 
 
+def _is_pandas(X: Any) -> bool:
+    pandas = sys.modules.get("pandas")
+    return pandas is not None and isinstance(X, pandas.DataFrame)
+
+
 def is_mapping(X: Any) -> bool:
     """Or one row of a pandas frame. SciPy's dok matrices are dicts too."""
     if isinstance(X, Mapping):
@@ -196,18 +201,14 @@ def as_frame(X: Any) -> Frame:
         return X
     if isinstance(X, np.ndarray | list | tuple):
         return _from_array(X)
-    pandas = sys.modules.get("pandas")
-    if pandas and isinstance(X, pandas.DataFrame):
+    if _is_pandas(X):
         return _from_pandas(X)
     return _from_stream(X) if _is_stream(X) else _from_other(X)
 
 
-def as_record(X: Any, names: list[str]) -> dict[str, Any] | None:
+def as_record(X: Any, names: Sequence[str]) -> dict[str, Any] | None:
     """A pandas frame of one row with just these columns, which is read soonest as a record."""
-    pandas = sys.modules.get("pandas")
-    if not (pandas and isinstance(X, pandas.DataFrame) and len(X) == 1):
-        return None
-    if X.columns.tolist() != names:
+    if not (_is_pandas(X) and len(X) == 1 and X.columns.tolist() == list(names)):
         return None
     row = X.iloc[0]
     # A row of one numeric type has rounded its integers, if it has floats too.
@@ -219,8 +220,7 @@ def as_record(X: Any, names: list[str]) -> dict[str, Any] | None:
 
 def frame_to_predict(X: Any) -> Frame:
     """As `as_frame`, but a fit has settled the columns' kinds, so their types need not be seen."""
-    pandas = sys.modules.get("pandas")
-    if not (pandas and isinstance(X, pandas.DataFrame) and len(X) <= FEW_ROWS):
+    if not (_is_pandas(X) and len(X) <= FEW_ROWS):
         return as_frame(X)
     names, cells = X.columns.tolist(), X.to_numpy(object).T.tolist()
     return Frame(X.shape, lambda j: Source.of_objects(cells[j], names[j]), names)
