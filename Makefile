@@ -86,7 +86,7 @@ test-install: wheel
 # They hide the newer ones, and so the pytest plugins that only those have.
 test-floors: .venv/.tools
 	uv pip install --quiet --python $(BIN)/python --target build/floors --resolution lowest-direct \
-		--requirements pyproject.toml $(patsubst %,--extra %,auto cpu dask onnx report score)
+		--requirements pyproject.toml $(patsubst %,--extra %,auto cpu dask onnx report score serve)
 	PYTEST_DISABLE_PLUGIN_AUTOLOAD=1 PYTEST_PLUGINS=xdist.plugin,pytest_benchmark.plugin \
 		PYTHONPATH=$(CURDIR)/build/floors:$$PYTHONPATH pytest $(PYTEST_FLAGS)
 
@@ -103,9 +103,6 @@ gpu-check: .venv/.tools
 		tests/test_tabpfn35_network.py \
 		-k "(triton or cuda or training_step) and not compiles"
 	pytest -rs bench/test_gpu.py --benchmark-quiet
-
-examples/node/node_modules:
-	cd $(@D) && npm install --silent --ignore-scripts --no-package-lock
 
 .venv/.builders:
 	test -d .venv || $(PYTHON) -m venv .venv
@@ -132,3 +129,8 @@ test lint wheel test-floors bench bench-compare gpu-check: .venv/.package
 build/tabpfn9: | .venv/.tools
 	$(PIP) --target $@ --no-deps tabpfn==9.2.0 pydantic-settings pydot safetensors skrub==0.10.1
 test test-floors bench gpu-check: build/tabpfn9
+
+# The server's real clients. kserve needs an older pandas and protobuf, so they live apart too.
+build/clients: | .venv/.builders
+	$(PIP) --target $@ kserve==0.21.0 "tritonclient[http]==2.76.0"
+test test-floors: build/clients

@@ -1,8 +1,4 @@
 import json
-import os
-import shutil
-import subprocess
-from pathlib import Path
 
 import numpy as np
 import onnx
@@ -15,7 +11,6 @@ import pfnrt
 from tests.support.students import QUICK, orders, run_onnx
 
 pytestmark = pytest.mark.filterwarnings("ignore:The ONNX input", "ignore:Column")
-NODE_EXAMPLE = Path(__file__).parents[1] / "examples/node/predict.js"
 X = orders(400)[0].assign(
     floor=lambda table: pd.Categorical(table.index % 5 * 10),
     rank=lambda table: pd.Categorical(table.index % 30 + 0.5, ordered=True),
@@ -168,18 +163,3 @@ def test_a_regression_and_a_column_with_the_outputs_name(tmp_path):
     outputs = run_onnx(tmp_path / "fast.onnx", table.rename(columns={"prediction": "prediction_"}))
     assert list(outputs) == ["prediction"]
     np.testing.assert_allclose(outputs["prediction"], fast.predict(table), rtol=0, atol=1e-4)
-
-
-@pytest.mark.skipif(
-    not os.environ.get("PFNRT_NODE_MODULES"),
-    reason="PFNRT_NODE_MODULES names no node_modules folder with onnxruntime-node",
-)
-def test_the_node_example(fast, tmp_path):
-    fast.to_onnx(tmp_path / "fast.onnx")
-    shutil.copy(NODE_EXAMPLE, tmp_path / "predict.mjs")
-    (tmp_path / "node_modules").symlink_to(Path(os.environ["PFNRT_NODE_MODULES"]).resolve())
-    table = awkward_rows()[:56]
-    in_utc = table.assign(placed=table["placed"].dt.tz_localize("UTC"))
-    records = in_utc.to_json(orient="records", date_format="iso")
-    printed = subprocess.check_output(["node", "predict.mjs", "fast.onnx", records], cwd=tmp_path)
-    np.testing.assert_allclose(json.loads(printed), fast.predict_proba(table), atol=1e-5)

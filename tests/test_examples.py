@@ -1,4 +1,7 @@
+import json
+import os
 import runpy
+import shutil
 import subprocess
 import sys
 from pathlib import Path
@@ -54,26 +57,20 @@ def test_accuracy_against_time(draw):
     assert draw("accuracy_against_time").axes[0].lines[0].get_ydata().min() > 0.93
 
 
-def test_the_service_answers_like_the_model(tmp_path):
-    X, y = customers()
-    fitted = TabPFNClassifier().fit(X[:100], y[:100])
+@pytest.mark.skipif(not shutil.which("node"), reason="needs Node.js")
+def test_node_reads_cells_as_python_does(tmp_path):
+    fitted = TabPFNClassifier("compact").fit(*customers())
     fitted.save(tmp_path / "a.pfn")
-    with serving(tmp_path / "a.pfn") as ask:
-        for orient in ("records", "values"):
-            _, answer = ask(X[100:].to_json(orient=orient, date_format="iso"))
-            assert_same(answer["probabilities"], fitted.predict_proba(X[100:]))
-        with_gap = X[X.spend.isna() & X.plan.notna()][:1]
-        _, answer = ask(with_gap.iloc[0].dropna().to_json(date_format="iso"))
-        assert answer["classes"] == ["leaves", "stays"]
-        assert_same(answer["probabilities"], fitted.predict_proba(with_gap))
-
-        assert ask('{"plan": "gold"}')[0] == 200
-        assert ask(None, "GET")[1]["unseen"] == {"plan": 1}
-        mistaken = {"error": "A record has 'Spend', but the column is 'spend'"}
-        assert ask('{"Spend": 1}') == (400, mistaken)
-        for body in ("", "{", "7", "[]", "[1]", "[[1]]", '{"spend": [1]}', b"\xff", "[" * 99_999):
-            assert ask(body)[0] == 400
-        assert ask(iter([b" " * 1_000_001]))[0] == 413  # in chunks, with no stated length
+    records = [{"spend": spend, "plan": "plus"} for spend in ("$1,200", 1200, "", None, 0)]
+    with serving(tmp_path / "a.pfn", PFNRT_API_KEY="secret") as server:
+        command = ["node", EXAMPLES / "node" / "predict.js", server.url, "a"]
+        settings = {"env": os.environ | {"PFNRT_API_KEY": "secret"}, "capture_output": True}
+        answered = subprocess.run([*command, json.dumps(records)], **settings)
+        refused = subprocess.run([*command, '{"spend": "much"}'], **settings)
+    found = json.loads(answered.stdout)["probabilities"]
+    assert_same(found, fitted.predictor_.predict_proba(records))
+    assert found[0] == found[1] != found[2] == found[3] != found[4]
+    assert refused.returncode == 1 and b"Column 'spend'" in refused.stderr
 
 
 def test_plain_onnxruntime_equals_one_unshifted_member(paper_model):

@@ -129,6 +129,36 @@ def test_no_records_give_no_rows(served):
     assert served.predict_proba([]).shape == (0, 2)
 
 
+def test_one_call_gives_all_of_an_answer_and_counts_once(served, saved):
+    other, table = Predictor(saved, on_unseen="ignore"), X.assign(plan=X.plan.replace("pro", "new"))
+    with pytest.warns(UserWarning) as caught:
+        found = served.predict_all(table)
+    assert ["has moved" in str(each.message) for each in caught] == [False, True]
+    assert found.keys() == {"predictions", "probabilities"}
+    with pytest.warns(UserWarning, match="has moved"):
+        assert_same(found["probabilities"], other.predict_proba(table), 0)
+    assert (served.drift(), served.unseen) == (other.drift(), other.unseen)
+    assert list(found["predictions"]) == list(other.predict(table))
+
+
+def test_a_call_that_fails_counts_nothing(served):
+    for asked, cause in (
+        ({"quantiles": 0.5}, "no values or quantiles"),
+        ({"reasons": True}, "ompile"),
+    ):
+        with pytest.raises(ValueError, match=cause):
+            served.predict_all(RECORD, **asked)
+    assert served.drift()["(answers)"]["rows"] == 0
+
+
+def test_info_describes_each_column(served):
+    columns = {column.pop("name"): column for column in served.info["schema"]}
+    assert list(columns) == served.info["columns"] == served.columns
+    assert sorted(columns["plan"]["levels"]) == ["basic", "plus", "pro", "équipe"]
+    assert columns["joined"] == {"kind": "date", "levels": None, "read": True}
+    assert columns["id"] == {"kind": "ignored", "levels": None, "read": False}
+
+
 def test_it_pickles(served):
     assert_same(pickle.loads(pickle.dumps(served)).predict_proba(X), served.predict_proba(X), 0)
 

@@ -51,8 +51,9 @@ class RecordTable : public RawTable {
   ObjectCells held_;
 };
 
+constexpr size_t kFewRows = 8;
+
 bool is_quick(const Predictor& predictor, const Input& input) {
-  constexpr size_t kFewRows = 8;
   return !predictor.fit().context && input.rows <= kFewRows;
 }
 
@@ -111,6 +112,32 @@ py::tuple on_numbers(const Predictor& self, Doubles array, const py::object& lev
 py::array on_features(const Predictor& self, Doubles array, const py::object& levels) {
   const Schema& schema = self.fit().schema;
   return answer(self, CodedInput(schema, of_width(array, schema.width())), levels, Rows::probed);
+}
+
+// The records' features, and their unseen categories.
+py::tuple read_records(const Predictor& self, const py::tuple& records, const py::tuple& names,
+                       const py::object& check) {
+  const Schema& schema = self.fit().schema;
+  const RecordTable table(schema, names, records, check);
+  const RawInput input(schema, table);
+  const auto read = [&](double* out) { input.read(0, input.rows, out); };
+  const py::array features =
+      filled<double>({input.rows, schema.width()}, read, input.rows <= kFewRows);
+  return py::make_tuple(features, unseen_of(input));
+}
+
+// Counts rows towards drift, with what on_features answered for them, and returns the alarms.
+py::object count(const Predictor& self, const Vector<double>& features,
+                 const Vector<double>& answers) {
+  Monitor* const monitor = self.monitor();
+  if (!monitor) return py::none();
+  const auto rows = size_t(features.shape(0)), stride = size_t(answers.shape(1));
+  if (size_t(features.size()) != rows * self.fit().schema.width() ||
+      size_t(answers.shape(0)) != rows || stride < self.fit().summary->answers.means.size())
+    fail("Expected the features and the answers of the same rows");
+  monitor->count(features.data(), rows, answers.data(), stride);
+  monitor->end_call();
+  return alarms_of(self);
 }
 
 py::array_t<float> scores(const Predictor& self, Doubles array) {
@@ -174,6 +201,13 @@ void bind_predictor(py::module_& module) {
       .def("drift", [](const Predictor& self,
                        bool with_recent) { return self.required_monitor().report(with_recent); })
       .def("reset_drift", [](const Predictor& self) { self.required_monitor().reset(); })
+      .def("counts", [](const Predictor& self) { return self.required_monitor().counts(); })
+      .def("add_counts",
+           [](const Predictor& self, const Monitor::Counts& all, const Monitor::Counts& recent) {
+             self.required_monitor().add_counts(all, recent);
+           })
+      .def("count", count)
+      .def("read_records", read_records)
       .def("on_records", on_records)
       .def("on_sources", on_sources)
       .def("on_numbers", on_numbers)

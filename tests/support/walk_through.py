@@ -1,5 +1,6 @@
 """The README's walk-through, run as it is printed."""
 
+import json
 import re
 import shlex
 import subprocess
@@ -7,7 +8,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from tests.support.service import serving
+from tests.support.service import records_of, serving
 from tests.support.tables import assert_same, customers
 
 ROOT = Path(__file__).parents[2]
@@ -23,14 +24,18 @@ def walk_through(python, folder):
     X[:200].assign(churn=y[:200]).to_csv(folder / "customers.csv", index=False)
     X[200:].to_csv(folder / "new.csv", index=False)
     [steps] = [block for block in snippets("README.md", "sh") if "customers.csv" in block]
-    *commands, service = [shlex.split(line, comments=True) for line in steps.splitlines()]
+    lines = steps.replace("\\\n", "").splitlines()
+    *commands, serve, curl = [shlex.split(line, comments=True) for line in lines]
     for command in commands:
         subprocess.run([python, "-m", *command], cwd=folder, check=True)
     assert "leaves" in (folder / "report.html").read_text("utf-8")
     scored = pd.read_csv(folder / "scored.csv")
     assert (scored.prediction == y[200:]).mean() > 0.8
 
-    assert service[:2] == ["python", "examples/service.py"]
-    with serving(folder / service[2], python) as ask:
-        _, answer = ask(X[200:].to_json(orient="records", date_format="iso"))
+    assert (serve[:2], curl[0]) == (["pfnrt", "serve"], "curl")
+    with serving(folder / serve[2], python=python) as server:
+        on_its_port = [word.replace(":8000/", f":{server.port}/") for word in curl]
+        assert on_its_port != curl
+        assert json.loads(subprocess.check_output(on_its_port))["predictions"][0] in y
+        _, answer = server.ask(f"/models/{Path(serve[2]).stem}/predict", records_of(X[200:]))
     assert_same(answer["probabilities"], scored[answer["classes"]])

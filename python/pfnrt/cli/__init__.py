@@ -9,7 +9,7 @@ from typing import Annotated
 import typer
 
 from pfnrt import __version__
-from pfnrt.cli import auto, compare, compile, drift, evaluate, explain, info, predict
+from pfnrt.cli import auto, compare, compile, drift, evaluate, explain, info, predict, serve
 from pfnrt.cli.options import with_option_groups
 
 app = typer.Typer(
@@ -22,6 +22,7 @@ for command in (
     predict.predict,
     predict.fit,
     compile.compile,
+    serve.serve,
     evaluate.evaluate,
     explain.explain,
     drift.drift,

@@ -30,11 +30,12 @@ from pfnrt.tables.frames import (
 )
 from pfnrt.tables.reading import read_features, sources_of
 from pfnrt.tables.schema import Schema
-from pfnrt.tables.unseen import UnseenLog
+from pfnrt.tables.unseen import Sighting, UnseenLog
 
 RUN_SETTINGS = ("n_threads", "device", "engine", "precision", "on_unseen", "on_drift")
 # None asks for probabilities; a list for a mean, and those quantiles.
 QuantileLevels = list[float] | None
+Results = dict[str, NDArray[Any]]  # see predict_all
 Records = tuple[dict[Any, Any], ...]
 
 
@@ -163,7 +164,18 @@ class Predictor:
         The answer is the prediction, or the probability of `info["positive"]`. A row's reasons add
         up to it, less `info["reasons_base"]`. These rows do not count towards drift.
         """
-        return self._reasons.explain(self.features(X), thread_limit(self._settings["n_threads"]))
+        return self._reasons_for(self.features(X))
+
+    def predict_all(
+        self, X: Any, *, quantiles: float | Iterable[float] | None = None, reasons: bool = False
+    ) -> Results:
+        """All of an answer from one pass, which counts once towards drift.
+
+        It has "predictions", a classifier's "probabilities", and "quantiles" and "reasons" if they
+        are asked for. Each is what the method of that name gives.
+        """
+        levels = [] if quantiles is None else quantile_levels(quantiles)
+        return self.results_for(self.features(X), levels, reasons)
 
     def save(
         self,
@@ -196,6 +208,9 @@ class Predictor:
     def _reasons(self) -> _runtime.Reasons:
         return _runtime.Reasons(self.stored)
 
+    def _reasons_for(self, features: NDArray[Any]) -> NDArray[np.float64]:
+        return self._reasons.explain(features, thread_limit(self._settings["n_threads"]))
+
     def _twin(self, native: _runtime.Predictor) -> Self:
         """It shares the running engine, and counts unseen categories and drift from zero."""
         twin = object.__new__(type(self))
@@ -223,6 +238,17 @@ class Predictor:
     def drifts(self, with_recent: bool = True) -> list[_runtime.Drift]:
         return self._native.drift(with_recent)
 
+    def drift_counts(self) -> Any:
+        """Nested lists of numbers for `drift_of`, in any process that has the same fit."""
+        return self._native.counts()
+
+    def drift_of(self, counts: Iterable[Any]) -> dict[str, drift_reports.Figures]:
+        """As `drift`, for several predictors' rows. The recent rows are the last one's."""
+        twin = self.with_own_log()
+        for each in counts:
+            twin._native.add_counts(*each)
+        return twin.drift()
+
     def frame(self, X: Any) -> Frame:
         """X with the fit's columns, in their order. Those not in use hold gaps."""
         if (records := self._as_records(X)) is not None:
@@ -241,6 +267,28 @@ class Predictor:
         except CellError as error:
             raise frame.refusal(error) from None
         return features
+
+    def read(self, X: Any) -> tuple[NDArray[np.float64], list[Sighting] | None]:
+        """The features, and any unseen categories, which are left to the caller to report."""
+        if (records := self._as_records(X)) is not None:
+            return self._native.read_records(records, self._names, self._check_record)
+        return read_features(self.schema, self.frame(X))
+
+    def results_for(self, features: NDArray[Any], levels: list[float], reasons: bool) -> Results:
+        """As `predict_all`. The rows count towards drift only once all of it has succeeded."""
+        results = {"reasons": self._reasons_for(features)} if reasons else {}
+        answers = self.answers_for(features, levels or None)
+        if self.is_regression:
+            results["predictions"] = answers[:, 0]
+        else:
+            results["predictions"] = self.labels[self.decision.choose(answers)]
+            results["probabilities"] = answers
+        if levels:
+            results["quantiles"] = answers[:, 1:]
+        alarms = self._native.count(features, answers)
+        if alarms and self._settings["on_drift"] == "warn":
+            self._warn_of_drift(alarms)
+        return results
 
     def answers(self, X: Any, levels: QuantileLevels = None) -> NDArray[Any]:
         """Probabilities; or for a regression the mean, and then the quantiles at `levels`.

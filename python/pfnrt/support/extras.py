@@ -11,6 +11,7 @@ EXTRAS = {
     "gpu": ("torch", "triton"),
     "export": ("torch", "onnx", "onnxscript"),
     "tabicl": ("torch", "onnx", "onnxscript", "huggingface_hub"),
+    "serve": ("httptools", "msgspec", "prometheus_client", "starlette", "uvicorn"),
     "score": ("pandas", "catboost"),
 }
 

@@ -147,13 +147,18 @@ Drift Monitor::compare(const Tally& tally, size_t place) const {
   return furthest;
 }
 
-std::vector<Drift> Monitor::report(bool with_recent) {
-  const std::lock_guard lock(mutex_);
+Monitor::Tally Monitor::total() {
   Tally all = closed_;
   for (Shard& shard : shards_) {
     const std::lock_guard shard_lock(shard);
     all.add(binned(shard));
   }
+  return all;
+}
+
+std::vector<Drift> Monitor::report(bool with_recent) {
+  const std::lock_guard lock(mutex_);
+  const Tally all = total();
   std::vector<Drift> drifts;
   for (size_t place = 0; place < has_alarmed_.size(); ++place) {
     Drift drift = compare(all, place);
@@ -196,6 +201,24 @@ void Monitor::reset() {
   closed_.clear();
   rows_judged_ = 0;
   has_alarmed_.assign(has_alarmed_.size(), false);
+}
+
+std::pair<Monitor::Counts, Monitor::Counts> Monitor::counts() {
+  const std::lock_guard lock(mutex_);
+  const Tally all = total();
+  return {{all.rows, all.counts, all.sums}, {recent_.rows, recent_.counts, recent_.sums}};
+}
+
+void Monitor::add_counts(const Counts& all, const Counts& recent) {
+  const std::lock_guard lock(mutex_);
+  const auto checked = [&](const Counts& other) {
+    const auto& [rows, by_column, sums] = other;
+    if (by_column.size() != closed_.counts.size() || sums.size() != closed_.sums.size())
+      fail("These counts are of another fit");
+    return Tally{rows, by_column, sums};
+  };
+  closed_.add(checked(all));
+  if (const Tally window = checked(recent); window.rows > 0) recent_ = window;
 }
 
 }  // namespace pfnrt

@@ -3,6 +3,7 @@
 
 #include <atomic>
 #include <mutex>
+#include <tuple>
 
 #include "drift/distance.h"
 
@@ -45,6 +46,13 @@ class Monitor {
   std::vector<Drift> take_alarms();
   void reset();
 
+  // Rows, their counts by column in use, and the sums of their scaled answers.
+  using Counts = std::tuple<uint64_t, std::vector<PlaceCounts>, std::vector<double>>;
+  // Of all the rows and of the latest window, for a monitor of the same fit in another process.
+  std::pair<Counts, Counts> counts();
+  // The other's latest window, if it has one, becomes this one's.
+  void add_counts(const Counts& all, const Counts& recent);
+
  private:
   struct Tally {
     void add(const Tally& other);
@@ -70,6 +78,7 @@ class Monitor {
   Shard& lock_a_shard();
   void bin(std::span<const double> features, Tally& tally) const;
   const Tally& binned(Shard& shard) const;
+  Tally total();                                          // the caller holds the mutex
   Drift compare(const Tally& tally, size_t place) const;  // the last place is the answers'
 
   const Schema& schema_;
