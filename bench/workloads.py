@@ -84,12 +84,12 @@ class RandomModel:
 
 
 def random_model(width, layers, heads):
-    from pfnrt.models.published import export_once
+    from pfnrt_export.command import export
     from tests.support import reference
 
     base = MODELS / f"{width}x{layers}"
     if not (base / "model" / "weights.bin").exists():
-        export_once(reference.write_checkpoint(base, width, layers, heads), base / "model")
+        export(reference.write_checkpoint(base, width, layers, heads), base / "model")
     return RandomModel(base, base / "model")
 
 

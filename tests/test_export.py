@@ -17,13 +17,13 @@ from tests.support import reference
 from tests.support.tables import assert_same
 
 
-def test_imported_network_gives_the_reference_logits(checkpoint):
+def test_imported_network_gives_the_reference_logits(paper_model):
     x, y = torch.randn(30, 2, 100) * 5, torch.randint(3, (30, 2)).float()
     rows = torch.cat([x, y.unsqueeze(2), torch.ones(30, 2, 1)], 2).transpose(0, 1).clone()
     rows[:, 20:, 100:] = 0
     with torch.no_grad():
         expected = reference.random_network(48, 3, 3)((x, y), single_eval_pos=20)
-        actual = read_checkpoint(checkpoint).network(rows[:, :20], rows[:, 20:])
+        actual = read_network(open_model(paper_model))(rows[:, :20], rows[:, 20:])
     assert_same(actual.transpose(0, 1), expected, 2e-5)
 
 
@@ -49,13 +49,14 @@ def test_graphs_load_from_their_folder_and_hold_no_weights_or_paths(model):
 
 
 def test_the_tensors_keep_the_order_that_a_released_models_hash_depends_on(checkpoint):
-    stored = dict(read_checkpoint(checkpoint).sections())
+    stored = dict(read_checkpoint(checkpoint))
     parts = [name.split(".")[2] for name in stored if re.fullmatch(r"blocks.0.\w+.bias", name)]
     assert parts == ["query", "key", "value", "output", "norm1", "expand", "contract", "norm2"]
+    assert stored["origin"].startswith(f"TabPFN v1 checkpoint {checkpoint.name}, SHA".encode())
 
 
-def test_the_check_notices_graphs_that_differ_from_torch(checkpoint, paper_model):
-    network = read_checkpoint(checkpoint).network
+def test_the_check_notices_graphs_that_differ_from_torch(paper_model):
+    network = read_network(open_model(paper_model))
     with torch.no_grad():
         network.blocks[0].key.weight.mul_(1.01)
     with pytest.raises(ValueError, match="differ from torch"):
@@ -73,7 +74,7 @@ class Planted:
 def test_unknown_globals_neither_run_nor_block_the_import(tmp_path):
     odd = {"planted": Planted(tmp_path / "ran"), "scalar": np.float64(1), "path": Path("x")}
     path = reference.write_checkpoint(tmp_path, 8, 1, 2, **odd, layer=torch.nn.Tanh())
-    assert read_checkpoint(path).network.sizes.width == 8
+    assert len(dict(read_checkpoint(path))["embed.bias"]) == 8 * np.float32().itemsize
     assert not (tmp_path / "ran").exists()
 
 

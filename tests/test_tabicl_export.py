@@ -63,7 +63,7 @@ def test_weights_that_do_not_fit_their_config_are_refused(tmp_path, change, caus
 
 
 def test_the_check_notices_graphs_that_differ_from_torch(tabicl_cache):
-    network = read_checkpoint(TRAINED_CLASSIFIER).network
+    network = read_network(open_model(tabicl_cache / "tabicl-v2"))
     with torch.no_grad():
         network.rows.frequencies.mul_(1.1)
     with pytest.raises(ValueError, match="differ from torch"):
@@ -89,11 +89,13 @@ def test_a_conversion_gives_the_weights_that_a_released_linked_fit_asks_for(tabi
     assert open_model(tabicl_cache / "tabicl-v2").hash == 785723574543451890  # as 0.2.0 converts it
 
 
-def test_a_step_that_has_no_onnx_nodes_is_named(tmp_path):
-    checkpoint = read_checkpoint(TRAINED_CLASSIFIER)
-    checkpoint.network.cells.finish = lambda groups, cells: cells.unflatten(0, (1, -1)).erfinv()
+def test_a_step_that_has_no_onnx_nodes_is_named(tmp_path, monkeypatch):
+    monkeypatch.setattr(
+        "pfnrt.networks.column_row.CellEncoder.finish",
+        lambda self, groups, cells: cells.unflatten(0, (1, -1)).erfinv(),
+    )
     with pytest.raises(NotImplementedError, match="uses erfinv"):
-        write_folder(checkpoint, tmp_path)
+        write_folder(read_checkpoint(TRAINED_CLASSIFIER), tmp_path)
 
 
 @pytest.mark.parametrize("columns", [1, 4, 5])

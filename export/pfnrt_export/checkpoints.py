@@ -2,32 +2,29 @@
 
 import hashlib
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from pfnrt.support.extras import require_extra
 from pfnrt_export.converters import tabpfn35
 from pfnrt_export.weights import Sections
 
-if TYPE_CHECKING:
-    from pfnrt_export.converters.checkpoint import Checkpoint
 
-
-def _from_torch(path: Path, source: str, regression: bool) -> "Checkpoint | Sections":
+def _from_torch(path: Path, source: str, regression: bool) -> Sections:
     from pfnrt_export.converters import tabicl, tabpfn_v1
     from pfnrt_export.pickles import unpickle
 
-    saved = unpickle(path)
-    found = (
-        tabpfn_v1.convert(saved, source)
-        or tabpfn35.convert(saved, source, regression)
-        or tabicl.convert(saved, source)
-    )
-    if not found:
-        raise ValueError("it has neither a published layout nor that of pfnrt train")
-    return found
+    match saved := unpickle(path):
+        case (dict(state), _, dict(config)):
+            return tabpfn_v1.convert_published(state, config, source)
+        case {"network": state, "settings": settings, "progress": progress}:
+            return tabpfn_v1.convert_ours(state, settings, progress)
+        case {"architecture_name": _} | {"config": {"emsize": _}}:
+            return tabpfn35.convert(saved, source, regression)
+        case {"config": dict(config), "state_dict": dict(state)}:
+            return tabicl.convert(state, config, source)
+    raise ValueError("it has neither a published layout nor that of pfnrt train")
 
 
-def read_checkpoint(path: Path, regression: bool = False) -> "Checkpoint | Sections":
+def read_checkpoint(path: Path, regression: bool = False) -> Sections:
     """`regression` chooses the task of a checkpoint that serves both."""
     with path.open("rb") as file:
         is_safetensors = file.read(10)[8:] == b'{"'  # its header's length, and then JSON

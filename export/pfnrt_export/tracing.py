@@ -153,12 +153,12 @@ def _context_shape(part: torch.Tensor) -> list[int | str]:
     return ["members", part.size(1), "n", part.size(3)]
 
 
-def trace_graphs(model: _runtime.Model, network: Network | None = None) -> dict[str, bytes]:
-    """The graphs point into the model's weights file, so the network's tensors may be empty."""
-    network = network or empty_network(model)
+def trace_graphs(model: _runtime.Model) -> dict[str, bytes]:
+    """The graphs point into the model's weights file, so an empty network serves."""
+    network = empty_network(model)
     inputs = getattr(network.sizes, "inputs", None)  # or they follow the table
     with torch.no_grad():
-        example = network.encode(next(network.parameters()).new_zeros(1, 1, inputs or 4))
+        example = network.encode(torch.zeros(1, 1, inputs or 4, device="meta"))
     context: Shapes = {name: _context_shape(part) for name, part in example.items()}
     training, test = ({"rows": ["members", rows, inputs or "inputs"]} for rows in ("n", "m"))
     answers: Shapes = {

@@ -1,1 +1,1 @@
-"""One converter for each kind of checkpoint. Each gives None for a checkpoint of another kind."""
+"""One converter for each kind of checkpoint. Each gives the sections of a weights file."""

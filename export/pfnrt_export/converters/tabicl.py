@@ -10,8 +10,9 @@ from torch import Tensor
 
 from pfnrt.networks.blocks import SCALE_HIDDEN
 from pfnrt.networks.column_row import Network
-from pfnrt_export.converters.checkpoint import Checkpoint, filled
+from pfnrt_export.converters.checkpoint import sections
 from pfnrt_export.converters.tabicl_config import completed, sizes_of
+from pfnrt_export.weights import Sections
 
 Pair = tuple[Tensor, Tensor]  # a weight and a bias
 
@@ -118,7 +119,7 @@ class _Renaming:
         self.put("readout", self.take(f"{source}.decoder.2"))
 
 
-def _build(state: dict[str, Tensor], config: dict[str, Any]) -> Network:
+def convert(state: dict[str, Tensor], config: dict[str, Any], source: str) -> Sections:
     renaming = _Renaming(state, completed(config))
     renaming.cells("col_embedder")
     renaming.columns("col_embedder")
@@ -127,13 +128,5 @@ def _build(state: dict[str, Tensor], config: dict[str, Any]) -> Network:
     if renaming.theirs:
         unread = next(iter(renaming.theirs))
         raise ValueError(f"it has more weights than its config calls for, such as {unread}")
-    return filled(Network, renaming.sizes, renaming.ours)
-
-
-def convert(saved: Any, source: str) -> Checkpoint | None:
-    match saved:
-        case {"config": dict(config), "state_dict": dict(state)}:
-            network = _build(state, config)
-            recipe = "tabicl" if network.sizes.classes else "tabicl-regression"
-            return Checkpoint(network, recipe, f"TabICL {source}")
-    return None
+    recipe = "tabicl" if renaming.sizes.classes else "tabicl-regression"
+    return sections(Network, renaming.sizes, renaming.ours, recipe, f"TabICL {source}")

@@ -195,13 +195,10 @@ def convert_safetensors(path: Path, source: str, regression: bool) -> Sections:
         return _convert(file.metadata() or {}, tensors, source, regression)
 
 
-def convert(saved: Any, source: str, regression: bool) -> Sections | None:
+def convert(saved: dict[str, Any], source: str, regression: bool) -> Sections:
     """Of what torch saved. TabPFN 2's files do not name their architecture."""
-    match saved:
-        case {"architecture_name": _} | {"config": {"emsize": _}}:
-            tensors = {name: tensor.detach().float for name, tensor in saved["state_dict"].items()}
-            saved = {"architecture_name": "tabpfn_v2"} | saved
-            wanted = saved.keys() & {"architecture_name", "config", "inference_config"}
-            entries = {key: json.dumps(saved[key], default=repr) for key in wanted}
-            return _convert(entries, tensors, source, regression)
-    return None
+    tensors = {name: tensor.detach().float for name, tensor in saved["state_dict"].items()}
+    saved = {"architecture_name": "tabpfn_v2"} | saved
+    wanted = saved.keys() & {"architecture_name", "config", "inference_config"}
+    entries = {key: json.dumps(saved[key], default=repr) for key in wanted}
+    return _convert(entries, tensors, source, regression)

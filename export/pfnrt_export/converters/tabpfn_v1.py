@@ -6,7 +6,8 @@ import torch
 from torch import Tensor
 
 from pfnrt.networks.row_attention import Network, Sizes
-from pfnrt_export.converters.checkpoint import Checkpoint, filled
+from pfnrt_export.converters.checkpoint import sections
+from pfnrt_export.weights import Sections
 
 PUBLISHED_VARIANT = {
     "num_features": 100,
@@ -31,16 +32,17 @@ BLOCK_PARTS = {
 }
 
 
-def _build(state: dict[str, Tensor], heads: int) -> Network:
+def _sections(state: dict[str, Tensor], heads: int, recipe: str, origin: str) -> Sections:
     width, inputs = state["embed.weight"].shape
     outputs, hidden = state["readout.weight"].shape
     layers = sum(name.endswith(".query.weight") for name in state)
     if width % heads:
         raise ValueError(f"{heads} heads do not divide its width of {width}")
-    return filled(Network, Sizes(inputs, width, layers, heads, hidden, outputs), state)
+    sizes = Sizes(inputs, width, layers, heads, hidden, outputs)
+    return sections(Network, sizes, state, recipe, origin)
 
 
-def _from_published(saved: dict[str, Tensor], config: dict[str, Any]) -> Network:
+def convert_published(saved: dict[str, Tensor], config: dict[str, Any], source: str) -> Sections:
     for name, expected in PUBLISHED_VARIANT.items():
         if config.get(name, expected) != expected:
             raise ValueError(f"it is a variant with {name}={config[name]!r}, not {expected!r}")
@@ -56,25 +58,20 @@ def _from_published(saved: dict[str, Tensor], config: dict[str, Any]) -> Network
         ours[f"head.{kind}"] = theirs.pop(f"decoder.0.{kind}")
         ours[f"readout.{kind}"] = theirs.pop(f"decoder.2.{kind}")
         for layer in range(config["nlayers"]):
-            source = f"transformer_encoder.layers.{layer}"
-            stacked = theirs.pop(f"{source}.self_attn.in_proj_{kind}").chunk(3)
+            block = f"transformer_encoder.layers.{layer}"
+            stacked = theirs.pop(f"{block}.self_attn.in_proj_{kind}").chunk(3)
             for part, tensor in zip(("query", "key", "value"), stacked, strict=True):
                 ours[f"blocks.{layer}.{part}.{kind}"] = tensor
             for their_part, part in BLOCK_PARTS.items():
-                ours[f"blocks.{layer}.{part}.{kind}"] = theirs.pop(f"{source}.{their_part}.{kind}")
+                ours[f"blocks.{layer}.{part}.{kind}"] = theirs.pop(f"{block}.{their_part}.{kind}")
     if theirs:
         raise ValueError(f"it is a variant with more weights, such as {next(iter(theirs))}")
-    return _build(ours, config["nhead"])
+    return _sections(ours, config["nhead"], "paper", f"TabPFN v1 {source}")
 
 
-def convert(saved: Any, source: str) -> Checkpoint | None:
-    match saved:
-        case (dict(state), _, dict(config)):
-            return Checkpoint(_from_published(state, config), "paper", f"TabPFN v1 {source}")
-        case {"network": state, "settings": settings, "progress": progress}:
-            origin = (
-                f"pfnrt train: {progress['steps']:,} steps, {progress['tables']:,} synthetic "
-                f"tables, seed {settings['seed']}, prior {','.join(settings['prior'])}"
-            )
-            return Checkpoint(_build(state, settings["heads"]), settings["recipe"], origin)
-    return None
+def convert_ours(state: dict[str, Tensor], settings: Any, progress: Any) -> Sections:
+    origin = (
+        f"pfnrt train: {progress['steps']:,} steps, {progress['tables']:,} synthetic "
+        f"tables, seed {settings['seed']}, prior {','.join(settings['prior'])}"
+    )
+    return _sections(state, settings["heads"], settings["recipe"], origin)

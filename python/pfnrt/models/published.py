@@ -149,10 +149,6 @@ def _convert_once(folder: Path, obtain_checkpoint: Callable[[], Path], *options:
     return folder
 
 
-def export_once(checkpoint: Path, folder: Path) -> Path:
-    return _convert_once(folder, lambda: checkpoint)
-
-
 def ensure_tabpfn(cache: Path) -> Path:
     return _convert_once(cache / "tabpfn-v1", lambda: _checked_tabpfn(cache / FILE_NAME))
 
@@ -181,6 +177,6 @@ def ensure_converted(cache: Path, checkpoint: Path, regression: bool = False) ->
     name = _known_blob_id(checkpoint.absolute(), file.st_ctime_ns, file.st_size)
     with checkpoint.open("rb") as stream:  # both formats start with the settings, uncompressed
         if checkpoint.suffix != ".safetensors" and b"tabpfn_v3_5" not in stream.read(1 << 20):
-            return export_once(checkpoint, cache / name)
+            return _convert_once(cache / name, lambda: checkpoint)
     folder, task = (f"{name}-regression", ["--regression"]) if regression else (name, [])
     return _convert_once(cache / folder, lambda: checkpoint, "--no-graphs", *task)
