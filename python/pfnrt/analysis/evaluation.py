@@ -11,13 +11,12 @@ import numpy as np
 from sklearn.base import is_classifier, is_regressor
 
 from pfnrt import _runtime
-from pfnrt.analysis.evaluate.baselines import BOOSTING_LIBRARY, Baselines
+from pfnrt.analysis.evaluate.baselines import Baselines
 from pfnrt.analysis.evaluate.cautions import find_cautions
-from pfnrt.analysis.evaluate.columns import describe_columns
 from pfnrt.analysis.evaluate.dataset import Dataset, read_dataset, read_for_fit
 from pfnrt.analysis.evaluate.methods import COMPILED, Candidate, Fitted, last_step, of_predictor
-from pfnrt.analysis.evaluate.results import Findings, Result
-from pfnrt.analysis.evaluate.scoring import Scorer
+from pfnrt.analysis.evaluate.results import Findings
+from pfnrt.analysis.evaluate.scoring import Result, Scorer
 from pfnrt.analysis.evaluate.splits import Fold, make_folds
 from pfnrt.analysis.evaluate.thresholds import checked_costs
 from pfnrt.analysis.explain.importance import PREDICTIONS, permutation_importance
@@ -25,7 +24,6 @@ from pfnrt.analysis.explanation import seed_of
 from pfnrt.analysis.report import wording
 from pfnrt.analysis.subjects import Floats, Indices, subject_of
 from pfnrt.estimators.base import TabPFNEstimator
-from pfnrt.estimators.labels import class_names
 from pfnrt.predictor.decisions import positive_class, positive_of_fit, usual_positive
 from pfnrt.predictor.predictor import Predictor
 from pfnrt.support.extras import require_extra
@@ -57,7 +55,7 @@ def _importance(
     data = candidate.data.as_rates()
     background = None if candidate.is_own else candidate.table(fold.training)
     subject = subject_of(fitted.model, candidate.table(fold.held), background)
-    targets, weights = data.targets[fold.held], data.weights_of(fold.held)
+    targets, weights = data.targets[fold.held], data.weights[fold.held]
     if not data.is_regression:
         targets = np.searchsorted(np.unique(data.targets[fold.training]), targets)
     return permutation_importance(subject, targets, random, weights, PREDICTIONS // folds)
@@ -96,34 +94,6 @@ def _check_arguments(estimator: Any, folds: Any, groups: Any, time: Any) -> None
         raise ValueError("Validate by group or by time, not both")
 
 
-def _findings(
-    scorer: Scorer, splits: list[Fold], predictor: Predictor | None, **rest: Any
-) -> Evaluation:
-    data, decision = scorer.data, scorer.decision
-    held, names = np.concatenate([fold.held for fold in splits]), class_names(data.classes)
-    labels = np.zeros(0, int) if data.is_regression else data.targets
-    totals = np.bincount(labels, data.weights_of(np.arange(len(labels))), len(names))
-    placement = predictor.placement if predictor else None
-    stated = None if decision.threshold is None else (names[decision.positive], decision.threshold)
-    return Evaluation(
-        rows=len(data.targets),
-        training_rows=[len(fold.training) for fold in splits],
-        columns=describe_columns(data, predictor.schema if predictor else None),
-        classes=names,
-        class_rows=np.bincount(labels, minlength=len(names)),
-        class_shares=totals / totals.sum(),
-        positive=scorer.positive,
-        held_out=data.source[held],
-        targets=data.targets[held],
-        weights=data.weights_of(held),
-        is_weighted=data.weights is not None,
-        exposures=None if data.exposures is None else data.exposures[held],
-        runs_on=f"{placement.engine} engine, {placement.device}" if placement else "",
-        decision=stated,
-        **rest,
-    )
-
-
 def _evaluate_as_it_is(
     predictor: Predictor, data: Dataset, positive: Any, with_importance: bool, seed: int, costs: Any
 ) -> Evaluation:
@@ -139,10 +109,7 @@ def _evaluate_as_it_is(
         subject, random = subject_of(predictor, data.frame), np.random.default_rng(seed)
         rates = data.as_rates()
         rises = permutation_importance(subject, rates.targets, random, rates.weights)
-    return _findings(
-        scorer, [fold], predictor, split="none", results={"pfnrt": result}, importance=rises,
-        warnings=[], boosting="", costs=costs,
-    )  # fmt: skip
+    return Evaluation(scorer, [fold], predictor, {"pfnrt": result}, rises, costs, warnings=[])
 
 
 def evaluate(
@@ -210,8 +177,8 @@ def evaluate(
         warnings.warn(caution, stacklevel=2)
 
     usable = _runtime.usable_threads(thread_limit(threads))
-    peers = Baselines(data.as_rates(), usable) if with_peers else None
-    others, compiled = peers.by_name() if peers else {}, f"{candidate.name}{COMPILED}"
+    others = Baselines(data.as_rates(), usable).by_name() if with_peers else {}
+    compiled = f"{candidate.name}{COMPILED}"
     results = {name: Result() for name in [candidate.name, *[compiled] * with_compiled, *others]}
     rises, random = np.zeros(len(data.places)), np.random.default_rng(seed)
     for done, fold in enumerate(splits):
@@ -231,14 +198,5 @@ def evaluate(
                 with_compiled = False
                 del results[compiled]
 
-    return _findings(
-        scorer,
-        splits,
-        fitted.model if candidate.is_own else None,
-        split="time" if time is not None else "groups" if groups is not None else "rows",
-        results=results,
-        importance=rises,
-        warnings=cautions,
-        boosting=BOOSTING_LIBRARY if peers else "",
-        costs=stated_costs,
-    )
+    own = fitted.model if candidate.is_own else None
+    return Evaluation(scorer, splits, own, results, rises, stated_costs, cautions)

@@ -4,8 +4,7 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.metrics import average_precision_score, mean_tweedie_deviance
 
-Floats = NDArray[np.float64]
-Labels = NDArray[np.int64]
+from pfnrt.support.statistics import Floats, Indices
 
 CALIBRATION_BINS = 10
 SMALLEST = 1e-15
@@ -14,7 +13,7 @@ SKEWED = 1.2  # amounts whose mean is so many times their median
 LEAST_PREDICTION = 1e-3  # of the targets' mean: a prediction of zero has no finite deviance
 
 
-def roc_auc(labels: Labels, probabilities: Floats, weights: Floats) -> float:
+def roc_auc(labels: Indices, probabilities: Floats, weights: Floats) -> float:
     """One-vs-one ROC AUC over the classes that occur in `labels`; NaN if there is only one.
 
     scikit-learn's takes no weights, and refuses a split whose test half lacks a class.
@@ -37,7 +36,7 @@ def calibration_gap(stated: Floats, happened: NDArray[np.bool_], weights: Floats
 
 
 def measure(
-    labels: Labels, probabilities: Floats, weights: Floats | None = None
+    labels: Indices, probabilities: Floats, weights: Floats | None = None
 ) -> dict[str, float]:
     weights = np.ones(len(labels)) if weights is None else weights
     of_truth = np.maximum(probabilities[np.arange(len(labels)), labels], SMALLEST)
@@ -56,7 +55,7 @@ def share(part: NDArray[np.bool_], among: NDArray[np.bool_], weights: Floats) ->
 
 
 def measure_decisions(
-    labels: Labels, probabilities: Floats, predicted: Labels, weights: Floats, positive: int
+    labels: Indices, probabilities: Floats, predicted: Indices, weights: Floats, positive: int
 ) -> dict[str, float]:
     """As `measure`, with the labels that were `predicted`; and of one class against the rest.
 
@@ -99,7 +98,7 @@ def measure_interval(
     return {"coverage": np.nan if np.isnan(width) else float(held), "interval_width": width}
 
 
-def tenths(values: Floats) -> Labels:
+def tenths(values: Floats) -> Indices:
     """Each value's tenth, from 0. Equal values stay together, and few values make fewer parts."""
     parts = np.clip(len(values) // 10, 1, 10)
     cuts = np.quantile(values, np.linspace(0, 1, parts + 1)[1:-1])

@@ -11,10 +11,8 @@ from numpy.typing import NDArray
 from pfnrt import _runtime
 from pfnrt.predictor.decisions import find_class
 from pfnrt.predictor.predictor import Predictor
+from pfnrt.support.statistics import Floats, Indices
 from pfnrt.tables.frames import Frame, as_frame
-
-Floats = NDArray[np.float64]
-Indices = NDArray[np.intp]
 
 MOST_KNOWN, FEW_KNOWN = 512, 20
 
@@ -151,7 +149,7 @@ def _check_background(table: Any, known: Any) -> None:
 
 def _of_estimator(estimator: Any, X: Any, background: Any) -> Subject:
     """Such as a Pipeline: it gets tables of X's own type, so the reasons are X's own columns."""
-    from pfnrt.compiler.teachers.tables import RealTable, Remix
+    from pfnrt.compiler.teachers.tables import RealTable
 
     given = RealTable(X)
     others = given if background is None else RealTable(background)
@@ -167,7 +165,7 @@ def _of_estimator(estimator: Any, X: Any, background: Any) -> Subject:
     predict = estimator.predict_proba if len(classes) else estimator.predict
 
     def answer_mixed(sources: Indices) -> Floats:
-        answers = np.asarray(predict(pool.remix(Remix.unmoved(sources))), np.float64)
+        answers = np.asarray(predict(pool.remix(sources)), np.float64)
         if answers.size != len(sources) * max(len(classes), 1):
             raise ValueError(f"This {type(estimator).__name__} predicts more than one target")
         return answers.reshape(len(sources), -1)

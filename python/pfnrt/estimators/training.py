@@ -42,24 +42,19 @@ def labelled_frame(X: Any, y: Any) -> tuple[Frame, NDArray[Any], NDArray[np.intp
 
 
 def row_cells(name: str, values: Any, rows: int) -> _runtime.Source:
+    if isinstance(values, _runtime.Source):
+        return values
     cells = as_vector(values)
     if cells.shape != (rows,):
         raise ValueError(f"X has {rows} rows, but {name} has the shape {cells.shape}")
     return from_numpy(cells, name)
 
 
-def checked_weights(sample_weight: Any, rows: int) -> NDArray[np.float64] | None:
-    if sample_weight is None:
-        return None
-    weights = row_sizes("sample_weight", sample_weight, rows).copy()
+def row_weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
+    weights = row_sizes("sample_weight", 1 if sample_weight is None else sample_weight, rows).copy()
     if not weights.any():
         raise ValueError("Every sample_weight is zero: at least one weight must be above zero")
     return weights
-
-
-def row_weights(sample_weight: Any, rows: int) -> NDArray[np.float64]:
-    weights = checked_weights(sample_weight, rows)
-    return np.ones(rows) if weights is None else weights
 
 
 def group_codes(groups: Any, rows: int) -> NDArray[np.intp] | None:

@@ -17,9 +17,9 @@ from pfnrt.analysis.subjects import Floats, Indices
 from pfnrt.estimators.encoder import LARGEST, TableEncoder
 from pfnrt.tables.schema import Kind
 
-MAJORITY, BOOSTING_LIBRARY = "Majority class", "LightGBM"
+MAJORITY, BOOSTING = "Majority class", "Gradient boosting"
 ROUNDS = 100
-BOOSTING = {"num_leaves": 31, "learning_rate": 0.1, "min_data_in_leaf": 20, "verbose": -1}
+TREES = {"num_leaves": 31, "learning_rate": 0.1, "min_data_in_leaf": 20, "verbose": -1}
 
 
 class Baselines:
@@ -36,13 +36,13 @@ class Baselines:
         is_regression = self.data.is_regression
         return {
             "Linear regression" if is_regression else "Logistic regression": self.linear,
-            "Gradient boosting": self.boosting,
+            BOOSTING: self.boosting,
             "Mean" if is_regression else MAJORITY: self.constant,
         }
 
     def _training(self, rows: Indices) -> tuple[NDArray[Any], Floats]:
         """Targets, and weights with a mean of 1, so that their unit does not change a penalty."""
-        targets, weights = self.data.targets[rows], self.data.weights_of(rows)
+        targets, weights = self.data.targets[rows], self.data.weights[rows]
         if not self.data.is_regression:
             targets = np.unique(targets, return_inverse=True)[1]
         return targets, weights / weights.mean()
@@ -101,7 +101,7 @@ class Baselines:
         training = lightgbm.Dataset(
             encode(rows), targets, weight=weights, categorical_feature=self.categories
         )
-        booster = lightgbm.train(BOOSTING | settings, training, ROUNDS)
+        booster = lightgbm.train(TREES | settings, training, ROUNDS)
 
         def predict(table: NDArray[np.float32]) -> NDArray[Any]:
             threads = 1 if len(table) == 1 else self.threads  # waking others would cost more

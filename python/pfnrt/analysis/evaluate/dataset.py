@@ -12,9 +12,9 @@ from pfnrt.estimators.labels import encode_labels
 from pfnrt.estimators.targets import checked_targets, rates_and_exposures
 from pfnrt.estimators.training import (
     check_target_rows,
-    checked_weights,
     group_codes,
     row_cells,
+    row_weights,
     training_frame,
 )
 from pfnrt.predictor.predictor import Predictor
@@ -38,10 +38,11 @@ class Dataset:
     codes: Floats  # a number for each cell: NaN for a gap
     classes: NDArray[Any]  # empty for a regression
     targets: NDArray[Any]  # class codes, or numbers
-    weights: Floats | None
-    groups: Indices | None
-    times: Floats | None
-    exposures: Floats | None = None
+    weights: Floats
+    is_weighted: bool  # else they are all 1
+    exposures: Floats | None
+    groups: Indices | None = None
+    times: Floats | None = None
 
     @property
     def is_regression(self) -> bool:
@@ -52,15 +53,12 @@ class Dataset:
         """The columns whose codes say something: not free text, nor those left out."""
         return [j for j in self.schema.used if self.schema.columns[j].kind != Kind.TEXT]
 
-    def weights_of(self, rows: Indices) -> Floats:
-        return np.ones(len(rows)) if self.weights is None else self.weights[rows]
-
     def as_rates(self) -> "Dataset":
         """For methods that take no exposures: these become the weights of targets for one unit."""
         if self.exposures is None:
             return self
-        weights = self.exposures * self.weights_of(np.arange(len(self.targets)))
-        return replace(self, targets=self.targets / self.exposures, weights=weights, exposures=None)
+        rates, weights = self.targets / self.exposures, self.exposures * self.weights
+        return replace(self, targets=rates, weights=weights, is_weighted=True, exposures=None)
 
 
 def _position(frame: Frame, name: str, role: str) -> int:
@@ -113,26 +111,16 @@ def _typed(frame: Frame, schema: Schema, codes: Floats) -> Frame:
     return Frame(frame.shape, column, frame.names, lambda: categories)
 
 
-def _group_cells(source: Source) -> NDArray[np.object_]:
-    cells, places = source.factorise()
-    return np.fromiter(cells, object, len(cells))[places]
-
-
 def _counted_rows(
     targets: NDArray[Any], sample_weight: Any, exposure: Any
-) -> tuple[Indices, Floats | None, Floats | None]:
+) -> tuple[Indices, Floats, Floats | None]:
     """The rows that have weight and exposure, and those two for each of them."""
-    weights, exposures = checked_weights(sample_weight, len(targets)), None
-    sizes = np.ones(len(targets)) if weights is None else weights
-    if exposure is not None:
-        exposures = rates_and_exposures(targets, exposure, sizes)[1]
-        sizes = sizes * exposures
-    rows = np.flatnonzero(sizes)
-    return (
-        rows,
-        None if weights is None else weights[rows],
-        None if exposures is None else exposures[rows],
-    )
+    weights = row_weights(sample_weight, len(targets))
+    if exposure is None:
+        return np.flatnonzero(weights), weights[weights > 0], None
+    exposures = rates_and_exposures(targets, exposure, weights)[1]
+    rows = np.flatnonzero(weights * exposures)
+    return rows, weights[rows], exposures[rows]
 
 
 def read_dataset(
@@ -153,7 +141,7 @@ def read_dataset(
     check_target_rows(frame, targets)
     places = list(range(width))
     if isinstance(groups, str):
-        groups = _group_cells(frame.column(places.pop(_position(frame, groups, "groups"))))
+        groups = frame.column(places.pop(_position(frame, groups, "groups")))
     codes_of_groups = group_codes(groups, rows)
 
     source, weights, exposures = _counted_rows(targets, sample_weight, exposure)
@@ -170,8 +158,8 @@ def read_dataset(
     times = None if time is None else _read_times(frame, time, source)
     typed = _typed(features, schema, codes)
     return Dataset(
-        source, places, typed, schema, codes, classes, targets, weights, codes_of_groups, times,
-        exposures,
+        source, places, typed, schema, codes, classes, targets, weights, sample_weight is not None,
+        exposures, codes_of_groups, times,
     )  # fmt: skip
 
 
@@ -194,5 +182,5 @@ def read_for_fit(
     codes = predictor.features(frame)[:, places]
     return Dataset(
         source, places, frame, schema, codes, predictor.labels, targets[source], weights,
-        groups=None, times=None, exposures=exposures,
+        sample_weight is not None, exposures,
     )  # fmt: skip

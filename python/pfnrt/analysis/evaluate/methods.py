@@ -3,6 +3,7 @@
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -66,6 +67,13 @@ def last_step(estimator: Any) -> tuple[str, Any]:
     return f"{name}__{prefix}", inner
 
 
+def _quantiles(step: Any, table: Any) -> Floats:
+    """A Pipeline passes on only the methods that scikit-learn knows."""
+    while isinstance(step, Pipeline):
+        table, step = step[:-1].transform(table) if len(step) > 1 else table, step[-1]
+    return step.predict_quantiles(table, QUANTILES)
+
+
 class Candidate:
     """pfnrt's own estimators get the typed frame, and any other a table of X's own type."""
 
@@ -73,8 +81,12 @@ class Candidate:
         self.estimator, self.data = clone(estimator), data
         self.is_own = isinstance(estimator, TabPFNEstimator)
         self.prefix, self.last = last_step(self.estimator)
-        if isinstance(self.last, TabPFNEstimator):
+        self.ends_in_own = isinstance(self.last, TabPFNEstimator)
+        self.name = "pfnrt" if self.ends_in_own else type(self.last).__name__
+        if self.ends_in_own:
             self.last.set_params(on_unseen="ignore")  # every split has some
+        else:
+            self.data = data = data.as_rates()
         self.decision = _runtime.Decision()  # the whole table's, so that all folds agree
         if isinstance(self.last, TabPFNClassifier):
             rows = np.bincount(data.targets)
@@ -82,15 +94,9 @@ class Candidate:
                 data.classes, self.last.threshold, self.last.positive, rows
             )
             self.last.set_params(threshold=None, positive=None)
-        if not isinstance(self.last, TabPFNEstimator):
-            self.data = data = data.as_rates()
-        if data.weights is not None and not has_fit_parameter(self.last, "sample_weight"):
+        if data.is_weighted and not has_fit_parameter(self.last, "sample_weight"):
             raise ValueError(f"A {type(self.last).__name__} takes no sample_weight")
         self.table = data.frame.take if self.is_own else self._tables_like(X)
-
-    @property
-    def name(self) -> str:
-        return "pfnrt" if isinstance(self.last, TabPFNEstimator) else type(self.last).__name__
 
     def _tables_like(self, X: Any) -> Callable[[Indices], Any]:
         table = RealTable(X)
@@ -100,7 +106,7 @@ class Candidate:
         return lambda rows: table.rows(self.data.source[rows])
 
     def _takes_groups(self) -> bool:
-        if isinstance(self.last, TabPFNEstimator):
+        if self.ends_in_own:
             model = open_model(self.last.model, is_regressor(self.last))
             return model.capabilities.kind == _runtime.RecipeKind.hybrid
         return bool(has_fit_parameter(self.last, "groups"))
@@ -108,7 +114,7 @@ class Candidate:
     def fit(self, rows: Indices) -> Fitted:
         data = self.data
         arguments: dict[str, Any] = {}
-        if data.weights is not None:
+        if data.is_weighted:
             arguments[f"{self.prefix}sample_weight"] = data.weights[rows]
         if data.exposures is not None:
             arguments[f"{self.prefix}exposure"] = data.exposures[rows]
@@ -120,25 +126,13 @@ class Candidate:
             model = clone(self.estimator).fit(self.table(rows), y, **arguments)
         if self.is_own:
             return of_predictor(model.predictor_, self.table)
-        if data.is_regression:
-            last = last_step(model)[1]
-            task = last.predictor_.stored.task if isinstance(last, TabPFNEstimator) else None
-            return Fitted(self.table, model.predict, self._quantiles_of(model), model, task=task)
-        labels = None if isinstance(self.last, TabPFNEstimator) else model.predict
-        return Fitted(self.table, model.predict_proba, None, model, labels=labels)
-
-    def _quantiles_of(self, model: Any) -> Callable[[Any], Floats] | None:
-        if not isinstance(self.last, TabPFNEstimator):
-            return None
-
-        def quantiles(table: Any) -> Floats:
-            step = model
-            while isinstance(step, Pipeline):
-                table = step[:-1].transform(table) if len(step) > 1 else table
-                step = step[-1]
-            return np.asarray(step.predict_quantiles(table, QUANTILES))
-
-        return quantiles
+        if not data.is_regression:
+            labels = None if self.ends_in_own else model.predict
+            return Fitted(self.table, model.predict_proba, None, model, labels=labels)
+        if not self.ends_in_own:
+            return Fitted(self.table, model.predict, None, model)
+        task = last_step(model)[1].predictor_.stored.task
+        return Fitted(self.table, model.predict, partial(_quantiles, model), model, task=task)
 
     def compile(self, teacher: Fitted, rows: Indices, seed: int, threads: int | None) -> Fitted:
         student = compilation.compile(

@@ -1,85 +1,65 @@
 """What `evaluate` finds."""
 
-from dataclasses import asdict, dataclass, field
+from dataclasses import asdict
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
 
 from pfnrt.analysis import metrics
-from pfnrt.analysis.evaluate.columns import ColumnReading
+from pfnrt.analysis.evaluate.baselines import BOOSTING
+from pfnrt.analysis.evaluate.columns import describe_columns
 from pfnrt.analysis.evaluate.methods import INTERVALS
-from pfnrt.analysis.evaluate.thresholds import Flagging
+from pfnrt.analysis.evaluate.scoring import Result, Scorer
+from pfnrt.analysis.evaluate.splits import Fold
+from pfnrt.analysis.evaluate.thresholds import Costs, Flagging
 from pfnrt.analysis.formatting import without_nan
 from pfnrt.analysis.subjects import Floats, Indices
+from pfnrt.estimators.labels import class_names
+from pfnrt.predictor.predictor import Predictor
 
 
-@dataclass
-class Result:
-    """One method's, fold by fold."""
-
-    scores: list[dict[str, float]] = field(default_factory=list)
-    times: list[dict[str, float]] = field(default_factory=list)
-    parts: list[Floats] = field(default_factory=list)
-    predicted: list[Indices] = field(default_factory=list)  # a classifier's labels, as codes
-
-    @property
-    def answers(self) -> Floats:
-        """Probabilities; or the prediction, and then each interval's two ends."""
-        return np.concatenate(self.parts)
-
-    def summary(self) -> dict[str, float]:
-        """Scores are means and standard deviations, over the folds that have them."""
-        summary = {}
-        for name in self.scores[0]:
-            found = [fold[name] for fold in self.scores if not np.isnan(fold[name])]
-            summary[name] = np.mean(found) if found else np.nan
-            summary[f"{name}_std"] = np.std(found, ddof=1) if len(found) > 1 else np.nan
-        for name in self.times[0]:
-            summary[name] = np.median([fold[name] for fold in self.times])
-        return {name: float(value) for name, value in summary.items()}
-
-
-@dataclass(frozen=True, repr=False)
 class Findings:
     """The figures of an `Evaluation`."""
 
-    rows: int
-    training_rows: list[int]  # in each fold
-    split: str  # "rows", "groups" or "time"; "none" for a fit that is scored as it is
-    columns: list[ColumnReading]
-    classes: list[str]  # empty for a regression
-    class_rows: Indices
-    class_shares: Floats  # by weight
-    positive: int  # a place in `classes`
-    held_out: Indices  # the scored rows' places in X; the next two, and all answers, follow them
-    targets: NDArray[Any]  # places in `classes`, or numbers
-    weights: Floats
-    is_weighted: bool
-    results: dict[str, Result]  # the estimator's is first
-    importance: Floats  # zeros, unless it was asked for
-    warnings: list[str]
-    boosting: str  # the library of that baseline
-    runs_on: str
-    decision: tuple[str, float] | None  # the estimator's positive class and threshold
-    costs: dict[str, float] | None
-    exposures: Floats | None
+    def __init__(
+        self,
+        scorer: Scorer,
+        splits: list[Fold],
+        predictor: Predictor | None,
+        results: dict[str, Result],  # the estimator's is first
+        importance: Floats,  # zeros, unless it was asked for
+        costs: Costs | None,
+        warnings: list[str],
+    ) -> None:
+        data, decision = scorer.data, scorer.decision
+        self.results, self.name = results, next(iter(results))
+        self.importance, self.costs, self.warnings = importance, costs, warnings
+        self.boosting = "LightGBM" if BOOSTING in results else ""
+        placement = predictor.placement if predictor else None
+        self.runs_on = f"{placement.engine} engine, {placement.device}" if placement else ""
+        self.columns = describe_columns(data, predictor.schema if predictor else None)
+        self.features = [column.name for column in self.columns]
 
-    @property
-    def folds(self) -> int:
-        return len(self.training_rows)
+        self.rows, self.folds = len(data.targets), len(splits)
+        self.training_rows = [len(fold.training) for fold in splits]
+        kind = "time" if data.times is not None else "groups" if data.groups is not None else "rows"
+        self.split = kind if any(self.training_rows) else "none"  # for a fit, scored as it is
 
-    @property
-    def is_regression(self) -> bool:
-        return not self.classes
+        # The scored rows, in the order of all answers.
+        held = np.concatenate([fold.held for fold in splits])
+        self.held_out = data.source[held]  # their places in X
+        self.targets = data.targets[held]  # places in `classes`, or numbers
+        self.weights, self.is_weighted = data.weights[held], data.is_weighted
+        self.exposures = None if data.exposures is None else data.exposures[held]
 
-    @property
-    def name(self) -> str:
-        return next(iter(self.results))
-
-    @property
-    def features(self) -> list[str]:
-        return [column.name for column in self.columns]
+        self.is_regression, self.classes = data.is_regression, class_names(data.classes)
+        labels = np.zeros(0, int) if data.is_regression else data.targets
+        totals = np.bincount(labels, data.weights[: len(labels)])
+        self.class_rows, self.class_shares = np.bincount(labels), totals / totals.sum()
+        self.positive = scorer.positive  # a place in `classes`
+        self.decision = None  # the estimator's positive class and threshold
+        if decision.threshold is not None:
+            self.decision = self.classes[decision.positive], decision.threshold
 
     @property
     def methods(self) -> dict[str, dict[str, float]]:

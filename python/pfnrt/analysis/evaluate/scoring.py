@@ -1,7 +1,7 @@
 """Scores and times one fitted method on one fold's rows."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from time import perf_counter
 from typing import Any
 
@@ -11,13 +11,38 @@ from pfnrt import _runtime
 from pfnrt.analysis import metrics
 from pfnrt.analysis.evaluate.dataset import Dataset
 from pfnrt.analysis.evaluate.methods import INTERVALS, QUANTILES, Fitted
-from pfnrt.analysis.evaluate.results import Result
 from pfnrt.analysis.evaluate.splits import Fold
 from pfnrt.analysis.subjects import Floats, Indices, known_targets
 
 MOST_TIMED_CALLS, TIMING_SECONDS = 50, 0.02  # in each fold
 TIMED_ROWS = {"one_row_ms": 1, "thousand_rows_ms": 1000}
 SCORED_INTERVAL = 1 + 2 * INTERVALS.index(0.9)  # its lower end, among a regression's answers
+
+
+@dataclass
+class Result:
+    """One method's, fold by fold."""
+
+    scores: list[dict[str, float]] = field(default_factory=list)
+    times: list[dict[str, float]] = field(default_factory=list)
+    parts: list[Floats] = field(default_factory=list)
+    predicted: list[Indices] = field(default_factory=list)  # a classifier's labels, as codes
+
+    @property
+    def answers(self) -> Floats:
+        """Probabilities; or the prediction, and then each interval's two ends."""
+        return np.concatenate(self.parts)
+
+    def summary(self) -> dict[str, float]:
+        """Scores are means and standard deviations, over the folds that have them."""
+        summary = {}
+        for name in self.scores[0]:
+            found = [fold[name] for fold in self.scores if not np.isnan(fold[name])]
+            summary[name] = np.mean(found) if found else np.nan
+            summary[f"{name}_std"] = np.std(found, ddof=1) if len(found) > 1 else np.nan
+        for name in self.times[0]:
+            summary[name] = np.median([fold[name] for fold in self.times])
+        return {name: float(value) for name, value in summary.items()}
 
 
 def _median_milliseconds(predict: Callable[[Any], Any], table: Any) -> float:
@@ -67,7 +92,7 @@ class Scorer:
         answers = np.hstack([means, fitted.quantiles(table) if fitted.quantiles else no_quantiles])
         if self.data.exposures is not None:
             answers = _exposed(fitted.task, answers, self.data.exposures[fold.held])
-        targets, weights = self.data.targets[fold.held], self.data.weights_of(fold.held)
+        targets, weights = self.data.targets[fold.held], self.data.weights[fold.held]
         lower, upper = answers[:, SCORED_INTERVAL], answers[:, SCORED_INTERVAL + 1]
         scores = metrics.measure_numbers(targets, answers[:, 0], weights)
         scores |= metrics.measure_interval(targets, lower, upper, weights)
@@ -88,7 +113,7 @@ class Scorer:
             predicted = known_targets(fitted.labels(table), data.classes, len(found))
         else:
             predicted = self.decision.choose(probabilities)
-        targets, weights = data.targets[fold.held], data.weights_of(fold.held)
+        targets, weights = data.targets[fold.held], data.weights[fold.held]
         result.parts.append(probabilities)
         result.predicted.append(predicted)
         result.scores.append(

@@ -12,7 +12,7 @@ from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
 from pfnrt import _runtime
-from pfnrt.compiler.teachers.tables import RealTable, Remix
+from pfnrt.compiler.teachers.tables import RealTable
 from pfnrt.compiler.teachers.targets import scores_of
 from pfnrt.compiler.teachers.teacher import Examples, Rows, Teacher, check_row_count, common_among
 from pfnrt.compiler.teachers.thresholds import decision_of
@@ -118,7 +118,7 @@ def foreign_teacher(estimator: Any, X: Any) -> Teacher:
     task, decision, notes = (_classification if is_classifier else _regression)(estimator, sample)
 
     def score(sources: NDArray[np.intp]) -> NDArray[np.float64]:
-        return scores_of(task, _answers(estimator, table.remix(Remix.unmoved(sources))))
+        return scores_of(task, _answers(estimator, table.remix(sources)))
 
     schema = getattr(estimator, "schema", None)  # AutoClassifier has settled how it reads columns
     seconds = AUTOML_SECONDS_A_ROW if isinstance(schema, Schema) else SECONDS_A_ROW
@@ -138,7 +138,8 @@ def foreign_teacher(estimator: Any, X: Any) -> Teacher:
         cells = synthetic.features[:, :columns]
         started = np.take_along_axis(real[:, :columns], synthetic.sources, axis=0)
         is_moved = is_movable & (cells != started) & ~np.isnan(cells)
-        remixed = table.remix(Remix(synthetic.sources, cells, is_moved))
+        moves = {j: (np.flatnonzero(m), cells[:, j]) for j, m in enumerate(is_moved.T) if m.any()}
+        remixed = table.remix(synthetic.sources, moves)
         # Read again, since not every move fits the column's own type.
         features = training_features(schema, as_frame(remixed))
         return Examples(features, _answers(estimator, remixed))

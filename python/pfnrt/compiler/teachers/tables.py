@@ -1,6 +1,6 @@
 """Synthetic rows as a table of the caller's own kind, which is all that a foreign teacher reads."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import narwhals.stable.v2 as nw
@@ -10,18 +10,8 @@ from numpy.typing import NDArray
 from pfnrt._runtime import Source
 from pfnrt.tables.frames import Frame, as_frame
 
-
-@dataclass(frozen=True)
-class Remix:
-    """Each has the shape (rows, columns)."""
-
-    sources: NDArray[np.integer]  # the real row that each cell is from
-    numbers: NDArray[np.float64]  # each cell of a column of numbers or dates, moved or not
-    is_moved: NDArray[np.bool_]
-
-    @classmethod
-    def unmoved(cls, sources: NDArray[np.integer]) -> "Remix":
-        return cls(sources, np.broadcast_to(np.nan, sources.shape), np.zeros(sources.shape, bool))
+# By column: which rows have a moved number or date, and every row's as a number.
+Moves = dict[int, tuple[NDArray[np.intp], NDArray[np.float64]]]
 
 
 class RealTable:
@@ -45,28 +35,28 @@ class RealTable:
 
     @property
     def moves_dates(self) -> bool:
-        """Whether a `Remix` may move them. Even then, dates that are text stay as they are."""
+        """Whether `remix` may move them. Even then, dates that are text stay as they are."""
         return isinstance(self._table, nw.DataFrame)
 
     def rows(self, chosen: NDArray[np.integer]) -> Any:
-        sources = np.broadcast_to(chosen[:, None], (len(chosen), self.shape[1]))
-        return self.remix(Remix.unmoved(sources))
+        return self.remix(np.broadcast_to(chosen[:, None], (len(chosen), self.shape[1])))
 
-    def remix(self, remix: Remix) -> Any:
+    def remix(self, sources: NDArray[np.integer], moves: Moves | None = None) -> Any:
+        """`sources` is (rows, columns): the real row that each cell is from."""
         if isinstance(self._table, Frame):
-            return _remix_file(self._table, remix)
+            return _remix_file(self._table, sources, moves or {})
         if isinstance(self._table, nw.DataFrame):
-            return _remix_frame(self._table, remix)
-        array = _remix_array(self._table, remix)
+            return _remix_frame(self._table, sources, moves or {})
+        array = _remix_array(self._table, sources, moves or {})
         return self._sparse_type(array) if self._sparse_type else array
 
 
-def _remix_array(real: NDArray[Any], remix: Remix) -> NDArray[Any]:
-    array, is_moved = np.take_along_axis(real, remix.sources, axis=0), remix.is_moved
-    if array.dtype.kind == "O":
-        is_moved = is_moved & np.vectorize(lambda cell: type(cell) in (int, float), [bool])(array)
-    if array.dtype.kind in "iufO":
-        array[is_moved] = _as_type(remix.numbers[is_moved], array.dtype)
+def _remix_array(real: NDArray[Any], sources: NDArray[np.integer], moves: Moves) -> NDArray[Any]:
+    array = np.take_along_axis(real, sources, axis=0)
+    for j, (rows, numbers) in moves.items() if array.dtype.kind in "iufO" else ():
+        if array.dtype.kind == "O":
+            rows = rows[[type(cell) in (int, float) for cell in array[rows, j]]]
+        array[rows, j] = _as_type(numbers[rows], array.dtype)
     return array
 
 
@@ -80,27 +70,27 @@ def _moved_dates(column: Any, rows: NDArray[np.intp], seconds: NDArray[np.float6
     return moved.cast(column.dtype).alias(column.name)
 
 
-def _remix_frame(real: nw.DataFrame[Any], remix: Remix) -> Any:
+def _remix_frame(real: nw.DataFrame[Any], sources: NDArray[np.integer], moves: Moves) -> Any:
     columns: list[Any] = []
     for j, column in enumerate(real.iter_columns()):
-        column = nw.maybe_reset_index(column[remix.sources[:, j].astype(np.int64)])
-        rows = np.flatnonzero(remix.is_moved[:, j])
+        column = nw.maybe_reset_index(column[sources[:, j].astype(np.int64)])
+        rows, numbers = moves.get(j, (np.empty(0, np.intp), np.empty(0)))
         if len(rows) and (column.dtype.is_float() or column.dtype.is_integer()):
-            values = _as_type(remix.numbers[rows, j], np.dtype(str(column.dtype).lower()))
+            values = _as_type(numbers[rows], np.dtype(str(column.dtype).lower()))
             column = column.scatter(rows.tolist(), values)
         elif len(rows) and column.dtype in (nw.Datetime, nw.Date):
-            column = _moved_dates(column, rows, remix.numbers[rows, j])
+            column = _moved_dates(column, rows, numbers[rows])
         columns.append(column.to_frame())
     return nw.concat(columns, how="horizontal").to_native()  # from_dict drops pandas' category type
 
 
-def _remix_file(real: Frame, remix: Remix) -> Frame:
+def _remix_file(real: Frame, sources: NDArray[np.integer], moves: Moves) -> Frame:
     def column(j: int) -> Source:
-        if remix.is_moved[:, j].any():
-            return Source.of_numbers(remix.numbers[:, j])
-        return real.column(j).pick(remix.sources[:, j].astype(np.int64))
+        if j in moves:
+            return Source.of_numbers(moves[j][1])
+        return real.column(j).pick(sources[:, j].astype(np.int64))
 
-    return replace(real, shape=remix.sources.shape, column=column)
+    return replace(real, shape=sources.shape, column=column)
 
 
 def _as_type(values: NDArray[np.float64], dtype: np.dtype[Any]) -> NDArray[Any]:
