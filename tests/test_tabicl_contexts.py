@@ -1,6 +1,7 @@
 """TabICLv2's contexts on the native engine: long ones, stored ones, and those that cannot be."""
 
 import signal
+from types import SimpleNamespace
 
 import numpy as np
 import pandas as pd
@@ -67,9 +68,10 @@ def test_progress_rises_to_the_end_in_small_steps():
 
 
 @pytest.mark.parametrize(("seconds", "lines"), [(30, 0), (600, 10)])
-def test_a_long_encoding_logs_its_estimate(seconds, lines, caplog):
+def test_a_long_encoding_logs_its_estimate(seconds, lines, caplog, monkeypatch):
     now = 0.0
-    with encoding_report(lambda: now) as report:
+    monkeypatch.setattr("pfnrt.engines.estimates.time", SimpleNamespace(monotonic=lambda: now))
+    with encoding_report() as report:
         for done in np.arange(1, 101) / 100:
             now = done * seconds
             report(done)

@@ -11,7 +11,6 @@ from sklearn.base import BaseEstimator, ClassifierMixin
 from sklearn.utils import Tags
 from sklearn.utils.validation import check_is_fitted
 
-from pfnrt import _runtime
 from pfnrt.compat.arguments import refuse
 from pfnrt.estimators import classifier
 from pfnrt.models import published
@@ -21,16 +20,11 @@ from pfnrt.models.finding import cache_folder, forget_models
 class VariedClassifier(classifier.TabPFNClassifier):
     """One whose ensemble can do without some kinds of member."""
 
-    _variations = (True, True, True)
-
     def vary(
         self, class_shifts: bool = True, feature_shifts: bool = True, alternates: bool = True
     ) -> Self:
         self._variations = (class_shifts, feature_shifts, alternates)
         return self
-
-    def _options(self, members: int, seed: int) -> _runtime.Options:
-        return _runtime.Options(members, seed, *self._variations)
 
 
 @dataclass(eq=False, repr=False)

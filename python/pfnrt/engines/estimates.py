@@ -18,15 +18,13 @@ def _in_words(seconds: float) -> str:
 
 
 @contextmanager
-def encoding_report(
-    clock: Callable[[], float] = time.monotonic,
-) -> Iterator[Callable[[float], None]]:
+def encoding_report() -> Iterator[Callable[[float], None]]:
     """What takes the share that is done. A terminal gets a bar, and anything else a log."""
-    started, logged, bar = clock(), -1, None
+    started, logged, bar = time.monotonic(), -1, None
 
     def report(done: float) -> None:
         nonlocal logged, bar
-        elapsed = clock() - started
+        elapsed = time.monotonic() - started
         if elapsed < SECONDS_TO_JUDGE or not 0 < done < 1:
             return
         total = elapsed / done

@@ -45,6 +45,9 @@ class TabPFNEstimator(BaseEstimator):
     random_state: int | np.random.RandomState | None = 0
     on_unseen: str = "warn"
 
+    # Whether members may shift the classes, shift the features, and take the second transform.
+    _variations = (True, True, True)
+
     @property
     def predictor_(self) -> Predictor:
         if not self.__sklearn_is_fitted__():
@@ -101,12 +104,10 @@ class TabPFNEstimator(BaseEstimator):
     def _options_for(self, model: _runtime.Model) -> _runtime.Options:
         members = 0 if self.n_estimators is None else positive("n_estimators", self.n_estimators)
         is_published = model.capabilities.kind == _runtime.RecipeKind.published
-        if is_published and isinstance(self.random_state, int | np.integer):
-            return self._options(members, int(self.random_state))
-        return self._options(members, int(check_random_state(self.random_state).randint(2**31)))
-
-    def _options(self, members: int, seed: int) -> _runtime.Options:
-        return _runtime.Options(members, seed)
+        seed = self.random_state
+        if not (is_published and isinstance(seed, int | np.integer)):
+            seed = check_random_state(seed).randint(2**31)
+        return _runtime.Options(members, int(seed), *self._variations)
 
     def _stored_parameters(self) -> dict[str, Any]:
         return dict(self.get_params())

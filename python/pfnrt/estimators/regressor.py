@@ -9,7 +9,6 @@ import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import RegressorMixin
 
-from pfnrt import _runtime
 from pfnrt.estimators.base import TabPFNEstimator
 from pfnrt.estimators.targets import checked_targets, rates_and_exposures, warn_of_strays
 from pfnrt.estimators.training import check_target_rows, group_codes, row_weights, training_frame
@@ -32,9 +31,7 @@ class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
     __metadata_request__fit = __metadata_request__score = {"exposure": True}  # noqa: RUF012
 
     model: str | os.PathLike[str] = "tandem-regression"
-
-    def _options(self, members: int, seed: int) -> _runtime.Options:
-        return _runtime.Options(members, seed, alternates=False)
+    _variations = (True, True, False)
 
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, exposure: Any = None
