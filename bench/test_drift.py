@@ -27,7 +27,7 @@ def files(tmp_path_factory):
     fit = student.stored
     assert fit.summary
     parts = fit.schema, fit.task, None, fit.part, fit.mix, fit.background, fit.notes
-    _runtime.Fit(*parts).save(folder / "bare.pfn")
+    pfnrt.Predictor(_runtime.Fit(*parts)).save(folder / "bare.pfn")
     return folder / "bare.pfn", folder / "counting.pfn"
 
 

@@ -67,7 +67,6 @@ void bind_serving(py::module_& module);
 void bind_fit(py::module_& module);
 void bind_forest(py::module_& module);
 void bind_predictor(py::module_& module);
-void bind_reasons(py::module_& module);
 void bind_student(py::module_& module);
 
 }  // namespace pfnrt::python

@@ -77,7 +77,9 @@ Fit open_bytes(std::string content) {
   return Fit::deserialise(Bytes(content), interruptible_workers(0));
 }
 
-void bind_pieces(py::module_& module) {
+}  // namespace
+
+void bind_fit(py::module_& module) {
   py::class_<Options>(module, "Options")
       .def(py::init<size_t, uint64_t, bool, bool, bool, Arrays>(), "members"_a = 0, "seed"_a = 0,
            "class_shifts"_a = true, "feature_shifts"_a = true, "alternates"_a = true,
@@ -116,15 +118,7 @@ void bind_pieces(py::module_& module) {
            "part_share"_a, "offsets"_a, "reliance"_a = Floats(), "prior"_a = Floats(),
            "large_shift"_a = 0, "large_score"_a = 0)
       .def_readonly("network_share", &Mix::network_share)
-      .def_readonly("part_share", &Mix::part_share)
-      .def_readonly("offsets", &Mix::offsets);
-}
-
-}  // namespace
-
-void bind_fit(py::module_& module) {
-  bind_task(module);
-  bind_pieces(module);
+      .def_readonly("part_share", &Mix::part_share);
   py::class_<Fit, std::shared_ptr<Fit>>(module, "Fit")
       .def(py::init(&make_fit), "schema"_a, "task"_a, "context"_a, "part"_a, "mix"_a,
            "background"_a, "notes"_a, py::kw_only(), "decision"_a = py::none(),
@@ -135,9 +129,6 @@ void bind_fit(py::module_& module) {
             return Fit::load(path, interruptible_workers(threads), folders);
           },
           "path"_a, "threads"_a = 0, "folders"_a = py::none(), WithoutGil())
-      .def(
-          "save", [](const Fit& fit, const std::filesystem::path& path) { fit.save(path, {}); },
-          WithoutGil())
       .def(py::pickle([](const Fit& fit) { return py::bytes(fit.serialise()); },
                       [](const py::bytes& state) { return open_bytes(state); }))
       .def("replace", replaced, py::kw_only(), "decision"_a = py::none(), "notes"_a = py::none())

@@ -58,10 +58,10 @@ PYBIND11_MODULE(_runtime, module) {
   bind_sources(module);
   bind_schema(module);
   bind_serving(module);
+  bind_task(module);
   bind_fit(module);
   bind_forest(module);
   bind_predictor(module);
-  bind_reasons(module);
   bind_student(module);
   module.attr("version") = PFNRT_VERSION;
   module.def("replace_file", [](const std::filesystem::path& path, std::string_view content) {

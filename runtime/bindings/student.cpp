@@ -1,6 +1,7 @@
 #include "parts/student/student.h"
 
 #include "bindings.h"
+#include "fit/reasons.h"
 #include "parts/student/trainer.h"
 
 namespace pfnrt::python {
@@ -55,6 +56,15 @@ std::shared_ptr<Student> finish_training(const Trainer& self, const Vector<float
   return std::make_shared<Student>(self.weights(as_span(scales), as_span(shifts)));
 }
 
+py::array_t<double> explain(const Reasons& self, Doubles array, size_t threads) {
+  const Schema& schema = self.fit().schema;
+  const Table features = as_table(array);
+  if (features.columns != schema.width()) fail("Expected ", schema.width(), " features a row");
+  return filled<double>({features.rows, schema.columns().size()}, [&](double* out) {
+    self.explain(CodedInput(schema, features), out, interruptible_workers(threads));
+  });
+}
+
 }  // namespace
 
 void bind_student(py::module_& module) {
@@ -72,6 +82,11 @@ void bind_student(py::module_& module) {
       .def(py::init(&start_training))
       .def("advance", advance_training, WithoutGil())
       .def("finish", finish_training);
+  py::class_<Reasons>(module, "Reasons")
+      .def(py::init<const Fit&>(), py::keep_alive<1, 2>())
+      .def_static("can_explain", &Reasons::can_explain)
+      .def_property_readonly("base", &Reasons::base)
+      .def("explain", explain);
 }
 
 }  // namespace pfnrt::python

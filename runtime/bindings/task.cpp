@@ -50,10 +50,7 @@ py::array_t<double> for_exposures(const Task& task, const Vector<double>& rates,
 void bind_task(py::module_& module) {
   py::class_<RandomWalk>(module, "RandomWalk")
       .def(py::init<uint32_t, double, double, double>(), "slot"_a, "first"_a, "last"_a, "rate"_a)
-      .def_readonly("slot", &RandomWalk::slot)
-      .def_readonly("first", &RandomWalk::first)
-      .def_readonly("last", &RandomWalk::last)
-      .def_readonly("rate", &RandomWalk::rate);
+      .def_readonly("slot", &RandomWalk::slot);
   py::class_<Task>(module, "Task")
       .def_static("classification",
                   [](std::vector<std::string> classes) { return Task{.classes = classes}; })

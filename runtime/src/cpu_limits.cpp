@@ -30,18 +30,15 @@ size_t whole_cpus(const std::string& limit) {
 
 size_t tighter(size_t a, size_t b) { return a == 0 || b == 0 ? a + b : std::min(a, b); }
 
-size_t version_2_quota(const std::string& folder) {
-  return whole_cpus(first_line(folder + "/cpu.max"));
-}
-
-size_t version_1_quota(const std::string& folder) {
-  return whole_cpus(first_line(folder + "/cpu.cfs_quota_us") + " " +
-                    first_line(folder + "/cpu.cfs_period_us"));
+// A group has the files of either version 2 or version 1.
+size_t quota_in(const std::string& folder) {
+  return tighter(whole_cpus(first_line(folder + "/cpu.max")),
+                 whole_cpus(first_line(folder + "/cpu.cfs_quota_us") + " " +
+                            first_line(folder + "/cpu.cfs_period_us")));
 }
 
 // A container may see its own group at the mount point, under whatever name the host gives it.
-size_t quota_of_lineage(const std::string& mount, std::string group,
-                        size_t (*quota_in)(const std::string&)) {
+size_t quota_of_lineage(const std::string& mount, std::string group) {
   size_t quota = quota_in(mount);
   for (; group.starts_with('/'); group.resize(group.rfind('/')))
     quota = tighter(quota, quota_in(mount + group));
@@ -54,9 +51,9 @@ size_t quota_of_membership(const std::string& mount, std::string_view line) {
   if (second_colon == line.npos) return 0;
   const std::string controllers(line.substr(first_colon + 1, second_colon - first_colon - 1));
   const std::string group(line.substr(second_colon + 1));
-  if (controllers.empty()) return quota_of_lineage(mount, group, version_2_quota);
+  if (controllers.empty()) return quota_of_lineage(mount, group);
   const bool has_cpu = (',' + controllers + ',').find(",cpu,") != std::string::npos;
-  return has_cpu ? quota_of_lineage(mount + "/cpu", group, version_1_quota) : 0;
+  return has_cpu ? quota_of_lineage(mount + "/cpu", group) : 0;
 }
 
 size_t allowed_cpus() {

@@ -1,10 +1,9 @@
 #include "io/bytes.h"
 
-#include <sys/stat.h>
-
 #include <algorithm>
 #include <cerrno>
 #include <cstdio>
+#include <fstream>
 #include <random>
 
 #if defined(_WIN32)
@@ -24,18 +23,11 @@ struct Close {
 using File = std::unique_ptr<std::FILE, Close>;
 
 #if defined(_WIN32)
-File open_to_read(const fs::path& path) { return File(_wfopen(path.c_str(), L"rb")); }
 File create_new(const fs::path& path) { return File(_wfopen(path.c_str(), L"wbx")); }
 bool reaches_disk(std::FILE* file) { return _commit(_fileno(file)) == 0; }
-int64_t size_of(std::FILE* file) { return _filelengthi64(_fileno(file)); }
 #else
-File open_to_read(const fs::path& path) { return File(std::fopen(path.c_str(), "rb")); }
 File create_new(const fs::path& path) { return File(std::fopen(path.c_str(), "wbx")); }
 bool reaches_disk(std::FILE* file) { return fsync(fileno(file)) == 0; }
-int64_t size_of(std::FILE* file) {
-  struct stat status;
-  return fstat(fileno(file), &status) == 0 ? status.st_size : -1;
-}
 #endif
 
 [[noreturn]] void fail_with_errno(const char* action, const fs::path& path) {
@@ -55,12 +47,11 @@ void refuse_unless_file(const char* action, const fs::path& path) {
 // A copy rather than a mapping, so that overwriting the file cannot crash a running process.
 Bytes read_file(const fs::path& path) {
   refuse_unless_file("cannot read", path);
-  const File file = open_to_read(path);
-  const int64_t size = file ? size_of(file.get()) : -1;  // the path may already name a newer file
+  std::ifstream file(path, std::ios::binary | std::ios::ate);
+  const std::streamoff size = file.tellg();  // the path may already name a newer file
   if (size < 0) fail_with_errno("cannot read", path);
   return Bytes(size_t(size), [&](char* data) {
-    if (std::fread(data, 1, size_t(size), file.get()) != size_t(size))
-      fail_with_errno("cannot read", path);
+    if (!file.seekg(0).read(data, size)) fail_with_errno("cannot read", path);
   });
 }
 
