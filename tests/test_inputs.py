@@ -10,6 +10,7 @@ import pyarrow as pa
 import pytest
 
 from pfnrt import TabPFNClassifier
+from pfnrt.tables.frames import as_frame
 from tests.support.tables import assert_same, blobs, customers
 
 
@@ -271,3 +272,16 @@ def test_the_callers_data_is_only_read(model):
     frame, labels = customers()
     proba(frame, labels, model=model)
     pd.testing.assert_frame_equal(frame, customers()[0])
+
+
+@pytest.mark.parametrize("dtype", ["float64", "float32", "int64", "uint64", "bool", "Int64"])
+def test_a_frame_mostly_of_one_type_keeps_each_columns_own_cells(dtype):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(9, size=(70, 12))).astype(dtype)
+    frame.insert(0, "id", 2**60 + np.arange(70))
+    frame.insert(3, "kind", pd.Categorical(["a", None] * 35))
+    frame.insert(5, "id", [0.1, np.nan] * 35, allow_duplicates=True)
+    whole = as_frame(frame)
+    for j in range(frame.shape[1]):
+        cells, places = whole.column(j).factorise()
+        expected = [None if pd.isna(cell) else cell for cell in frame.iloc[:, j].tolist()]
+        assert [repr(cells[place]) for place in places] == list(map(repr, expected))

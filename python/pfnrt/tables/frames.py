@@ -121,7 +121,7 @@ def _from_array(X: Any) -> Frame:
 
 def _from_pandas(frame: Any) -> Frame:
     names = frame.columns.tolist()
-    arrays = [sources.array_of(series) for _, series in frame.items()]
+    arrays = sources.arrays_of(frame)
 
     def typed() -> Typed:
         orders: dict[int, list[Cell] | None] = {}
