@@ -9,7 +9,7 @@ from catboost import CatBoostClassifier
 
 import pfnrt
 from bench.workloads import loans
-from pfnrt.cli import app
+from pfnrt.cli import main
 
 BLOCK_ROWS = 100_000
 CATEGORIES = ["purpose", "home", "job", "region"]
@@ -48,14 +48,18 @@ def test_a_million_rows(measure, million, name):
 
 
 @pytest.mark.parametrize("name", ["a frame in memory", "pfnrt predict"])
-def test_a_file_against_a_frame(measure, tmp_path, name):
+def test_a_file_against_a_frame(measure, tmp_path, monkeypatch, name):
     table, model = write_loans(tmp_path / "loans.csv", 3), str(tmp_path / "fit.pfn")
     pfnrt.TabPFNClassifier().fit(*loans(500)).save(model)
     predictor, frame = pfnrt.Predictor(model), pd.read_csv(table)
+    monkeypatch.setattr(
+        sys, "argv", ["pfnrt", "predict", model, table, "-o", f"{tmp_path}/out.csv"]
+    )
 
     def score():
         if name == "pfnrt predict":
-            app(["predict", model, table, "-o", str(tmp_path / "out.csv")], standalone_mode=False)
+            with pytest.raises(SystemExit, match="0"):
+                main()
         else:
             predictor.predict_proba(frame)
 

@@ -1,39 +1,32 @@
 """The `pfnrt` command."""
 
+import atexit
+import gc
 import os
 import sys
 import warnings
-from importlib.metadata import distribution
+from importlib import import_module
 from typing import Annotated
 
 import typer
 
 from pfnrt import __version__
-from pfnrt.cli import auto, compare, compile, drift, evaluate, explain, info, predict, serve
 from pfnrt.cli.options import with_option_groups
 
-app = typer.Typer(
-    help="Predict from tables with a prior-data fitted network.",
-    add_completion=False,
-    no_args_is_help=True,
-    pretty_exceptions_enable=False,
+# In the order of the help. Each is a function of that name, in the module of that name.
+COMMANDS = (
+    "predict",
+    "fit",
+    "compile",
+    "serve",
+    "evaluate",
+    "explain",
+    "drift",
+    "compare",
+    "bench",
+    "auto",
+    "info",
 )
-for command in (
-    predict.predict,
-    predict.fit,
-    compile.compile,
-    serve.serve,
-    evaluate.evaluate,
-    explain.explain,
-    drift.drift,
-    compare.compare,
-    auto.auto,
-    info.info,
-):
-    app.command()(with_option_groups(command))
-# The packages that export and train stand above this one, and register their own commands.
-for point in distribution("pfnrt").entry_points.select(group="pfnrt.commands"):
-    app.command(point.name)(point.load())
 
 
 def _print_version(asked: bool) -> None:
@@ -42,13 +35,33 @@ def _print_version(asked: bool) -> None:
         raise typer.Exit
 
 
-@app.callback()
 def _before_any_command(
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, help="Show the version and exit.")
     ] = False,
 ) -> None:
     pass
+
+
+def _app(asked: str | None) -> typer.Typer:
+    """With only the command that is `asked` for, if it is ours: all of them take 0.1 s to load."""
+    app = typer.Typer(
+        help="Predict from tables with a prior-data fitted network.",
+        add_completion=False,
+        no_args_is_help=True,
+        pretty_exceptions_enable=False,
+        callback=_before_any_command,
+    )
+    for name in [asked] if asked in COMMANDS else COMMANDS:
+        module = import_module(f"pfnrt.cli.{'predict' if name == 'fit' else name}")
+        app.command()(with_option_groups(getattr(module, name)))
+    if asked not in COMMANDS:
+        from importlib.metadata import distribution
+
+        # The packages that export and train stand above this one, and register their own commands.
+        for point in distribution("pfnrt").entry_points.select(group="pfnrt.commands"):
+            app.command(point.name)(point.load())
+    return app
 
 
 def _describe(error: Exception) -> str:
@@ -58,9 +71,12 @@ def _describe(error: Exception) -> str:
 
 
 def main() -> None:
+    # Searching the imported modules for garbage takes a tenth of a second, and finds none.
+    gc.set_threshold(50_000)
+    atexit.register(gc.freeze)
     warnings.showwarning = lambda message, *_: typer.echo(f"Note: {message}", err=True)
     try:
-        app(prog_name="pfnrt")
+        _app(next(iter(sys.argv[1:]), None))(prog_name="pfnrt")
     except BrokenPipeError:  # the reader, such as `head`, has seen enough
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     except (ValueError, OSError, ImportError, MemoryError) as error:

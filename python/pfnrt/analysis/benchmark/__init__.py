@@ -1,0 +1,1 @@
+"""The speed, memory and answers of each way to run a fit on this machine."""
