@@ -244,3 +244,31 @@ def test_class_weights_find_labels_that_are_digits():
     assert_same(probabilities(digits, {"1": 5}), probabilities(Y, {True: 5}))
     with pytest.raises(ValueError, match="not classes"):
         probabilities(digits, {"2": 5})
+
+
+@pytest.mark.parametrize("cells", [4, 1000])
+def test_a_spelling_may_show_long_after_a_cell_with_two_readings(saved, run, monkeypatch, cells):
+    monkeypatch.setattr(tables, "CHUNK_CELLS", cells)
+    prices = ["17"] * 5 + ["1.200"] + ["40"] * 5 + ["3,5"]
+    days = ["2024-05-06"] * 7 + ["01/11/2024"] * 4 + ["13/11/2024"]
+    rows = pd.DataFrame({"price": prices, "paid": days, "shop": "west"})
+    meant = rows.replace({"1.200": "1200", "3,5": "3.5", "01/11/2024": "2024-11-01"})
+    found = run("predict", saved, "-", stdin=rows.to_csv(index=False).encode()).table()
+    assert_same(found["True"], Predictor(saved).predict_proba(meant)[:, 1])
+
+
+@pytest.mark.parametrize("shop", ["west", '"we\nst"'])
+def test_a_long_file_keeps_each_answer_beside_its_row(run, tmp_path, shop):
+    """It is longer than several of DuckDB's batches and buffers, which threads read at once."""
+    model = tmp_path / "a.pfn"
+    TabPFNClassifier("compact", 1).fit(X[["price", "shop"]][:20], Y[:20]).save(model)
+    prices = np.arange(280_000) % 2311
+    lines = [f"{i},{price},{'x' * 130},{shop}\n" for i, price in enumerate(prices)]
+    content = "".join(["id,price,note,shop\n", *lines]).encode()
+    found = run("predict", model, "-", "--keep", "id", stdin=content).table()
+    distinct = pd.DataFrame({"price": np.arange(2311), "shop": shop.strip('"')})
+    assert found.id.tolist() == list(range(len(prices)))
+    expected = Predictor(model, on_unseen="ignore", on_drift="ignore").predict_proba(distinct)
+    assert_same(found["True"], expected[prices, 1])
+    last_line = content.count(b"\n") + 1
+    assert run("predict", model, "-", stdin=content + b"1,2\n").fails_with(f"line {last_line}")

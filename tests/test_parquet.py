@@ -10,8 +10,8 @@ import pytest
 from pyarrow import parquet
 
 from pfnrt.files import parquet_notes, tables
+from pfnrt.files.job import Job
 from pfnrt.files.opening import Dialect, open_table
-from pfnrt.files.scoring import Job
 from pfnrt.tables.frames import as_frame
 from pfnrt.tables.inference import infer_schema
 from pfnrt.tables.reading import read_features
@@ -101,10 +101,11 @@ def test_only_a_folders_own_partitions_become_columns(tmp_path, folder, inner, a
     assert row == {"age": 55} | added
 
 
-def test_a_group_of_rows_may_be_larger_than_the_memory_for_staging(path, monkeypatch):
-    monkeypatch.setattr(tables, "BASE_MEGABYTES", 0)
-    pd.DataFrame(np.random.default_rng(0).normal(size=(130_000, 4)), columns=[*"abcd"]).to_parquet(
-        path
-    )
+def test_chunks_give_every_row_once_across_the_batches_of_a_stream(path, monkeypatch):
+    monkeypatch.setattr(tables, "CHUNK_CELLS", 49_999)
+    pd.DataFrame({"a": np.arange(300_000)}).to_parquet(path)
     with open_table(path, Dialect()) as table:
-        assert table.stage(range(4)) == 130_000
+        chunks = list(table.chunks([0]))
+    values = [chunk.column(0).parse(False, ".", 0)[0] for chunk in chunks]
+    np.testing.assert_array_equal(values, np.arange(300_000).reshape(6, -1))
+    assert chunks[3].locate(0) == "row 150001"

@@ -197,17 +197,14 @@ py::tuple parse(const Source& source, bool as_dates, const std::string& mark, ui
   return py::make_tuple(values, outcomes, uint8_t(zone));
 }
 
-// Whether every cell is a gap or a few digits, which all styles of numbers read alike.
-bool holds_only_digits(const Source& source) {
-  constexpr size_t kMostDigits = 15;
+// Whether no text has a point or a comma, in any script. Both decimal marks then read it alike.
+bool is_unmarked(const Source& source) {
   const py::gil_scoped_release released;
-  bool holds = true;
+  bool has_mark = false;
   for_each_cell(source, [&](size_t, const Cell& cell) {
-    holds = holds && (cell.type == Cell::Type::missing ||
-                      (cell.type == Cell::Type::text && cell.text.size() <= kMostDigits &&
-                       std::ranges::all_of(cell.text, is_digit)));
+    for (const char c : cell.text) has_mark |= c == '.' || c == ',' || uint8_t(c) >= 0x80;
   });
-  return holds;
+  return !has_mark;
 }
 
 // For each date: its seconds, its zone's name, and its offset unless the name is that of a rule.
@@ -256,12 +253,18 @@ Cell cell_at(const Source& source, size_t row) {
   return cell;
 }
 
-std::vector<arrow::ChunkedColumn> read_arrow(const py::object& exporter,
-                                             const std::optional<std::string>& column) {
+arrow::Reader open_arrow(const py::object& exporter, const std::optional<std::string>& column) {
   const py::capsule capsule = exporter.attr("__arrow_c_stream__")();
   arrow::Stream& stream = *capsule.get_pointer<arrow::Stream>();
   const py::gil_scoped_release released;
-  return arrow::read(stream, column);
+  return arrow::Reader(stream, column);
+}
+
+std::vector<arrow::ChunkedColumn> read_arrow(const py::object& exporter,
+                                             const std::optional<std::string>& column) {
+  arrow::Reader reader = open_arrow(exporter, column);
+  const py::gil_scoped_release released;
+  return reader.read();
 }
 
 }  // namespace
@@ -317,7 +320,7 @@ void bind_sources(py::module_& module) {
            [](const Source& self, size_t row) { return as_text(describe(cell_at(self, row))); })
       .def("factorise", factorise)
       .def("parse", parse)
-      .def("holds_only_digits", holds_only_digits)
+      .def("is_unmarked", is_unmarked)
       .def("zones", zones)
       .def("tokenise", tokenise);
 
@@ -334,6 +337,9 @@ void bind_sources(py::module_& module) {
              return as_text(found == self.field.metadata.end() ? "" : found->second);
            })
       .def("dictionary", &ChunkedColumn::dictionary);
+  py::class_<arrow::Reader>(module, "ArrowReader")
+      .def(py::init(&open_arrow), "exporter"_a, "column"_a = py::none())
+      .def("read", &arrow::Reader::read, "most"_a, WithoutGil());
   module.def("read_arrow", read_arrow, "exporter"_a, "column"_a = py::none());
 }
 

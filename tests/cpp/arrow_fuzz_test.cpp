@@ -171,7 +171,8 @@ class Producer {
 bool reads(bool has_faults) try {
   Producer producer(has_faults);
   arrow::Stream stream = producer.stream();
-  const arrow::ChunkedColumn column = arrow::read(stream).at(0), levels = column.dictionary();
+  const arrow::ChunkedColumn column = arrow::Reader(stream).read().at(0),
+                             levels = column.dictionary();
   CHECK(column.size() == producer.gaps.size());
   std::vector<Cell> cells(levels.size());
   levels.cells(0, cells.size(), cells.data());

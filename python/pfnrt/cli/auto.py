@@ -10,6 +10,7 @@ import pfnrt
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
 from pfnrt.files import scoring
+from pfnrt.files.job import Job
 from pfnrt.files.predictions import collected
 from pfnrt.files.reading import read_training
 from pfnrt.files.writing import check_output_name
@@ -67,7 +68,7 @@ def auto(
     check_output_name(predictions, takes_parquet=True)
     table = read_training(train, files, target, threads, categorical=categorical)
     seed = seed or 0
-    job = scoring.Job(files, keep or (), threads=threads)
+    job = Job(files, predictions, keep or (), threads=threads)
     with ExitStack() as stack:
         opened = stack.enter_context(fits.checked_test(test, table, job)) if test else None
         classifier = pfnrt.AutoClassifier(time_budget, threads, table.categorical, text_model, seed)
@@ -83,5 +84,5 @@ def auto(
             scorer = scoring.Scorer(
                 classifier.schema, classifier.classes_, classifier.predict_proba
             )
-            next_part, advance = stack.enter_context(collected(scorer.classes, job, predictions))
+            next_part, advance = stack.enter_context(collected(scorer.classes, job))
             scoring.score_table(scorer, opened, job, next_part(), advance)

@@ -15,8 +15,8 @@ from pfnrt.analysis import BACKGROUND_ROWS
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
 from pfnrt.files.arranging import needed_columns
+from pfnrt.files.job import Job
 from pfnrt.files.reading import LabelledTable, read_test
-from pfnrt.files.scoring import Job
 from pfnrt.files.writing import as_text, check_output_name, csv_bytes, whole_output
 
 if TYPE_CHECKING:  # every command imports this module, and only this one needs that

@@ -9,8 +9,8 @@ from typing import Any
 import pfnrt
 from pfnrt.cli.options import FileOptions, Fitting, Running, given
 from pfnrt.files.arranging import needed_columns
+from pfnrt.files.job import Job
 from pfnrt.files.reading import LabelledTable, read_training
-from pfnrt.files.scoring import Job
 from pfnrt.files.tables import TableFile
 from pfnrt.predictor.predictor import Predictor, open_as_saved
 from pfnrt.support.extras import require_extra

@@ -11,6 +11,7 @@ from pfnrt.analysis.formatting import plain
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
 from pfnrt.files import folders, scoring
+from pfnrt.files.job import Job
 from pfnrt.files.predictions import collected
 from pfnrt.files.writing import check_output_name
 from pfnrt.predictor import drift_reports
@@ -108,7 +109,7 @@ def predict(
     fits.check_files(output, train, *tests)
     check_output_name(output, takes_parquet=True)
     levels, policy = _levels(quantiles), on_unseen and check_policy(on_unseen)
-    job = scoring.Job(files, keep or (), levels, running.threads, folder, exposure=fitting.exposure)
+    job = Job(files, output, keep or (), levels, running.threads, folder, exposure=fitting.exposure)
     with ExitStack() as stack:
         opened = None
         if fits.is_fitted_file(train):
@@ -124,7 +125,7 @@ def predict(
         policy = policy or predictor.unseen_log.policy
         job = replace(job, on_unseen=policy, explained=predictor.columns if reasons else ())
         scorer = scoring.Scorer.of(predictor, job)
-        next_part, advance = stack.enter_context(collected(scorer.classes, job, output))
+        next_part, advance = stack.enter_context(collected(scorer.classes, job))
         if scheduler is not None:
             for content, rows in scoring.score_on_cluster(predictor, tests, job, scheduler):
                 next_part().write_bytes(content)

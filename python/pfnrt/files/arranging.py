@@ -29,17 +29,16 @@ def _spelled(table: TableFile, kinds: Mapping[int, Kind]) -> dict[int, Kind]:
     return {at: kind for at, kind in kinds.items() if kind in STYLES and types[at] == "VARCHAR"}
 
 
-def _unsettled(
+def _settle(
     table: TableFile, frame: Frame, places: Sequence[int], kinds: Mapping[int, Kind]
-) -> dict[int, Kind]:
-    """The `kinds` whose style is still open after this frame of the file's `places`."""
-    still_open = {}
+) -> bool:
+    """Observes a frame of the file's `places`, and says whether each cell now has one reading."""
+    is_settled = True
     for j, place in enumerate(places):
         if place in kinds:
             readings = Readings(table.header[place], frame.column(j), kinds[place])
-            if not table.spelling.styles[readings.kind].settle(readings):
-                still_open[place] = readings.kind
-    return still_open
+            is_settled &= table.spelling.styles[readings.kind].settle(readings)
+    return is_settled
 
 
 def _arranged(table: TableFile, schema: Schema, places: Places, frame: Frame) -> Frame:
@@ -60,32 +59,24 @@ def whole_for(table: TableFile, schema: Schema) -> Frame:
         if j not in places and len(matches := table.matches(name)) == 1:
             places[j] = matches[0]
     frame = table.read([*places.values()])
-    _unsettled(table, frame, [*places.values()], kinds)
+    _settle(table, frame, [*places.values()], kinds)
     return _arranged(table, schema, places, frame)
 
 
 def chunks_for(
-    table: TableFile,
-    schema: Schema,
-    numbers: Sequence[int] = (),
-    kept: Sequence[int] = (),
-    is_part: bool = False,
+    table: TableFile, schema: Schema, numbers: Sequence[int] = (), is_part: bool = False
 ) -> Iterator[tuple[Frame, Frame]]:
-    """Each chunk's features, and its columns of `numbers`. Those `kept` are staged beside them.
+    """Each chunk's features, and its columns of `numbers`.
 
     A file that `is_part` of a folder shows no spelling of its own: other parts might not share it.
     """
     places = _places(table, schema)
     read = [*places.values(), *numbers]
-    rows = table.stage([*read, *kept])
     kinds = {place: schema.columns[j].kind for j, place in places.items()}
     kinds = {} if is_part else _spelled(table, kinds | dict.fromkeys(numbers, Kind.NUMBER))
-    done = 0
-    while kinds and done < rows:  # the first chunk settles most columns
-        chunk = table.chunk([*kinds], done)
-        kinds, done = _unsettled(table, chunk, [*kinds], kinds), done + chunk.shape[0]
-    done = 0
-    while done < rows:
-        chunk = table.chunk(read, done)
+    for chunk in table.chunks(read):
+        if not _settle(table, chunk, read, kinds):  # the whole file decides before it is answered
+            for other in table.chunks([*kinds]):
+                _settle(table, other, [*kinds], kinds)
+            kinds = {}
         yield _arranged(table, schema, places, chunk), chunk.select(range(len(places), len(read)))
-        done += chunk.shape[0]

@@ -9,6 +9,8 @@ from collections.abc import Collection, Iterable, Iterator
 from dataclasses import dataclass
 from pathlib import Path
 
+import numpy as np
+
 from pfnrt._runtime import is_missing_code
 
 DELIMITERS = ",;\t|"
@@ -76,13 +78,17 @@ class Head:
     cells: int  # in the header's line
     units_line: int | None  # of a row of units under it
 
+    def has_trailing_gaps(self, block: str) -> bool:
+        """Whether a line may end in an empty cell. This takes a third of a regex's time."""
+        codes = np.frombuffer(f"..{block}\n".encode(), np.uint8)
+        ends = np.flatnonzero(codes == ord("\n"))
+        last, before = codes[ends - 1], codes[ends - 2]
+        is_padded = any(code in last.tobytes() for code in f"{self.delimiter} \t".encode())
+        return is_padded or bool(np.any((last == ord('"')) & (before == last)))
+
     def padded_width(self, block: str) -> int:
         """Room for the header's cells, and for the empty ones that trail any line of a block."""
         padding, widest = f'{self.delimiter} \t"', self.cells
-        block += "\n"
-        # Line breaks are rare, so they are sought first, and then what precedes them.
-        if not re.search(rf'\n(?:(?<=[{re.escape(self.delimiter)} \t]\n)|(?<=""\n))', block):
-            return widest  # without the walk, which takes half as long as reading the rows
         for line in block.split("\n"):
             if line.count(self.delimiter) >= widest or line.count('"') % 2:
                 trailing = line[len(line.rstrip(padding)) :].count(self.delimiter)

@@ -20,7 +20,7 @@ from pfnrt.files.parquet import open_parquet
 from pfnrt.files.tables import TableFile
 from pfnrt.tables.spelling import Spelling
 
-BLOCK_CHARACTERS = 1 << 22
+BLOCK_CHARACTERS = 1 << 18  # few enough to stay in cache while they are searched
 BYTE_ORDER_MARK = "\ufeff"  # joined files have one where each began
 
 
@@ -58,7 +58,8 @@ def _rows_query(body: csv_text.Body, widest: int, has_quotes: bool, has_spaces: 
     named = [f"c{place}" for place in range(len(head.header))]
     spare = [f"c{place}" for place in range(head.cells, widest + 1)]
     every = [f"c{place}" for place in range(widest + 1)]
-    is_plain = f"trim(c0) NOT IN ('', {literal(head.header[0])}) AND {named[-1]} IS NOT NULL"
+    # A quick test that most rows pass: no blank start, no header's end, and the right width.
+    is_plain = f"unicode(c0) > 32 AND NOT contains({named[-1]}, {literal(head.header[-1])})"
     is_header = " AND ".join(
         f"trim({column}) = {literal(name)}" for column, name in zip(named, head.header, strict=True)
     )
@@ -111,10 +112,9 @@ def _open_text(
             if head.cells == 1:  # there a blank line is a missing value, which DuckDB would skip
                 block = re.sub(r"(?m)^\n", " \n", block)
             copy.write(block.replace(BYTE_ORDER_MARK, ""))
-            has_empty_rows = (
-                has_empty_rows or block.startswith(empty_row) or f"\n{empty_row}" in block
-            )
-            widest = max(widest, head.padded_width(block))
+            if head.has_trailing_gaps(block):
+                has_empty_rows = has_empty_rows or f"\n{empty_row}" in f"\n{block}"
+                widest = max(widest, head.padded_width(block))
             has_quotes = has_quotes or '"' in block
             has_spaces = has_spaces or " " in block
             last_line = block.rstrip(f"{head.delimiter} \n").rpartition("\n")[2] or last_line

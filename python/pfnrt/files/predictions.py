@@ -1,29 +1,31 @@
-"""Joins scored parts into the one CSV or Parquet file that the user asked for."""
+"""Writes each test file's answers as a part, and joins the parts into one CSV or Parquet file."""
 
 import re
 import shutil
+import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 from numpy.typing import NDArray
 
 from pfnrt.files.database import file_literal, literal, quoted, scratch_database
-from pfnrt.files.scoring import Job
+from pfnrt.files.job import Job
+from pfnrt.files.tables import TableFile
 from pfnrt.files.writing import FORMULA, SIGNED_NUMBER, as_text, csv_bytes, whole_output
-from pfnrt.support.progress import progress_bar
 
 SQL_TYPES = {"i": "BIGINT", "u": "UBIGINT", "f": "DOUBLE", "b": "BOOLEAN"}
 
 
-def _header(classes: NDArray[Any], job: Job, is_parquet: bool) -> list[str]:
+def _header(classes: NDArray[Any], job: Job) -> list[str]:
     results = ["prediction", *map(str, classes.tolist()), *(f"q{q:g}" for q in job.quantiles)]
     results += job.reason_names
     names = [*job.keep, *results]
     if taken := [name for name in job.keep if name in results]:
         raise ValueError(f"--keep {taken[0]} would give the output two columns of that name")
-    if is_parquet and len({name.lower() for name in names}) < len(names):
+    if job.is_parquet and len({name.lower() for name in names}) < len(names):
         raise ValueError(f"Parquet needs columns that differ by more than case, unlike {names}")
     return names
 
@@ -46,47 +48,68 @@ def _safe_text(column: str) -> str:
     return f"if({runs} AND NOT {is_number}, '''' || {text}, {text})"
 
 
-def _columns(classes: NDArray[Any], job: Job, is_parquet: bool) -> list[str]:
-    kept = [f"k{j}" if is_parquet else _safe_text(f"k{j}") for j in range(len(job.keep))]
-    reasons = [f"r{j}" for j in range(len(job.reason_names))]
-    if len(classes) == 0:
-        return [*kept, *(f"a{j}" for j in range(1 + len(job.quantiles))), *reasons]
-    labels = (str(label) if is_parquet else as_text(str(label)) for label in classes.tolist())
-    kind = _label_type(classes) if is_parquet else "VARCHAR"
-    prediction = f"[{', '.join(map(literal, labels))}][winner + 1]::{kind}"
-    return [*kept, prediction, *(f"a{j}" for j in range(len(classes))), *reasons]
+def write_part(
+    table: TableFile, kept: list[int], classes: NDArray[Any], job: Job, part: Path
+) -> None:
+    """Of the `kept` places and the database's table `answers`. A part in CSV has no header."""
+    columns = [f"c{place}" if job.is_parquet else _safe_text(f"c{place}") for place in kept]
+    if len(classes):
+        labels = (c if job.is_parquet else as_text(c) for c in map(str, classes.tolist()))
+        kind = _label_type(classes) if job.is_parquet else "VARCHAR"
+        columns.append(f"[{', '.join(map(literal, labels))}][winner + 1]::{kind}")
+    columns.append("answers.* EXCLUDE (winner)")
+    source = f"({table.query}) POSITIONAL JOIN answers" if kept else "answers"
+    rows, form = f"SELECT {', '.join(columns)} FROM {source}", "FORMAT csv, HEADER false"
+    if job.is_parquet:
+        names = ", ".join(map(quoted, _header(classes, job)))
+        rows, form = f"FROM ({rows}) AS named({names})", "FORMAT parquet"
+    table.database.execute(f"COPY ({rows}) TO {literal(part)} ({form})")
+
+
+def _joined_parquet(parts: list[Path], threads: int | None) -> Path:
+    whole, files = parts[0].with_name("whole"), ", ".join(map(file_literal, parts))
+    with scratch_database(threads) as (database, _):
+        rows = f"FROM read_parquet([{files}], union_by_name = true, hive_partitioning = false)"
+        database.execute(f"COPY ({rows}) TO {literal(whole)} (FORMAT parquet)")
+    return whole
+
+
+@contextmanager
+def _row_counter() -> Iterator[Callable[[int], None]]:
+    if not sys.stderr.isatty():  # then the bar would be hidden, and rich is slow to import
+        yield lambda rows: None
+        return
+    from pfnrt.support.progress import progress_bar
+
+    with progress_bar() as bar:
+        task = bar.add_task("Predicting", total=None)
+
+        def advance(rows: int) -> None:
+            done = int(bar.tasks[0].completed) + rows
+            bar.update(task, completed=done, description=f"Predicted {done:,} rows")
+
+        yield advance
 
 
 @contextmanager
 def collected(
-    classes: NDArray[Any], job: Job, output: Path | None
+    classes: NDArray[Any], job: Job
 ) -> Iterator[tuple[Callable[[], Path], Callable[[int], None]]]:
     """Gives what names the next part, and what counts rows. The output is written at the end."""
-    is_parquet = output is not None and output.suffix.lower() == ".parquet"
-    header, columns = _header(classes, job, is_parquet), _columns(classes, job, is_parquet)
-    if is_parquet:
-        columns = [f"{c} AS {quoted(name)}" for c, name in zip(columns, header, strict=True)]
+    header = _header(classes, job)
     parts: list[Path] = []
-    with scratch_database(job.threads) as (database, folder):
-        whole = folder / "whole"
+    with TemporaryDirectory(prefix="pfnrt-") as folder:
 
         def next_part() -> Path:
-            parts.append(folder / f"{len(parts)}.parquet")
+            parts.append(Path(folder, str(len(parts))))
             return parts[-1]
 
-        with progress_bar() as bar:
-            task = bar.add_task("Predicting", total=None)
-
-            def advance(rows: int) -> None:
-                done = int(bar.tasks[0].completed) + rows
-                bar.update(task, completed=done, description=f"Predicted {done:,} rows")
-
+        with _row_counter() as advance:
             yield next_part, advance
-        source = f"read_parquet([{', '.join(map(file_literal, parts))}], union_by_name = true)"
-        form = "FORMAT parquet" if is_parquet else "FORMAT csv, HEADER false"
-        database.execute(
-            f"COPY (SELECT {', '.join(columns)} FROM {source}) TO {literal(whole)} ({form})"
-        )
-        with whole_output(output) as file, whole.open("rb") as rows:
-            file.write(b"" if is_parquet else csv_bytes([map(as_text, header)]))
-            shutil.copyfileobj(rows, file)
+        if job.is_parquet and len(parts) > 1:
+            parts = [_joined_parquet(parts, job.threads)]
+        with whole_output(job.output) as file:
+            file.write(b"" if job.is_parquet else csv_bytes([map(as_text, header)]))
+            for part in parts:
+                with part.open("rb") as rows:
+                    shutil.copyfileobj(rows, file)

@@ -1,10 +1,9 @@
-"""Scores test files, in this process or on a Dask cluster. Each gives one Parquet part."""
+"""Scores test files, in this process or on a Dask cluster. Each gives one part of the output."""
 
 import tempfile
 from collections import deque
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import AbstractContextManager
 from dataclasses import dataclass, field
 from functools import partial
 from pathlib import Path
@@ -16,9 +15,8 @@ from numpy.typing import NDArray
 from pfnrt import _runtime
 from pfnrt.files.arranging import chunks_for, needed_columns
 from pfnrt.files.cluster import Shipment
-from pfnrt.files.database import literal
-from pfnrt.files.folders import partition_cells
-from pfnrt.files.opening import Dialect, open_table
+from pfnrt.files.job import Job
+from pfnrt.files.predictions import write_part
 from pfnrt.files.reading import sizes_of
 from pfnrt.files.tables import TableFile
 from pfnrt.predictor.predictor import Predictor
@@ -29,33 +27,7 @@ from pfnrt.tables.unseen import Sighting
 
 CONNECT_SECONDS = 10
 
-Answered = tuple[NDArray[Any], NDArray[Any]]  # a chunk's answers, and its reasons
-
-
-@dataclass(frozen=True)
-class Job:
-    dialect: Dialect
-    keep: Sequence[str] = ()
-    quantiles: list[float] = field(default_factory=list)
-    threads: int | None = None
-    folder: Path | None = None  # that holds the files, if the user named one
-    on_unseen: str = "warn"
-    exposure: str | None = None
-    explained: Sequence[str] = ()  # the fit's columns, if each is to get its reason
-
-    @property
-    def reason_names(self) -> list[str]:
-        return ["base", *(f"reason_{name}" for name in self.explained)] if self.explained else []
-
-    @property
-    def exposure_columns(self) -> list[str]:
-        return [self.exposure] if self.exposure else []
-
-    def open(self, path: Path, expected: Sequence[str]) -> AbstractContextManager[TableFile]:
-        partition = partition_cells(path, self.folder) if self.folder else None
-        return open_table(
-            path, self.dialect, expected, self.threads, partition, keeps_empty_rows=True
-        )
+Chunk = tuple[Frame, NDArray[np.float64] | None]  # features, and perhaps exposures
 
 
 def _explainer(predictor: Predictor) -> Callable[[Frame], NDArray[np.float64]]:
@@ -89,33 +61,20 @@ class Scorer:
         return cls(predictor.schema, predictor.labels, answer, task, decision, explain)
 
 
-def _overlap(
-    chunks: Iterator[tuple[Frame, Frame]],
-    answer: Callable[[Frame, Frame], Answered],
-    store: Callable[[NDArray[Any], NDArray[Any]], None],
-    threads: int,
-) -> None:
-    """While a chunk is answered, one other thread stores the last and reads the next.
-
-    `answer` must not use the database.
-    """
-    with ThreadPoolExecutor(1) as database_thread:
-        upcoming = database_thread.submit(next, chunks, None)
-        stored = database_thread.submit(lambda: None)
+def _read_ahead(chunks: Iterator[Chunk], threads: int | None) -> Iterator[Chunk]:
+    """While a chunk is answered, another thread reads the next."""
+    with ThreadPoolExecutor(1) as reader:
+        upcoming = reader.submit(next, chunks, None)
         while (chunk := upcoming.result()) is not None:
-            upcoming = database_thread.submit(next, chunks, None)
-            if threads == 1:
+            upcoming = reader.submit(next, chunks, None)
+            if _runtime.usable_threads(threads or 0) == 1:
                 wait([upcoming])
-            answers, reasons = answer(*chunk)
-            stored.result()
-            stored = database_thread.submit(store, answers, reasons)
-        stored.result()
+            yield chunk
 
 
 def score_table(
     scorer: Scorer, table: TableFile, job: Job, part: Path, advance: Callable[[int], None]
 ) -> None:
-    """The part has the kept columns k0, k1..., the answers a0..., reasons r0... and `winner`."""
     sizes = [table.position(name) for name in job.exposure_columns]
     kept = [table.position(name) for name in job.keep]
     database = table.database
@@ -124,33 +83,26 @@ def score_table(
     columns += [f"r{j} DOUBLE" for j in range(len(job.reason_names))]
     database.execute(f"CREATE TABLE answers (winner INTEGER, {', '.join(columns)})")
 
-    def answer(features: Frame, others: Frame) -> Answered:
+    chunks = (
+        (features, sizes_of(table, "exposure", others) if sizes else None)
+        for features, others in chunks_for(table, scorer.schema, sizes, job.folder is not None)
+    )
+    for features, exposures in _read_ahead(chunks, job.threads):
         try:
             answers = scorer.answer(features)
         except ValueError as error:
             raise ValueError(f"{table.name}: {error}") from None
         reasons = scorer.explain(features) if scorer.explain else np.empty((len(answers), 0))
-        if job.exposure and scorer.task:
-            exposures = sizes_of(table, "exposure", others)
+        if exposures is not None and scorer.task:
             answers = scorer.task.for_exposures(answers, exposures, job.quantiles)
-            return answers, reasons * exposures[:, None]
-        return answers, reasons
-
-    def store(answers: NDArray[Any], reasons: NDArray[Any]) -> None:
+            reasons = reasons * exposures[:, None]
         chunk = {f"a{j}": np.ascontiguousarray(answers[:, j]) for j in range(width)}
         chunk |= {f"r{j}": np.ascontiguousarray(column) for j, column in enumerate(reasons.T)}
         winners = scorer.decision.choose(answers) if classifies else np.zeros(len(answers), int)
         database.register("chunk", {"winner": winners, **chunk})
         database.execute("INSERT INTO answers SELECT * FROM chunk")
         advance(len(answers))
-
-    chunks = chunks_for(table, scorer.schema, sizes, kept, is_part=job.folder is not None)
-    _overlap(chunks, answer, store, _runtime.usable_threads(job.threads or 0))
-    copied = "".join(f"c{place} AS k{j}, " for j, place in enumerate(kept))
-    source = "staged POSITIONAL JOIN answers" if kept else "answers"
-    database.execute(
-        f"COPY (SELECT {copied}answers.* FROM {source}) TO {literal(part)} (FORMAT parquet)"
-    )
+    write_part(table, kept, scorer.classes, job, part)
 
 
 def score_file(
@@ -164,7 +116,7 @@ def _score_on_worker(model: Shipment, path: Path, job: Job) -> tuple[bytes, int,
     """The part, its number of rows, and its unseen categories."""
     predictor, counted = model.open().with_own_log(), [0]
     with tempfile.TemporaryDirectory() as folder:
-        part = Path(folder, "part.parquet")
+        part = Path(folder, "part")
         score_file(Scorer.of(predictor, job), path, job, part, counted.append)
         return part.read_bytes(), sum(counted), predictor.unseen_log.sightings()
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
-from functools import cached_property
+from dataclasses import dataclass, field
+from functools import cached_property, partial
 from typing import Any
 
 from pfnrt import _runtime
@@ -13,7 +13,6 @@ from pfnrt.tables.matching import listing, suggestion
 from pfnrt.tables.spelling import Spelling
 
 CHUNK_CELLS = 1_000_000
-BASE_MEGABYTES = 256  # that staged rows may take before they spill to disk; and one a column
 
 
 @dataclass(frozen=True)
@@ -62,33 +61,26 @@ class TableFile:
 
     def read(self, places: Sequence[int]) -> Frame:
         with self._explained():
-            return self._frame(f"({self.query})", places)
+            return self._frame(
+                _runtime.read_arrow(self.database.sql(self._selection(places))), places
+            )
 
-    def stage(self, places: Sequence[int]) -> int:
-        """Copies these columns into the table `staged`, and counts its rows."""
-        import duckdb
+    def chunks(self, places: Sequence[int]) -> Iterator[Frame]:
+        """DuckDB streams them, in batches of 131,072 rows. The database is free meanwhile."""
+        rows = 1 + CHUNK_CELLS // max(len(places), 1)
+        with self._explained(), self.database.cursor() as cursor:
+            reader, done = _runtime.ArrowReader(cursor.sql(self._selection(places))), 0
+            while len((columns := reader.read(rows))[0]):
+                yield self._frame(columns, places, done)
+                done += len(columns[0])
 
-        columns = ", ".join(f"c{place}" for place in dict.fromkeys(places or [0]))
-        self.database.execute(f"SET memory_limit = '{BASE_MEGABYTES + len(self.header)}MB'")
-        staging = f"CREATE TABLE staged AS SELECT {columns} FROM ({self.query})"
-        with self._explained():
-            try:
-                counted = self.database.execute(staging)
-            except duckdb.OutOfMemoryException:  # each thread holds a whole group of rows
-                counted = self.database.execute(f"RESET memory_limit; SET threads = 1; {staging}")
-            return int(counted.fetchone()[0])
-
-    def chunk(self, places: Sequence[int], first: int) -> Frame:
-        """Of the staged rows, from `first` on."""
-        end = first + 1 + CHUNK_CELLS // max(len(places), 1)
-        frame = self._frame(f"staged WHERE rowid >= {first} AND rowid < {end}", places)
-        return replace(frame, locate=lambda row: self.locate(first + row))
-
-    def _frame(self, source: str, places: Sequence[int]) -> Frame:
+    def _selection(self, places: Sequence[int]) -> str:
         selected = ", ".join(f"c{place}" for place in places) or "1"  # or there would be no rows
-        relation = self.database.sql(f"SELECT {selected} FROM {source}")
-        columns = _runtime.read_arrow(relation)
+        return f"SELECT {selected} FROM ({self.query})"
 
+    def _frame(
+        self, columns: Sequence[_runtime.Source], places: Sequence[int], first: int = 0
+    ) -> Frame:
         def column(j: int) -> _runtime.Source:
             zone = self.zones.get(places[j])
             return columns[j] if zone is None else columns[j].in_zone(zone)
@@ -98,7 +90,12 @@ class TableFile:
 
         names: list[Any] = [self.header[place] for place in places]
         shape = (len(columns[0]), len(places))
-        return Frame(shape, column, names, typed, self.spelling, locate=self.locate)
+        return Frame(
+            shape, column, names, typed, self.spelling, locate=partial(self._locate, first)
+        )
+
+    def _locate(self, first: int, row: int) -> str:
+        return self.locate(first + row)
 
     @contextmanager
     def _explained(self) -> Iterator[None]:

@@ -1,7 +1,6 @@
 """Works out how a table's text spells its numbers and dates."""
 
 from enum import IntEnum
-from functools import cached_property
 
 import numpy as np
 from numpy.typing import NDArray
@@ -59,14 +58,10 @@ class Readings:
             first = Readings(self.name, self.source.pick(np.arange(FIRST_ROWS)), self.kind)
             if not first.fits(style):
                 return False
-            if self._holds_only_digits:
-                return True
         return not len(self.strays(style))
 
-    @cached_property
-    def _holds_only_digits(self) -> bool:
-        """Such numbers never show a style, so each chunk of a file would be read in both."""
-        return self.kind == Kind.NUMBER and self.source.holds_only_digits()
+    def differing(self, style: str, other: str) -> NDArray[np.intp]:
+        return np.flatnonzero(np.abs(self[style][0] - self[other][0]) > 0)
 
 
 class Styles:
@@ -103,10 +98,15 @@ class Styles:
         return min(self.allowed, key=lambda style: len(readings.strays(style)))
 
     def settle(self, readings: Readings) -> bool:
-        """Observes a chunk of a file to predict on, and says whether its style is now known."""
+        """Observes a chunk of a file to predict on. False if later rows must say what it means."""
+        if len(self._fitting.get(readings.name, ())) == 1:
+            return True
+        if readings.kind == Kind.NUMBER and readings.source.is_unmarked():
+            return True  # such as integers, which are not worth reading in both styles
         if not self.observe(readings):  # the runtime will name the stray
             self._fitting[readings.name] = [self.closest(readings)]
-        return len(self._fitting[readings.name]) == 1
+        first, *rivals = self._fitting[readings.name]
+        return not any(len(readings.differing(first, rival)) for rival in rivals)
 
     def _likeliest(self, fitting: list[str], trained: str = "") -> list[str]:
         hints = {self.shown, trained or self._presumed}
@@ -119,8 +119,7 @@ class Styles:
             return self.closest(readings)
         first, *rivals = self._likeliest(fitting)
         for rival in rivals:
-            differing = np.flatnonzero(np.abs(readings[rival][0] - readings[first][0]) > 0)
-            if len(differing):
+            if len(differing := readings.differing(first, rival)):
                 raise AmbiguousError(
                     f"{readings.source.describe(differing[0])} in column {readings.name!r} can be "
                     f"read in two ways. {self._advice}"

@@ -302,33 +302,45 @@ void ChunkedColumn::append(const Chunk& chunk, size_t rows) {
   ends_.push_back(size() + rows);
 }
 
-std::vector<ChunkedColumn> read(Stream& given, const std::optional<std::string>& column) {
-  const auto stream = owned(given);
-  given.release = nullptr;
-  if (!stream->release) fail("The Arrow stream has already been read");
-  const auto check = [&](int status) {
-    if (status == 0) return;
-    const char* reason = stream->get_last_error(stream.get());
-    fail(reason ? reason : std::strerror(status));
-  };
-  const auto type = owned<Type>();
-  check(stream->get_type(stream.get(), type.get()));
-  if (!column && std::string_view(type->format) != "+s")
+Reader::Reader(Stream& stream, const std::optional<std::string>& column)
+    : stream_(owned(stream)), type_(owned<Type>()), column_(column) {
+  stream.release = nullptr;
+  if (!stream_->release) fail("The Arrow stream has already been read");
+  check(stream_->get_type(stream_.get(), type_.get()));
+  if (!column && std::string_view(type_->format) != "+s")
     fail("The Arrow stream holds one column, but a table is needed");
+}
 
-  std::vector<ChunkedColumn> columns(column ? 1 : size_t(type->child_count));
-  const auto type_of = [&](size_t j) -> const Type& { return column ? *type : *type->children[j]; };
-  for (size_t j = 0; j < columns.size(); ++j) columns[j].field = field_of(type_of(j), column);
-  while (true) {
-    const auto batch = owned<Array>();
-    check(stream->get_next(stream.get(), batch.get()));
-    if (!batch->release) return columns;
-    for (size_t j = 0; j < columns.size(); ++j) {
-      const Array& array = column ? *batch : *batch->children[j];
-      const size_t offset = column ? 0 : size_t(batch->offset);
-      columns[j].append({type, batch, type_of(j), array, offset}, size_t(batch->length));
-    }
+void Reader::check(int status) const {
+  if (status == 0) return;
+  const char* reason = stream_->get_last_error(stream_.get());
+  fail(reason ? reason : std::strerror(status));
+}
+
+size_t Reader::unread_rows() {
+  while (!batch_ || (batch_->release && taken_ == size_t(batch_->length))) {
+    batch_ = owned<Array>();
+    taken_ = 0;
+    check(stream_->get_next(stream_.get(), batch_.get()));
   }
+  return batch_->release ? size_t(batch_->length) - taken_ : 0;
+}
+
+std::vector<ChunkedColumn> Reader::read(size_t most) {
+  std::vector<ChunkedColumn> columns(column_ ? 1 : size_t(type_->child_count));
+  const auto type_of = [&](size_t j) { return column_ ? type_.get() : type_->children[j]; };
+  for (size_t j = 0; j < columns.size(); ++j) columns[j].field = field_of(*type_of(j), column_);
+  while (most > 0 && unread_rows() > 0) {
+    const size_t rows = std::min(most, unread_rows());
+    for (size_t j = 0; j < columns.size(); ++j) {
+      const Array& array = column_ ? *batch_ : *batch_->children[j];
+      const size_t offset = taken_ + (column_ ? 0 : size_t(batch_->offset));
+      columns[j].append({type_, batch_, *type_of(j), array, offset}, rows);
+    }
+    taken_ += rows;
+    most -= rows;
+  }
+  return columns;
 }
 
 }  // namespace pfnrt::arrow

@@ -63,8 +63,23 @@ class ChunkedColumn : public Source {
   std::vector<size_t> ends_;
 };
 
-// Takes over a stream of record batches, or of the chunks of the one `column` that is named, and
-// reads it to its end.
-std::vector<ChunkedColumn> read(Stream& stream, const std::optional<std::string>& column = {});
+// Takes over a stream of record batches, or of the chunks of the one `column` that is named.
+class Reader {
+ public:
+  explicit Reader(Stream& stream, const std::optional<std::string>& column = {});
+
+  // The next rows, which are fewer than `most` only at the stream's end.
+  std::vector<ChunkedColumn> read(size_t most = SIZE_MAX);
+
+ private:
+  void check(int status) const;
+  size_t unread_rows();  // of the batch, or else of the next that has any
+
+  std::shared_ptr<Stream> stream_;
+  std::shared_ptr<Type> type_;
+  std::optional<std::string> column_;
+  std::shared_ptr<Array> batch_;
+  size_t taken_ = 0;  // of its rows
+};
 
 }  // namespace pfnrt::arrow

@@ -9,6 +9,7 @@ std::optional<double> read_number(const Cell& cell, Notation notation) {
   if (cell.type == Cell::Type::missing) return NAN;
   if (cell.type == Cell::Type::moment) return {};
   if (cell.type != Cell::Type::text) return cell.number;
+  if (cell.text.empty()) return NAN;  // as below, but without trying every spelling first
   const auto parsed = parse_number(cell.text, notation.decimal_mark == ',' ? ',' : '.');
   return !parsed && is_missing_word(cell.text) ? NAN : parsed;
 }

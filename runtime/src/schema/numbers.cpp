@@ -198,8 +198,8 @@ std::optional<double> parse_number(std::string_view text, char mark) {
   constexpr size_t kLongestOrnamented = 64;
   if (const auto number = parse_short(text, mark)) return number;
   text = trimmed(text);
-  if (const auto number = parse_signed(text, mark)) return number;
   if (const auto truth = parse_truth(text)) return truth;
+  if (const auto number = parse_signed(text, mark)) return number;
   if (text.size() > kLongestOrnamented) return {};
   if (text.find(':') != text.npos || text.ends_with(" days")) return parse_duration(text);
   return parse_ornamented(text, mark);
