@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import json
+import socket
 import sys
 import time
 from collections import Counter
@@ -23,12 +24,12 @@ from tests.support.service import eventually, records_of, running, serving
 
 RECORDS = records_of(loans(500, seed=1)[0])
 BODIES = [json.dumps(record).encode() for record in RECORDS]
-JSON = {"Content-Type": "application/json"}
 ROUTES = {
     "FastAPI and CatBoost, given a frame": "/frame",
     "FastAPI and CatBoost, given a list": "/list",
     "pfnrt serve, a default fit": "/models/fit/predict",
     "pfnrt serve, compiled": "/models/compiled/predict",
+    "pfnrt serve, a default fit to 300 rows, which keeps its network": "/models/small/predict",
 }
 
 
@@ -38,10 +39,22 @@ def seconds_of(function, *arguments):
     return time.perf_counter() - start
 
 
+def request_for(path, body):
+    head = f"POST {path} HTTP/1.1\r\nHost: localhost\r\nContent-Type: application/json\r\n"
+    return f"{head}Content-Length: {len(body)}\r\n\r\n".encode() + body
+
+
+def connect(server):
+    return socket.create_connection(("127.0.0.1", server.port), timeout=60)
+
+
 def post(connection, path, body):
-    connection.request("POST", path, body, JSON)
-    response = connection.getresponse()
-    assert (response.status, bool(response.read())) == (200, True)
+    """On a bare socket: http.client would add about as much time as our server takes."""
+    connection.sendall(request_for(path, body))
+    reply = b""
+    while not reply.endswith(b"}") and (part := connection.recv(2**16)):  # each is one flat object
+        reply += part
+    assert reply.startswith(b"HTTP/1.1 200")
 
 
 @pytest.fixture(scope="module")
@@ -51,6 +64,7 @@ def one_record(tmp_path_factory):
     fitted = pfnrt.TabPFNClassifier().fit(table, labels)
     fitted.save(folder / "fit.pfn")
     pfnrt.compile(fitted).save(folder / "compiled.pfn")
+    pfnrt.TabPFNClassifier().fit(*loans(300)).save(folder / "small.pfn")
     categories = ["purpose", "home", "job", "region"]
     peer = CatBoostClassifier(verbose=0, allow_writing_files=False, cat_features=categories)
     peer.fit(table.fillna({"job": ""}), labels).save_model(folder / "peer.cbm")
@@ -58,9 +72,9 @@ def one_record(tmp_path_factory):
     seconds = {name: [] for name in ROUTES}
     command = [sys.executable, "-m", "bench.catboost_endpoint", folder / "peer.cbm"]
     with running(command) as theirs, serving(folder) as ours:
-        for turn in range(7):
+        for turn in range(6):
             for name, path in ROUTES.items():
-                with (ours if name.startswith("pfnrt") else theirs).connect() as connection:
+                with connect(ours if name.startswith("pfnrt") else theirs) as connection:
                     found = [seconds_of(post, connection, path, body) for body in BODIES]
                 seconds[name] += found if turn else []
     return seconds
@@ -93,7 +107,7 @@ def tabicl(checkpoint, tmp_path_factory):  # noqa: F811
 def lone_request(tabicl):
     server, path = tabicl
     predictor, seconds = pfnrt.Predictor(path), {"Predictor": [], "pfnrt serve": []}
-    with server.connect() as connection:
+    with connect(server) as connection:
         for record, body in zip(TABICL_RECORDS, TABICL_BODIES, strict=True):
             seconds["Predictor"].append(seconds_of(predictor.predict_proba, record))
             seconds["pfnrt serve"].append(seconds_of(post, connection, TABICL_PATH, body))
@@ -109,7 +123,7 @@ def seconds_a_row(server, clients, requests):
     """Each client sends one row, and waits for its answer before it sends the next."""
 
     def client(_):
-        with server.connect() as connection:
+        with connect(server) as connection:
             for body in TABICL_BODIES[:requests]:
                 post(connection, TABICL_PATH, body)
 
@@ -132,26 +146,33 @@ def test_clients_share_passes(measure, tabicl, clients, requests):
 
 async def flood(server, rate, seconds):
     """Requests arrive at their rate, answered or not. Gives each one's status and seconds."""
-    head = b"POST %s HTTP/1.1\r\nHost: localhost\r\nContent-Length: %d\r\n\r\n"
-    request = head % (TABICL_PATH.encode(), len(TABICL_BODIES[0])) + TABICL_BODIES[0]
+    request = request_for(TABICL_PATH, TABICL_BODIES[0])
+    address, idle = ("127.0.0.1", server.port), []  # connections are reused, as by a load balancer
 
-    async def send(delay):
-        await asyncio.sleep(delay)
+    async def send():
         start = time.perf_counter()
-        reader, writer = await asyncio.open_connection("127.0.0.1", server.port)
+        reader, writer = idle.pop() if idle else await asyncio.open_connection(*address)
         writer.write(request)
         status = int((await reader.readuntil(b"}")).split()[1])
-        writer.close()
+        idle.append((reader, writer))
         return status, time.perf_counter() - start
 
-    return await asyncio.gather(*(send(i / rate) for i in range(int(rate * seconds))))
+    begun, sent = time.perf_counter(), []
+    for i in range(int(rate * seconds)):
+        if (early := begun + i / rate - time.perf_counter()) > 0:
+            await asyncio.sleep(early)
+        sent.append(asyncio.create_task(send()))
+    outcomes = await asyncio.gather(*sent)
+    for _, writer in idle:
+        writer.close()
+    return outcomes
 
 
 def test_overload(measure, tabicl):
     server, group = tabicl[0], "TabICLv2: a request, around ten times the load that it can serve"
 
     def lone():
-        with server.connect() as connection:
+        with connect(server) as connection:
             return [seconds_of(post, connection, TABICL_PATH, body) for body in TABICL_BODIES[:20]]
 
     before, rate = np.median(lone()), 10 / seconds_a_row(server, 32, 4)
@@ -181,9 +202,9 @@ def versions(tmp_path_factory):
     return found
 
 
-def disturb(folder, contents, stop):
+def disturb(folder, contents, stop, seed):
     """Overwrites files in place, cuts them short, flips a bit of them, and removes the last few."""
-    rng, changes = np.random.default_rng(0), 0
+    rng, changes = np.random.default_rng(seed), 0
     while not stop.wait(0.02) and changes < 10_000:
         number, content = rng.integers(MODELS), bytearray(contents[rng.integers(len(contents))])
         harm, place = rng.choice(["none", "none", "cut", "flip"]), rng.integers(len(content))
@@ -205,36 +226,36 @@ def test_models_that_change_under_load(measure, versions, tmp_path):
     def client(seed):
         rng, seconds = np.random.default_rng(seed), []
         with server.connect() as connection:
-            for i in range(1, REQUESTS // CLIENTS + 1):
+            for _ in range(REQUESTS // CLIENTS):
                 number, row = rng.integers(MODELS), rng.integers(len(RECORDS))
                 start = time.perf_counter()
                 status, reply = server.ask(
-                    f"/models/{number}/predict", BODIES[row], JSON, connection
+                    f"/models/{number}/predict", BODIES[row], None, connection
                 )
                 seconds.append(time.perf_counter() - start)
                 if status != 404 or number < MODELS - COME_AND_GO:
                     assert status == 200, reply
                     expected = versions[reply["sha256"]][1][row]
                     assert np.abs(reply["probabilities"][0] - expected).max() < 1e-6
-                if seed == 0 and i % (REQUESTS // CLIENTS // 4) == 0:
-                    megabytes.append(psutil.Process(server.process.pid).memory_info().rss / 1e6)
         return seconds
 
     def run():
+        stop.clear()
         with ThreadPoolExecutor(CLIENTS + 1) as pool, ExitStack() as stack:
-            disturbing = pool.submit(disturb, tmp_path, contents, stop)
+            disturbing = pool.submit(disturb, tmp_path, contents, stop, len(changes))
             stack.callback(stop.set)
             seconds = np.concatenate(list(pool.map(client, range(CLIENTS))))
         changes.append(disturbing.result())
+        megabytes.append(psutil.Process(server.process.pid).memory_info().rss / 1e6)
         return seconds
 
     def note(_):
         memory = ", ".join(f"{each:.0f}" for each in megabytes)
-        return f"{changes[0]} changes, no wrong or failed answer; {memory} MB by quarters"
+        return f"{sum(changes):,} changes, no wrong or failed answer; {memory} MB after each round"
 
     with serving(tmp_path) as server:
-        name = f"{REQUESTS:,} requests from {CLIENTS} clients"
-        measure(f"{MODELS} models that change", name, run, 1, False, note, times_itself=True)
+        name = f"5 rounds of {REQUESTS:,} requests from {CLIENTS} clients"
+        measure(f"{MODELS} models that change", name, run, 5, False, note, times_itself=True)
 
 
 def test_reload(measure, versions, tmp_path):

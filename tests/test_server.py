@@ -117,6 +117,7 @@ def test_categories_that_are_huge_integers_stay_exact(tmp_path):
         (CHURN, [RECORDS[0], [1, 2]], 400, ["record", "row 1"]),
         (CHURN, {}, 400, ["none of the columns", "row 0"]),
         (CHURN, {"\ud800": 1}, 400, ["none of the columns"]),
+        (CHURN, dict.fromkeys(map(str, range(2000))), 400, ["1,000 more cells"]),
         (CHURN, [], 400, ["no rows"]),
         (CHURN, b"7", 400, ["record"]),
         (CHURN, b"", 400, ["not JSON"]),

@@ -2,10 +2,11 @@
 
 import asyncio
 import math
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -30,7 +31,11 @@ class Options(NamedTuple):
 class Waiting(NamedTuple):
     features: NDArray[np.float64]
     options: Options
-    results: asyncio.Future[Results]
+    future: asyncio.Future[Results]
+
+    def settle(self, setter: Callable[[Any], None], outcome: Results | Exception) -> None:
+        """From the model's thread. The request may have been cancelled meanwhile."""
+        self.future.get_loop().call_soon_threadsafe(lambda: self.future.done() or setter(outcome))
 
 
 def overloaded() -> Refusal:
@@ -38,53 +43,45 @@ def overloaded() -> Refusal:
 
 
 class Batcher:
-    """Its methods belong to the event loop, but for `_run`."""
-
     def __init__(self, predictor: Predictor, count_pass: Callable[[int], None]) -> None:
         self._predictor, self._count_pass = predictor, count_pass
         self._thread = ThreadPoolExecutor(1, "pfnrt-model")  # its own, so no other model delays it
         self._queue: list[Waiting] = []
-        self._draining: asyncio.Task[None] | None = None
+        self._lock = threading.Lock()
         # Without and with reasons. No pass is quicker than one row, so these bound a row's time.
         self._shortest_pass = [math.inf, math.inf]
 
     async def answer(self, features: NDArray[np.float64], options: Options) -> Results:
         if len(features) * self._shortest_pass[options.reasons] < QUICK_SECONDS:
             return self._run(features, options)
-        if len(features) + sum(len(each.features) for each in self._queue) > MAX_QUEUED_ROWS:
-            raise overloaded()
         waiting = Waiting(features, options, asyncio.Future())
-        self._queue.append(waiting)
-        if self._draining is None or self._draining.done():
-            self._draining = asyncio.create_task(self._drain())
-        return await waiting.results
+        with self._lock:
+            if len(features) + sum(len(each.features) for each in self._queue) > MAX_QUEUED_ROWS:
+                raise overloaded()
+            if all(each.options != options for each in self._queue):
+                self._thread.submit(self._next_pass, options)
+            self._queue.append(waiting)
+        return await waiting.future
 
-    async def _drain(self) -> None:
-        while self._queue:
-            options = self._queue[0].options
+    def _next_pass(self, options: Options) -> None:
+        with self._lock:
             batch = [each for each in self._queue if each.options == options]
             self._queue = [each for each in self._queue if each.options != options]
-            await self._answer_together(batch)
+        self._answer_together(batch)
 
-    async def _answer_together(self, batch: list[Waiting]) -> None:
+    def _answer_together(self, batch: list[Waiting]) -> None:
         try:
-            features = np.concatenate([each.features for each in batch])
-            results = await asyncio.wrap_future(
-                self._thread.submit(self._run, features, batch[0].options)
-            )
+            results = self._run(np.concatenate([each.features for each in batch]), batch[0].options)
         except Exception as error:
-            if len(batch) > 1:  # a pass that failed has counted nothing, so each may try alone
-                for each in batch:
-                    await self._answer_together([each])
-            elif not batch[0].results.cancelled():
-                batch[0].results.set_exception(error)
+            if len(batch) == 1:
+                return batch[0].settle(batch[0].future.set_exception, error)
+            for each in batch:  # a pass that failed has counted nothing, so each may try alone
+                self._answer_together([each])
             return
-        start = 0
+        rows = slice(0)
         for each in batch:
-            rows = slice(start, start + len(each.features))
-            if not each.results.cancelled():
-                each.results.set_result({key: values[rows] for key, values in results.items()})
-            start = rows.stop
+            rows = slice(rows.stop, rows.stop + len(each.features))
+            each.settle(each.future.set_result, {key: results[key][rows] for key in results})
 
     def _run(self, features: NDArray[np.float64], options: Options) -> Results:
         start = time.perf_counter()

@@ -61,7 +61,7 @@ class Catalogue:
                 self._refresh()
                 for model in self.models.copy().values():
                     model.drift.publish()
-            except OSError as error:  # a disk that is away for a moment has removed no model
+            except Exception as error:  # a disk that is away for a moment has removed no model
                 log.error("The models stay as they are: %s", error)
                 self.closed.wait(1)
 

@@ -8,6 +8,7 @@ import sys
 from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import uvicorn
 from prometheus_client import disable_created_metrics
@@ -19,8 +20,13 @@ from pfnrt import _runtime
 from pfnrt.server.app import App
 from pfnrt.server.metrics import SHARED_FOLDER
 
-# Longer than load balancers keep an idle connection, so that they never use one as it closes.
-KEEP_ALIVE_SECONDS = 620
+SETTINGS: dict[str, Any] = {
+    "log_level": "warning",
+    "access_log": False,
+    "proxy_headers": False,
+    "server_header": False,
+    "timeout_keep_alive": 620,  # longer than a load balancer's, which would reuse one as it closes
+}
 
 
 def _make_app(path: Path, threads: int, api_key: str | None, hosts: list[str]) -> ASGIApp:
@@ -42,7 +48,8 @@ class Workers(Multiprocess):
                 if worker.exitcode is not None:
                     self.terminate_all()
                     raise ValueError("A worker did not start")
-        print(f"Listening at {self.address}", flush=True)
+        if not self.should_exit.is_set():
+            print(f"Listening at {self.address}", flush=True)
 
 
 def launch(
@@ -56,10 +63,7 @@ def launch(
 ) -> None:
     # uvicorn raises the signal again once it has finished its requests, which is a success.
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(0))
-    config = uvicorn.Config(
-        App, host, port, factory=True, log_level="warning", access_log=False, proxy_headers=False
-    )
-    config.workers, config.timeout_keep_alive = workers, KEEP_ALIVE_SECONDS
+    config = uvicorn.Config(App, host, port, factory=True, workers=workers, **SETTINGS)
     listener = config.bind_socket()  # it takes no connection until the models are open
     ip, port, *_ = listener.getsockname()
     is_loopback = ipaddress.ip_address(ip).is_loopback

@@ -9,6 +9,7 @@ from starlette.responses import Response
 
 MAX_BODY_BYTES = 8 * 2**20
 MAX_ROWS = 10_000
+MAX_EXTRA_KEYS = 1000  # in a record: each may be compared with every column, in case it is misspelt
 
 Cell = None | bool | int | float | str
 

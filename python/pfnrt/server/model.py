@@ -11,7 +11,7 @@ from numpy.typing import NDArray
 from pfnrt.predictor.predictor import Predictor, Results
 from pfnrt.server.batching import MAX_QUEUED_REQUESTS, Batcher, Options, overloaded
 from pfnrt.server.drift import SharedDrift
-from pfnrt.server.messages import Refusal
+from pfnrt.server.messages import MAX_EXTRA_KEYS, Refusal
 from pfnrt.server.metrics import REQUESTS, ROWS, UNSEEN
 from pfnrt.tables.cells import CellError
 
@@ -58,6 +58,8 @@ class Model:
     def _features(self, table: Table) -> NDArray[np.float64]:
         if len(table) == 0:
             raise ValueError("The request has no rows")
+        if max(map(len, table)) > len(self.info["columns"]) + MAX_EXTRA_KEYS:
+            raise ValueError(f"A row may have at most {MAX_EXTRA_KEYS:,} more cells than columns")
         try:
             features, unseen = self.predictor.read(table)
         except ValueError as error:
