@@ -40,7 +40,7 @@ def _parse(body: bytearray, json_length: str) -> tuple[Inference, memoryview]:
         text, binary = body[: int(json_length)], memoryview(body)[int(json_length) :]
         try:
             return msgspec.json.decode(text, type=Inference), binary
-        except (msgspec.DecodeError, RecursionError):
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError):
             return msgspec.convert(parse_leniently(text), Inference), binary
     except (ValueError, msgspec.ValidationError) as error:
         raise Refusal(400, str(error)) from None

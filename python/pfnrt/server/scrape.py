@@ -32,7 +32,7 @@ class Scrape:
             failed.add_metric([name], name in errors)
         served = Gauge("pfnrt_model_info", "The file in service.", labels=["model", "sha256"])
         drift = {
-            figure: Gauge(f"pfnrt_drift_{figure}", f"Drift's {figure}.", labels=["model", "column"])
+            figure: Gauge(f"pfnrt_drift_{figure}", "As in drift().", labels=["model", "column"])
             for figure in ("moved", "distance", "recent_distance")
         }
         for name, model in models.items():
