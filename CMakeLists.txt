@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.20)
-project(pfnrt VERSION 0.2.0 LANGUAGES C CXX)
+project(pfnrt VERSION 0.3.0 LANGUAGES C CXX)
 
 option(PFNRT_WERROR "Treat warnings as errors" OFF)
 option(PFNRT_WITH_AVX512 "On x86-64, also build the AVX-512 kernels" ON)

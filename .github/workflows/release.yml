@@ -1,4 +1,4 @@
-# Builds and tests wheels on demand, and publishes them for a tag such as v0.2.0.
+# Builds and tests wheels on demand, and publishes them for a tag such as v0.3.0.
 name: release
 
 on:
