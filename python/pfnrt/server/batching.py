@@ -33,7 +33,7 @@ class Waiting(NamedTuple):
     options: Options
     future: asyncio.Future[Results]
 
-    def settle(self, setter: Callable[[Any], None], outcome: Results | Exception) -> None:
+    def settle(self, setter: Callable[[Any], object], outcome: Results | Exception) -> None:
         """From the model's thread. The request may have been cancelled meanwhile."""
         self.future.get_loop().call_soon_threadsafe(lambda: self.future.done() or setter(outcome))
 
