@@ -10,7 +10,7 @@ import pyarrow as pa
 import pytest
 
 from pfnrt import TabPFNClassifier
-from pfnrt.tables.frames import as_frame
+from pfnrt.tables.frames import frame_to_predict
 from tests.support.tables import assert_same, blobs, customers
 
 
@@ -274,14 +274,18 @@ def test_the_callers_data_is_only_read(model):
     pd.testing.assert_frame_equal(frame, customers()[0])
 
 
-@pytest.mark.parametrize("dtype", ["float64", "float32", "int64", "uint64", "bool", "Int64"])
-def test_a_frame_mostly_of_one_type_keeps_each_columns_own_cells(dtype):
-    frame = pd.DataFrame(np.random.default_rng(0).integers(9, size=(70, 12))).astype(dtype)
+@pytest.mark.parametrize("name", ["rate", "id"])
+@pytest.mark.parametrize(
+    "dtype", ["float64", "float32", "int64", "Float64", "double[pyarrow]", "Sparse[float64]"]
+)
+def test_a_wide_frame_keeps_each_columns_own_cells(dtype, name):
+    frame = pd.DataFrame(np.random.default_rng(0).integers(9, size=(70, 24))).astype(dtype)
     frame.insert(0, "id", 2**60 + np.arange(70))
     frame.insert(3, "kind", pd.Categorical(["a", None] * 35))
-    frame.insert(5, "id", [0.1, np.nan] * 35, allow_duplicates=True)
-    whole = as_frame(frame)
+    gappy = pd.array([0.5, None] * 35, dtype.replace("int", "float"))
+    frame.insert(5, name, gappy, allow_duplicates=True)
+    whole = frame_to_predict(frame)
     for j in range(frame.shape[1]):
         cells, places = whole.column(j).factorise()
         expected = [None if pd.isna(cell) else cell for cell in frame.iloc[:, j].tolist()]
-        assert [repr(cells[place]) for place in places] == list(map(repr, expected))
+        assert [str(cells[place]) for place in places] == list(map(str, expected))

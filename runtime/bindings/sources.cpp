@@ -28,7 +28,13 @@ SharedSource make_source(size_t size, Fill fill) {
 
 SharedSource of_objects(const py::iterable& objects, const py::object& column) {
   ObjectCells held;
-  for (const py::handle object : objects) held.append(object, column);
+  held.cells.reserve(py::len_hint(objects));
+  if (py::isinstance<py::array_t<PyObject*>>(objects)) {  // NumPy's own iterator is slow
+    const auto items = py::reinterpret_borrow<py::array>(objects).unchecked<PyObject*, 1>();
+    for (py::ssize_t i = 0; i < items.shape(0); ++i) held.append(items(i), column);
+  } else {
+    for (const py::handle object : objects) held.append(object, column);
+  }
   const size_t size = held.cells.size();
   return make_source(size, [held = std::move(held)](size_t first, size_t count, Cell* out) {
     std::copy_n(held.cells.data() + first, count, out);

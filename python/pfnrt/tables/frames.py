@@ -18,6 +18,8 @@ from pfnrt.tables.spelling import FILE_ADVICE, FRAME_ADVICE, Notation, Spelling
 Typed = Mapping[int, Sequence[Cell] | None]
 # Up to so many rows, a pandas frame turns into objects sooner than it gives a Series a column.
 FEW_ROWS = 64
+# So does a longer one that is nearly all floats, if it is wide enough to repay a look at its types.
+FEW_ROWS_OF_FLOATS, FLOAT_FRACTION, FEWEST_FLOAT_COLUMNS = 256, 0.9, 16
 
 
 @dataclass(frozen=True)
@@ -121,7 +123,7 @@ def _from_array(X: Any) -> Frame:
 
 def _from_pandas(frame: Any) -> Frame:
     names = frame.columns.tolist()
-    arrays = sources.arrays_of(frame)
+    arrays = [sources.array_of(series) for _, series in frame.items()]
 
     def typed() -> Typed:
         orders: dict[int, list[Cell] | None] = {}
@@ -218,9 +220,20 @@ def as_record(X: Any, names: Sequence[str]) -> dict[str, Any] | None:
     return record if len(record) == len(names) else None
 
 
+def _is_quicker_as_objects(frame: Any) -> bool:
+    rows, columns = frame.shape
+    if rows <= FEW_ROWS:
+        return True
+    if rows > FEW_ROWS_OF_FLOATS or columns < FEWEST_FLOAT_COLUMNS:
+        return False
+    kinds = [dtype.kind for dtype in frame.dtypes.to_numpy()]
+    has_times = "M" in kinds or "m" in kinds  # which are slow to turn into objects
+    return kinds.count("f") >= FLOAT_FRACTION * columns and not has_times
+
+
 def frame_to_predict(X: Any) -> Frame:
     """As `as_frame`, but a fit has settled the columns' kinds, so their types need not be seen."""
-    if not (_is_pandas(X) and len(X) <= FEW_ROWS):
+    if not (_is_pandas(X) and _is_quicker_as_objects(X)):
         return as_frame(X)
-    names, cells = X.columns.tolist(), X.to_numpy(object).T.tolist()
+    names, cells = X.columns.tolist(), X.to_numpy(object).T
     return Frame(X.shape, lambda j: Source.of_objects(cells[j], names[j]), names)

@@ -12,7 +12,6 @@ from pfnrt.tables.periods import Periods
 
 NUMERIC = "fiub"
 TICKS_A_SECOND = {"s": 1, "ms": 10**3, "us": 10**6, "ns": 10**9}
-FEWEST_COPIED_COLUMNS, COPIED_FRACTION, MOST_COPIED_CELLS = 8, 0.75, 100_000  # where a copy pays
 
 
 def from_numpy(values: NDArray[Any], name: object) -> Source:
@@ -70,28 +69,9 @@ def arrow_column(array: Any, name: object) -> ArrowColumn | None:
     return read_arrow(chunks, str(name))[0] if is_exported else None
 
 
-def _array_of(series: Any) -> Any:
+def array_of(series: Any) -> Any:
     """What holds a pandas column's cells, without a copy."""
     return series.to_numpy() if isinstance(series.dtype, np.dtype) else series.array
-
-
-def arrays_of(frame: Any) -> list[Any]:
-    """For each column of a pandas frame.
-
-    A Series takes 10 µs to make. In a small frame that is mostly of one type of number, it is
-    quicker to copy those columns into one matrix.
-    """
-    if frame.shape[1] >= FEWEST_COPIED_COLUMNS and frame.size <= MOST_COPIED_CELLS:
-        types = frame.dtypes.tolist()
-        middle = types[len(types) // 2]  # a cheap guess at the commonest
-        places = [j for j, dtype in enumerate(types) if dtype is middle]
-        is_numeric = isinstance(middle, np.dtype) and middle.kind in NUMERIC
-        if is_numeric and len(places) >= COPIED_FRACTION * len(types):
-            copied = dict(zip(places, frame.take(places, axis=1).to_numpy().T, strict=True))
-            return [
-                copied[j] if j in copied else _array_of(frame.iloc[:, j]) for j in range(len(types))
-            ]
-    return [_array_of(series) for _, series in frame.items()]
 
 
 def from_pandas(array: Any, name: object) -> Source:
