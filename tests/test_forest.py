@@ -45,7 +45,7 @@ def random_forest(rng, leaf_counts):
 
 
 def walked(forest, row):
-    """As docs/formats.md says."""
+    """As docs/maintainers/formats.md says."""
     of_input = []
     for sources, bins, gap in forest.inputs:
         places = [np.count_nonzero(cuts < row[slot]) for slot, cuts in sources]
