@@ -14,19 +14,28 @@ from tests.support.tables import assert_same, customers
 ROOT = Path(__file__).parents[2]
 
 
+def blocks(page):
+    """The language and the code of each of a page's examples."""
+    return re.findall(r"```(\w*)\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+
+
 def snippets(page, language):
-    return re.findall(rf"```{language}\n(.*?)```", (ROOT / page).read_text("utf-8"), re.DOTALL)
+    return [code for its_language, code in blocks(page) if its_language == language]
+
+
+def commands(script):
+    """The words of each command. A command goes on over an indented line."""
+    return [shlex.split(line, comments=True) for line in re.split(r"\n(?=\S)", script.strip())]
 
 
 def walk_through(python, folder):
     """With the pfnrt that this Python has."""
     X, y = customers(260)
     X[:200].assign(churn=y[:200]).to_csv(folder / "customers.csv", index=False)
-    X[200:].to_csv(folder / "new.csv", index=False)
+    X[200:].to_csv(folder / "new.csv", index_label="id")
     [steps] = [block for block in snippets("README.md", "sh") if "customers.csv" in block]
-    lines = steps.replace("\\\n", "").splitlines()
-    *commands, serve, curl = [shlex.split(line, comments=True) for line in lines]
-    for command in commands:
+    *first, serve, curl = commands(steps)
+    for command in first:
         subprocess.run([python, "-m", *command], cwd=folder, check=True)
     assert "leaves" in (folder / "report.html").read_text("utf-8")
     scored = pd.read_csv(folder / "scored.csv")
