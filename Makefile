@@ -13,7 +13,7 @@ BENCH ?= bench
 BASE ?= HEAD
 CROSS ?= x86_64-windows-gnu aarch64-macos.13.3 x86_64-linux-musl
 
-.PHONY: demo test lint library wheel cross test-sanitizers test-arm test-windows test-install \
+.PHONY: demo test lint docs library wheel cross test-sanitizers test-arm test-windows test-install \
 	test-floors bench bench-compare gpu-check
 
 demo: .venv/.package
@@ -30,6 +30,9 @@ lint: .venv/.tools
 	mypy
 	lint-imports --no-cache
 	clang-format --dry-run --Werror $(C_SOURCES)
+
+docs: .venv/.tools
+	mkdocs build
 
 library: .venv/.builders
 	$(CMAKE) -B build/release -DPFNRT_WERROR=$(WERROR)
@@ -123,7 +126,7 @@ gpu-check: .venv/.tools
 	$(PIP) --requirement requirements-dev.txt
 	python -c "import onnxruntime" 2>/dev/null || $(PIP) "onnxruntime>=1.30"
 	touch $@
-test lint wheel test-floors bench bench-compare gpu-check: .venv/.package
+test lint docs wheel test-floors bench bench-compare gpu-check: .venv/.package
 
 # The oracle for TabPFN-3.5 has the name of tabpfn 0.1, so it lives apart, on .venv's torch.
 build/tabpfn9: | .venv/.tools

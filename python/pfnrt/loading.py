@@ -28,7 +28,11 @@ def load(
     precision: str | None = None,
     n_threads: int | None = None,
 ) -> Any:
-    """Each keyword that is given replaces the setting that the file was saved with."""
+    """Opens the .pfn file at `path` as the estimator or compiled model that was saved.
+
+    `device`, `engine`, `precision` and `n_threads` replace the saved settings. Naming an engine or
+    a device resets the rest of the first three to "auto".
+    """
     fit = open_fit(path, n_threads)
     asked = {"device": device, "engine": engine, "precision": precision, "n_threads": n_threads}
     settings, may_fall_back = placed(Notes.of(fit).parameters, asked)

@@ -33,10 +33,10 @@ from pfnrt.support.progress import progress_bar
 
 
 class Evaluation(Findings):
-    """Print it for a table. docs/evaluating.md lists what it offers."""
+    """What `evaluate` returns. Print it to see a table of the scores."""
 
     def report(self, path: str | os.PathLike[str] | None = None, title: str = "Evaluation") -> str:
-        """One HTML page. With a path, it is also saved."""
+        """Returns an HTML page with this `title`, and saves it if it is given a `path`."""
         require_extra("report", "A report")
         from pfnrt.analysis.report.page import page
 
@@ -129,26 +129,26 @@ def evaluate(
     costs: Mapping[str, float] | None = None,
     random_state: int | np.random.RandomState | None = 0,
 ) -> Evaluation:
-    """Scores copies of `estimator` on rows that they were not fitted on.
+    """Cross-validates `estimator` on the table X and the targets y, beside some baselines.
 
     Parameters
     ----------
-    estimator : a classifier, a regressor, or a Pipeline that ends in one. Or a `Predictor` or a
-        .pfn file, which is scored as it is on all of X, with no folds or peers.
-    with_peers : whether to score a linear model, gradient boosting and a constant too.
-    with_importance : whether to measure each column's permutation importance.
-    with_compiled : whether to compile each fold's fit, and score that too.
-    groups : for each row, the person or thing that it is a record of; or the name of that column,
-        which is then no feature. A fold trains on some groups, and is scored on others.
-    time : for each row, a date or a number; or the name of that column. A fold trains on the rows
-        before those that it is scored on.
-    sample_weight : weighs the rows in the fits and in the scores.
-    exposure : each row's, for a regression. A method that takes none is fitted to the rates, with
-        the exposures as weights. The scores are of the rows' own amounts.
-    positive : the class that precision, recall and thresholds are of. None takes the
-        estimator's, or the rarest.
-    costs : such as {"missed": 10, "false_alarm": 1}, to find the `best_threshold`.
-    random_state : seeds the folds.
+    estimator : This is a classifier, a regressor, or a Pipeline that ends in one. A `Predictor` or
+        a .pfn file is scored as it is on all of X, with no folds or baselines.
+    folds, random_state : These set the number of folds, and seed them.
+    with_peers : This also scores a linear model, gradient boosting and a constant.
+    with_importance : This measures each column's permutation importance.
+    with_compiled : This also compiles each fold's fit, and scores that.
+    groups : This names the person or thing that each row describes, or the column that does, which
+        is then no feature. Each fold is scored on groups that it did not train on.
+    time : This gives each row's date or number, or names that column. Each fold is scored on rows
+        that are later than those it trained on.
+    sample_weight : This weights the rows, both in the fits and in the scores.
+    exposure : This gives each row's exposure, for a regression. A method that takes none is fitted
+        to the rates, with the exposures as weights.
+    positive : Precision, recall and thresholds are for this class. None takes the estimator's
+        positive class, or else the rarest.
+    costs : Costs such as {"missed": 10, "false_alarm": 1} are used to find the `best_threshold`.
     """
     if isinstance(estimator, str | os.PathLike):
         estimator = Predictor(estimator)

@@ -26,7 +26,7 @@ ROWS_FOR_A_BAR = 5
 
 class Explanation(Attributions):
     def plot(self, path: str | os.PathLike[str] | None = None) -> Any:
-        """A matplotlib figure. With a path, it is also saved, in the format of the suffix."""
+        """Returns a matplotlib figure, and saves it if it is given a `path`, such as why.svg."""
         require_extra("report", "A plot")
         from pfnrt.analysis.report.plots import reasons, style
 
@@ -118,19 +118,20 @@ def explain(
     positive: Any = None,
     random_state: int | np.random.RandomState | None = 0,
 ) -> Explanation:
-    """Permutation importance on X, and Shapley values for the `rows` of X, given by position.
+    """Finds each column's permutation importance on X, and Shapley values for some of its rows.
 
     Parameters
     ----------
-    classifier : a fitted classifier or regressor, a `Predictor`, a compiled fit or a Pipeline.
-    X : rows that it was not fitted on.
-    y : with it, importance is the rise in log loss or RMSE; without, how far the answers move.
-    background : rows to compare with. None takes those that a fit keeps; for a Pipeline, X.
-    background_rows : how many are chosen to stand for them all.
-    permutations : pairs of orders of the features, for each background row. None goes on until the
-        values are stable.
-    positive : the class that `reasons` and the plot are for. None takes the one that the fit was
-        given, or else each row's predicted class.
+    classifier : This is a fitted classifier or regressor, a `Predictor` or a Pipeline.
+    X, y : These should be held-out rows. Importance is the rise in log loss or RMSE when a column
+        is shuffled. Without y, the model's own answers stand in for it.
+    rows : These are the positions in X, from 0, of the rows that get Shapley values.
+    background : The rows are compared with these. None takes the fit's own, or X for a Pipeline.
+    background_rows : This many rows are chosen to stand for the background.
+    permutations, random_state : These set how many pairs of feature orders are sampled for each
+        background row, and seed them. None samples until the values are stable.
+    positive : `reasons` and the plot are for this class. None takes the one that the fit was given,
+        or else each row's predicted class.
     """
     seed = seed_of(random_state)
     background_rows = positive_integer("background_rows", background_rows)

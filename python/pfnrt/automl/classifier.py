@@ -70,22 +70,21 @@ def _behind_encoder(encoder: TableEncoder, model: Rival | TabPFNClassifier) -> P
 
 @dataclass(eq=False, repr=False)
 class AutoClassifier(ClassifierMixin, BaseEstimator):
-    """Recommends a pipeline, tunes it until the deadline, and averages it with the PFN.
+    """Recommends a pipeline, tunes it until a deadline, and averages it with pfnrt's network.
 
     Parameters
     ----------
-    time_budget : the seconds that `fit` takes, after its models have been loaded once.
-    n_threads : the most CPUs to use. None allows all that the process may run on.
-    categorical_features : as for `TabPFNClassifier`.
-    text_model : a folder with the model that reads descriptions. None downloads it when needed.
-    random_state : seeds the split and the search. How far the search gets depends on the clock.
+    time_budget : `fit` takes this many seconds, up to 86,400, once its models have been loaded.
+    n_threads, categorical_features : These are as in `TabPFNClassifier`. A thread runs one trial.
+    text_model : This folder has the model that reads descriptions. None downloads it when needed.
+    random_state : This seeds the split and the search. Results still vary, as the clock ends it.
 
     Attributes
     ----------
-    pipeline_ : the winner, a fitted scikit-learn pipeline that takes the same tables.
-    pfn_weight_ : the PFN's share of the probabilities; the rest is the best other pipeline's.
-    leaderboard_ : a dict for each pipeline that was tried, the best first.
-    timings_ : the seconds of each stage.
+    pipeline_ : This is the best single scikit-learn pipeline, which takes the same tables.
+    pfn_weight_ : This is the network's blend weight. The best other pipeline has the rest.
+    leaderboard_ : This has a dict for each pipeline that was tried, with the best first.
+    timings_ : This has the seconds that each stage took.
     """
 
     time_budget: float = 3.0
@@ -97,7 +96,7 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
     _rival_takes_dense = True  # the first release's pickles lack it
 
     def fit(self, X: Any, y: Any, description: str | None = None) -> Self:
-        """`description` says in plain words what the rows and columns are."""
+        """Runs the search. `description` says in plain words what the rows and columns are."""
         budget = self.time_budget
         is_number = isinstance(budget, Real) and not isinstance(budget, bool)
         if not is_number or not 0 < budget <= MOST_SECONDS:
@@ -148,7 +147,7 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         return self._encoder.layout_.schema
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
-        """One row of probabilities for each row of X, in the order of `classes_`."""
+        """Returns each row's class probabilities, in the order of `classes_`."""
         check_is_fitted(self)
         frame = self._encoder.layout_.checked(self, X)
         codes, unseen = self._encoder.read(frame)
@@ -165,7 +164,7 @@ class AutoClassifier(ClassifierMixin, BaseEstimator):
         return probabilities
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """The most probable label for each row of X."""
+        """Returns each row's likeliest label."""
         winners = self.predict_proba(X).argmax(axis=1)
         return self.classes_[winners]
 

@@ -85,7 +85,10 @@ def recommend(
     categorical_features: Any = None,
     text_model: text.TextModel = None,
 ) -> Pipeline:
-    """An unfitted pipeline. From a description alone, it takes constant time."""
+    """Returns an unfitted pipeline that suits X and y, a `description` of them, or both.
+
+    `categorical_features` and `text_model` are as in `AutoClassifier`.
+    """
     if isinstance(X, str):
         raise ValueError("X is a table: pass the text as recommend(description=...)")
     if X is None and not (description and str(description).strip()):

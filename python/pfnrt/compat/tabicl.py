@@ -1,4 +1,4 @@
-"""The two estimators of `tabicl` 2.2. docs/tabicl.md says what becomes of each argument."""
+"""The two estimators of `tabicl` 2.2. docs/moving.md says where they differ from it."""
 
 import os
 import secrets
@@ -210,7 +210,7 @@ class TabICLRegressor(RegressorMixin, _TabICLEstimator):
     def predict(
         self, X: Any, output_type: str | Sequence[str] = "mean", alphas: Any = None
     ) -> NDArray[np.float64] | dict[str, NDArray[np.float64]]:
-        """An array for one output type, and a dict for several. The network runs once."""
+        """Returns an array for one output type, and a dict for several. The network runs once."""
         wanted = [output_type] if isinstance(output_type, str) else list(output_type)
         predictor = self._fitted.predictor_
         own_levels = predictor.stored.task.quantile_levels

@@ -29,10 +29,10 @@ class VariedClassifier(classifier.TabPFNClassifier):
 
 @dataclass(eq=False, repr=False)
 class TabPFNClassifier(ClassifierMixin, BaseEstimator):
-    """Takes the arguments of `tabpfn.TabPFNClassifier`, and `model` as in pfnrt's own classifier.
+    """Takes the arguments of `tabpfn` 0.1's classifier, and `model` as in pfnrt's own.
 
-    `batch_size_inference`, `subsample_features` and `overwrite_warning` are accepted and have no
-    work to do: the runtime chooses its batches, and takes long and wide tables unasked.
+    `batch_size_inference`, `subsample_features` and `overwrite_warning` are ignored, because the
+    runtime chooses its own batches and takes large tables without a flag.
     """
 
     device: str = "cpu"

@@ -1,4 +1,4 @@
-"""The two estimators of `tabpfn` 9, for TabPFN-3.5. docs/tabpfn.md covers each argument."""
+"""The two estimators of `tabpfn` 9, for TabPFN-3.5. docs/moving.md says where they differ."""
 
 import json
 from dataclasses import dataclass
@@ -96,7 +96,7 @@ class _TabPFNEstimator(Wrapper):
         one_of("inference_precision", str(self.inference_precision), PRECISIONS)
 
     def get_inference_config(self) -> dict[str, Any]:
-        """As a dict: the checkpoint's settings, with this estimator's laid over them."""
+        """Returns the checkpoint's settings as a dict, with this estimator's overrides."""
         given = self.inference_config or {}
         refuse(not isinstance(given, dict), "This inference_config", "give a dict of the changes")
         own = {"N_ESTIMATORS": self.n_estimators, "SOFTMAX_TEMPERATURE": self.softmax_temperature}
@@ -157,11 +157,11 @@ class TabPFNClassifier(ClassifierMixin, _TabPFNEstimator):
         return self._fitted.predict_proba(X)
 
     def predict_logits(self, X: Any) -> NDArray[np.float32]:
-        """The members' mean, after the temperature."""
+        """Returns the mean of the members' logits, after the temperature."""
         return self.predict_raw_logits(X).mean(0) / self.inference_config_["SOFTMAX_TEMPERATURE"]
 
     def predict_raw_logits(self, X: Any) -> NDArray[np.float32]:
-        """(members, rows, classes), before the temperature."""
+        """Returns logits of shape (members, rows, classes), before the temperature."""
         scores = [self.predictor_.member_scores_for(chunk) for chunk in self._in_chunks(X)]
         return np.hstack(scores) * self.inference_config_["SOFTMAX_TEMPERATURE"]
 
@@ -186,7 +186,7 @@ class TabPFNRegressor(RegressorMixin, _TabPFNEstimator):
         return np.c_[task.centre + task.scale * np.c_[scores[:, 0], modes], quantiles]
 
     def predict(self, X: Any, *, output_type: str = "mean", quantiles: Any = None) -> Any:
-        """For "quantiles", a list with an array for each. For "main", a dict of all four."""
+        """Returns an array, a list of arrays for "quantiles", or a dict of all four for "main"."""
         refuse(output_type == "full", "output_type='full'", "it holds torch objects; use 'main'")
         one_of("output_type", output_type, ("mean", "median", "mode", "quantiles", "main"))
         levels = [0.5, *(DECILES if quantiles is None else quantiles)]

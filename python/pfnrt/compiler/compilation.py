@@ -168,22 +168,23 @@ def compile(
     random_state: int = 0,
     n_threads: int | None = None,
 ) -> CompiledModel:
-    """Trains the smallest student that answers as `teacher` does, on synthetic rows.
+    """Distils a fitted model into a small network, the student, that answers in microseconds.
 
     Parameters
     ----------
-    teacher : a fitted pfnrt estimator, a `Predictor` or a .pfn file; or any fitted classifier or
-        regressor in scikit-learn's style.
-    X : rows like those that the student will get, with no labels. A pfnrt fit has its own.
-    threshold, positive : as for `TabPFNClassifier`. None keeps the teacher's own.
-    monotone : by column, 1 if the answer must never fall as the column rises, or -1 if it must
-        never rise. The answer is the positive class's probability, or the mean and each quantile.
-    time_budget : roughly the most seconds to take on two cores. It sets an amount of work, so that
-        the result does not depend on the machine's speed. None is 7, and up to 28 for long tables.
-    max_rows : the most rows for the teacher to score. With None, a foreign teacher that
-        proves far too slow for the budget gets fewer rows, with a warning.
-    random_state : the same seed gives the same file.
-    n_threads : the most CPU threads to use. None allows all that the process may run on.
+    teacher : This is a fitted pfnrt estimator, a `Predictor`, a .pfn file, or any fitted classifier
+        or regressor in scikit-learn's style.
+    X : These unlabelled rows should be like those that the student will get. A pfnrt fit has some.
+    threshold, positive : These are as in `TabPFNClassifier`. None keeps the teacher's.
+    monotone : This dict gives a column 1 if the answer must never fall as it rises, or -1 if the
+        answer must never rise. It covers the positive class's probability, or the mean and
+        quantiles.
+    time_budget : This is roughly the most seconds on two cores. It sets an amount of work, so the
+        result does not depend on the machine's speed. None means 7, or up to 28 for long tables.
+    max_rows : This limits the synthetic rows that the teacher scores. With None, a very slow
+        teacher from another library gets fewer rows than planned, with a warning.
+    random_state : The same seed gives the same file.
+    n_threads : This limits the CPU threads. None allows every CPU that the process may use.
     """
     _check_budget(time_budget)
     max_rows = None if max_rows is None else positive_integer("max_rows", max_rows)

@@ -14,17 +14,17 @@ from pfnrt.support.extras import require_extra
 
 
 class CompiledModel(Predictor):
-    """A `Predictor` of a student, which also stands in for a fitted scikit-learn estimator."""
+    """What `compile` returns: a `Predictor` that scikit-learn's scorers take as an estimator."""
 
     @property
     def fidelity(self) -> Fidelity:
         return Fidelity(**self.notes.extra["fidelity"])
 
     def to_onnx(self, path: str | os.PathLike[str]) -> dict[str, str]:
-        """Writes a graph that takes raw columns. Returns what each of its inputs must hold.
+        """Writes an ONNX file to `path`, and returns what each of its inputs must hold.
 
-        It warns of each input that does not take the column's cells as pfnrt would. If the
-        write fails, an earlier file stays whole.
+        It warns of each input whose cells you must convert first. If the write fails, an earlier
+        file stays whole.
         """
         require_extra("onnx", "Writing an ONNX file")
         from pfnrt.compiler.onnx.export import export
@@ -56,7 +56,7 @@ class CompiledModel(Predictor):
         return np.array(self.columns, object)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None) -> float:
-        """Accuracy, or R² for a regression."""
+        """Returns the accuracy, or R² for a regression, weighted by `sample_weight`."""
         from sklearn.metrics import accuracy_score, r2_score
 
         metric = r2_score if self.is_regression else accuracy_score

@@ -61,18 +61,18 @@ class TabPFNEstimator(BaseEstimator):
         metadata: Mapping[str, Any] | None = None,
         weights: str = "included",
     ) -> None:
-        """Writes a .pfn file, for `Predictor` and `load`. It holds training data.
+        """Writes a .pfn file to `path`, for `Predictor` and `load`. It holds training data.
 
-        `metadata` comes back in `Predictor.info`. With `weights="linked"`, the file holds only the
-        name and hash of the model.
+        `metadata` is anything that JSON can store, and comes back in `Predictor.info`. With
+        `weights="linked"`, the file holds the model's name and hash instead of its weights.
         """
         check_is_fitted(self)
         self.predictor_.save(path, metadata=metadata, weights=weights)
 
     def embed(self, X: Any) -> NDArray[np.float32]:
-        """(rows, the network's width): each row's last vector in the network.
+        """Returns each row's last vector in the network, as an array of (rows, width).
 
-        A training row's comes from a fit without that row, so that it does not carry its target.
+        A training row's vector comes from a fit without that row, so it does not leak the target.
         """
         from pfnrt import fitting
 

@@ -21,33 +21,34 @@ SMALLEST_FACTOR = 1e-30  # a class of weight zero still needs a finite logit
 
 @dataclass(eq=False, repr=False)
 class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
-    """Classifies a table with a prior-data fitted network, and no tuning.
+    """Classifies the rows of a table with no tuning, as a scikit-learn estimator.
 
     Parameters
     ----------
-    model : "tandem" (a network and boosted trees), "compact" (a network alone), the published
-        "tabpfn-3.5", "tabpfn-3.5-fast", "tabicl-v2" or "tabpfn-v1", a checkpoint or a model folder.
-    n_estimators : the number of ensemble members. None takes as many as pay with the model.
-    device : "auto", "cpu", "cuda" or "cuda:N".
-    engine : "auto", "native", "onnxruntime" or "triton".
-    precision : "auto", "float32", "float16", "bfloat16" or "int8".
-    n_threads : the most CPU threads to use. None allows all that the process may run on.
-    categorical_features : names, positions or a mask of columns whose numbers are category codes.
-        Text columns and those with a categorical type need no declaring.
-    random_state : seeds the choice of members and, for large tables, of their rows and columns.
-    on_unseen : "warn" (once a column), "ignore" or "error", for a category that `fit` did not see.
-    class_weight : None, "balanced", or a weight by label, as everywhere in scikit-learn.
-    threshold : `predict` gives the positive class from this probability up. None takes the
-        likeliest class. It and `positive` may be changed after `fit`.
-    positive : that class. None takes 1 or True if the labels are such, and otherwise the rarest.
+    model : This is "tandem" (a network with boosted trees), "compact" (a network alone),
+        "tabpfn-3.5", "tabpfn-3.5-fast", "tabicl-v2", "tabpfn-v1", or a checkpoint or model folder.
+    n_estimators : This sets the number of ensemble members. None uses the model's default.
+    device : The network runs on "auto", "cpu", "cuda" or "cuda:N".
+    engine : The network is run by "auto", "native", "onnxruntime" or "triton".
+    precision : The network computes in "auto", "float32", "float16", "bfloat16" or "int8".
+    n_threads : This limits the CPU threads. None allows every CPU that the process may use.
+    categorical_features : These names, positions or booleans mark the numeric columns that hold
+        category codes. Text columns and those of a categorical type need no marking.
+    random_state : The same seed gives the same probabilities, to 1e-5, on any number of threads.
+    on_unseen : A category that `fit` did not see counts as missing, with "warn" (once for each
+        column) or "ignore". With "error" it is refused.
+    class_weight : This is "balanced", or a dict of weights that multiply each label's odds.
+    threshold : `predict` gives the positive class from this probability up. None gives the
+        likeliest class. You can change it and `positive` after `fit`.
+    positive : This names the positive class. None takes 1, True or "yes", or else the rarest label.
 
     Attributes
     ----------
-    classes_ : the labels, in the order of `predict_proba`'s columns.
-    shares_ : the weight of the "network" and of the "trees". A part with none is not run.
-    predictor_ : the `Predictor` that answers.
-    engine_, device_ : what runs the network.
-    n_features_in_, feature_names_in_ : as everywhere in scikit-learn.
+    classes_ : These are the labels, in the order of the columns of `predict_proba`.
+    shares_ : This dict has the blend weights of the "network" and the "trees".
+    predictor_ : This is the `Predictor` that makes the predictions.
+    engine_, device_ : These name the engine and the device that were chosen.
+    n_features_in_, feature_names_in_ : A table to predict must have these columns, in this order.
     """
 
     class_weight: Mapping[Any, float] | str | None = None
@@ -55,7 +56,11 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
     positive: Any = None
 
     def fit(self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None) -> Self:
-        """`groups` names, for each row, the person or thing that it is one record of."""
+        """Fits the table X to the labels y.
+
+        A `sample_weight` of 3 counts a row three times. `groups` names the person or thing that
+        each row describes, so that related rows are validated together.
+        """
         from pfnrt import fitting  # opening a fit needs none of it
 
         frame, classes, codes = labelled_frame(X, y)
@@ -94,12 +99,12 @@ class TabPFNClassifier(ClassifierMixin, TabPFNEstimator):
         return self._predictor
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
-        """One row of probabilities for each row of X, in the order of `classes_`."""
+        """Returns each row's class probabilities, in the order of `classes_`."""
         table = self._checked(X)
         return self.predictor_.predict_proba(table)
 
     def predict(self, X: Any) -> NDArray[Any]:
-        """Each row's label: by the threshold if there is one, or the most probable."""
+        """Returns each row's likeliest label, or follows the threshold if there is one."""
         probabilities = self.predict_proba(X)
         return self.classes_[self.predictor_.decision.choose(probabilities)]
 

@@ -16,15 +16,15 @@ from pfnrt.estimators.training import check_target_rows, group_codes, row_weight
 
 @dataclass(eq=False, repr=False)
 class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
-    """Predicts a number, and its quantiles, with a prior-data fitted network and no tuning.
+    """Predicts a number and its quantiles with no tuning, as a scikit-learn estimator.
 
     Parameters
     ----------
-    model : "tandem-regression" (bundled), "tabpfn-3.5", "tabicl-v2", a checkpoint or a folder.
-    n_estimators : the most members. A second is used only for a table of over 20,480 rows or 512
-        columns, where each reads a different part. None takes one.
-
-    The others, and the attributes but `classes_`, are those of `TabPFNClassifier`.
+    model : This is "tandem-regression", "tabpfn-3.5", "tabpfn-3.5-fast", "tabicl-v2", or a path.
+    n_estimators : This limits the ensemble members. None uses the model's default. The default
+        model uses more than one only past 20,480 rows or 512 columns.
+    device, engine, precision, n_threads, categorical_features, random_state, on_unseen : These are
+        as in `TabPFNClassifier`, and so are the fitted attributes other than `classes_`.
     """
 
     # With scikit-learn's metadata routing, these reach each fold's fit and score unasked.
@@ -36,7 +36,7 @@ class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
     def fit(
         self, X: Any, y: Any, sample_weight: Any = None, groups: Any = None, *, exposure: Any = None
     ) -> Self:
-        """`groups` names, for each row, the person or thing that it is one record of.
+        """Fits the table X to the numbers y. `sample_weight` and `groups` are as in the classifier.
 
         With an `exposure`, such as the years insured, y is taken to grow in proportion to it.
         """
@@ -55,12 +55,12 @@ class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
         return self._publish(fitting.fit(request))
 
     def predict(self, X: Any, *, exposure: Any = None) -> NDArray[np.float64]:
-        """Each row's expected value. A fit with exposures gives a rate, unless given them here."""
+        """Returns each row's mean. A fit with exposures gives a rate unless given `exposure`."""
         table = self._checked(X)
         return self.predictor_.predict(table, exposure=exposure)
 
     def score(self, X: Any, y: Any, sample_weight: Any = None, exposure: Any = None) -> float:
-        """R² of the predictions. A fit with exposures needs the rows' own, or 1 if y has rates."""
+        """Returns R², weighted by `sample_weight`. A fit with exposures needs `exposure` here."""
         from sklearn.metrics import r2_score  # opening a fit does not need it
 
         table = self._checked(X)
@@ -76,6 +76,9 @@ class TabPFNRegressor(RegressorMixin, TabPFNEstimator):
     def predict_quantiles(
         self, X: Any, quantiles: float | Iterable[float], *, exposure: Any = None
     ) -> NDArray[np.float64]:
-        """(rows, quantiles). [0.05, 0.95] gives an interval that should hold nine rows in ten."""
+        """Returns a column for each of `quantiles`, which lie from 0.001 to 0.999.
+
+        [0.05, 0.95] gives a 90% interval. `exposure` is as in `predict`.
+        """
         table = self._checked(X)
         return self.predictor_.predict_quantiles(table, quantiles, exposure=exposure)

@@ -10,12 +10,12 @@ _PATTERNS = {"win32": "*pfnrt.dll", "darwin": "libpfnrt.dylib"}
 
 
 def get_include() -> str:
-    """The folder that holds pfnrt/pfnrt.h. Its parent is a prefix for CMake's find_package."""
+    """Returns the folder that holds pfnrt/pfnrt.h. Its parent is a prefix for CMake."""
     return str(_PREFIX / "include")
 
 
 def get_library() -> str:
-    """The shared library's file."""
+    """Returns the path of the C library, libpfnrt."""
     for path in (_PREFIX / "lib").glob(_PATTERNS.get(sys.platform, "libpfnrt.so")):
         return str(path)
     raise FileNotFoundError(f"{_PREFIX / 'lib'} holds no libpfnrt: install pfnrt again, with pip")

@@ -1,4 +1,4 @@
-// The one serialisation of a fit. docs/formats.md describes each section.
+// The one serialisation of a fit. docs/maintainers/formats.md describes each section.
 #include "fit/fit.h"
 #include "fit/link.h"
 #include "fit/version1.h"

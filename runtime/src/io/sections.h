@@ -1,4 +1,4 @@
-// The container of both the weights file and the fitted file. docs/formats.md gives the layout.
+// The container of both the weights file and the fitted file: see docs/maintainers/formats.md.
 #pragma once
 
 #include <cstdint>

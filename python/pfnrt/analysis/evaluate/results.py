@@ -133,7 +133,7 @@ class Findings:
         ]
 
     def to_dict(self) -> dict[str, Any]:
-        """Ready for JSON: a score that does not exist is None."""
+        """Returns the results, ready for JSON. A score that does not exist is None."""
         found: dict[str, Any] = {
             name: getattr(self, name)
             for name in ("rows", "features", "classes", "folds", "methods", "split", "warnings")

@@ -34,7 +34,7 @@ class Attributions:
     baseline: Any  # (classes,): the mean answer for the background rows
     shapley_values: Floats  # (rows, features, classes)
     standard_errors: Floats  # of those
-    cells: NDArray[np.object_]  # (rows, features); None for a gap
+    cells: NDArray[np.object_]  # (rows, features); None where missing
     predictions: NDArray[Any]  # (rows,): labels or numbers
     positive: int | None = None  # a place in `classes`
 

@@ -25,11 +25,21 @@ def describe(measures: dict[str, Any]) -> str:
 
 @dataclass(frozen=True)
 class Fidelity:
-    """Measured on `rows` rows that the student was not trained on. A measure that does not
-    apply is None, as are those that the release which compiled the fit did not take.
+    """How closely a compiled model follows its teacher. A measure that does not apply is None.
 
-    docs/compile.md defines the measures. `worst` has, by measure, the "part" of the rows where it
-    is worst and its "value" there. `past_range` and `synthetic` have the measures on new rows.
+    Attributes
+    ----------
+    rows : The measures are of this many rows, which the student was not trained on.
+    explained : This is R² against the teacher, or the same ratio of Kullback-Leibler divergences.
+    mean_error, relative_error : These average the difference, and its ratio to the teacher's
+        answer.
+    agreement : This is the fraction of rows that get the same label.
+    total : This is the sum of the student's answers over the sum of the teacher's.
+    cover : This is how often the student's 90% interval holds, by the teacher's quantiles.
+    flipped : Of the rows to which either gives a rarer label, they disagree on this fraction.
+    worst : For each measure, this has the "part" of the rows where it is worst, and its "value".
+    past_range, synthetic : These have the measures past the training range, and on synthetic rows.
+    problems : These sentences say which measures are poor.
     """
 
     rows: int

@@ -13,7 +13,7 @@ namespace pfnrt::native::column_row {
 
 constexpr std::string_view kName = "column_row";
 
-// docs/formats.md says what each is.
+// docs/maintainers/formats.md says what each is.
 struct Sizes {
   size_t cell_width, column_blocks, column_heads, inducing;
   size_t row_blocks, row_heads, summaries;

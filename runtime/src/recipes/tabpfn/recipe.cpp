@@ -1,5 +1,5 @@
 // TabPFN-3.5's recipe. Each member is a view of its own, which fitting/tabpfn_members.py draws, and
-// docs/formats.md describes. A row is its cells' z-scores, flags and ranks, and then its label.
+// docs/maintainers/formats.md describes. A row is its cells' z-scores, flags, ranks, and its label.
 #include "recipes/recipe.h"
 
 #include <numeric>
