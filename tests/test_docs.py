@@ -61,21 +61,23 @@ class Reader:
 
     def __init__(self, run, servers):
         self.run, self.servers = run, servers
-        self.names, self.port = {}, None
+        self.names, self.port, self.reply = {}, None, None
 
     def follow(self, language, code):
         """Returns whether the block was run."""
-        if language in LANGUAGES_NOT_RUN:
-            return False
-        if language == "python":
-            exec(code, self.names)
-        elif language == "c":
-            Path("app.c").write_text(code)  # for the shell block after it
-            return False
-        else:
-            assert language == "sh"
-            return self.follow_shell(code)
-        return True
+        match language:
+            case "python":
+                exec(code, self.names)
+                return True
+            case "sh":
+                return self.follow_shell(code)
+            case "c":
+                Path("app.c").write_text(code)  # for the shell block after it
+            case "json":
+                assert json.loads(code).keys() == self.reply.keys()
+            case _:
+                assert language in LANGUAGES_NOT_RUN
+        return False
 
     def follow_shell(self, code):
         programs = {command[0] for command in commands(code)}
@@ -97,8 +99,9 @@ class Reader:
         elif command[0] == "curl":
             on_its_port = [word.replace(":8000/", f":{self.port}/") for word in command]
             assert self.port and on_its_port != command
-            reply = subprocess.check_output([*on_its_port, "--silent", "--noproxy", "*"])
-            assert json.loads(reply).keys() & {"predictions", "outputs"}, reply
+            body = subprocess.check_output([*on_its_port, "--silent", "--noproxy", "*"])
+            self.reply = json.loads(body)
+            assert self.reply.keys() & {"predictions", "outputs"}, body
         else:
             outcome = self.run(*command[1:])
             assert outcome.code == 0, f"{shlex.join(command)}: {outcome.err}"
