@@ -1,6 +1,5 @@
 """The `pfnrt` command."""
 
-import atexit
 import gc
 import os
 import sys
@@ -71,9 +70,7 @@ def _describe(error: Exception) -> str:
 
 
 def main() -> None:
-    # Searching the imported modules for garbage takes a tenth of a second, and finds none.
-    gc.set_threshold(50_000)
-    atexit.register(gc.freeze)
+    gc.set_threshold(50_000)  # or imports are searched for garbage again and again
     warnings.showwarning = lambda message, *_: typer.echo(f"Note: {message}", err=True)
     try:
         _app(next(iter(sys.argv[1:]), None))(prog_name="pfnrt")

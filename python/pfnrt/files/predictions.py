@@ -63,7 +63,8 @@ def write_part(
     if job.is_parquet:
         names = ", ".join(map(quoted, _header(classes, job)))
         rows, form = f"FROM ({rows}) AS named({names})", "FORMAT parquet"
-    table.database.execute(f"COPY ({rows}) TO {literal(part)} ({form})")
+    with table.explained():  # the kept columns are read only now
+        table.database.execute(f"COPY ({rows}) TO {literal(part)} ({form})")
 
 
 def _joined_parquet(parts: list[Path], threads: int | None) -> Path:

@@ -60,7 +60,7 @@ class TableFile:
             raise ValueError(f"{self.name} has a header, but no rows")
 
     def read(self, places: Sequence[int]) -> Frame:
-        with self._explained():
+        with self.explained():
             return self._frame(
                 _runtime.read_arrow(self.database.sql(self._selection(places))), places
             )
@@ -68,7 +68,7 @@ class TableFile:
     def chunks(self, places: Sequence[int]) -> Iterator[Frame]:
         """DuckDB streams them, in batches of 131,072 rows. The database is free meanwhile."""
         rows = 1 + CHUNK_CELLS // max(len(places), 1)
-        with self._explained(), self.database.cursor() as cursor:
+        with self.explained(), self.database.cursor() as cursor:
             reader, done = _runtime.ArrowReader(cursor.sql(self._selection(places))), 0
             while len((columns := reader.read(rows))[0]):
                 yield self._frame(columns, places, done)
@@ -98,7 +98,7 @@ class TableFile:
         return self.locate(first + row)
 
     @contextmanager
-    def _explained(self) -> Iterator[None]:
+    def explained(self) -> Iterator[None]:
         import duckdb
 
         try:
