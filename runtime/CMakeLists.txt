@@ -13,6 +13,14 @@ target_include_directories(pfnrt_runtime PUBLIC src)
 target_compile_definitions(pfnrt_runtime PUBLIC PFNRT_VERSION="${PROJECT_VERSION}")
 target_link_libraries(pfnrt_runtime PUBLIC pfnrt_kernels Threads::Threads)
 
+# Unicode never changes what it has said of a character, so any Python's database serves.
+find_package(Python REQUIRED COMPONENTS Interpreter)
+set(unicode_table ${CMAKE_CURRENT_BINARY_DIR}/generated/unicode_table.inc)
+add_custom_command(OUTPUT ${unicode_table} DEPENDS tools/unicode_table.py
+  COMMAND ${Python_EXECUTABLE} ${CMAKE_CURRENT_SOURCE_DIR}/tools/unicode_table.py ${unicode_table})
+target_sources(pfnrt_runtime PRIVATE ${unicode_table})
+target_include_directories(pfnrt_runtime PRIVATE ${CMAKE_CURRENT_BINARY_DIR}/generated)
+
 # With CMAKE_UNITY_BUILD each folder of src is one translation unit, which halves a whole build. So
 # the files of a folder may not use one name for two things, even in unnamed namespaces.
 set_target_properties(pfnrt_runtime PROPERTIES UNITY_BUILD_MODE GROUP)

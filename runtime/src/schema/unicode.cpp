@@ -8,7 +8,7 @@
 namespace pfnrt {
 namespace {
 
-#include "schema/unicode_table.inc"
+#include "unicode_table.inc"  // which the build writes, with tools/unicode_table.py
 
 constexpr char32_t kRawByte = 0x110000;  // plus a byte that is not UTF-8
 
