@@ -8,8 +8,9 @@ from sklearn import metrics as oracle
 from sklearn.utils import Bunch
 
 import pfnrt
+from bench import ablation
 from pfnrt.analysis import metrics
-from pfnrt_train.evaluation import ablation, comparison, datasets
+from pfnrt_train.evaluation import comparison, datasets
 from tests.support.tables import customers
 
 

@@ -2,16 +2,12 @@
 
 import typer
 
-from pfnrt_train.recommender.contest import contest
 from pfnrt_train.recommender.search import search
 from pfnrt_train.recommender.training import train_and_export
-from pfnrt_train.recommender.validation import validate
 
 app = typer.Typer(add_completion=False, no_args_is_help=True, pretty_exceptions_enable=False)
 app.command()(search)
 app.command("train")(train_and_export)
-app.command()(validate)
-app.command()(contest)
 
 if __name__ == "__main__":
     app()

@@ -6,6 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
+import typer
 from numpy.typing import NDArray
 from sklearn.model_selection import RepeatedKFold
 
@@ -50,3 +51,7 @@ def validate(folder: Path, scores: Path) -> None:
         for name, preference in preferences.items():
             found.append(pd.DataFrame(_regrets(preference, data.regrets[held]) | {"by": name}))
     print(pd.concat(found).groupby("by", sort=False).mean().to_string(float_format="{:.4f}".format))
+
+
+if __name__ == "__main__":
+    typer.run(validate)

@@ -6,6 +6,7 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import typer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -70,3 +71,7 @@ def contest(folder: Path, splits: int = 2) -> None:
         methods.append(method_of(name, f"{name} {version}", partial(_zero_shot, inputs)))
     with warnings.catch_warnings(action="ignore"):
         print(summarise(compare(methods, datasets, splits, _runtime.usable_threads(0))))
+
+
+if __name__ == "__main__":
+    typer.run(contest)

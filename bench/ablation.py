@@ -1,6 +1,6 @@
 """What the steps of the default classifier's fit earn: the change in its scores without each.
 
-python -m pfnrt_train.evaluation.ablation FOLDER all|small|long SPLITS [STEP ...]
+python -m bench.ablation FOLDER all|small|long SPLITS [STEP ...]
 """
 
 import sys
