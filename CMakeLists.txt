@@ -2,7 +2,7 @@ cmake_minimum_required(VERSION 3.20)
 project(pfnrt VERSION 0.3.0 LANGUAGES C CXX)
 
 option(PFNRT_WERROR "Treat warnings as errors" OFF)
-option(PFNRT_WITH_AVX512 "On x86-64, also build the AVX-512 kernels" ON)
+option(PFNRT_WITH_AVX512 "On x86-64, also build the AVX-VNNI and AVX-512 kernels" ON)
 option(PFNRT_TESTS "Build the C++ tests" OFF)
 set(PFNRT_BINDINGS_LEVEL -O2 CACHE STRING "How much to optimise the Python bindings")
 set(PFNRT_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")

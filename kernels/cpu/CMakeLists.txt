@@ -20,6 +20,8 @@ if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   pfnrt_add_isa(pfnrt_kernels avx2 DEFINES PFNRT_AVX2 FLAGS ${avx2} -mtune=haswell)
   if(PFNRT_WITH_AVX512)
     target_compile_definitions(pfnrt_kernels PRIVATE PFNRT_WITH_AVX512)
+    pfnrt_add_isa(pfnrt_kernels avx_vnni DEFINES PFNRT_AVX2 PFNRT_VNNI
+      FLAGS ${avx2} -mavxvnni -mtune=haswell)
     set(avx512 ${avx2} -mavx512f -mavx512bw -mavx512dq -mavx512vl)
     pfnrt_add_isa(pfnrt_kernels avx512 DEFINES PFNRT_AVX512 FLAGS ${avx512})
     pfnrt_add_isa(pfnrt_kernels avx512_vnni DEFINES PFNRT_AVX512 PFNRT_VNNI

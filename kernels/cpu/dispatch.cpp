@@ -1,5 +1,6 @@
 #include "cpu/dispatch.h"
 
+#include <algorithm>
 #include <cstdlib>
 #include <stdexcept>
 #include <string>
@@ -16,7 +17,7 @@
 
 namespace pfnrt::cpu {
 
-extern const Target baseline, avx2, avx512, avx512_vnni, avx512_bf16, amx, neon, neon_dot;
+extern const Target baseline, avx2, avx_vnni, avx512, avx512_vnni, avx512_bf16, amx, neon, neon_dot;
 
 namespace {
 
@@ -37,28 +38,32 @@ unsigned saved_registers() {
   return low;
 }
 
+// From the narrowest up.
 std::vector<const Target*> x86_targets() {
   constexpr unsigned kAvxRegisters = 0x06;
   const Leaf extended(7);
   if (!has_all(saved_registers(), kAvxRegisters) || !has_all(Leaf(1).c, bit_FMA | bit_F16C) ||
       !has_all(extended.b, bit_AVX2))
     return {};
+  std::vector targets{&avx2};
 #if defined(PFNRT_WITH_AVX512)
-  constexpr unsigned kAvx512Registers = 0xe6, kBfloat16 = 1 << 5;
+  constexpr unsigned kAvx512Registers = 0xe6, kAvxVnni = 1 << 4, kBfloat16 = 1 << 5;
+  if (has_all(Leaf(7, 1).a, kAvxVnni)) targets.push_back(&avx_vnni);
   if (!has_all(saved_registers(), kAvx512Registers) ||
       !has_all(extended.b, bit_AVX512F | bit_AVX512BW | bit_AVX512DQ | bit_AVX512VL))
-    return {&avx2};
-  if (!has_all(extended.c, bit_AVX512VNNI)) return {&avx512, &avx2};
-  if (!has_all(Leaf(7, 1).a, kBfloat16)) return {&avx512_vnni, &avx512, &avx2};
+    return targets;
+  targets.push_back(&avx512);
+  if (!has_all(extended.c, bit_AVX512VNNI)) return targets;
+  targets.push_back(&avx512_vnni);
+  if (!has_all(Leaf(7, 1).a, kBfloat16)) return targets;
+  targets.push_back(&avx512_bf16);
 #if defined(PFNRT_WITH_AMX)
   constexpr unsigned kTileRegisters = 3 << 17, kAmxFormats = 1 << 22 | 1 << 24 | 1 << 25;
   if (has_all(saved_registers(), kTileRegisters) && has_all(extended.d, kAmxFormats))
-    return {&amx, &avx512_bf16, &avx512_vnni, &avx512, &avx2};
+    targets.push_back(&amx);
 #endif
-  return {&avx512_bf16, &avx512_vnni, &avx512, &avx2};
-#else
-  return {&avx2};
 #endif
+  return targets;
 }
 #endif
 
@@ -66,6 +71,7 @@ std::vector<const Target*> detect() {
   std::vector<const Target*> targets;
 #if defined(__x86_64__)
   targets = x86_targets();
+  std::ranges::reverse(targets);
 #elif defined(__aarch64__)
 #if defined(__linux__)
   if (getauxval(AT_HWCAP) & HWCAP_ASIMDDP) targets.push_back(&neon_dot);

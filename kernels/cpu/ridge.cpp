@@ -125,4 +125,36 @@ RidgeSolution solve_ridge(const Target& target, Rows kernel, size_t n, float pen
   return solution;
 }
 
+RidgeSolution solve_on_centres(const Target& target, Rows kernel, size_t centres, float penalty,
+                               std::span<const float> targets, std::span<const float> weights) {
+  constexpr float kJitter = 1e-3f;  // keeps the duals small enough for float32
+  const size_t n = targets.size(), m = centres, stride = padded_stride(m);
+  std::vector<float> memory((n + 2 * m) * stride), weighted(m * n);
+  const Rows factor{memory.data(), stride}, normal = factor.from(m), basis = normal.from(m);
+  const auto multiply = [&](ConstRows left, size_t count, Source right, Rows out) {
+    Matrix(target, Format::float32, right).multiply(left, count, out);
+  };
+
+  // In a whitened basis this is a linear ridge regression.
+  for (size_t i = 0; i < m; ++i) std::copy_n(kernel[i], m, factor[i]);
+  invert_factor(target, factor, m, kJitter);
+  multiply(kernel, n, as_is(factor, m, m), basis);
+  std::vector<float> moments(m);
+  for (size_t i = 0; i < n; ++i)
+    for (size_t j = 0; j < m; ++j)
+      moments[j] += targets[i] * (weighted[j * n + i] = weights[i] * basis[i][j]);
+  multiply({weighted.data(), n}, m, as_is(basis, n, m), normal);
+  const auto slopes = solve_ridge(target, normal, m, penalty, {moments.data(), 1}, 1).duals;
+
+  RidgeSolution solution;
+  for (size_t j = 0; j < m; ++j) solution.duals.push_back(target.dot(factor[j], slopes.data(), m));
+  multiply(basis, n, as_is(normal, m, m), kernel);  // `normal` now holds its inverse factor
+  for (size_t i = 0; i < n; ++i) {
+    const float leverage = weights[i] * target.dot(kernel[i], kernel[i], m);
+    const float error = targets[i] - target.dot(basis[i], slopes.data(), m);
+    solution.left_out.push_back(targets[i] - error / (1 - leverage));
+  }
+  return solution;
+}
+
 }  // namespace pfnrt::cpu

@@ -27,4 +27,10 @@ struct RidgeSolution {
 RidgeSolution solve_ridge(const Target& target, Rows kernel, size_t n, float penalty,
                           ConstRows targets, size_t outputs, RidgeRows rows = {});
 
+// The same for one output, if only the first rows have duals: the subset of regressors. `kernel` is
+// n × centres, a multiple of kColumnGrain, and is overwritten. It leaves out single rows, and costs
+// 6n · centres².
+RidgeSolution solve_on_centres(const Target& target, Rows kernel, size_t centres, float penalty,
+                               std::span<const float> targets, std::span<const float> weights);
+
 }  // namespace pfnrt::cpu

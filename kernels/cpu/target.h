@@ -13,7 +13,7 @@ using std::size_t;
 
 // How a packed matrix is stored and combined with a row. The distances replace the product a·w
 // with (a - w)² or |a - w|, which gives kernel ridge the same tiling as the network. short_int8 is
-// int8 for depths that are multiples of 16, where rows may be rounded more coarsely to gain speed.
+// int8 for depths in whole runs, where rows may be rounded more coarsely to gain speed.
 enum class Format {
   float32,
   float16,
@@ -23,7 +23,7 @@ enum class Format {
   squared_distance,
   absolute_distance
 };
-constexpr size_t kFormats = 7;
+constexpr size_t kFormats = 7, kShortRun = 16;
 
 // What happens to a result after the bias.
 enum class Finish { store, accumulate, gelu, exp_of_negative };
@@ -37,6 +37,9 @@ constexpr size_t kRowGrain = 12;
 constexpr size_t kWaveGrain = 16;
 
 constexpr float kLog2e = 1.44269504f;
+
+// sharpened(s) is (s² + this)⁴: nearly s⁸, but clear of slow denormals.
+constexpr float kSharpenedFloor = 1e-3f;
 
 // Element (k, column) lies at data[k * depth_stride + column * column_stride].
 struct Source {
@@ -130,6 +133,11 @@ struct Target {
   MatrixKernels formats[kFormats];
   HeadKernels heads_float32, heads_float16;
   float (*dot)(const float* a, const float* b, size_t size);  // a multiple of kColumnGrain
+  // The sum of weight · (s + detail · sharpened(s)), where s = exp(-distance). `size` is likewise.
+  float (*sum_similarities)(const float* distances, const float* weights, size_t size,
+                            float detail);
+  // 3 · asinh(value / 3), which leaves small values nearly as they are. `out` may be `values`.
+  void (*soften)(const float* values, size_t count, float* out);
   // `out` may be `row`.
   void (*layer_norm)(const float* row, size_t width, const float* gain, const float* bias,
                      float* out);

@@ -196,6 +196,31 @@ void test_dot(const Target& target, size_t size) {
   CHECK(std::abs(target.dot(a.data(), b.data(), size) - sum) < 1e-4);
 }
 
+void test_similarities(const Target& target, size_t size, float detail) {
+  Floats distances = noise(size, 3);
+  const Floats weights = noise(size);
+  double sum = 0;
+  for (size_t i = 0; i < size; ++i) {
+    const double s = std::exp(-(distances[i] = std::abs(distances[i])));
+    sum += weights[i] * (s + detail * std::pow(s * s + kSharpenedFloor, 4));
+  }
+  CHECK(std::abs(target.sum_similarities(distances.data(), weights.data(), size, detail) - sum) <
+        1e-4);
+}
+
+void test_softening(const Target& target, size_t count, float scale) {
+  const Floats before = noise(count + 1, scale);
+  Floats out = before;
+  target.soften(out.data(), count, out.data());
+  for (size_t i = 0; i < count; ++i) {
+    float alone;
+    target.soften(&before[i], 1, &alone);
+    const double expected = 3 * std::asinh(before[i] / 3.0);
+    CHECK(alone == out[i] && std::abs(alone - expected) < 5e-7 * (1 + std::abs(expected)));
+  }
+  CHECK(out[count] == before[count]);
+}
+
 void test_blends(const Target& target, size_t width) {
   const Blend blends[] = {{0, 0.25f}, {3, 0}, {3, 1}, {1, 0.6f}};
   const Floats table = noise(5 * width), bias = noise(width), rows = noise(4 * width);
@@ -272,6 +297,28 @@ void test_weighted_ridge_of_groups(const Target& target, size_t n) {
   }
 }
 
+// With the last row's weight at zero, the duals must give that row its left-out prediction. With
+// a small penalty, a smooth curve must be followed.
+void test_ridge_on_centres(const Target& target, size_t n, size_t centres) {
+  const Floats points = noise(n);
+  Floats kernel(n * centres), targets = noise(n, 0.1f), weights = noise(n, 0.3f);
+  for (size_t i = 0; i < kernel.size(); ++i)
+    kernel[i] = std::exp(-std::abs(points[i / centres] - points[i % centres]));
+  for (size_t i = 0; i < n; ++i) targets[i] += std::sin(points[i]);
+  for (float& weight : weights) weight = std::exp(weight);
+  const auto solve = [&] {
+    Floats copy = kernel;
+    return solve_on_centres(target, {copy.data(), centres}, centres, 0.1f, targets, weights);
+  };
+  const Floats left_out = solve().left_out;
+  weights.back() = 0;
+  const Floats duals = solve().duals;
+  double score = 0, squares = 0;
+  for (size_t j = 0; j < centres; ++j) score += kernel[(n - 1) * centres + j] * duals[j];
+  for (size_t i = 0; i < n; ++i) squares += std::pow(left_out[i] - std::sin(points[i]), 2);
+  CHECK(std::abs(score - left_out.back()) < 1e-3 && std::sqrt(squares / double(n)) < 0.1);
+}
+
 void test_target(const Target& target) {
   constexpr size_t kShapes[][3] = {{1, 1, 1},    {2, 3, 65},    {3, 33, 31},
                                    {5, 7, 129},  {13, 130, 33}, {23, 5, 17},
@@ -305,10 +352,15 @@ void test_target(const Target& target) {
   for (const size_t width : {2, 38, 128}) test_rotation_and_gates(target, width);
   for (const size_t width : {1, 7, 96, 513}) test_layer_norm(target, width);
   for (const size_t grains : {1, 3, 16}) test_dot(target, grains * kColumnGrain);
+  for (const size_t grains : {1, 2, 5})
+    for (const float detail : {0.0f, 0.7f}) test_similarities(target, grains * kColumnGrain, detail);
+  for (const size_t count : {0, 3, 16, 101})
+    for (const float scale : {1e-3f, 2.0f, 1e4f}) test_softening(target, count, scale);
   for (const size_t grains : {1, 2, 3}) test_blends(target, grains * kColumnGrain);
   for (const size_t count : {0, 1, 67}) test_counting(target, count, 3);
   for (const size_t n : {2, 96, 97, 200}) test_ridge(target, n);
   for (const size_t n : {6, 300}) test_weighted_ridge_of_groups(target, n);
+  for (const size_t centres : {32, 128}) test_ridge_on_centres(target, 301, centres);
   std::printf("%s agrees\n", target.name);
 }
 

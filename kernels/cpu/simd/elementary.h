@@ -1,4 +1,4 @@
-// exp and GELU on vectors.
+// exp, log and GELU on vectors.
 #pragma once
 
 #include "cpu/simd/vector.h"
@@ -30,6 +30,17 @@ PFNRT_INLINE void exp2(Floats (&x)[N]) {
   PFNRT_EACH(v, N) fractions[v] = x[v] - (rounded[v] - kRounder);
   polynomial(kFit, fractions, x);
   PFNRT_EACH(v, N) x[v] = Floats(Bits(x[v]) + (Bits(rounded[v]) << 23));
+}
+
+// Of x = m · 2^e > 0, with m near 1: log m is 2 · atanh((m - 1) / (m + 1)), by its series.
+PFNRT_INLINE Floats logarithm(Floats x) {
+  constexpr float kSeries[] = {2 / 9.f, 2 / 7.f, 2 / 5.f, 2 / 3.f, 2};
+  const Ints exponent = (Ints(x) - Ints(splat(0.70710678f))) >> 23;
+  const auto near_one = Floats(Bits(x) - (Bits(exponent) << 23));
+  const Floats ratio = (near_one - 1) / (near_one + 1), squares[] = {ratio * ratio};
+  Floats series[1];
+  polynomial(kSeries, squares, series);
+  return __builtin_convertvector(exponent, Floats) * (1 / kLog2e) + series[0] * ratio;
 }
 
 // x·Φ(x) = max(x, 0) - |x|·Φ(-|x|). A minimax fit of log2 Φ(-|x|) is within 2e-7 of erf's result.

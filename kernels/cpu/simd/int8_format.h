@@ -28,7 +28,19 @@ struct Quantised {
   PFNRT_INLINE static Ints input(const Input* from) { return Ints{} + load<int32_t>(from); }
 };
 
-#if defined(PFNRT_VNNI)
+#if defined(PFNRT_VNNI) && defined(PFNRT_AVX2)
+struct Int8 : Quantised<uint8_t, 4, 128> {
+  PFNRT_INLINE static int64_t convert_vector(Floats scaled) {
+    const __m256i whole = _mm256_cvtps_epi32(scaled);
+    const __m128i words =
+        _mm_packs_epi32(_mm256_castsi256_si128(whole), _mm256_extracti128_si256(whole, 1));
+    return _mm_cvtsi128_si64(_mm_packs_epi16(words, words) ^ _mm_set1_epi8(-kOffset));
+  }
+  PFNRT_INLINE static Sum step(Sum sum, Ints a, Ints w) {
+    return Ints(_mm256_dpbusd_avx_epi32(__m256i(sum), __m256i(a), __m256i(w)));
+  }
+};
+#elif defined(PFNRT_VNNI)
 struct Int8 : Quantised<uint8_t, 4, 128> {
   // The rounded value is in each float's lowest byte.
   PFNRT_INLINE static auto convert_vector(Floats scaled) {
@@ -82,7 +94,7 @@ struct Int8 : Quantised<float, 1> {
 };
 #endif
 
-#if defined(PFNRT_AVX2) && !defined(PFNRT_AVX512)
+#if defined(PFNRT_AVX2) && !defined(PFNRT_VNNI)
 // AVX2's 8-bit multiply-add is twice as wide, but its sums have 16 bits. A run is 16 steps of the
 // depth, of which each of two sums takes 8. A row is scaled so that the sizes of two neighbours add
 // up to 128 at most, and those of a sum's 8 to 258: so nothing saturates, and no run overflows.

@@ -31,6 +31,46 @@ float dot(const float* a, const float* b, size_t size) {
   return sum_of(even + odd);
 }
 
+template <size_t N>
+PFNRT_INLINE void add_similarities(const float* distances, const float* weights, float detail,
+                                   Floats (&sums)[2]) {
+  Floats x[N];
+  PFNRT_EACH(v, N) x[v] = load<Floats>(distances + v * kLanes) * -kLog2e;
+  exp2(x);
+  PFNRT_EACH(v, N) {
+    const Floats square = x[v] * x[v] + kSharpenedFloor, fourth = square * square;
+    if (detail != 0) x[v] += detail * (fourth * fourth);
+    sums[v % 2] += x[v] * load<Floats>(weights + v * kLanes);
+  }
+}
+
+float sum_similarities(const float* distances, const float* weights, size_t size, float detail) {
+  Floats sums[2] = {};
+  size_t i = 0;
+  for (; detail == 0 && i + 2 * kPanel <= size; i += 2 * kPanel)
+    add_similarities<4>(distances + i, weights + i, 0, sums);
+  for (; i + 2 * kPanel <= size; i += 2 * kPanel)
+    add_similarities<4>(distances + i, weights + i, detail, sums);
+  if (i < size) add_similarities<2>(distances + i, weights + i, detail, sums);
+  return sum_of(sums[0] + sums[1]);
+}
+
+PFNRT_INLINE Floats softened(Floats x) {
+  const Floats size = magnitude(x) * (1 / 3.f);
+  Floats root = size * size + 1;
+  for (size_t lane = 0; lane < kLanes; ++lane) root[lane] = __builtin_sqrtf(root[lane]);
+  return Floats(Bits(3 * logarithm(size + root)) | (Bits(x) & 0x80000000));
+}
+
+void soften(const float* values, size_t count, float* out) {
+  size_t i = 0;
+  for (; i + kLanes <= count; i += kLanes) store(out + i, softened(load<Floats>(values + i)));
+  Floats rest = {};
+  std::memcpy(&rest, values + i, (count - i) * sizeof(float));
+  rest = softened(rest);
+  std::memcpy(out + i, &rest, (count - i) * sizeof(float));
+}
+
 void layer_norm(const float* row, size_t width, const float* gain, const float* bias, float* out) {
   const float mean = sum_along(row, width, [](auto x) { return x; }) / float(width);
   const float squares = sum_along(row, width, [mean](auto x) { return (x - mean) * (x - mean); });

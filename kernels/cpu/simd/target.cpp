@@ -39,6 +39,8 @@ extern const Target PFNRT_TARGET = {
     kHeadKernels<Float32>,
     kHeadKernels<Float16>,
     dot,
+    sum_similarities,
+    soften,
     layer_norm,
     rms_norm,
     sines_and_cosines,

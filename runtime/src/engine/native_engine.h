@@ -22,7 +22,7 @@ class NativeEngine : public Engine {
         })) {}
 
   double bytes_a_value() const override {
-    return precision_ == cpu::Format::float32 ? 4 : precision_ >= cpu::Format::int8 ? 1 : 2;
+    return precision_ == cpu::Format::float32 ? 4 : precision_ == cpu::Format::int8 ? 1 : 2;
   }
 
   void query(const float* rows, size_t count, float* outputs,

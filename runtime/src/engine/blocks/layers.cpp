@@ -6,6 +6,13 @@ namespace {
 // The stored channel that comes to place c, when the two halves of each head are interleaved.
 size_t paired(size_t c, size_t size) { return c / size * size + c % size / 2 + c % 2 * size / 2; }
 
+// `weight` is inputs × outputs.
+cpu::Matrix packed(const Weights& map, ConstRows weight, size_t inputs, size_t outputs) {
+  const bool is_short = map.precision == cpu::Format::int8 && inputs % cpu::kShortRun == 0;
+  return {*map.target, is_short ? cpu::Format::short_int8 : map.precision,
+          cpu::as_is(weight, inputs, outputs)};
+}
+
 }  // namespace
 
 Linear::Linear(const Weights& map, size_t inputs, size_t outputs) {
@@ -13,7 +20,7 @@ Linear::Linear(const Weights& map, size_t inputs, size_t outputs) {
   const float* const bias = map.tensor("bias", outputs);
   if (!map.target) return;
   const auto held = map.hold_weight();
-  weight_ = {*map.target, map.precision, cpu::as_is(weight, inputs, outputs)};
+  weight_ = packed(map, weight, inputs, outputs);
   bias_.assign(bias, bias + outputs);
 }
 
@@ -34,7 +41,7 @@ Linear::Linear(std::initializer_list<Weights> maps, size_t width, float scale,
     }
   }
   if (!first.target) return;
-  weight_ = {*first.target, first.precision, cpu::as_is({joined.data(), outputs}, width, outputs)};
+  weight_ = packed(first, {joined.data(), outputs}, width, outputs);
   bias_.assign(joined.end() - ptrdiff_t(outputs), joined.end());
 }
 

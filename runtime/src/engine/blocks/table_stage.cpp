@@ -9,7 +9,7 @@ TableStage::TableStage(std::span<const Block> blocks, const cpu::Target& target,
       width_(blocks[0].form.width),
       heads_(blocks[0].form.heads),
       test_heads_(blocks[0].form.one_test_head ? 1 : heads_),
-      attention_(target, std::min(precision, cpu::Format::int8), shape.rows, width_ / heads_) {
+      attention_(target, precision, shape.rows, width_ / heads_) {
   for (const Block& block : blocks)
     if (block.scaling) scales_.push_back(block.scaling->scales(shape.rows));
 }

@@ -30,6 +30,11 @@ struct Work {
   double cell, row, table_block, total;
 };
 
+// Each member uses it in turn, since the first touch of a page is slow.
+struct EncodingMemory : TableStage::EncodingMemory {
+  cpu::Buffer<float> cells, decoder_keys;
+};
+
 struct Stages {
   Stages(const Layers& layers, ContextShape shape)
       : columns(layers, shape),
@@ -59,7 +64,7 @@ class ColumnRowEngine : public NativeEngine<Layers> {
               const Report& report) override {
     shape_ = shape;
     stages_.emplace(*layers_, shape);
-    TableStage::EncodingMemory working;
+    EncodingMemory working;
     const Weights table = model_->weights_for(target_, precision_) / "table";
     for (size_t i = 0; sizes_.one_test_head && i < sizes_.table_blocks; ++i)
       working.key_values.push_back(key_value_map(table / i, layers_->table_blocks[i].form));
@@ -133,9 +138,8 @@ class ColumnRowEngine : public NativeEngine<Layers> {
                             context + stages_->decoder_offset(0), out);
   }
 
-  void encode_member(const float* rows, size_t member, std::byte* context,
-                     TableStage::EncodingMemory& memory, const Workers& workers,
-                     const Report& report) const {
+  void encode_member(const float* rows, size_t member, std::byte* context, EncodingMemory& memory,
+                     const Workers& workers, const Report& report) const {
     const ColumnStage& columns = stages_->columns;
     const size_t n = shape_.rows, tokens_a_row = stages_->rows.tokens();
     const Work work(sizes_, columns.cells(), n);
@@ -144,9 +148,8 @@ class ColumnRowEngine : public NativeEngine<Layers> {
       report((done += amount) / (double(n) * work.total));
     };
 
-    cpu::Buffer<float> kept_memory;
     const bool keeps = n * tokens_a_row * sizes_.cell_width * sizeof(float) <= kKeptBytes;
-    const Rows kept = rows_in(kept_memory, (keeps ? n : 1) * tokens_a_row, sizes_.cell_width);
+    const Rows kept = rows_in(memory.cells, (keeps ? n : 1) * tokens_a_row, sizes_.cell_width);
     const Cells kept_cells = cells_in(kept);
     const size_t together = keeps ? columns.cells() : workers.threads();
     for (size_t first = 0; first < columns.cells(); first += together) {
@@ -180,8 +183,7 @@ class ColumnRowEngine : public NativeEngine<Layers> {
     if (!layers_->decoder)
       return stages_->table.encode(member, table_context, memory, workers, start, in_ranges);
 
-    cpu::Buffer<float> key_memory;
-    const Rows keys = rows_in(key_memory, n, layers_->decoder->key().outputs());
+    const Rows keys = rows_in(memory.decoder_keys, n, layers_->decoder->key().outputs());
     const auto finish = [&](size_t first, size_t count, Rows vectors) {
       layers_->table_norm.apply(vectors, count, vectors);
       add_residual_head(vectors, count, Workers::serial());
@@ -201,8 +203,6 @@ class ColumnRowEngine : public NativeEngine<Layers> {
 
 std::unique_ptr<Engine> Network::native_engine(std::shared_ptr<const Model> model,
                                                cpu::Format precision) const {
-  if (precision == cpu::Format::int8 && sizes.waves && sizes.cell_width % 16 == 0)
-    precision = cpu::Format::short_int8;  // TabICL keeps the answers of earlier releases
   return std::make_unique<ColumnRowEngine>(std::move(model), precision, sizes);
 }
 
