@@ -94,6 +94,11 @@ void bind_fit(py::module_& module) {
              options.draws = std::move(draws);
              return options;
            })
+      .def("with_fitted_gates",
+           [](Options options) {
+             options.fits_gates = true;
+             return options;
+           })
       .def_readonly("members", &Options::members)
       .def_readonly("seed", &Options::seed);
   py::class_<Amounts>(module, "Amounts")

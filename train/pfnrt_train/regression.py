@@ -99,7 +99,7 @@ def _spread(rows: Tensor) -> Tensor:
 
 
 def scores(rows: Tensor, start: Tensor, outputs: Tensor) -> Tensor:
-    """The mean and quantiles, as the C++ recipe reads them from the network's outputs."""
+    """The quantiles as the C++ recipe reads them, after a moved mean that only the loss sees."""
     mean_move, shift, stretch, own = outputs.split([1, 1, 1, len(LEVELS) - 1], 2)
     mean, quantiles = start[:, :, :1], start[:, :, 1:]
     excess = rows[:, :, 1:2]

@@ -111,6 +111,8 @@ def _try_network(
 
 def blended(network: Network, rows: Rows, trees: Trees | None, factors: Floats) -> Parts:
     """What the blend leaves goes to the prior. A class's factor moves its logit alone."""
+    if trees and len(rows) >= FEWEST_JUDGED_ROWS:
+        network = replace(network, options=network.options.with_fitted_gates())
     blend, context = _try_network(network, rows, trees) if trees else (Blend(trees=0.0), None)
     if blend.trees == 1:
         context = None

@@ -16,7 +16,7 @@ from pfnrt.support.statistics import Floats, Indices
 from pfnrt.tables.schema import Schema
 
 # Multiply-adds of one answer: in the layers, and in the regressions for each training cell.
-NETWORK_WORK, WORK_A_CELL = 400_000, 6
+NETWORK_WORK, WORK_A_CELL = 400_000, 12
 FULL_SUBSAMPLES = 3  # more subsamples split the work of these
 
 

@@ -270,8 +270,8 @@ void Context::average(const float* inputs, const float* outputs, size_t rows, fl
 }
 
 // members × rows × inputs, in this thread's memory.
-const float* Context::test_rows(const Table& features, const float* hints,
-                                const Workers& workers) const {
+const float* Context::test_rows(const Table& features, const float* hints, const Workers& workers,
+                                bool for_network) const {
   thread_local cpu::Buffer<float> memory;
   const size_t stride = features.rows * shape_.inputs;
   float* const inputs = memory.reserve(shape_.members * stride);
@@ -279,7 +279,7 @@ const float* Context::test_rows(const Table& features, const float* hints,
     float* start = inputs + first * shape_.inputs;
     for (const FittedView& view : views_) {
       view.recipe->test_rows(features.slice(first, count), hints ? hints + first : nullptr,
-                             {start, stride, view.members});
+                             {start, stride, view.members, for_network});
       if (&view != &views_.back()) start += view.members.size() * stride;
     }
   });
@@ -303,13 +303,32 @@ void Context::member_scores(const Engine& engine, const Table& features, float* 
   }
 }
 
+void Context::score_means(const Engine& engine, const Table& features, const float* hints,
+                          float* scores, const Workers& workers) const {
+  if (!std::ranges::all_of(views_, [](const auto& view) { return view.recipe->has_own_mean(); }))
+    return score(engine, features, hints, scores, workers);
+  workers.for_ranges(features.rows, cpu::kRowGrain, kRecipeRows, [&](size_t first, size_t count) {
+    float* const out = scores + first * width_;
+    std::fill_n(out, count * width_, 0.0f);
+    for (const FittedView& view : views_) {
+      float means[kRecipeRows];
+      view.recipe->own_means(features.slice(first, count), hints ? hints + first : nullptr, means);
+      for (size_t m = 0; m < view.members.size(); ++m)
+        for (size_t i = 0; i < count; ++i) out[i * width_] += means[i];
+    }
+    for (size_t i = 0; i < count; ++i) out[i * width_] /= votes_[0];
+  });
+}
+
 void Context::score(const Engine& engine, const Table& features, const float* hints, float* scores,
                     const Workers& workers) const {
   thread_local cpu::Buffer<float> memory;
   const size_t rows = features.rows;
-  const float* const inputs = test_rows(features, hints, workers);
+  const bool runs_network =
+      std::ranges::any_of(views_, [](const auto& view) { return view.recipe->reads_outputs(); });
+  const float* const inputs = test_rows(features, hints, workers, runs_network);
   float* const outputs = memory.reserve(shape_.members * rows * outputs_);
-  engine.query(inputs, rows, outputs, workers);
+  if (runs_network) engine.query(inputs, rows, outputs, workers);
   workers.for_ranges(rows, 64, 1024, [&](size_t first, size_t count) {
     for (size_t i = first; i < first + count; ++i)
       average(inputs + i * shape_.inputs, outputs + i * outputs_, rows, scores + i * width_);

@@ -41,6 +41,9 @@ class Context {
   // scores: rows × width, the members' mean. `hints` has one for each row, or is null.
   void score(const Engine& engine, const Table& features, const float* hints, float* scores,
              const Workers& workers) const;
+  // As `score`, but of a regression only the means are needed. The other scores may be zeros.
+  void score_means(const Engine& engine, const Table& features, const float* hints, float* scores,
+                   const Workers& workers) const;
   // scores: members × rows × width.
   void member_scores(const Engine& engine, const Table& features, float* scores,
                      const Workers& workers) const;
@@ -64,7 +67,8 @@ class Context {
                   FittedView& fitted) const;
   size_t regression_width() const;
   void check_memory(double bytes_a_value) const;
-  const float* test_rows(const Table& features, const float* hints, const Workers& workers) const;
+  const float* test_rows(const Table& features, const float* hints, const Workers& workers,
+                         bool for_network = true) const;
   void count_votes();
   void average(const float* inputs, const float* outputs, size_t rows, float* out) const;
 

@@ -27,10 +27,12 @@ std::unique_ptr<Monitor> monitor_of(const Fit& fit) {
   return std::make_unique<Monitor>(fit.schema, *fit.summary, fit.decision.positive);
 }
 
-// Answering a row costs a network about as much as fitting to it did.
+// Answering a row costs a network about as much as fitting to it did. A hybrid fit has other costs.
 size_t rows_to_answer(const Fit& fit, size_t rows) {
-  constexpr size_t kFewest = 16, kMost = 1024, kOneIn = 8;
-  return std::min(rows, fit.context ? std::clamp(rows / kOneIn, kFewest, kMost) : kMost);
+  constexpr size_t kFewest = 16, kMost = 1024;
+  if (!fit.context) return std::min(rows, kMost);
+  const size_t one_in = fit.context->recipe().capabilities.kind == RecipeKind::hybrid ? 8 : 16;
+  return std::min(rows, std::clamp(rows / one_in, kFewest, kMost));
 }
 
 // Kish's effective sample size, as a fraction of the rows.
@@ -122,6 +124,7 @@ void Predictor::run(const Input& input, Rows rows, Value* out, size_t stride,
   float* const of_part = workspace.part_scores.reserve(chunk * outputs);
   float* const of_network = workspace.network_scores.reserve(fit.context ? chunk * width : 0);
   const bool hints = fit.part_gives_hints();
+  const bool is_mean_alone = fit.task.is_regression() && stride == 1;
   Monitor* const monitor = rows == Rows::served ? monitor_.get() : nullptr;
 
   for (size_t start = 0; start < input.rows; start += chunk) {
@@ -149,7 +152,8 @@ void Predictor::run(const Input& input, Rows rows, Value* out, size_t stride,
     };
     if (fit.context) {
       in_blocks(prepare);
-      fit.context->score(*engine_, table, hints ? of_part : nullptr, of_network, workers_);
+      const auto score = is_mean_alone ? &Context::score_means : &Context::score;
+      (*fit.context.*score)(*engine_, table, hints ? of_part : nullptr, of_network, workers_);
       in_blocks(finish);
     } else {
       in_blocks([&](size_t first, size_t count) {

@@ -24,6 +24,7 @@ struct Options {
   Arrays settings = {};            // the recipe's own
   size_t rows = SIZE_MAX;          // of a view, if fewer than the recipe takes
   std::vector<Arrays> draws = {};  // the members, for a recipe that takes them
+  bool fits_gates = false;         // a kernel ridge recipe then answers without its network
 };
 
 // One variation of the same training data.
@@ -88,6 +89,7 @@ struct MemberRows {
   float* data;
   size_t member_stride;
   std::span<const Member> members;
+  bool for_network = true;  // or else they need only hold what FittedRecipe::scores reads
 
   float* row(size_t member, size_t index, size_t inputs) const {
     return data + member * member_stride + index * inputs;
@@ -106,6 +108,14 @@ class FittedRecipe {
   // From one test row's inputs and outputs, its scores: see StoredView.
   virtual void scores(const Member& member, const float* inputs, const float* outputs,
                       float* out) const = 0;
+
+  // If `scores` does not, the network need not run.
+  virtual bool reads_outputs() const { return true; }
+
+  // Whether a regression's first score owes nothing to the network. If so, `own_means` gives it for
+  // at most kRecipeRows, at a fraction of the cost.
+  virtual bool has_own_mean() const { return false; }
+  virtual void own_means(const Table&, const float* /* hints */, float* /* out */) const {}
 
   // Completes the mean of the members' scores.
   virtual void finish(float*) const {}

@@ -89,7 +89,7 @@ void Ranks::search(double* values, bool interpolates) const {
 }
 
 void Ranks::apply(std::span<double> values, bool interpolates) const {
-  constexpr size_t kTogether = 6;
+  constexpr size_t kTogether = 12;
   size_t done = 0;
   for (; done + kTogether <= values.size(); done += kTogether)
     search<kTogether>(&values[done], interpolates);

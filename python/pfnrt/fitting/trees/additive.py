@@ -17,7 +17,7 @@ from pfnrt.fitting.trees.forest import table_forest
 from pfnrt.fitting.trees.growing import Trees
 from pfnrt.support.statistics import Floats, Indices
 
-ADDITIVE_ROWS = (300, 4000)  # on longer tables it adds nothing
+ADDITIVE_ROWS = (750, 4000)  # shorter tables keep their network, and on longer ones it adds nothing
 ADDITIVE_WORK = 3e6  # rows × features × logits
 ADDITIVE_STEPS = 31  # with one for missing values, they fill the forest kernel's smallest table
 # Each term's scale, which sets how little it is penalised.

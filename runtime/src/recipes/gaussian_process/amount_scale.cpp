@@ -38,10 +38,11 @@ float AmountScale::of_amount(double amount) const {
   return float((std::asinh(amount / quantile_unit_) - centre_) / deviation_);
 }
 
+float AmountScale::expected(float log_mean) const {
+  return intercept_ + slope_ * of_amount(std::exp(double(log_mean)));
+}
+
 void AmountScale::convert(Estimate& estimate) const {
-  const auto expected = [this](float log_mean) {
-    return intercept_ + slope_ * of_amount(std::exp(double(log_mean)));
-  };
   const float mean = std::exp(estimate.value);
   estimate.disagreement *= slope_ * mean / std::hypot(mean, quantile_unit_) / deviation_;
   estimate.value = expected(estimate.value);

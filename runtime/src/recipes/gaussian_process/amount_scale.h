@@ -16,6 +16,7 @@ class AmountScale {
   }
 
   float of_amount(double amount) const;
+  float expected(float log_mean) const;
   void convert(Estimate& estimate) const;
 
   // From values on this scale, the scores of a Task that has the same units.

@@ -31,9 +31,9 @@ struct Covariance {
   float detail, noise;
 };
 
-// s⁸, with a floor that keeps it clear of slow denormals.
+// Nearly s⁸, as the kernel that predicts has it.
 inline float sharpened(float similarity) {
-  const float square = similarity * similarity + 1e-3f;
+  const float square = similarity * similarity + cpu::kSharpenedFloor;
   return (square * square) * (square * square);
 }
 

@@ -2,7 +2,6 @@
 
 #include <numeric>
 
-#include "cpu/dispatch.h"
 #include "cpu/ridge.h"
 
 namespace pfnrt {
@@ -25,11 +24,6 @@ std::vector<Feature> find_regression_features(const Sample& sample, const Worker
   const size_t kept = std::min({features.size(), kMaxFeatures, kMaxCells / n});
   features.erase(features.begin() + ptrdiff_t(kept), features.end());
   return features;
-}
-
-float unsoftened(float value) {
-  const float growth = std::exp(value / 3);
-  return 1.5f * (growth - 1 / growth);
 }
 
 }  // namespace
@@ -84,10 +78,10 @@ void FormMaker::write_basic_forms(size_t first, size_t count, const auto& cell,
     features_[j].apply({scaled, count}, kScaled);
     for (size_t i = 0; i < count; ++i) {
       out.ranked[first + i][j] = float(ranked[i]);
-      out.scaled[first + i][j] = float(scaled[i]);
-      out.plain[first + i][j] = unsoftened(float(scaled[i]));
+      out.plain[first + i][j] = float(scaled[i]);
     }
   }
+  target_.soften(out.plain[first], count * features(), out.scaled[first]);
 }
 
 void FormMaker::write_derived_forms(size_t count, const Forms& out) const {
@@ -103,8 +97,7 @@ void FormMaker::write_derived_forms(size_t count, const Forms& out) const {
   }
   packed_whitening_.multiply(out.plain, count, out.plain_whitened);
   for (size_t i = 0; i < count; ++i)
-    for (size_t j = 0; j < whitened_features(); ++j)
-      out.whitened[i][j] = softened(out.plain_whitened[i][j]);
+    target_.soften(out.plain_whitened[i], whitened_features(), out.whitened[i]);
 }
 
 void FormMaker::learn(const Sample& sample, const Forms& out) {
@@ -160,8 +153,7 @@ void FormMaker::learn_whitening(cpu::ConstRows plain, size_t rows) {
   std::vector<float> matrix(k * stride), no_targets(k);
   for (size_t a = 0; a < k; ++a)
     for (size_t b = 0; b < k; ++b) matrix[a * stride + b] = float(sums[a * k + b] / double(rows));
-  cpu::solve_ridge(cpu::select_target(), {matrix.data(), stride}, k, 1e-4f, {no_targets.data(), 1},
-                   1);
+  cpu::solve_ridge(target_, {matrix.data(), stride}, k, 1e-4f, {no_targets.data(), 1}, 1);
   for (size_t a = 0; a < k; ++a)
     whitening_.insert(whitening_.end(), &matrix[a * stride], &matrix[a * stride] + k);
   pack_whitening();
@@ -169,8 +161,8 @@ void FormMaker::learn_whitening(cpu::ConstRows plain, size_t rows) {
 
 void FormMaker::pack_whitening() {
   const size_t k = whitened_features();
-  packed_whitening_ = cpu::Matrix(cpu::select_target(), cpu::Format::float32,
-                                  cpu::as_is({whitening_.data(), k}, k, k));
+  packed_whitening_ =
+      cpu::Matrix(target_, cpu::Format::float32, cpu::as_is({whitening_.data(), k}, k, k));
 }
 
 FormMaker::Excess FormMaker::excess(const float* plain) const {

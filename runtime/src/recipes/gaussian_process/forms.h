@@ -1,6 +1,7 @@
 // A regression's features, in each of the forms that its experts read.
 #pragma once
 
+#include "cpu/dispatch.h"
 #include "cpu/matrix.h"
 #include "recipes/kernel_ridge/features.h"
 
@@ -68,6 +69,7 @@ class FormMaker {
   void learn_whitening(cpu::ConstRows plain, size_t rows);
   void pack_whitening();
 
+  const cpu::Target& target_ = cpu::select_target();
   std::vector<Feature> features_;
   std::vector<ColumnReader> readers_;  // one a feature
   std::vector<Shape> shapes_;          // one a feature

@@ -69,9 +69,9 @@ void LocalProcesses::write(RecordWriter& record) const {
   record.values(regions_);
 }
 
-size_t LocalProcesses::rows() const {
+size_t LocalProcesses::centres() const {
   size_t total = 0;
-  for (const Process& region : regions_) total += region.rows();
+  for (const Process& region : regions_) total += region.centres();
   return total;
 }
 
@@ -104,15 +104,16 @@ size_t LocalProcesses::find_region(const float* bounded, size_t features) const 
   return node - thresholds_.size();
 }
 
-void LocalProcesses::predict(const Points& points, size_t count, float* out) const {
+void LocalProcesses::predict(const Points& points, std::span<const uint32_t> rows,
+                             float* out) const {
   size_t region_of[kRecipeRows];
-  for (size_t i = 0; i < count; ++i) region_of[i] = find_region(points.bounded[i], points.features);
+  for (const uint32_t i : rows) region_of[i] = find_region(points.bounded[i], points.features);
   for (size_t region = 0; region < regions_.size(); ++region) {
-    uint32_t rows[kRecipeRows];
+    uint32_t inside[kRecipeRows];
     size_t found = 0;
-    for (uint32_t i = 0; i < count; ++i)
-      if (region_of[i] == region) rows[found++] = i;
-    if (found > 0) regions_[region].predict(points, {rows, found}, out);
+    for (const uint32_t i : rows)
+      if (region_of[i] == region) inside[found++] = i;
+    if (found > 0) regions_[region].predict(points, {inside, found}, out);
   }
 }
 

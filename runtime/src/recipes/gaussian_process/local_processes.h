@@ -14,10 +14,10 @@ class LocalProcesses {
   LocalProcesses(RecordReader& record, cpu::Format distance, size_t features);
   void write(RecordWriter& record) const;
 
-  size_t rows() const;
+  size_t centres() const;
 
-  // At most kRecipeRows.
-  void predict(const Points& points, size_t count, float* out) const;
+  // Writes `out[row]` for at most kRecipeRows rows.
+  void predict(const Points& points, std::span<const uint32_t> rows, float* out) const;
 
  private:
   using RowLists = std::vector<std::vector<uint32_t>>;

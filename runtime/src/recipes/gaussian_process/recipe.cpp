@@ -17,6 +17,9 @@ constexpr float kLongestTrained = 1536;  // rows, of a table that the network wa
 // nothing, so it then leaves their distribution as it is.
 constexpr float kLeastTrainedSpread = 2e-3f;
 
+// What the network moves. Fits of formats 2 and 3 have the first.
+enum class Moves : uint8_t { mean_and_quantiles, nothing, quantiles };
+
 // The network's input. Sizes that have no bound are squashed by asinh.
 struct Row {
   float log_spread;  // a quarter of it
@@ -58,7 +61,7 @@ struct Summary {
 class Regression : public FittedRecipe {
  public:
   Regression(const Sample& sample, const MemberRows& out, const Workers& workers)
-      : maker_(sample, workers) {
+      : maker_(sample, workers), rows_(uint32_t(sample.targets.size())) {
     Targets targets(sample);
     const size_t n = targets.values.size(), k = maker_.features();
     std::vector<float> memory(Forms::kCount * n * k);
@@ -82,7 +85,7 @@ class Regression : public FittedRecipe {
     learn_error_scale(context);
     for (size_t i = 0; i < context.size(); ++i) write_row(out, i, context[i]);
     residuals_->allow_for_tuning(targets, k);
-    is_noiseless_ = summary_.spread < kLeastTrainedSpread;
+    moves_ = summary_.spread < kLeastTrainedSpread ? Moves::nothing : Moves::quantiles;
   }
 
   Regression(RecordReader& record, const StoredView& view) : maker_(record, view.slots) {
@@ -92,32 +95,47 @@ class Regression : public FittedRecipe {
     require(direct_.size() <= kDirectFeatures && all_below(direct_, maker_.features()),
             "the features that its network reads are wrong");
     if (stack_->has_amounts()) amount_scale_.emplace(record);
-    is_noiseless_ = record.version() >= 4 && record.value<uint8_t>();
+    if (record.version() >= 4) moves_ = Moves(record.value<uint8_t>());
+    rows_ = record.version() >= 4 ? record.value<uint32_t>() : uint32_t(stack_->centres());
+    require(moves_ <= Moves::quantiles, "what its network moves is unknown");
   }
 
   void write(RecordWriter& record) const override {
     record(maker_, *stack_, *residuals_, summary_, direct_);
     if (amount_scale_) record(*amount_scale_);
-    record(is_noiseless_);
+    record(uint8_t(moves_), rows_);
   }
 
   void test_rows(const Table& table, const float* hints, const MemberRows& out) const override {
-    thread_local cpu::Buffer<float> memory;
-    const size_t k = maker_.features();
-    const Forms forms(memory.reserve(Forms::kCount * kRecipeRows * k), table.rows, k);
-    maker_.apply(table, forms);
+    const Forms forms = forms_of(table);
     Estimate estimates[kRecipeRows];
-    stack_->predict(maker_, forms, hints, table.rows, estimates);
+    stack_->predict(maker_, forms, hints, table.rows, true, estimates);
     for (size_t i = 0; i < table.rows; ++i) {
       if (amount_scale_) amount_scale_->convert(estimates[i]);
       write_row(out, i, make_row(forms.ranked[i], estimates[i], {}));
     }
   }
 
+  // For amounts, the network's move is that of a logarithm's mean, and would bias the amount's.
+  bool has_own_mean() const override {
+    return amount_scale_ || moves_ != Moves::mean_and_quantiles;
+  }
+
+  // Each value takes the same steps as it does through a Row, and so has the same rounding.
+  void own_means(const Table& table, const float* hints, float* out) const override {
+    Estimate estimates[kRecipeRows];
+    stack_->predict(maker_, forms_of(table), hints, table.rows, false, estimates);
+    for (size_t i = 0; i < table.rows; ++i) {
+      const float value = estimates[i].value;
+      out[i] = mean_score(std::asinh(amount_scale_ ? amount_scale_->expected(value) : value));
+    }
+  }
+
   // With all outputs zero these are the stack's value, and the residuals' quantiles around it.
   void scores(const Member&, const float* inputs, const float* outputs, float* out) const override {
     const auto& row = *reinterpret_cast<const Row*>(inputs);
-    const Output output = is_noiseless_ ? Output{} : *reinterpret_cast<const Output*>(outputs);
+    const Output output =
+        moves_ == Moves::nothing ? Output{} : *reinterpret_cast<const Output*>(outputs);
     const float value = std::sinh(row.value), spread = std::exp(4 * row.log_spread);
     const auto& shape = residuals_->shape;
     const auto gap_above = [&](size_t l) {
@@ -127,8 +145,9 @@ class Regression : public FittedRecipe {
     // Past the training range the trend stands, and only the width is the network's.
     const float move = 0.25f * std::exp(-row.excess * row.excess);
     // The longer the table, the more the stack knows that the network's few rows do not show.
-    const float network_share = std::min(kLongestTrained / float(stack_->rows()), 1.0f);
-    out[0] = value + spread * move * network_share * output.mean;
+    const float network_share = std::min(kLongestTrained / float(rows_), 1.0f);
+    out[0] = mean_score(row.value);
+    if (!has_own_mean()) out[0] += spread * move * network_share * output.mean;
     float* const quantiles = out + 1;
     quantiles[kMedian] =
         value + spread * (shape[kMedian] + move * (network_share * output.mean + output.shift));
@@ -136,8 +155,6 @@ class Regression : public FittedRecipe {
       quantiles[l + 1] = quantiles[l] + gap_above(l);
     for (size_t l = kMedian; l > 0; --l) quantiles[l - 1] = quantiles[l] - gap_above(l - 1);
     if (!amount_scale_) return;
-    // The network's move is that of a logarithm's mean, and would bias the amount's.
-    out[0] = amount_scale_->mean_score(value);
     const float highest = std::max(summary_.highest, value);
     for (size_t l = 0; l < kLevelCount; ++l)
       quantiles[l] = amount_scale_->quantile_score(quantiles[l], highest);
@@ -146,6 +163,20 @@ class Regression : public FittedRecipe {
   float tree_weight() const override { return stack_->tree_weight(); }
 
  private:
+  // In this thread's memory.
+  Forms forms_of(const Table& table) const {
+    thread_local cpu::Buffer<float> memory;
+    const size_t k = maker_.features();
+    const Forms forms(memory.reserve(Forms::kCount * kRecipeRows * k), table.rows, k);
+    maker_.apply(table, forms);
+    return forms;
+  }
+
+  // From a Row's value.
+  float mean_score(float squashed) const {
+    return amount_scale_ ? amount_scale_->mean_score(std::sinh(squashed)) : std::sinh(squashed);
+  }
+
   void summarise(std::span<const Estimate> held_out, const Targets& targets) {
     const auto n = float(held_out.size()), k = float(maker_.features());
     summary_.lowest = std::ranges::min(targets.values);
@@ -240,11 +271,12 @@ class Regression : public FittedRecipe {
   }
 
   FormMaker maker_;
+  uint32_t rows_;  // of training
   std::optional<Stack> stack_;
   std::optional<Residuals> residuals_;
   std::optional<AmountScale> amount_scale_;
   Summary summary_ = {};
-  bool is_noiseless_ = false;
+  Moves moves_ = Moves::mean_and_quantiles;
   std::vector<uint32_t> direct_;  // the features that the network reads
 };
 

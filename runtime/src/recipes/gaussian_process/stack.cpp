@@ -217,19 +217,27 @@ float Stack::part_of(size_t p, float output) const {
   return links_[p].at(p == kWarped ? unwarped_amount(output, quantile_unit_) : output);
 }
 
+// The process that the others fall back on.
+size_t Stack::steady() const { return is_multiplicative_ ? kWarped : kPlain; }
+
+// An unusual row lies past the training range, or has no hint.
+bool Stack::counts(size_t p, bool is_unusual) const {
+  if (p == steady() && shares_[kWhitened] > 0) return true;
+  return shares_[p] > 0 || (is_unusual && (p == steady() || p == kWhitened));
+}
+
 void Stack::restrain_whitened(Parts& parts) const {
-  const float steady = parts[is_multiplicative_ ? kWarped : kPlain];
+  const float anchor = parts[steady()];
   float& whitened = parts[kWhitened];
-  whitened = std::min(std::max(whitened, steady - kFurthestWhitened), steady + kFurthestWhitened);
+  whitened = std::min(std::max(whitened, anchor - kFurthestWhitened), anchor + kFurthestWhitened);
 }
 
 // Past the training range, the shares pass to the parts that continue a trend.
 Estimate Stack::average(Parts parts, float excess) const {
   const float kept = 1 / (1 + std::pow(excess / 0.4f, 2.0f));
-  const size_t steady = is_multiplicative_ ? kWarped : kPlain;
   Parts shares = shares_;
   for (size_t p = 0; p < shares.size(); ++p) {
-    if (p == steady || p == kWhitened) {
+    if (p == steady() || p == kWhitened) {
       shares[p] += 0.05f * (1 - kept);
     } else if (p != kPlain) {
       shares[p] *= kept * kept;
@@ -237,7 +245,7 @@ Estimate Stack::average(Parts parts, float excess) const {
   }
   if (!std::isfinite(parts[kHint])) {
     shares[kHint] = parts[kHint] = 0;
-    shares[steady] += 1e-6f;
+    shares[steady()] += 1e-6f;
   }
   const float total = std::accumulate(shares.begin(), shares.end(), 0.0f);
   const float value = std::inner_product(shares.begin(), shares.end(), parts.begin(), 0.0f) / total;
@@ -260,17 +268,27 @@ Estimate Stack::combine(const Parts& parts, FormMaker::Excess excess) const {
 }
 
 void Stack::predict(const FormMaker& maker, const Forms& forms, const float* hints, size_t count,
-                    Estimate* out) const {
+                    bool all_parts, Estimate* out) const {
   Parts parts[kRecipeRows];
+  FormMaker::Excess excesses[kRecipeRows];
+  for (size_t i = 0; i < count; ++i) {
+    parts[i] = {};
+    parts[i][kHint] = part_of(kHint, hints ? hints[i] : NAN);
+    excesses[i] = maker.excess(forms.plain[i]);
+  }
   for (size_t p = 0; p < kProcesses; ++p) {
+    uint32_t rows[kRecipeRows];
+    size_t found = 0;
+    for (uint32_t i = 0; i < count; ++i)
+      if (all_parts || counts(p, excesses[i].of_any > 0 || !std::isfinite(parts[i][kHint])))
+        rows[found++] = i;
     float outputs[kRecipeRows];
-    processes_[p]->predict(points_of(p, maker, forms), count, outputs);
-    for (size_t i = 0; i < count; ++i) parts[i][p] = part_of(p, outputs[i]);
+    processes_[p]->predict(points_of(p, maker, forms), {rows, found}, outputs);
+    for (const uint32_t i : std::span(rows, found)) parts[i][p] = part_of(p, outputs[i]);
   }
   for (size_t i = 0; i < count; ++i) {
-    parts[i][kHint] = part_of(kHint, hints ? hints[i] : NAN);
     restrain_whitened(parts[i]);
-    out[i] = combine(parts[i], maker.excess(forms.plain[i]));
+    out[i] = combine(parts[i], excesses[i]);
   }
 }
 

@@ -34,12 +34,13 @@ class Stack {
   void write(RecordWriter& record) const;
 
   bool has_amounts() const { return !links_.empty(); }
-  size_t rows() const { return processes_[0]->rows(); }
+  size_t centres() const { return processes_[0]->centres(); }
   float tree_weight() const { return shares_[kHint]; }
 
-  // At most kRecipeRows. `hints` may be null.
+  // At most kRecipeRows. `hints` may be null. Unless `all_parts` are wanted, those that a row's
+  // value does not depend on are left out, and the value is the same to the bit.
   void predict(const FormMaker& maker, const Forms& forms, const float* hints, size_t count,
-               Estimate* out) const;
+               bool all_parts, Estimate* out) const;
 
  private:
   // A logarithm that shortens the target's longer tail, for effects that multiply.
@@ -60,6 +61,8 @@ class Stack {
   void learn_numbers(Training& training);
   void learn_amounts(Training& training, const Amounts& amounts);
   float part_of(size_t p, float output) const;
+  size_t steady() const;
+  bool counts(size_t p, bool is_unusual) const;
   void restrain_whitened(Parts& parts) const;
   Estimate average(Parts parts, float excess) const;
   Estimate combine(const Parts& parts, FormMaker::Excess excess) const;

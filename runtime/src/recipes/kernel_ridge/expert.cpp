@@ -129,13 +129,21 @@ void Expert::score(const ConstRows forms[2], size_t count, Rows out) const {
   const Rows points = place(forms, count, point_memory);
   if (design_.kernel == Kernel::linear) return coefficients_.multiply(points, count, out);
   const size_t stride = cpu::padded_stride(padded_rows());
-  const Rows similarities{kernel_memory.reserve(kRecipeRows * stride), stride};
-  compare(points, count, known_.columns, similarities);
-  for (size_t i = 0; i < count; ++i)
-    std::fill(similarities[i] + known_.columns, similarities[i] + padded_rows(), 0.0f);
-  for (size_t c = 0; c < classes_; ++c)
-    for (size_t i = 0; i < count; ++i)
-      out[i][c] = target_.dot(similarities[i], duals(c), padded_rows());
+  const Rows found{kernel_memory.reserve(kRecipeRows * stride), stride};
+  // The targets are centred, so of two classes one has the other's score with the opposite sign.
+  const bool is_binary = classes_ == 2;
+  known_.multiply(points, count, found,
+                  is_binary ? cpu::Finish::store : cpu::Finish::exp_of_negative);
+  for (size_t i = 0; i < count; ++i) {
+    std::fill(found[i] + known_.columns, found[i] + padded_rows(), 0.0f);
+    if (is_binary) {
+      out[i][0] = target_.sum_similarities(found[i], duals(0), padded_rows(), 0);
+      out[i][1] = -out[i][0];
+    } else {
+      for (size_t c = 0; c < classes_; ++c)
+        out[i][c] = target_.dot(found[i], duals(c), padded_rows());
+    }
+  }
 }
 
 // The gradient of class c's score at x is proportional to Σᵢ k(x, xᵢ)·dualᵢc·(xᵢ - x). One product

@@ -49,11 +49,14 @@ Feature::Feature(RecordReader& record)
 
 void Feature::apply(std::span<double> cells, Form form) const {
   if (level_) {
-    for (double& cell : cells) cell = (matches(cell) - share_) * kIndicatorScale;
+    double values[] = {-share_ * kIndicatorScale, (1 - share_) * kIndicatorScale};
+    if (form == kScaled)  // so that both forms are equal once this one is softened
+      for (double& value : values) value = 3 * std::sinh(value / 3);
+    for (double& cell : cells) cell = values[matches(cell)];
   } else if (form != kScaled) {
     ranks_.apply(cells, form == kInterpolated);
   } else {
-    for (double& cell : cells) cell = std::isnan(cell) ? 0 : softened(score_(cell));
+    for (double& cell : cells) cell = std::isnan(cell) ? 0 : score_(cell);
   }
 }
 

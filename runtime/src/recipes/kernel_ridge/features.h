@@ -8,16 +8,9 @@
 
 namespace pfnrt {
 
-// Every feature has two forms: its rank, and its z-score with softened tails. An interpolated rank
-// moves smoothly from one training value to the next.
+// Every feature has two forms: its rank, and its z-score, whose tails the caller then softens with
+// Target::soften. An interpolated rank moves smoothly from one training value to the next.
 enum Form : size_t { kRanked, kScaled, kInterpolated };
-
-// 3·asinh(score / 3). The library's asinh spends most of its time on digits below 1e-16.
-template <class Real>
-Real softened(Real score) {
-  const Real size = std::abs(score) / 3;
-  return std::copysign(3 * std::log(size + std::sqrt(size * size + 1)), score);
-}
 
 class Feature {
  public:

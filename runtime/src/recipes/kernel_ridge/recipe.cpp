@@ -8,11 +8,12 @@
 #include "cpu/dispatch.h"
 #include "recipes/attended.h"
 #include "recipes/kernel_ridge/expert.h"
+#include "recipes/kernel_ridge/gates.h"
 
 namespace pfnrt {
 namespace {
 
-constexpr size_t kExperts = 6, kDirectFeatures = 24;
+constexpr size_t kDirectFeatures = 24;
 
 struct Variant {
   size_t attended_rows;
@@ -27,6 +28,8 @@ constexpr ExpertDesign kDesigns[kExperts] = {
     {Kernel::linear, kScaled, 0, 2, 0.03f},     {Kernel::gaussian, kScaled, 1, 0.3f, 0.02f},
     {Kernel::laplace, kScaled, 1, 0.1f, 0.1f},  {Kernel::laplace, kRanked, 0.5f, 2, 0.3f},
 };
+
+constexpr size_t kCostlyExperts[] = {4, 5, 0, 3};  // all but the linear ones, the slowest first
 
 // The network's input. Labels, errors and is_training are zero in a test row.
 struct Row {
@@ -48,7 +51,7 @@ struct Row {
 
 struct Output {
   float logits[kMaxClasses];
-  float score_gates[kExperts], log_score_gates[kExperts], prior_gate;
+  Gates gates;
 };
 
 constexpr size_t kInputs = sizeof(Row) / sizeof(float);
@@ -101,6 +104,7 @@ class KernelRidge : public FittedRecipe {
     data.ridge_rows = {row_weights, sample.groups};
     const std::vector<Scores> scores = fit_experts(data, workers);
     describe_table(data, scores);
+    if (sample.options->fits_gates) learn_gates(scores, sample.labels, row_weights);
     const std::vector<uint32_t> attended =
         choose_attended(sample, fits_of(sample, scores), variant.attended_rows);
     size_t place = 0;
@@ -125,6 +129,7 @@ class KernelRidge : public FittedRecipe {
     for (size_t e = 0; e < kExperts; ++e)
       experts_[e].emplace(kDesigns[e], expert_data(nullptr), record);
     record(shares_, deviation_, common_);
+    if (record.version() >= 4) record(own_gates_);
   }
 
   void write(RecordWriter& record) const override {
@@ -132,7 +137,7 @@ class KernelRidge : public FittedRecipe {
     for (size_t j = 0; j < features_.size(); ++j) record(readers_[j], features_[j]);
     record(weights_, uint32_t(rows_), forms_);
     for (const auto& expert : experts_) record(*expert);
-    record(shares_, deviation_, common_);
+    record(shares_, deviation_, common_, own_gates_);
   }
 
   void test_rows(const Table& table, const float*, const MemberRows& out) const override {
@@ -144,28 +149,26 @@ class KernelRidge : public FittedRecipe {
     write_forms(table.rows, cell, {ranked, scaled});
     const cpu::ConstRows forms[2] = {{ranked, k}, {scaled, k}};
     Scores scores[kRecipeRows];
+    std::fill_n(scores, table.rows, Scores{});
     for (size_t e = 0; e < kExperts; ++e)
-      experts_[e]->score(forms, table.rows, {&scores[0][e * kMaxClasses], scores[0].size()});
+      if (out.for_network || !own_gates_ || !is_shut(*own_gates_, e))
+        experts_[e]->score(forms, table.rows, {&scores[0][e * kMaxClasses], scores[0].size()});
     for (size_t i = 0; i < table.rows; ++i)
       write_row(out, i, {forms[kRanked][i], forms[kScaled][i]}, scores[i], nullptr);
   }
 
-  // With all outputs zero this is an even mix of the experts.
+  bool reads_outputs() const override { return !own_gates_; }
+
   void scores(const Member& member, const float* inputs, const float* outputs,
               float* out) const override {
     const auto& row = *reinterpret_cast<const Row*>(inputs);
-    const auto& output = *reinterpret_cast<const Output*>(outputs);
+    const Output output =
+        own_gates_ ? Output{{}, *own_gates_} : *reinterpret_cast<const Output*>(outputs);
     for (size_t c = 0; c < classes_; ++c) {
       const size_t slot = (c + member.class_shift) % classes_;
-      out[c] = output.logits[slot] + (0.25f * output.prior_gate + 0.125f) * std::log(shares_[c]);
-      for (size_t e = 0; e < kExperts; ++e) {
-        const float score = row.scores[e][slot] * deviation_;
-        // Ridge scores go below zero; this keeps them positive and in order.
-        const double raw = score + shares_[c];
-        const double positive = std::max(raw + std::sqrt(raw * raw + 0.04 * shares_[c]), 1e-6) / 2;
-        out[c] += (output.score_gates[e] + 0.25f) * score +
-                  (0.25f * output.log_score_gates[e] + 0.125f) * std::log(float(positive));
-      }
+      std::array<float, kExperts> of_class;
+      for (size_t e = 0; e < kExperts; ++e) of_class[e] = row.scores[e][slot] * deviation_;
+      out[c] = output.logits[slot] + GateTerms(of_class, shares_[c]).logit(output.gates);
     }
   }
 
@@ -173,8 +176,7 @@ class KernelRidge : public FittedRecipe {
   ExpertData expert_data(const float* targets) const {
     const size_t k = features_.size();
     const cpu::ConstRows ranked{forms_[kRanked].data(), k}, scaled{forms_[kScaled].data(), k};
-    return {cpu::select_target(), {ranked, scaled}, {targets, classes_}, rows_, k, classes_,
-            expands_squares_};
+    return {target_, {ranked, scaled}, {targets, classes_}, rows_, k, classes_, expands_squares_};
   }
 
   // Both forms of at most kRecipeRows rows, from `cell(row, feature)`.
@@ -188,6 +190,7 @@ class KernelRidge : public FittedRecipe {
         for (size_t i = 0; i < count; ++i) forms[form][i * k + j] = float(values[i]);
       }
     }
+    target_.soften(forms[kScaled], count * k, forms[kScaled]);
   }
 
   // Returns the training rows' leave-one-out scores.
@@ -211,6 +214,19 @@ class KernelRidge : public FittedRecipe {
         std::copy_n(&left_out[i * classes_], classes_, &scores[i][e * kMaxClasses]);
     }
     return scores;
+  }
+
+  void learn_gates(const std::vector<Scores>& held_out, std::span<const uint32_t> labels,
+                   std::span<const float> weights) {
+    HeldOutTerms rows{{}, labels, weights};
+    for (const Scores& scores : held_out) {
+      for (size_t c = 0; c < classes_; ++c) {
+        std::array<float, kExperts> of_class;
+        for (size_t e = 0; e < kExperts; ++e) of_class[e] = limited(scores[e * kMaxClasses + c]);
+        rows.terms.emplace_back(of_class, shares_[c]);
+      }
+    }
+    own_gates_ = fit_gates(rows, kCostlyExperts);
   }
 
   // The distance from one expert's scores to `targets`, or to zero, in deviations of the labels.
@@ -270,6 +286,7 @@ class KernelRidge : public FittedRecipe {
     }
   }
 
+  const cpu::Target& target_ = cpu::select_target();
   bool expands_squares_;
   size_t classes_, rows_ = 0;
   std::vector<float> forms_[2];  // rows × features, by Form
@@ -278,8 +295,9 @@ class KernelRidge : public FittedRecipe {
   std::vector<float> weights_;         // one a feature
   std::optional<Expert> experts_[kExperts];
   float shares_[kMaxClasses] = {};
-  float deviation_ = 1;  // of the one-hot labels
-  Row common_ = {};      // what every row holds
+  float deviation_ = 1;             // of the one-hot labels
+  Row common_ = {};                 // what every row holds
+  std::optional<Gates> own_gates_;  // in place of the network's
 };
 
 template <const Variant& kVariant>
