@@ -36,7 +36,7 @@ std::vector<T> copied(const Vector<T>& array) {
 
 // Strided arrays are read in place. Only one that is not aligned, such as a field of a packed
 // record array, is replaced with a copy.
-Table as_table(Doubles& array);
+Table as_table(Doubles& array, std::optional<size_t> width = {});
 
 // Ctrl-C stops their loops.
 Workers interruptible_workers(size_t threads);
@@ -65,8 +65,7 @@ void bind_schema(py::module_& module);
 void bind_task(py::module_& module);
 void bind_serving(py::module_& module);
 void bind_fit(py::module_& module);
-void bind_forest(py::module_& module);
+void bind_parts(py::module_& module);
 void bind_predictor(py::module_& module);
-void bind_student(py::module_& module);
 
 }  // namespace pfnrt::python

@@ -23,7 +23,7 @@ size_t offset_of(const Model& model, const std::string& name) {
 }
 
 // The native engine with no recipe around it, to check a network. Rows are members × rows × inputs.
-using Floats = py::array_t<float, py::array::c_style | py::array::forcecast>;
+using Floats = Vector<float>;
 Floats network_outputs(std::shared_ptr<Model> model, std::string_view precision,
                        const Floats& training, const Floats& test) {
   const auto size = [](const Floats& rows, int axis) { return size_t(rows.shape(axis)); };

@@ -28,8 +28,10 @@ void defer_signal_check() {
 
 Workers interruptible_workers(size_t threads) { return Workers(threads, check_signals); }
 
-Table as_table(Doubles& array) {
+Table as_table(Doubles& array, std::optional<size_t> width) {
   if (array.ndim() != 2) fail("Expected a table of rows and columns");
+  if (width && size_t(array.shape(1)) != width)
+    fail("The table has ", array.shape(1), " columns, but the fit had ", *width);
   if (!(array.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_)) array = array.attr("copy")();
   constexpr auto kSize = ptrdiff_t(sizeof(double));
   return {array.data(), size_t(array.shape(0)), size_t(array.shape(1)), array.strides(0) / kSize,
@@ -60,9 +62,8 @@ PYBIND11_MODULE(_runtime, module) {
   bind_serving(module);
   bind_task(module);
   bind_fit(module);
-  bind_forest(module);
+  bind_parts(module);
   bind_predictor(module);
-  bind_student(module);
   module.attr("version") = PFNRT_VERSION;
   module.def("replace_file", [](const std::filesystem::path& path, std::string_view content) {
     replace_file(path, {content});

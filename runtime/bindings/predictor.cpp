@@ -20,7 +20,17 @@ class RecordTable : public RawTable {
     held_.reserve(rows * columns_);
     for (const py::handle record : records) {
       if (!PyDict_Check(record.ptr())) fail("Expected a dict for each record");
-      const size_t found = append(schema, names, record.ptr());
+      const size_t start = held_.cells.size();
+      size_t found = 0;
+      for (const uint32_t column : schema.used()) {
+        PyObject* const name = PyTuple_GET_ITEM(names.ptr(), column);
+        const auto value = py::reinterpret_borrow<py::object>(PyDict_GetItem(record.ptr(), name));
+        if (!value) continue;
+        held_.cells.resize(start + column);
+        held_.append(value, name);
+        ++found;
+      }
+      held_.cells.resize(start + columns_);
       const bool has_others = size_t(PyDict_GET_SIZE(record.ptr())) > found;
       if (found == 0 || (found < schema.used().size() && has_others)) check(record);
     }
@@ -31,22 +41,6 @@ class RecordTable : public RawTable {
   }
 
  private:
-  // Returns how many of the columns in use it has.
-  size_t append(const Schema& schema, const py::tuple& names, PyObject* record) {
-    const size_t start = held_.cells.size();
-    size_t found = 0;
-    for (const uint32_t column : schema.used()) {
-      PyObject* const name = PyTuple_GET_ITEM(names.ptr(), column);
-      const auto value = py::reinterpret_borrow<py::object>(PyDict_GetItem(record, name));
-      if (!value) continue;
-      held_.cells.resize(start + column);
-      held_.append(value, name);
-      ++found;
-    }
-    held_.cells.resize(start + columns_);
-    return found;
-  }
-
   size_t columns_;
   ObjectCells held_;
 };
@@ -84,13 +78,6 @@ py::tuple answer_raw(const Predictor& predictor, const RawTable& table, const py
   return py::make_tuple(result, unseen_of(input), alarms_of(predictor));
 }
 
-Table of_width(Doubles& array, size_t width) {
-  const Table table = as_table(array);
-  if (table.columns != width)
-    fail("The table has ", table.columns, " columns, but the fit had ", width);
-  return table;
-}
-
 py::tuple on_records(const Predictor& self, const py::tuple& records, const py::tuple& names,
                      const py::object& check, const py::object& levels) {
   return answer_raw(self, RecordTable(self.fit().schema, names, records, check), levels);
@@ -104,14 +91,14 @@ py::tuple on_sources(const Predictor& self, const py::list& sources, size_t rows
 
 // A matrix of raw numbers: a category is its name, not its code.
 py::tuple on_numbers(const Predictor& self, Doubles array, const py::object& levels) {
-  const Table table = of_width(array, self.fit().schema.columns().size());
+  const Table table = as_table(array, self.fit().schema.columns().size());
   const auto cell_at = [table](size_t i, size_t j) { return Cell::of_number(table.at(i, j)); };
   return answer_raw(self, CellTable(table.rows, cell_at), levels);
 }
 
 py::array on_features(const Predictor& self, Doubles array, const py::object& levels) {
   const Schema& schema = self.fit().schema;
-  return answer(self, CodedInput(schema, of_width(array, schema.width())), levels, Rows::probed);
+  return answer(self, CodedInput(schema, as_table(array, schema.width())), levels, Rows::probed);
 }
 
 // The records' features, and their unseen categories.
@@ -141,7 +128,7 @@ py::object count(const Predictor& self, const Vector<double>& features,
 }
 
 py::array_t<float> scores(const Predictor& self, Doubles array) {
-  const CodedInput input(self.fit().schema, of_width(array, self.fit().schema.width()));
+  const CodedInput input(self.fit().schema, as_table(array, self.fit().schema.width()));
   const auto score = [&](float* out) { self.scores(input, out); };
   return filled<float>({input.rows, self.fit().task.width()}, score, is_quick(self, input));
 }
@@ -149,7 +136,7 @@ py::array_t<float> scores(const Predictor& self, Doubles array) {
 py::array_t<float> member_scores(const Predictor& self, Doubles array) {
   const Fit& fit = self.fit();
   if (!fit.context) fail("This fit has no network, and so no members");
-  const Table features = of_width(array, fit.schema.width());
+  const Table features = as_table(array, fit.schema.width());
   return filled<float>({fit.context->members(), features.rows, fit.task.width()}, [&](float* out) {
     fit.context->member_scores(self.engine(), features, out, self.workers());
   });
@@ -159,14 +146,14 @@ py::array_t<float> embed(const Predictor& self, Doubles array) {
   const Fit& fit = self.fit();
   if (!fit.context)
     fail("This fit has no network, and so no vectors. The model 'compact' always has one");
-  const CodedInput input(fit.schema, of_width(array, fit.schema.width()));
+  const CodedInput input(fit.schema, as_table(array, fit.schema.width()));
   const size_t width = fit.context->model()->architecture->width();
   return filled<float>({input.rows, width}, [&](float* out) { self.embed(input, out); });
 }
 
 Predictor summarised(const Predictor& self, Doubles array, std::optional<size_t> groups,
                      const std::optional<Vector<double>>& weights) {
-  const Table features = of_width(array, self.fit().schema.width());
+  const Table features = as_table(array, self.fit().schema.width());
   const py::gil_scoped_release released;
   return self.summarised(features, groups, as_span(weights));
 }

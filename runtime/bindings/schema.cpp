@@ -77,9 +77,7 @@ py::tuple read(const Schema& schema, const py::list& sources, size_t rows,
 }
 
 py::array_t<double> derive(const Schema& schema, Doubles values) {
-  const Table table = as_table(values);
-  if (table.columns != schema.columns().size()) fail("Expected a value for each column");
-  return features_of(schema, CodedInput(schema, table));
+  return features_of(schema, CodedInput(schema, as_table(values, schema.columns().size())));
 }
 
 void warn_of_zones(const Column& column) {

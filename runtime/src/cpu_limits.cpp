@@ -4,7 +4,6 @@
 #include <cstdio>
 #include <cstdlib>
 #include <fstream>
-#include <string_view>
 #include <thread>
 
 #if defined(__linux__)
@@ -45,17 +44,6 @@ size_t quota_of_lineage(const std::string& mount, std::string group) {
   return quota;
 }
 
-// `line` is "ID:CONTROLLERS:GROUP". Version 2 names no controllers.
-size_t quota_of_membership(const std::string& mount, std::string_view line) {
-  const size_t first_colon = line.find(':'), second_colon = line.find(':', first_colon + 1);
-  if (second_colon == line.npos) return 0;
-  const std::string controllers(line.substr(first_colon + 1, second_colon - first_colon - 1));
-  const std::string group(line.substr(second_colon + 1));
-  if (controllers.empty()) return quota_of_lineage(mount, group);
-  const bool has_cpu = (',' + controllers + ',').find(",cpu,") != std::string::npos;
-  return has_cpu ? quota_of_lineage(mount + "/cpu", group) : 0;
-}
-
 size_t allowed_cpus() {
 #if defined(__linux__)
   cpu_set_t allowed;
@@ -69,8 +57,13 @@ size_t allowed_cpus() {
 size_t cgroup_quota(const std::string& root) {
   std::ifstream memberships(root + "/proc/self/cgroup");
   size_t quota = 0;
-  for (std::string line; std::getline(memberships, line);)
-    quota = tighter(quota, quota_of_membership(root + "/sys/fs/cgroup", line));
+  // Each line is "ID:CONTROLLERS:GROUP". Version 2 names no controllers.
+  for (std::string id, controllers, group; getline(memberships, id, ':');) {
+    getline(getline(memberships, controllers, ':'), group);
+    const bool has_cpu = (',' + controllers + ',').find(",cpu,") != std::string::npos;
+    const std::string mount = root + (has_cpu ? "/sys/fs/cgroup/cpu" : "/sys/fs/cgroup");
+    if (has_cpu || controllers.empty()) quota = tighter(quota, quota_of_lineage(mount, group));
+  }
   return quota;
 }
 

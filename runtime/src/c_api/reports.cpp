@@ -8,14 +8,16 @@ using namespace pfnrt::c_api;
 
 namespace {
 
-const Schema& schema_of(const pfnrt_classifier* classifier) {
-  static const Schema none;
-  return classifier ? classifier->predictor.fit().schema : none;
+// A NULL classifier, and a column past the last, are described as empty ones.
+const Fit& fit_of(const pfnrt_classifier* classifier) {
+  static const Fit none{};
+  return classifier ? classifier->predictor.fit() : none;
 }
 
-const Column* column_of(const pfnrt_classifier* classifier, size_t index) {
-  const auto& columns = schema_of(classifier).columns();
-  return index < columns.size() ? &columns[index] : nullptr;
+const Column& column_of(const pfnrt_classifier* classifier, size_t index) {
+  static const Column none{"", ColumnKind::ignored};
+  const auto& columns = fit_of(classifier).schema.columns();
+  return index < columns.size() ? columns[index] : none;
 }
 
 const char* name_at(const std::vector<std::string>& names, size_t index) {
@@ -25,48 +27,44 @@ const char* name_at(const std::vector<std::string>& names, size_t index) {
 }  // namespace
 
 size_t pfnrt_class_count(const pfnrt_classifier* classifier) {
-  return classifier ? classifier->predictor.fit().task.classes.size() : 0;
+  return fit_of(classifier).task.classes.size();
 }
 
 const char* pfnrt_class_name(const pfnrt_classifier* classifier, size_t code) {
-  return classifier ? name_at(classifier->predictor.fit().task.classes, code) : nullptr;
+  return name_at(fit_of(classifier).task.classes, code);
 }
 
 size_t pfnrt_column_count(const pfnrt_classifier* classifier) {
-  return schema_of(classifier).columns().size();
+  return fit_of(classifier).schema.columns().size();
 }
 
 const char* pfnrt_column_name(const pfnrt_classifier* classifier, size_t column) {
-  const Column* found = column_of(classifier, column);
-  return found ? found->name.c_str() : nullptr;
+  return column < pfnrt_column_count(classifier) ? column_of(classifier, column).name.c_str()
+                                                 : nullptr;
 }
 
 pfnrt_column_kind pfnrt_column_type(const pfnrt_classifier* classifier, size_t column) {
-  const Column* found = column_of(classifier, column);
-  return found ? pfnrt_column_kind(found->kind) : PFNRT_IGNORED;
+  return pfnrt_column_kind(column_of(classifier, column).kind);
 }
 
 size_t pfnrt_category_count(const pfnrt_classifier* classifier, size_t column) {
-  const Column* found = column_of(classifier, column);
-  return found ? found->categories.size() : 0;
+  return column_of(classifier, column).categories.size();
 }
 
 const char* pfnrt_category_name(const pfnrt_classifier* classifier, size_t column, size_t code) {
-  const Column* found = column_of(classifier, column);
-  return found ? name_at(found->categories, code) : nullptr;
+  return name_at(column_of(classifier, column).categories, code);
 }
 
 size_t pfnrt_positive_class(const pfnrt_classifier* classifier) {
-  return classifier ? classifier->predictor.fit().decision.positive : 0;
+  return fit_of(classifier).decision.positive;
 }
 
 double pfnrt_threshold(const pfnrt_classifier* classifier) {
-  return classifier ? classifier->predictor.fit().decision.threshold.value_or(NAN) : NAN;
+  return fit_of(classifier).decision.threshold.value_or(NAN);
 }
 
 const char* pfnrt_notes(const pfnrt_classifier* classifier) {
-  const bool has_notes = classifier && !classifier->predictor.fit().notes.empty();
-  return has_notes ? classifier->predictor.fit().notes.c_str() : "{}";
+  return fit_of(classifier).notes.empty() ? "{}" : fit_of(classifier).notes.c_str();
 }
 
 uint64_t pfnrt_unseen_count(const pfnrt_classifier* classifier, size_t column) {

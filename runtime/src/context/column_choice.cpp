@@ -1,9 +1,8 @@
-#include "context/column_choice.h"
-
-#include <array>
+// Which columns a view uses.
 #include <map>
 #include <numeric>
 
+#include "context/plan.h"
 #include "recipes/statistics.h"
 
 namespace pfnrt {

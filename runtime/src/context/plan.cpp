@@ -2,9 +2,7 @@
 
 #include <numeric>
 
-#include "context/column_choice.h"
 #include "cpu/buffer.h"
-#include "random.h"
 
 namespace pfnrt {
 namespace {

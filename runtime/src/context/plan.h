@@ -2,6 +2,7 @@
 // many classes for one pass of the network are spread over several views.
 #pragma once
 
+#include "random.h"
 #include "recipes/recipe.h"
 
 namespace pfnrt {
@@ -30,6 +31,14 @@ struct TrainingData {
   // The weight of each class's rows. Throws unless each has some.
   std::vector<double> class_totals() const;
 };
+
+// The columns with two different training values, less the ignored ones.
+std::vector<uint32_t> varying_columns(const TrainingData& data, const Workers& workers);
+
+// At most `limit` of the view's columns, going by each one's evidence of a link to the labels.
+// Unless `wanted` is 0, exactly that many.
+std::vector<uint32_t> choose_columns(const TrainingData& data, const View& view, size_t limit,
+                                     size_t wanted, Random& random, const Workers& workers);
 
 // Empty when no column varies.
 std::vector<View> plan_views(const Recipe& recipe, const TrainingData& data, const Options& options,

@@ -48,23 +48,16 @@ void Monitor::Tally::add(const Tally& other) {
   for (size_t k = 0; k < sums.size(); ++k) sums[k] += other.sums[k];
 }
 
-void Monitor::Tally::clear() {
-  rows = 0;
-  std::ranges::fill(counts, PlaceCounts{});
-  std::ranges::fill(sums, 0);
-}
-
 Monitor::Monitor(const Schema& schema, const Summary& summary, uint32_t positive)
     : schema_(schema),
       summary_(summary),
       positive_(positive),
       shards_(shard_count(summary)),
+      empty_{0, std::vector<PlaceCounts>(summary.columns.size()),
+             std::vector<double>(summary.answers.means.size())},
       has_alarmed_(summary.columns.size() + 1) {
-  closed_.counts.resize(summary.columns.size());
-  closed_.sums.resize(summary.answers.means.size());
-  recent_ = closed_;
   for (Shard& shard : shards_) {
-    shard.tally = closed_;
+    shard.tally = empty_;
     shard.unbinned.reserve(std::min<size_t>(kWindowRows * schema.width(), kMostUnbinnedCells));
   }
 }
@@ -124,12 +117,12 @@ void Monitor::end_call() {
   if (!window_is_full_.load(std::memory_order_relaxed)) return;
   const std::unique_lock lock(mutex_, std::try_to_lock);  // or a later call closes the window
   if (!lock || !window_is_full_.exchange(false)) return;
-  recent_.clear();
+  recent_ = empty_;
   for (Shard& shard : shards_) {
     const std::unique_lock shard_lock(shard, std::try_to_lock);
     if (!shard_lock || shard.tally.rows == 0) continue;
     recent_.add(binned(shard));
-    shard.tally.clear();
+    shard.tally = empty_;
   }
   closed_.add(recent_);
   window_is_unjudged_ = true;
@@ -194,11 +187,10 @@ void Monitor::reset() {
   const std::lock_guard lock(mutex_);
   for (Shard& shard : shards_) {
     const std::lock_guard shard_lock(shard);
-    shard.tally.clear();
+    shard.tally = empty_;
     shard.unbinned.clear();
   }
-  recent_.clear();
-  closed_.clear();
+  recent_ = closed_ = empty_;
   rows_judged_ = 0;
   has_alarmed_.assign(has_alarmed_.size(), false);
 }

@@ -56,7 +56,6 @@ class Monitor {
  private:
   struct Tally {
     void add(const Tally& other);
-    void clear();
 
     uint64_t rows = 0;
     std::vector<PlaceCounts> counts;  // by column in use
@@ -86,9 +85,10 @@ class Monitor {
   const uint32_t positive_;
   std::vector<Shard> shards_;  // the open window
   std::atomic<bool> window_is_full_ = false, window_is_unjudged_ = false;
+  const Tally empty_;  // assigning it allocates nothing
 
-  std::mutex mutex_;       // for the rest
-  Tally recent_, closed_;  // the latest closed window, and all of them
+  std::mutex mutex_;                         // for the rest
+  Tally recent_ = empty_, closed_ = empty_;  // the latest closed window, and all of them
   uint64_t rows_judged_ = 0;
   std::vector<bool> has_alarmed_;
 };

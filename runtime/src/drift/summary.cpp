@@ -81,11 +81,6 @@ std::vector<double> choose_cuts(std::vector<double> values, size_t tail_rows) {
   return cuts;
 }
 
-void pad_cuts(ColumnSummary& summary) {
-  summary.padded_cuts.fill(INFINITY);
-  std::ranges::copy(summary.cuts, summary.padded_cuts.begin());
-}
-
 // Returns each level's rows.
 std::vector<uint32_t> choose_level_bins(const std::vector<double>& codes, size_t levels,
                                         ColumnSummary& summary) {
@@ -112,7 +107,6 @@ ColumnSummary summarise_column(const Schema& schema, const Table& features, uint
   } else {
     summary.cuts = choose_cuts(values, tail_rows);
   }
-  pad_cuts(summary);
   std::vector<double> counted;
   PlaceCounts places = {};
   for (const uint32_t row : drawn) {
@@ -168,8 +162,10 @@ void ColumnSummary::count(const double* cells, size_t rows, size_t stride,
     return;
   }
   static const cpu::Target& target = cpu::select_target();
+  double padded_cuts[kBins];
+  std::fill(std::ranges::copy(cuts, padded_cuts).out, std::end(padded_cuts), INFINITY);
   size_t up_to[kBins];
-  target.count_up_to(cells, rows, stride, padded_cuts.data(), up_to);
+  target.count_up_to(cells, rows, stride, padded_cuts, up_to);
   for (size_t bin = 0; bin < kBins; ++bin) places[bin] += up_to[bin] - (bin ? up_to[bin - 1] : 0);
   places[kGapPlace] += rows - up_to[kBins - 1];
 }
@@ -184,27 +180,19 @@ Summary Summary::of(const Schema& schema, const Table& features, std::span<const
   return summary;
 }
 
-Summary Summary::read(RecordReader& record) {
-  auto summary = record.value<Summary>();
-  for (ColumnSummary& column : summary.columns) {
-    const bool has_nan =
-        std::ranges::any_of(column.cuts, [](double cut) { return std::isnan(cut); });
-    require(column.cuts.size() < kBins && !has_nan && std::ranges::is_sorted(column.cuts),
-            "its summary has wrong cuts");
-    pad_cuts(column);
-  }
-  return summary;
-}
-
 void Summary::validate(const Schema& schema, size_t outputs) const {
   require(rows > 0 && independent_rows > 0 && answers.rows > 0, "its summary has no rows");
   require(answers.means.size() == outputs && answers.variances.size() == outputs,
           "its summary does not suit its task");
-  for (const ColumnSummary& column : columns)
+  for (const ColumnSummary& column : columns) {
+    const bool has_nan = std::ranges::any_of(column.cuts, [](double v) { return std::isnan(v); });
+    require(column.cuts.size() < kBins && !has_nan && std::ranges::is_sorted(column.cuts),
+            "its summary has wrong cuts");
     require(std::ranges::binary_search(schema.used(), column.column) &&
                 column.level_bins.size() == schema.level_count(column.column) &&
                 all_below(column.level_bins, kBins) && column.counts[kGapPlace] <= rows,
             "its summary does not suit its table");
+  }
 }
 
 }  // namespace pfnrt

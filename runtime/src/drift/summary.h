@@ -21,8 +21,7 @@ struct ColumnSummary {
   uint32_t column = 0;
   // A value with i cuts below it is in bin i. The first and the last enclose the training values.
   std::vector<double> cuts = {};
-  std::array<double, kBins> padded_cuts = {};  // with infinities, for the kernel that counts
-  std::vector<uint8_t> level_bins = {};        // of categories: the rarer ones share the last bin
+  std::vector<uint8_t> level_bins = {};  // of categories: the rarer ones share the last bin
   // Training rows by place. At kUnseenPlace stand also those whose level occurs once or is not in
   // the schema, since about as many new rows will have a level that the schema lacks.
   std::array<uint32_t, kPlaces> counts = {};
@@ -46,7 +45,6 @@ struct Summary {
   // The counts are of the `drawn` rows, among which a heavy one comes several times.
   static Summary of(const Schema& schema, const Table& features, std::span<const uint32_t> drawn,
                     size_t independent_rows, std::span<const double> answers, size_t outputs);
-  static Summary read(RecordReader& record);
   void fields(auto& record) { record(rows, independent_rows, columns, answers); }
   void validate(const Schema& schema, size_t outputs) const;
 

@@ -29,12 +29,7 @@ IdleMatrices::IdleMatrices(const Sections& weights, const std::filesystem::path&
     matrices_.push_back({{start, (bytes.size() - skipped) / page * page}});
   }
   if (!matrices_.empty()) file_ = open(path.c_str(), O_RDONLY | O_CLOEXEC);
-}
-
-std::unique_ptr<IdleMatrices> IdleMatrices::of(const Sections& weights,
-                                               const std::filesystem::path& path) {
-  std::unique_ptr<IdleMatrices> matrices(new IdleMatrices(weights, path));
-  return matrices->file_ < 0 ? nullptr : std::move(matrices);
+  if (file_ < 0) matrices_.clear();
 }
 
 IdleMatrices::~IdleMatrices() {
@@ -82,9 +77,7 @@ void IdleMatrices::discard_unheld() {
 
 #else
 
-std::unique_ptr<IdleMatrices> IdleMatrices::of(const Sections&, const std::filesystem::path&) {
-  return nullptr;
-}
+IdleMatrices::IdleMatrices(const Sections&, const std::filesystem::path&) {}
 IdleMatrices::~IdleMatrices() = default;
 std::shared_ptr<const void> IdleMatrices::hold(std::string_view) { return nullptr; }
 void IdleMatrices::discard_unheld() {}

@@ -12,9 +12,8 @@ namespace pfnrt {
 
 class IdleMatrices {
  public:
-  // `weights` are the content of the file at `path`. Null if they are small, or not on Linux.
-  static std::unique_ptr<IdleMatrices> of(const Sections& weights,
-                                          const std::filesystem::path& path);
+  // `weights` are the content of the file at `path`. With no such file, or not on Linux, all stay.
+  IdleMatrices(const Sections& weights, const std::filesystem::path& path);
   ~IdleMatrices();
 
   // This part of the weights is in memory while the result lives.
@@ -29,7 +28,6 @@ class IdleMatrices {
     std::optional<uint64_t> discarded_hash = {};
   };
 
-  IdleMatrices(const Sections& weights, const std::filesystem::path& path);
   void read_again(Matrix& matrix);
   static void discard_if_unheld(Matrix& matrix);
 

@@ -18,15 +18,11 @@ Model::Model(uint64_t weights_hash, const Bytes& weights, const Bytes& context, 
       context_graph(context.detached()),
       query_graph(query.detached()),
       architecture(Architecture::read(sections)),
-      idle_(source.empty() ? nullptr : IdleMatrices::of(sections, source)) {}
+      idle_(sections, source) {}
 
 void Model::keep_matrices() const {
   const std::lock_guard lock(packing_);
   kept_ = hold_matrices();
-}
-
-std::shared_ptr<const void> Model::hold_matrices() const {
-  return idle_ ? idle_->hold(sections.file().view()) : nullptr;
 }
 
 bool Model::has_weights(const Bytes& weights) const {

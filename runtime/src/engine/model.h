@@ -21,11 +21,13 @@ class Model {
 
   // The large matrices among `sections` may be read only while the result lives, or once they are
   // kept for good. See IdleMatrices.
-  [[nodiscard]] std::shared_ptr<const void> hold_matrices() const;
+  [[nodiscard]] std::shared_ptr<const void> hold_matrices() const {
+    return idle_.hold(sections.file().view());
+  }
   void keep_matrices() const;
 
   native::Weights weights_for(const cpu::Target& target, cpu::Format precision) const {
-    return {sections, &target, precision, idle_.get()};
+    return {sections, &target, precision, &idle_};
   }
 
   // The weights for one instruction set and precision. `pack` runs unless an engine holds them.
@@ -37,7 +39,7 @@ class Model {
     auto weights = std::static_pointer_cast<const Packed>(held.lock());
     if (weights) return weights;
     held = weights = pack();
-    if (idle_) idle_->discard_unheld();
+    idle_.discard_unheld();
     return weights;
   }
 
@@ -52,7 +54,7 @@ class Model {
 
   bool has_weights(const Bytes& weights) const;
 
-  const std::unique_ptr<IdleMatrices> idle_;  // or null
+  mutable IdleMatrices idle_;
   mutable std::shared_ptr<const void> kept_;
   mutable std::mutex packing_;
   mutable std::map<std::pair<const cpu::Target*, cpu::Format>, std::weak_ptr<const void>> packed_;

@@ -45,6 +45,9 @@ struct Fit {
   std::vector<float> training_notes = {};
 };
 
+Fit refit_version1(const Sections& sections, std::shared_ptr<const Model> model,
+                   const Workers& workers);
+
 // `count` of a table's rows, evenly spread and always the same.
 std::vector<uint32_t> spread_rows(size_t rows, size_t count);
 

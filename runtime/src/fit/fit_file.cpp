@@ -1,20 +1,49 @@
 // The one serialisation of a fit. docs/maintainers/formats.md describes each section.
+#include <cstdlib>
+#include <iomanip>
+
 #include "fit/fit.h"
-#include "fit/link.h"
-#include "fit/version1.h"
 #include "parts/forest/forest.h"
 #include "parts/student/student.h"
 
 namespace pfnrt {
 namespace {
 
-std::vector<std::filesystem::path> listed(const Folders& folders) {
-  return folders ? folders() : std::vector<std::filesystem::path>();
+namespace fs = std::filesystem;
+
+std::vector<fs::path> places_for(const fs::path& name, const Folders& folders) {
+  constexpr char kSeparator = fs::path::preferred_separator == '/' ? ':' : ';';
+  std::vector<fs::path> places;
+  if (name.is_absolute()) places.push_back(name);
+  if (folders)
+    for (const fs::path& folder : folders()) places.push_back(folder / name.filename());
+  const char* const variable = std::getenv("PFNRT_MODELS");
+  std::istringstream listed(variable ? variable : "");
+  for (std::string folder; std::getline(listed, folder, kSeparator);)
+    places.push_back(fs::path(folder) / name.filename());
+  return places;
+}
+
+// A link is the model's name and hash, in place of its files. The models in use come first.
+std::shared_ptr<const Model> linked_model(RecordReader link, const Folders& folders) {
+  const std::string name = link.text();
+  const auto hash = link.value<uint64_t>();
+  if (auto model = Model::in_use(hash)) return model;
+  std::ostringstream sought;
+  for (const fs::path& place : places_for(std::u8string(name.begin(), name.end()), folders)) {
+    std::error_code unreadable;
+    const bool is_model = fs::is_regular_file(place / "weights.bin", unreadable);
+    if (auto model = is_model ? Model::load(place) : nullptr; model && model->hash == hash)
+      return model;
+    sought << "\n  " << place.string() << (is_model ? " (holds other weights)" : "");
+  }
+  fail("The fit links to the weights of '", name, "', with the hash ", std::hex, std::setw(16),
+       std::setfill('0'), hash, ". Put that model's folder beside the file, or in a folder that ",
+       "PFNRT_MODELS lists. They were sought in:", sought.str());
 }
 
 std::shared_ptr<const Model> read_model(const Sections& sections, const Folders& folders) {
-  if (sections.has("link"))
-    return RecordReader(sections.at("link").view()).value<ModelLink>().resolve(listed(folders));
+  if (sections.has("link")) return linked_model(RecordReader(sections.at("link").view()), folders);
   return Model::open(sections.at("weights.bin"), sections.at("context.onnx"),
                      sections.at("query.onnx"));
 }
@@ -45,7 +74,7 @@ void write_fit(const Fit& fit, const std::optional<std::string>& link, const Enc
     records["context"].value(*fit.context);
     const Model& model = *fit.context->model();
     if (link) {
-      records["link"].value(ModelLink{*link, model.hash});
+      records["link"](*link, model.hash);
     } else {
       matrices = model.hold_matrices();
       sections.emplace_back("weights.bin", model.sections.file().view());
@@ -64,7 +93,7 @@ void write_fit(const Fit& fit, const std::optional<std::string>& link, const Enc
 
 }  // namespace
 
-void Fit::save(const std::filesystem::path& path, const std::optional<std::string>& link,
+void Fit::save(const fs::path& path, const std::optional<std::string>& link,
                const Encoding& encoded) const {
   write_fit(*this, link, encoded, [&](const auto& pieces) { replace_file(path, pieces); });
 }
@@ -77,10 +106,10 @@ std::string Fit::serialise() const {
   return file;
 }
 
-Fit Fit::load(const std::filesystem::path& path, const Workers& workers, const Folders& folders) {
+Fit Fit::load(const fs::path& path, const Workers& workers, const Folders& folders) {
   return deserialise(read_file(path), workers, [&] {
-    std::vector<std::filesystem::path> all = listed(folders);
-    all.insert(all.begin(), std::filesystem::absolute(path).parent_path());
+    auto all = folders ? folders() : std::vector<fs::path>();
+    all.insert(all.begin(), fs::absolute(path).parent_path());
     return all;
   });
 }
@@ -104,7 +133,7 @@ Fit Fit::deserialise(Bytes file, const Workers& workers, const Folders& folders)
   fit.decision = sections.has("decision") ? open("decision").value<Decision>()
                                           : Decision::plain(fit.task.classes.size());
   if (sections.has("summary"))
-    fit.summary = std::make_shared<Summary>(Summary::read(open("summary")));
+    fit.summary = std::make_shared<Summary>(open("summary").value<Summary>());
   if (sections.has("context"))
     fit.context = std::make_shared<Context>(read_model(sections, folders), open("context"),
                                             fit.schema.width(), fit.task.width());

@@ -1,8 +1,8 @@
-#include "fit/version1.h"
-
+// Fitted files of format version 1, which hold training rows and no fitted state.
 #include <algorithm>
 #include <set>
 
+#include "fit/fit.h"
 #include "size_limits.h"
 
 namespace pfnrt {

@@ -6,7 +6,6 @@
 #include <cmath>
 #include <cstring>
 #include <string>
-#include <utility>
 
 namespace pfnrt {
 namespace {
@@ -20,25 +19,11 @@ uint64_t take(std::string_view& bytes) {
 }
 
 // A remainder is a polynomial whose constant term is its highest bit.
-constexpr uint32_t kOne = 0x80000000;
 constexpr uint32_t times_x(uint32_t value) { return value >> 1 ^ (value & 1 ? 0xedb88320 : 0); }
-
-uint32_t product(uint32_t a, uint32_t b) {
-  uint32_t sum = 0;
-  for (; a != 0; a <<= 1, b = times_x(b)) sum ^= a & kOne ? b : 0;
-  return sum;
-}
-
-// What `count` more bytes of zeros make of a remainder.
-uint32_t shifted(uint32_t remainder, size_t count) {
-  for (uint32_t power = kOne >> 8; count > 0; count /= 2, power = product(power, power))
-    if (count % 2) remainder = product(remainder, power);
-  return remainder;
-}
 
 // kTables[n][byte] is the remainder of the byte with n zero bytes after it.
 constexpr auto kTables = [] {
-  std::array<std::array<uint32_t, 256>, 8> tables{};
+  std::array<std::array<uint32_t, 256>, 16> tables{};
   for (uint32_t byte = 0; byte < 256; ++byte) {
     uint32_t remainder = byte;
     for (auto& table : tables) {
@@ -51,23 +36,17 @@ constexpr auto kTables = [] {
 
 }  // namespace
 
-// Each step of eight bytes waits for the one before it, so four parts go side by side.
+// Of a step's 16 bytes, only the first four wait for the step before it.
 uint32_t crc32(std::string_view bytes, uint32_t before) {
-  constexpr size_t kParts = 4;
-  const size_t part_size = bytes.size() / (8 * kParts) * 8;
-  uint32_t parts[kParts] = {~before};
-  for (size_t at = 0; at < part_size; at += 8) {
-    for (size_t p = 0; p < kParts; ++p) {
-      uint64_t word;
-      std::memcpy(&word, bytes.data() + p * part_size + at, sizeof word);
-      word ^= std::exchange(parts[p], 0);
-      for (int i = 0; i < 8; ++i) parts[p] ^= kTables[7 - i][word >> 8 * i & 0xff];
-    }
+  uint32_t crc = ~before;
+  for (; bytes.size() >= 16; bytes.remove_prefix(16)) {
+    uint32_t next = 0;
+#pragma GCC unroll 16
+    for (int i = 15; i >= 0; --i)
+      next ^= kTables[15 - i][uint8_t(bytes[i] ^ (i < 4 ? crc >> 8 * i : 0))];
+    crc = next;
   }
-  uint32_t crc = 0;
-  for (const uint32_t part : parts) crc = shifted(crc, part_size) ^ part;
-  for (const char byte : bytes.substr(kParts * part_size))
-    crc = crc >> 8 ^ kTables[0][(crc ^ uint8_t(byte)) & 0xff];
+  for (const char byte : bytes) crc = crc >> 8 ^ kTables[0][(crc ^ uint8_t(byte)) & 0xff];
   return ~crc;
 }
 

@@ -3,6 +3,71 @@
 #include <cmath>
 
 namespace pfnrt {
+namespace {
+
+// (e^x - 1) / x and its derivative.
+struct Growth {
+  explicit Growth(double x) {
+    if (std::abs(x) < 1e-2) {
+      ratio = 1 + x * (1.0 / 2 + x * (1.0 / 6 + x * (1.0 / 24 + x / 120)));
+      slope = 1.0 / 2 + x * (1.0 / 3 + x * (1.0 / 8 + x / 30));
+    } else {
+      const double power = std::exp(std::min(x, 300.0));
+      ratio = (power - 1) / x;
+      slope = (power - ratio) / x;
+    }
+  }
+
+  double ratio, slope;
+};
+
+// With s = sign(z)·log1p|z|, the transform is s·ratio(s·(lambda - 2·[z < 0])).
+Growth growth_at(double signed_log, double lambda) {
+  return Growth(signed_log * (signed_log < 0 ? lambda - 2 : lambda));
+}
+
+double signed_log1p(double value) { return std::copysign(std::log1p(std::abs(value)), value); }
+
+// The derivative of the mean log-likelihood. It falls as lambda grows.
+double likelihood_slope(std::span<const double> logs, double lambda) {
+  double sum = 0, squares = 0, slopes = 0, products = 0, log_sum = 0;
+  for (const double s : logs) {
+    const Growth growth = growth_at(s, lambda);
+    const double y = s * growth.ratio, slope = s * s * growth.slope;
+    sum += y;
+    squares += y * y;
+    slopes += slope;
+    products += y * slope;
+    log_sum += s;
+  }
+  const auto n = double(logs.size());
+  return log_sum / n - (products - sum * slopes / n) / (squares - sum * sum / n);
+}
+
+double yeo_johnson(double value, double lambda) {
+  const double s = signed_log1p(value);
+  return s * growth_at(s, lambda).ratio;
+}
+
+// The lambda of greatest likelihood, by bisection. NaN is left out.
+double fit_yeo_johnson(std::span<const double> values, LambdaBounds bounds) {
+  std::vector<double> logs;
+  double largest = 0;
+  for (const double value : values) {
+    if (std::isnan(value)) continue;
+    logs.push_back(signed_log1p(value));
+    largest = std::max(largest, std::abs(value));
+  }
+  if (largest < 1e-12 || !std::isfinite(likelihood_slope(logs, 1))) return 1;
+  const double range = std::log1p(20 * largest);
+  const double highest = std::min(2 - bounds.lowest / range, bounds.highest / range);
+  double lambda = 1, step = highest - 1;  // the lowest is as far below 1
+  for (int halving = 0; halving < 32; ++halving)
+    lambda += std::copysign(step /= 2, likelihood_slope(logs, lambda));
+  return lambda;
+}
+
+}  // namespace
 
 ColumnTransform::ColumnTransform(std::vector<double> scores, const Settings& settings) {
   const auto transformed = [&] {
@@ -38,6 +103,16 @@ double ColumnTransform::operator()(double score) const {
   if (value < low_) value = std::max(value, low_ - std::log1p(std::abs(value)));
   if (value > high_) value = std::min(value, high_ + std::log1p(std::abs(value)));
   return value;
+}
+
+ColumnTransforms::ColumnTransforms(const std::vector<double>& scores,
+                                   std::span<const Member> members,
+                                   const ColumnTransform::Settings& alternate) {
+  const ColumnTransform::Settings plain{
+      {}, alternate.outlier_deviations, alternate.least_deviation};
+  for (const Member& member : members)
+    if (!serves(member))
+      of_[member.alternate].emplace(scores, member.alternate ? alternate : plain);
 }
 
 }  // namespace pfnrt

@@ -4,10 +4,17 @@
 
 #include <optional>
 
+#include "recipes/recipe.h"
 #include "recipes/statistics.h"
-#include "recipes/yeo_johnson.h"
 
 namespace pfnrt {
+
+// SciPy keeps lambda · log1p(20 · the largest size) within these, by the data's type. One real
+// column in twenty reaches those of float32.
+struct LambdaBounds {
+  double lowest, highest;
+};
+constexpr LambdaBounds kFloat32Lambdas{-35.697, 36.390}, kFloat64Lambdas{-336.176, 336.870};
 
 class ColumnTransform {
  public:
@@ -32,10 +39,21 @@ class ColumnTransform {
 };
 
 // A column's transforms by Member::alternate. Only those that a member uses are there.
-struct ColumnTransforms {
-  void fields(auto& record) { record(of); }
+class ColumnTransforms {
+ public:
+  // The other transform has the same settings, less the power.
+  ColumnTransforms(const std::vector<double>& scores, std::span<const Member> members,
+                   const ColumnTransform::Settings& alternate);
+  ColumnTransforms() = default;
+  void fields(auto& record) { record(of_); }
 
-  std::optional<ColumnTransform> of[2];
+  bool serves(const Member& member) const { return of_[member.alternate].has_value(); }
+  double apply(int alternate, double score) const {
+    return of_[alternate] ? (*of_[alternate])(score) : 0;
+  }
+
+ private:
+  std::optional<ColumnTransform> of_[2];
 };
 
 }  // namespace pfnrt

@@ -85,7 +85,21 @@ void Task::quantiles(const float* scores, std::span<const double> levels, double
 }
 
 void Task::widen_forecast(const double* features, float* scores) const {
-  if (random_walk) random_walk->widen(features, kLevels, scores + 1);
+  constexpr double kFurthest = 10;  // spans
+  // Times the logit of a level, it is near a normal quantile, with longer tails.
+  constexpr double kLogisticScale = 0.56;
+  if (!random_walk) return;
+  const auto [slot, first, last, rate] = *random_walk;
+  float* const quantiles = scores + 1;
+  const double time = features[slot];
+  if (!(time < first || time > last)) return;
+  const double spans = std::min(std::max(first - time, time - last) / (last - first), kFurthest);
+  const double deviation = rate * std::sqrt(spans + spans * spans);
+  const double median = quantiles[kLevels.size() / 2];
+  for (size_t l = 0; l < kLevels.size(); ++l) {
+    const double added = deviation * kLogisticScale * std::log(kLevels[l] / (1 - kLevels[l]));
+    quantiles[l] = float(median + std::copysign(std::hypot(quantiles[l] - median, added), added));
+  }
 }
 
 void Task::apply_exposures(std::span<const double> exposures, std::span<const double> levels,

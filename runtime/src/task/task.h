@@ -6,9 +6,19 @@
 #include <span>
 
 #include "task/exposure.h"
-#include "task/random_walk.h"
 
 namespace pfnrt {
+
+// How far a series may wander from its forecast outside the times that were seen.
+struct RandomWalk {
+  void fields(auto& record) { record(slot, first, last, rate); }
+
+  uint32_t slot = 0;  // of the time
+  double first = 0, last = 1;
+  // At h times the span outside it, the deviation is rate · √(h + h²): a random walk's, and that
+  // of an error in its slope.
+  double rate = 0;
+};
 
 // A classification's scores are one logit for each class. A regression's are the mean and then
 // the quantiles at quantile_levels(), each of which stands for x = centre + scale · score. The

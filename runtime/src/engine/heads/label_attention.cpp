@@ -15,18 +15,13 @@ LabelAttention::LabelAttention(const Weights& head, size_t inputs, const BlockFo
       key_(head.in_float32() / "key", inputs, form.width),
       scaling_(head, form) {}
 
-size_t LabelAttention::head_bytes(size_t n) const {
-  return kernels_for(*target_, cpu::Format::float32).packed_bytes(size_, n);
-}
-
 size_t LabelAttention::cache_bytes(size_t n) const {
   return heads_ * head_bytes(n) + cpu::padded_stride(n) * sizeof(uint32_t);
 }
 
 void LabelAttention::pack(ConstRows keys, ConstRows labels, size_t n, std::byte* cache) const {
   for (size_t head = 0; head < heads_; ++head, cache += head_bytes(n))
-    kernels_for(*target_, cpu::Format::float32)
-        .pack(cpu::transposed(keys.from(0, head * size_), n, size_), cache);
+    kernels().pack(cpu::transposed(keys.from(0, head * size_), n, size_), cache);
   auto* const kept = static_cast<uint32_t*>(std::memset(cache, 0, cpu::padded_stride(n) * 4));
   for (size_t row = 0; row < n; ++row) kept[row] = uint32_t(std::lround(*labels[row]));
 }
@@ -39,7 +34,7 @@ void LabelAttention::add_weights(ConstRows queries, size_t count, size_t n, cons
   const Rows scores{memory.reserve(cpu::kRowGrain * stride), stride};
   const auto* const labels = reinterpret_cast<const uint32_t*>(cache + heads_ * head_bytes(n));
   for (size_t head = 0; head < heads_; ++head, cache += head_bytes(n)) {
-    const cpu::Packed keys{&kernels_for(*target_, cpu::Format::float32), cache, size_, n};
+    const cpu::Packed keys{&kernels(), cache, size_, n};
     keys.multiply(queries.from(0, head * size_), count, scores);
     for (size_t r = 0; r < count; ++r) {
       cpu::SoftmaxState state{-3e38f, 0};

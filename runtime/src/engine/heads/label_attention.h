@@ -22,7 +22,8 @@ class LabelAttention {
              const std::byte* caches, Rows logits) const;
 
  private:
-  size_t head_bytes(size_t n) const;
+  const cpu::MatrixKernels& kernels() const { return kernels_for(*target_, cpu::Format::float32); }
+  size_t head_bytes(size_t n) const { return kernels().packed_bytes(size_, n); }
   void add_weights(ConstRows queries, size_t count, size_t n, const std::byte* cache,
                    Rows totals) const;
 

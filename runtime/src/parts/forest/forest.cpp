@@ -14,8 +14,17 @@ constexpr uint32_t four_times(uint8_t byte) { return byte * 0x01010101u; }
 
 }  // namespace
 
-Forest::Forest(ForestInputs inputs, ForestFields fields)
+Forest::Forest(std::vector<ForestInput> inputs, ForestFields fields)
     : inputs_(std::move(inputs)), fields_(std::move(fields)) {
+  for (size_t j = 0; j < inputs_.size(); ++j) {
+    auto& [source, bins, gap, partner, repeats_source] = inputs_[j];
+    require(bins.size() == source.places() * (partner ? partner->places() : 1),
+            "a tree's input has wrong bins");
+    repeats_source = j > 0 && source == inputs_[j - 1].source;
+    has_pairs_ |= partner.has_value();
+    slots_.push_back(source.slot);
+    if (partner) slots_.push_back(partner->slot);
+  }
   const size_t nodes = fields_.node_lefts.size();
   require(fields_.node_inputs.size() == nodes && fields_.node_cuts.size() == nodes &&
               fields_.tree_outputs.size() == fields_.tree_sizes.size(),
@@ -81,7 +90,7 @@ void Forest::score_by_kernel(const Table& features, float* scores) const {
   int8_t* const bytes = byte_memory.reserve(inputs_.size() * kRows);
   if (features.rows < kRows) std::fill_n(bytes, inputs_.size() * kRows, 0);
   float* const sums = sum_memory.reserve(outputs() * kRows);
-  inputs_.bin(features, bytes, kRows);
+  bin_inputs(inputs_, features, bytes, kRows);
   for (size_t c = 0; c < outputs(); ++c) std::fill_n(sums + c * kRows, kRows, fields_.base[c]);
   const cpu::Trees trees{shapes_.data(), shapes_.size(), splits_.data(), ordered_leaves_.data()};
   target_.add_trees(trees, bytes, features.rows, sums);
@@ -114,7 +123,7 @@ void Forest::score_by_walking(const Table& features, float* scores) const {
   thread_local cpu::Buffer<int8_t> memory;
   int8_t* const bytes = memory.reserve(inputs_.size());
   for (size_t i = 0; i < features.rows; ++i, scores += outputs()) {
-    inputs_.bin(features.slice(i, 1), bytes, 1);
+    bin_inputs(inputs_, features.slice(i, 1), bytes, 1);
     std::ranges::copy(fields_.base, scores);
     size_t t = 0;
     for (; t + kTreesInStep <= trees_.size(); t += kTreesInStep)
@@ -134,8 +143,22 @@ void Forest::score(const Table& features, float* scores, const Workers& workers)
 }
 
 std::shared_ptr<const Part> Forest::read(RecordReader& reader, bool with_pairs) {
-  ForestInputs inputs(ForestInputs::read(reader, with_pairs));
+  std::vector<ForestInput> inputs;
+  for (auto left = reader.value<uint64_t>(); left > 0; --left) {
+    ForestInput& input = inputs.emplace_back();
+    reader(input.source, input.bins, input.gap);
+    if (with_pairs) reader(input.partner);
+  }
   return std::make_shared<Forest>(std::move(inputs), reader.value<ForestFields>());
+}
+
+void Forest::write(RecordWriter& writer) const {
+  writer.value<uint64_t>(inputs_.size());
+  for (const ForestInput& input : inputs_) {
+    writer(input.source, input.bins, input.gap);
+    if (has_pairs_) writer(input.partner);
+  }
+  writer(fields_);
 }
 
 }  // namespace pfnrt

@@ -28,13 +28,13 @@ class Forest : public Part {
   static constexpr std::string_view kName = "forest", kNameWithPairs = "forest-with-pairs";
 
   // Throws DamagedFile unless every walk ends in a leaf.
-  Forest(ForestInputs inputs, ForestFields fields);
+  Forest(std::vector<ForestInput> inputs, ForestFields fields);
   static std::shared_ptr<const Part> read(RecordReader& reader, bool with_pairs);
 
-  std::string_view name() const override { return inputs_.has_pairs() ? kNameWithPairs : kName; }
+  std::string_view name() const override { return has_pairs_ ? kNameWithPairs : kName; }
   size_t outputs() const override { return fields_.base.size(); }
-  std::vector<uint32_t> slots() const override { return inputs_.slots(); }
-  void write(RecordWriter& writer) const override { writer(inputs_, fields_); }
+  std::vector<uint32_t> slots() const override { return slots_; }
+  void write(RecordWriter& writer) const override;
   void score(const Table& features, float* scores, const Workers& workers) const override;
 
  private:
@@ -56,8 +56,10 @@ class Forest : public Part {
   template <size_t kTrees>
   void walk(const Tree* trees, const int8_t* bytes, float* scores) const;
 
-  ForestInputs inputs_;
+  std::vector<ForestInput> inputs_;
   ForestFields fields_;
+  std::vector<uint32_t> slots_;
+  bool has_pairs_ = false;
   std::vector<Node> nodes_;
   std::vector<Tree> trees_;
 

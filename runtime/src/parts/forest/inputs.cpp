@@ -1,7 +1,5 @@
 #include "parts/forest/inputs.h"
 
-#include <algorithm>
-
 #include "cpu/target.h"
 
 namespace pfnrt {
@@ -34,54 +32,14 @@ void find_places(const CutSlot& source, const Table& features, uint32_t* places)
 
 }  // namespace
 
-ForestInputs::ForestInputs(std::vector<ForestInput> inputs) : inputs_(std::move(inputs)) {
-  for (size_t j = 0; j < size(); ++j) {
-    const auto& [source, bins, gap, partner] = inputs_[j];
-    require(bins.size() == source.places() * (partner ? partner->places() : 1),
-            "a tree's input has wrong bins");
-    repeats_source_.push_back(j > 0 && source == inputs_[j - 1].source);
-  }
-}
-
-std::vector<ForestInput> ForestInputs::read(RecordReader& reader, bool with_pairs) {
-  std::vector<ForestInput> inputs;
-  for (auto left = reader.value<uint64_t>(); left > 0; --left) {
-    auto& [source, bins, gap, partner] = inputs.emplace_back();
-    reader(source, bins, gap);
-    if (with_pairs) reader(partner);
-  }
-  return inputs;
-}
-
-void ForestInputs::write(RecordWriter& writer) const {
-  const bool with_pairs = has_pairs();
-  writer.value<uint64_t>(size());
-  for (const auto& [source, bins, gap, partner] : inputs_) {
-    writer(source, bins, gap);
-    if (with_pairs) writer(partner);
-  }
-}
-
-bool ForestInputs::has_pairs() const {
-  return std::ranges::any_of(inputs_, [](const auto& input) { return input.partner.has_value(); });
-}
-
-std::vector<uint32_t> ForestInputs::slots() const {
-  std::vector<uint32_t> read;
-  for (const ForestInput& input : inputs_) {
-    read.push_back(input.source.slot);
-    if (input.partner) read.push_back(input.partner->slot);
-  }
-  return read;
-}
-
-void ForestInputs::bin(const Table& features, int8_t* bytes, size_t stride) const {
+void bin_inputs(std::span<const ForestInput> inputs, const Table& features, int8_t* bytes,
+                size_t stride) {
   uint32_t places[cpu::kTreeRows], partners[cpu::kTreeRows];
   const size_t rows = features.rows;
-  for (size_t j = 0; j < size(); ++j, bytes += stride) {
-    const ForestInput& input = inputs_[j];
+  for (size_t j = 0; j < inputs.size(); ++j, bytes += stride) {
+    const ForestInput& input = inputs[j];
     const uint8_t *const bins = input.bins.data(), gap = input.gap;
-    if (!repeats_source_[j]) find_places(input.source, features, places);
+    if (!input.repeats_source) find_places(input.source, features, places);
     if (!input.partner) {
       for (size_t i = 0; i < rows; ++i)
         bytes[i] = signed_byte(places[i] == kNoPlace ? gap : bins[places[i]]);

@@ -22,26 +22,12 @@ struct ForestInput {
   std::vector<uint8_t> bins;            // by place; for a pair, source's places × partner's
   uint8_t gap;                          // the byte if a value is NaN
   std::optional<CutSlot> partner = {};  // of a pair
+  bool repeats_source = false;          // of the input before it, so that one search serves both
 };
 
-class ForestInputs {
- public:
-  // Throws DamagedFile unless every input has its bins.
-  explicit ForestInputs(std::vector<ForestInput> inputs);
-  static std::vector<ForestInput> read(RecordReader& reader, bool with_pairs);
-  void write(RecordWriter& writer) const;
-
-  size_t size() const { return inputs_.size(); }
-  bool has_pairs() const;
-  std::vector<uint32_t> slots() const;
-
-  // Input j of row i goes to bytes[j * stride + i], as `signed_byte`. At most cpu::kTreeRows rows.
-  void bin(const Table& features, int8_t* bytes, size_t stride) const;
-
- private:
-  std::vector<ForestInput> inputs_;
-  std::vector<bool> repeats_source_;  // of the input before it, so that one search serves both
-};
+// Input j of row i goes to bytes[j * stride + i], as `signed_byte`. At most cpu::kTreeRows rows.
+void bin_inputs(std::span<const ForestInput> inputs, const Table& features, int8_t* bytes,
+                size_t stride);
 
 // Keeps the order of bytes, for instruction sets that compare only signed ones.
 constexpr int8_t signed_byte(uint8_t byte) { return int8_t(byte - 128); }

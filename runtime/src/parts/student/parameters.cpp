@@ -146,7 +146,7 @@ void Embedding::learn(const cpu::Target& target, const float* slopes,
 
 Dense::Dense(const cpu::Target& target, size_t inputs, size_t outputs, std::vector<float> signs,
              float spread, Random& random)
-    : kernels_(&cpu::kernels_for(target, cpu::Format::float32)),
+    : target_(&target),
       inputs_(inputs),
       outputs_(outputs),
       signs_(std::move(signs)),
@@ -156,15 +156,10 @@ Dense::Dense(const cpu::Target& target, size_t inputs, size_t outputs, std::vect
   pack_weights();
 }
 
-cpu::Packed Dense::pack(const cpu::Source& source, cpu::Buffer<std::byte>& memory) const {
-  kernels_->pack(source, memory.reserve(kernels_->packed_bytes(source.depth, source.columns)));
-  return {kernels_, memory.data(), source.depth, source.columns};
-}
-
 void Dense::pack_weights() {
   const cpu::ConstRows weights{weights_.values.data(), inputs_};
-  forward_ = pack(cpu::transposed(weights, outputs_, inputs_), forward_memory_);
-  backward_ = pack(cpu::as_is(weights, outputs_, inputs_), backward_memory_);
+  forward_ = pack(cpu::transposed(weights, outputs_, inputs_));
+  backward_ = pack(cpu::as_is(weights, outputs_, inputs_));
 }
 
 void Dense::forward(const float* in, size_t rows, float* out) const {
@@ -182,7 +177,7 @@ void Dense::learn(const float* in, const float* slopes, size_t rows, Step step) 
   for (size_t first = 0; first < rows; first += kStrip)
     for (size_t c = 0; c < outputs_; ++c)
       for (size_t i = first; i < first + kStrip; ++i) turned[c][i] = slopes[i * outputs_ + c];
-  pack(cpu::as_is({in, inputs_}, rows, inputs_), batch_memory_)
+  pack(cpu::as_is({in, inputs_}, rows, inputs_))
       .multiply(turned, outputs_, {weights_.gradient.data(), inputs_});
   weights_.descend({step.rate * kPlainWidth / float(std::max<size_t>(inputs_, 64)), step.shrink});
   weights_.keep_signs(signs_);

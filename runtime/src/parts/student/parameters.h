@@ -71,15 +71,14 @@ class Dense {
   void learn(const float* in, const float* slopes, size_t rows, Step step);
 
  private:
-  cpu::Packed pack(const cpu::Source& source, cpu::Buffer<std::byte>& memory) const;
+  cpu::Matrix pack(const cpu::Source& of) const { return {*target_, cpu::Format::float32, of}; }
   void pack_weights();
 
-  const cpu::MatrixKernels* kernels_;
+  const cpu::Target* target_;
   size_t inputs_, outputs_;
   std::vector<float> signs_;
   Parameters weights_, bias_;
-  cpu::Packed forward_, backward_;
-  cpu::Buffer<std::byte> forward_memory_, backward_memory_, batch_memory_;
+  cpu::Matrix forward_, backward_;
   cpu::Buffer<float> slopes_by_output_;
 };
 

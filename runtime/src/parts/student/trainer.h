@@ -60,8 +60,7 @@ class Trainer {
   Parameters bias_;
   std::vector<Dense> layers_;
 
-  std::vector<cpu::Blend>
-      batch_blends_;  // lookups × batch, each counted from its lookup's first row
+  std::vector<cpu::Blend> batch_blends_;  // lookups × batch, each from its lookup's first row
   // For each layer's input and for the scores: batch × width values, and their gradients.
   std::vector<cpu::Buffer<float>> values_, slopes_;
 };

@@ -18,11 +18,7 @@ class Paper : public FittedRecipe {
     workers.for_each(features_.size(), [&](size_t j) {
       std::vector<double> scores = sample.columns[j].values;
       for (double& value : scores) value = features_[j].score(value);
-      for (const Member& member : out.members) {
-        auto& transform = features_[j].transforms.of[member.alternate];
-        const auto power = member.alternate ? std::optional(kFloat32Lambdas) : std::nullopt;
-        if (!transform) transform = ColumnTransform(scores, {power});
-      }
+      features_[j].transforms = {scores, out.members, {kFloat32Lambdas}};
     });
     workers.for_ranges(sample.labels.size(), 1, kRecipeRows, [&](size_t first, size_t count) {
       for (size_t i = first; i < first + count; ++i) {
@@ -42,9 +38,7 @@ class Paper : public FittedRecipe {
           {ColumnReader(record, view.slots), ZScore(record), record.value<ColumnTransforms>()});
     require(features_.size() <= kFeatures, "a view has too many columns");
     for (const Member& member : view.members) {
-      const auto serves = [&](const Feature& f) {
-        return f.transforms.of[member.alternate].has_value();
-      };
+      const auto serves = [&](const Feature& f) { return f.transforms.serves(member); };
       require(member.feature_shift < features_.size() && std::ranges::all_of(features_, serves),
               "a member is wrong");
     }
@@ -79,8 +73,7 @@ class Paper : public FittedRecipe {
     for (size_t j = 0; j < k; ++j) {
       const double score = features_[j].score(cell(j));
       for (const int power : {0, 1})
-        if (const auto& transform = features_[j].transforms.of[power])
-          values[power][j] = float((*transform)(score)*scale);
+        values[power][j] = float(features_[j].transforms.apply(power, score) * scale);
     }
     for (size_t m = 0; m < out.members.size(); ++m) {
       const float* from = values[out.members[m].alternate];

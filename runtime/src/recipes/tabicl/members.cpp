@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "recipes/tabicl/python_random.h"
-#include "recipes/tabicl/settings.h"
 
 namespace pfnrt::tabicl {
 namespace {

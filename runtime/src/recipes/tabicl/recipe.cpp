@@ -1,7 +1,6 @@
 // TabICLv2's preprocessing. A row is its features in the member's order, and then its label.
 #include "recipes/column_transform.h"
 #include "recipes/tabicl/members.h"
-#include "recipes/tabicl/settings.h"
 
 namespace pfnrt::tabicl {
 namespace {
@@ -75,12 +74,8 @@ class TabIcl : public FittedRecipe {
     workers.for_each(features_.size(), [&](size_t j) {
       std::vector<double> scores;
       for (const double value : columns[j]->values) scores.push_back(features_[j].score(value));
-      for (const Member& member : out.members) {
-        const auto power = member.alternate ? std::optional(kFloat64Lambdas) : std::nullopt;
-        auto& transform = features_[j].transforms.of[member.alternate];
-        if (!transform)
-          transform = ColumnTransform(scores, {power, settings.outlier_threshold, kEpsilon});
-      }
+      features_[j].transforms = {
+          scores, out.members, {kFloat64Lambdas, settings.outlier_threshold, kEpsilon}};
     });
     workers.for_ranges(columns[0]->values.size(), 1, 1024, [&](size_t first, size_t count) {
       for (size_t i = first; i < first + count; ++i) {
@@ -104,9 +99,7 @@ class TabIcl : public FittedRecipe {
         features_.size() == view.columns && features_.size() <= kMostColumns && temperature_ > 0,
         "a view is wrong");
     for (const Member& member : view.members) {
-      const auto serves = [&](const Feature& f) {
-        return f.transforms.of[member.alternate].has_value();
-      };
+      const auto serves = [&](const Feature& f) { return f.transforms.serves(member); };
       require(member.column_order.size() == features_.size() &&
                   all_below(member.column_order, features_.size()) &&
                   member.class_order.size() == classes_ &&
@@ -145,8 +138,7 @@ class TabIcl : public FittedRecipe {
     for (size_t j = 0; j < features_.size(); ++j) {
       const double score = score_of(j);
       for (const int power : {0, 1})
-        if (const auto& transform = features_[j].transforms.of[power])
-          values[power][j] = float((*transform)(score));
+        values[power][j] = float(features_[j].transforms.apply(power, score));
     }
     for (size_t m = 0; m < out.members.size(); ++m) {
       float* row = out.row(m, index, inputs());

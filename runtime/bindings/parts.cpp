@@ -1,7 +1,7 @@
-#include "parts/student/student.h"
-
+// The forest, and the student with its trainer and its reasons.
 #include "bindings.h"
 #include "fit/reasons.h"
+#include "parts/forest/forest.h"
 #include "parts/student/trainer.h"
 
 namespace pfnrt::python {
@@ -9,6 +9,28 @@ namespace {
 
 using student::Lookup;
 using student::Trainer;
+
+// One slot with its cuts, or a pair; the bins; and the byte of a gap.
+using CutFields = std::pair<uint32_t, Vector<double>>;
+using InputFields = std::tuple<std::vector<CutFields>, Vector<uint8_t>, uint8_t>;
+
+std::shared_ptr<Part> make_forest(const std::vector<InputFields>& input_fields,
+                                  const Vector<float>& base, const Vector<uint32_t>& tree_sizes,
+                                  const Vector<uint32_t>& tree_outputs,
+                                  const Vector<uint16_t>& node_inputs,
+                                  const Vector<uint16_t>& node_lefts,
+                                  const Vector<uint8_t>& node_cuts, const Vector<float>& leaves) {
+  std::vector<ForestInput> inputs;
+  for (const auto& [sources, bins, gap] : input_fields) {
+    const auto cut_slot = [](const CutFields& of) { return CutSlot{of.first, copied(of.second)}; };
+    inputs.push_back({cut_slot(sources.at(0)), copied(bins), gap});
+    if (sources.size() > 1) inputs.back().partner = cut_slot(sources[1]);
+  }
+  return std::make_shared<Forest>(
+      std::move(inputs),
+      ForestFields{copied(base), copied(tree_sizes), copied(tree_outputs), copied(node_inputs),
+                   copied(node_lefts), copied(node_cuts), copied(leaves)});
+}
 
 py::array_t<float> as_matrix(const std::vector<float>& values, size_t width) {
   return py::array_t<float>({values.size() / width, width}, values.data());
@@ -58,8 +80,7 @@ std::shared_ptr<Student> finish_training(const Trainer& self, const Vector<float
 
 py::array_t<double> explain(const Reasons& self, Doubles array, size_t threads) {
   const Schema& schema = self.fit().schema;
-  const Table features = as_table(array);
-  if (features.columns != schema.width()) fail("Expected ", schema.width(), " features a row");
+  const Table features = as_table(array, schema.width());
   return filled<double>({features.rows, schema.columns().size()}, [&](double* out) {
     self.explain(CodedInput(schema, features), out, interruptible_workers(threads));
   });
@@ -67,7 +88,9 @@ py::array_t<double> explain(const Reasons& self, Doubles array, size_t threads) 
 
 }  // namespace
 
-void bind_student(py::module_& module) {
+void bind_parts(py::module_& module) {
+  module.def("make_forest", make_forest, "inputs"_a, "base"_a, "tree_sizes"_a, "tree_outputs"_a,
+             "node_inputs"_a, "node_lefts"_a, "node_cuts"_a, "leaves"_a);
   py::class_<Lookup>(module, "Lookup")
       .def(py::init<uint32_t, std::vector<double>, std::vector<uint32_t>>())
       .def_readonly("slot", &Lookup::slot)
