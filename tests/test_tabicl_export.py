@@ -50,7 +50,7 @@ def test_a_config_that_is_not_supported_is_refused_by_name(tmp_path, change):
 @pytest.mark.parametrize(
     ("change", "cause"),
     [
-        ({"icl_num_blocks": 3}, "lacks 'icl_predictor.tf_icl.blocks.2"),
+        ({"icl_num_blocks": 3}, "lacks 'table.2"),
         ({"bias_free_ln": True}, "more weights than its config calls for"),
         ({"col_num_inds": 6}, "size mismatch for columns.0.inducing"),
     ],

@@ -4,8 +4,7 @@ import hashlib
 from pathlib import Path
 
 from pfnrt.support.extras import require_extra
-from pfnrt_export.converters import tabpfn35
-from pfnrt_export.weights import Sections
+from pfnrt_export.converters import Sections, tabpfn35
 
 
 def _from_torch(path: Path, source: str, regression: bool) -> Sections:

@@ -5,7 +5,7 @@ from pathlib import Path
 
 from pfnrt import _runtime
 from pfnrt.models.tabpfn_settings import is_tabpfn
-from pfnrt_export.weights import WEIGHTS_FILE, Sections
+from pfnrt_export.converters import Sections
 
 GRAPHS = ("context.onnx", "query.onnx")
 
@@ -15,7 +15,7 @@ def write_folder(sections: Sections, folder: Path, graphs: bool = True) -> None:
     folder.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".export-", dir=folder) as temporary:
         staging = Path(temporary)
-        _runtime.write_weights(staging / WEIGHTS_FILE, sections)  # type: ignore[arg-type]
+        _runtime.write_weights(staging / "weights.bin", sections)  # type: ignore[arg-type]
         sections.clear()  # so that the weights are in memory only once
         model = _runtime.Model.load(staging)  # refuses sizes that do not fit the recipe
         if graphs:
@@ -28,5 +28,5 @@ def write_folder(sections: Sections, folder: Path, graphs: bool = True) -> None:
                 verify.verify_graphs(staging, read_network(model))
         for name in GRAPHS:  # older ones would point into other weights
             (folder / name).unlink(missing_ok=True)
-        for name in (*GRAPHS, WEIGHTS_FILE) if graphs else [WEIGHTS_FILE]:
+        for name in (*GRAPHS, "weights.bin") if graphs else ["weights.bin"]:
             (staging / name).replace(folder / name)

@@ -18,7 +18,6 @@ from pfnrt import _runtime
 from pfnrt.networks import Network, empty_network
 from pfnrt.networks.layers import Tiles
 from pfnrt_export.operators import LAYERS, OPERATIONS, RUNTIME_DOMAIN
-from pfnrt_export.weights import WEIGHTS_FILE
 
 OPSET, IR_VERSION = 20, 9
 TILE_CELLS = 4096  # unless the graph's caller gives `tile_cells`
@@ -72,7 +71,7 @@ class _Writer:
         tensor = TensorProto(
             name=name, data_type=TensorProto.FLOAT, dims=stored.shape, raw_data=b""
         )
-        onnx.external_data_helper.set_external_data(tensor, WEIGHTS_FILE, offset, stored.nbytes)
+        onnx.external_data_helper.set_external_data(tensor, "weights.bin", offset, stored.nbytes)
         tensor.ClearField("raw_data")
         self._tensors[name] = tensor
         return name

@@ -13,8 +13,8 @@ import numpy as np
 from numpy.typing import NDArray
 from safetensors import safe_open
 
+from pfnrt_export.converters import Sections, header
 from pfnrt_export.converters.tabpfn35_config import completed
-from pfnrt_export.weights import Sections, header
 
 OLDER = {
     "tabpfn_v2": "2",

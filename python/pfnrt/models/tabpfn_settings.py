@@ -7,7 +7,9 @@ from pfnrt import _runtime
 
 # By field: the package's default, and then the other values that are supported. A type stands for
 # any positive number of it, or any list that is not empty.
-FIELDS: dict[str, tuple[Any, ...]] = {
+Fields = dict[str, tuple[Any, ...]]
+
+FIELDS: Fields = {
     "PREPROCESS_TRANSFORMS": (None, list),
     "N_ESTIMATORS": ("auto", int),
     "SOFTMAX_TEMPERATURE": (0.9, int, float),
@@ -41,7 +43,7 @@ FIELDS: dict[str, tuple[Any, ...]] = {
     "FEATURE_SUBSAMPLING_IMPORTANCE_TOP_K_COUNT": ("auto", int, float),
     "MAX_CPU_SAMPLES": (1000, int),
 }
-TRANSFORM_FIELDS: dict[str, tuple[Any, ...]] = {
+TRANSFORM_FIELDS: Fields = {
     "name": ("none",),
     "categorical_name": ("ordinal_shuffled",),
     "max_features_per_estimator": (500, int),
@@ -52,13 +54,14 @@ TRANSFORM_FIELDS: dict[str, tuple[Any, ...]] = {
 }
 
 
-def _checked(given: dict[str, Any], fields: dict[str, tuple[Any, ...]]) -> dict[str, Any]:
+def checked_fields(given: dict[str, Any], fields: Fields, owner: str) -> dict[str, Any]:
+    """With the defaults for what is missing."""
     for name, value in given.items():
         if name not in fields:
-            raise ValueError(f"inference_config has the unknown field {name}={value!r}")
+            raise ValueError(f"{owner} has the unknown field {name}={value!r}")
         is_of_type = type(value) in fields[name] and value > type(value)()
         if not is_of_type and value not in fields[name]:
-            raise ValueError(f"inference_config has {name}={value!r}, which is not supported")
+            raise ValueError(f"{owner} has {name}={value!r}, which is not supported")
     return {name: given.get(name, rules[0]) for name, rules in fields.items()}
 
 
@@ -69,7 +72,8 @@ def is_tabpfn(model: _runtime.Model) -> bool:
 def read_settings(model: _runtime.Model, overrides: str = "{}") -> dict[str, Any]:
     """Every field, with those of its one transform. `overrides` are JSON, like the model's own."""
     given = json.loads(bytes(model.section("inference_config"))) | json.loads(overrides)
-    settings = _checked(given, FIELDS)
+    settings = checked_fields(given, FIELDS, "inference_config")
     if len(transforms := settings["PREPROCESS_TRANSFORMS"] or []) != 1:
         raise ValueError(f"inference_config has PREPROCESS_TRANSFORMS={transforms}; one is needed")
-    return settings | _checked({"categorical_name": "none"} | transforms[0], TRANSFORM_FIELDS)
+    transform = {"categorical_name": "none"} | transforms[0]
+    return settings | checked_fields(transform, TRANSFORM_FIELDS, "inference_config")
