@@ -24,7 +24,6 @@ from sklearn.svm import SVC
 from xgboost import XGBClassifier
 
 import pfnrt
-from pfnrt.compiler.teachers import timing
 from pfnrt.files.opening import Dialect
 from pfnrt.files.reading import read_training
 from tests.support.students import QUICK, orders, run_onnx
@@ -262,7 +261,9 @@ def test_a_teacher_far_too_slow_for_the_budget_gets_fewer_rows(logistic, monkeyp
             return logistic.predict_proba(table)
 
     slow = Slow()
-    monkeypatch.setattr(timing, "time", SimpleNamespace(perf_counter=lambda: slow.seconds))
+    monkeypatch.setattr(
+        "pfnrt.compiler.student.plan.time", SimpleNamespace(perf_counter=lambda: slow.seconds)
+    )
     with pytest.warns(UserWarning, match="takes 10 ms a row, so it will score 1,024"):
         pfnrt.compile(slow, NUMBERS[:50], **QUICK)
     assert slow.seconds == pytest.approx(0.01 * (50 + 512 + 1024))

@@ -47,7 +47,7 @@ def test_an_interrupted_download_resumes_and_is_exported_once(server, paper_mode
     expected = TabPFNClassifier(paper_model).fit(X, y).predict_proba(X_test)
     for _ in range(2):
         assert_same(TabPFNClassifier("tabpfn-v1").fit(X, y).predict_proba(X_test), expected)
-    assert server.starts == [0, 100_000]
+    assert server.starts == [0, 99_999]
 
 
 def test_a_server_that_cannot_resume_starts_again(server, tmp_path):

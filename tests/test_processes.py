@@ -9,7 +9,7 @@ import pytest
 
 from pfnrt import AutoClassifier
 from pfnrt.automl.processes import Child, wait
-from pfnrt.automl.spawning import end_idle_interpreters
+from pfnrt.automl.worker import end_idle_interpreters
 from tests.support import jobs
 from tests.support.tables import blobs
 

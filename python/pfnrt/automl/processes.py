@@ -16,8 +16,7 @@ from contextlib import suppress
 from multiprocessing import connection
 from typing import Any, TypeVar
 
-from pfnrt.automl.spawning import spawn
-from pfnrt.automl.worker import Job, read_results, write_results
+from pfnrt.automl.worker import Job, read_results, spawn, write_results
 
 
 def fork(job: Job, deadline: float, alive: Any, results: list[Any]) -> Callable[[], None]:

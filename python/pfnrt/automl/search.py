@@ -11,9 +11,9 @@ from pfnrt.automl.candidate import PRIMITIVES, SLOTS, Candidate, DefaultModel
 from pfnrt.automl.processes import wait
 from pfnrt.automl.recommender import Recommendation
 from pfnrt.automl.rival import Rival
-from pfnrt.automl.spawning import end_idle_interpreters
 from pfnrt.automl.task import Task
 from pfnrt.automl.trial import Outcome, Trial
+from pfnrt.automl.worker import end_idle_interpreters
 from pfnrt.estimators.classifier import TabPFNClassifier
 
 QUICK_BOOSTER = Candidate.usual("LightGBM")  # first, as a slow recommendation can use up the budget

@@ -17,7 +17,7 @@ from pfnrt.compiler.model import CompiledModel
 from pfnrt.compiler.sampling.background import choose_background
 from pfnrt.compiler.sampling.roles import Roles
 from pfnrt.compiler.sampling.synthetic import Sampler
-from pfnrt.compiler.student.comparison import Comparison, Pair
+from pfnrt.compiler.student.comparison import Comparison
 from pfnrt.compiler.student.fidelity import Fidelity
 from pfnrt.compiler.student.lookups import choose_lookups
 from pfnrt.compiler.student.monotone import directions_of
@@ -26,7 +26,6 @@ from pfnrt.compiler.student.training import Distiller
 from pfnrt.compiler.teachers import targets
 from pfnrt.compiler.teachers.anonymous import anonymous
 from pfnrt.compiler.teachers.teacher import Examples, Teacher, answers_of, own_teacher
-from pfnrt.compiler.teachers.timing import TIMED_ROWS
 from pfnrt.predictor.decisions import make_decision
 from pfnrt.predictor.predictor import Predictor
 from pfnrt.support.parameters import positive as positive_integer
@@ -91,11 +90,9 @@ def _distil(
     rng: np.random.Generator,
 ) -> tuple[_runtime.Fit, Fidelity]:
     """The student learns from the anonymous `teacher`, and is compared with the `original`."""
-    roles = Roles(teacher.schema, directions)
-    sampler = Sampler(teacher, roles, rng)
-    lookups = choose_lookups(teacher.real, sampler, roles, directions)
-    timed = sampler.typical_rows(TIMED_ROWS)
-    plan = make_plan(teacher, lookups, time_budget, max_rows, timed, sampler.probed_rows)
+    sampler = Sampler(teacher, Roles(teacher.schema, directions), rng)
+    lookups = choose_lookups(sampler, directions)
+    plan = make_plan(sampler, lookups, time_budget, max_rows)
     real_rows = rng.permutation(teacher.checked_rows)[: plan.real_rows]
     past_rows = sampler.just_past(teacher.real_rows(np.resize(real_rows, plan.past_rows)))
 
@@ -113,9 +110,9 @@ def _distil(
         _runtime.Fit, teacher.schema.native, best.task, None, best.student, mix
     )
     student = Predictor(with_background(real.features[:0], notes), n_threads)
-    pairs = [Pair(e.answers, answers_of(student, e.features)) for e in (real, past, held_out)]
+    pairs = [np.stack([e.answers, answers_of(student, e.features)]) for e in (real, past, held_out)]
     fidelity = Comparison(best.task, teacher.decision, pairs[0]).fidelity(*pairs[1:])
-    background = choose_background(teacher, sampler, student, real_rows, rng)
+    background = choose_background(sampler, student, real_rows, rng)
     return with_background(background, notes), fidelity
 
 

@@ -1,21 +1,19 @@
 """Downloads published checkpoints, and converts each once into the user's cache."""
 
 import hashlib
-import http.client
 import logging
-import shutil
 import subprocess
 import sys
-import urllib.error
-import urllib.request
 from collections.abc import Callable
 from functools import lru_cache
+from http import HTTPStatus
+from http.client import HTTPException
 from pathlib import Path
+from urllib.request import Request, urlopen
 
 from filelock import FileLock
-from rich.console import Console
-from rich.progress import DownloadColumn, Progress
 
+from pfnrt import _runtime
 from pfnrt.support.extras import require_extra
 from pfnrt.support.progress import progress_bar
 
@@ -46,35 +44,23 @@ def blob_id(path: Path) -> str:
 
 def _fetch(partial: Path) -> None:
     """Continues from what `partial` already holds, if the server can."""
-    have = partial.stat().st_size if partial.exists() else 0
-    request = urllib.request.Request(URL, headers={"Range": f"bytes={have}-"} if have else {})
-    try:
-        response = urllib.request.urlopen(request, timeout=60)
-    except urllib.error.HTTPError as error:
-        if error.code == http.HTTPStatus.REQUESTED_RANGE_NOT_SATISFIABLE:
-            return  # nothing is left to fetch
-        raise
-    if response.status != http.HTTPStatus.PARTIAL_CONTENT:
-        have = 0
-    columns = (*Progress.get_default_columns(), DownloadColumn())
-    with (
-        response,
-        partial.open("ab" if have else "wb") as file,
-        Progress(*columns, console=Console(stderr=True)) as bar,
-    ):
-        total = response.length and have + response.length
-        task = bar.add_task("Downloading TabPFN v1", total=total, completed=have)
-        while chunk := response.read(1 << 18):
-            bar.advance(task, file.write(chunk))
-        if response.length:
-            raise ConnectionError(f"the connection closed {response.length:,} bytes early")
+    with partial.open("ab") as file, progress_bar() as bar:
+        start = max(file.tell() - 1, 0)  # a server would refuse a range with nothing in it
+        with urlopen(Request(URL, headers={"Range": f"bytes={start}-"}), timeout=60) as response:
+            file.truncate(start if response.status == HTTPStatus.PARTIAL_CONTENT else 0)
+            task = bar.add_task("Downloading TabPFN v1", total=response.length)
+            while chunk := response.read(1 << 18):
+                bar.advance(task, file.write(chunk))
+            if response.length:
+                raise ConnectionError(f"the connection closed {response.length:,} bytes early")
 
 
 def _download(checkpoint: Path) -> None:
     partial = checkpoint.with_suffix(".partial")
+    log.warning("Downloading TabPFN v1, about 100 MB")
     try:
         _fetch(partial)
-    except (OSError, http.client.HTTPException) as error:
+    except (OSError, HTTPException) as error:
         raise ConnectionError(
             f"Could not download {URL}: {error}. Try again to resume, save the file as "
             f"{checkpoint} yourself, or use the bundled model, 'compact'"
@@ -160,10 +146,7 @@ def ensure_tabicl(cache: Path, file_name: str, may_download: bool = True) -> Pat
 
 
 def copy_tabicl(file_name: str, destination: Path) -> None:
-    source = _tabicl_file(file_name)
-    with FileLock(f"{destination}.lock"):
-        shutil.copyfile(source, f"{destination}.partial")
-        Path(f"{destination}.partial").replace(destination)
+    _runtime.replace_file(destination, _tabicl_file(file_name).read_bytes())
 
 
 @lru_cache

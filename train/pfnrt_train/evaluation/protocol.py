@@ -54,8 +54,7 @@ def _cached_run(method: Method, dataset: Dataset, split: Split, threads: int) ->
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with threadpool_limits(threads):
-            path.with_suffix(".partial").write_text(json.dumps(method.run(dataset, split, threads)))
-        path.with_suffix(".partial").replace(path)
+            _runtime.replace_file(path, json.dumps(method.run(dataset, split, threads)).encode())
     return json.loads(path.read_text())
 
 

@@ -43,8 +43,7 @@ class ColumnReading:
 
     def __init__(self, graph: Graph, column: Column, name: str, typical: Floats) -> None:
         """The range of a number's `typical` cells shows its unit, which a schema does not name."""
-        self._graph, self._column = graph, column
-        count = len(column.categories)
+        self._graph, count = graph, len(column.categories)
         self.is_unseen: str | None = None
         if column.kind == Kind.TEXT:
             self.holds = UNSPACED_TEXT if has_unspaced_words(column) else TEXT
@@ -62,12 +61,14 @@ class ColumnReading:
             codes = {float(category): code for code, category in enumerate(column.categories)}
             number = graph.input(name, TensorProto.DOUBLE, CODE)
             self.own = graph.codes(number, codes, count)
-            self.is_unseen = self._unknown_unless(graph("IsNaN", number))
+            is_gap = graph("IsNaN", number)
         else:
             self.holds = CATEGORY
             text = graph.input(name, TensorProto.STRING, CATEGORY)
             self.own = category_codes(graph, text, column.categories)
-            self.is_unseen = self._unknown_unless(graph("Equal", text, np.array("", object)))
+            is_gap = graph("Equal", text, np.array("", object))
+        if column.kind == Kind.CATEGORY:
+            self.is_unseen = graph("And", graph("Equal", self.own, count), graph("Not", is_gap))
 
     @property
     def needs_converting(self) -> bool:
@@ -80,9 +81,3 @@ class ColumnReading:
         if slot.kind == Derivation.WORD_SCORE:
             return self._words.score(slot.scores, slot.base)
         return self._dates.part(slot)
-
-    def _unknown_unless(self, is_gap: str) -> str:
-        graph = self._graph
-        return graph(
-            "And", graph("Equal", self.own, len(self._column.categories)), graph("Not", is_gap)
-        )

@@ -3,7 +3,6 @@
 import numpy as np
 
 from pfnrt.compiler.sampling.synthetic import Sampler
-from pfnrt.compiler.teachers.teacher import Teacher
 from pfnrt.predictor.predictor import Predictor
 from pfnrt.support.statistics import Floats, Indices, mid_ranks
 from pfnrt.tables.anonymity import rounded_rows
@@ -17,21 +16,17 @@ def _centred_ranks(values: Floats) -> Floats:
 
 
 def choose_background(
-    teacher: Teacher,
-    sampler: Sampler,
-    student: Predictor,
-    real_rows: Indices,
-    rng: np.random.Generator,
+    sampler: Sampler, student: Predictor, real_rows: Indices, rng: np.random.Generator
 ) -> Floats:
     """Each column has evenly spaced quantiles of a synthetic pool, so that few rows stand for it.
 
     They are dealt to rows by a normal copula, which keeps the columns' correlations and no row of
     the pool. Of several deals, the one is kept whose mean answer is nearest that of `real_rows`.
     """
-    schema, weights = teacher.schema, teacher.weights
-    answers = student.answers_for(teacher.real[real_rows])
+    schema, real, weights = sampler.teacher.schema, sampler.teacher.real, sampler.teacher.weights
+    answers = student.answers_for(real[real_rows])
     usual = np.average(answers, axis=0, weights=None if weights is None else weights[real_rows])
-    pool = rounded_rows(schema, sampler.typical_rows(POOL_ROWS, weights).features, teacher.real)
+    pool = rounded_rows(schema, sampler.typical_rows(POOL_ROWS, weights).features, real)
     columns = pool[:, : len(schema.columns)]
     middles = ((np.arange(ROWS) + 0.5) * len(pool) / ROWS).astype(int)
     quantile_rows = np.argsort(columns, axis=0, kind="stable")[middles]

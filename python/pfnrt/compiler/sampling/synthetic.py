@@ -30,18 +30,15 @@ class Sampler:
         real, read = teacher.real, roles.read
         seeds = np.setdiff1d(np.arange(len(real)), teacher.held_out)
         self._real, self._seeds = np.asfortranarray(real[seeds]), seeds.astype(np.int32)
-        self._roles, self._rng, self._adds_missing = roles, rng, not teacher.is_foreign
+        self.teacher, self.roles, self._rng = teacher, roles, rng
         self._neighbours = find_neighbours(self._real[:, read], roles.levels[read] > 0, NEIGHBOURS)
         self._values = {
             j: Values(real[:, j], j in roles.dates, teacher.is_foreign)
             for j in roles.free
             if np.isfinite(real[:, j]).any()
         }
-        self._schema = teacher.schema
         self.probed_rows = 0
-        extended = list(self._values)
-        if teacher.is_foreign:
-            extended = self._accepted(teacher, extended)
+        extended = self._accepted([*self._values]) if teacher.is_foreign else self._values
         walk = teacher.task.random_walk  # which widens the teacher's intervals along its feature
         times = roles.dates | ({walk.slot} if walk else set())
         self.extrapolator = Extrapolator(real, {j: self._values[j] for j in extended}, times)
@@ -69,7 +66,7 @@ class Sampler:
         # Cubed, so that most are near, where new rows are likeliest to fall.
         move(far, OUTER_KNOTS[-1] * rng.uniform(-1, 1, len(far)) ** 3, rng, True, False)
         move(future, FUTURE_KNOTS[-1] * rng.random(len(future)) ** 3, rng, True, True)
-        if self._adds_missing:
+        if not self.teacher.is_foreign:
             self._add_missing(rows.features)
         return self._derived(rows)
 
@@ -84,19 +81,19 @@ class Sampler:
         move(future, JUST_PAST * rng.random(len(future)), rng, True, in_time)
         return self._derived(Rows(features, rows.sources))
 
-    def _accepted(self, teacher: Teacher, tried: list[int]) -> list[int]:
+    def _accepted(self, tried: list[int]) -> list[int]:
         """Those in which a foreign teacher can be given values beyond the range, and answers."""
         if not tried:
             return []
-        starts = np.argmax(np.isfinite(teacher.real[:, tried]), axis=0)
-        rows = teacher.real_rows(np.repeat(starts, 2))
+        starts = np.argmax(np.isfinite(self.teacher.real[:, tried]), axis=0)
+        rows = self.teacher.real_rows(np.repeat(starts, 2))
         for features, j in zip(np.split(rows.features, len(tried)), tried, strict=True):
             features[:, j] = self._values[j].beyond(np.array([-1, 1]) * OUTER_KNOTS[-1])
         try:
-            given = teacher.label(rows).features
+            given = self.teacher.label(rows).features
         except ValueError:
             halves = (tried[: len(tried) // 2], tried[len(tried) // 2 :]) if len(tried) > 1 else ()
-            return [j for half in halves for j in self._accepted(teacher, half)]
+            return [j for half in halves for j in self._accepted(half)]
         self.probed_rows += len(given)
         return [
             j
@@ -106,8 +103,8 @@ class Sampler:
 
     def _derived(self, rows: Rows) -> Rows:
         """With date parts and level scores as the schema gives them for the columns' own cells."""
-        free = self._roles.free  # which include all that comes from text
-        features = self._schema.native.derive(rows.features[:, : self._roles.columns])
+        free = self.roles.free  # which include all that comes from text
+        features = self.teacher.schema.native.derive(rows.features[:, : self.roles.columns])
         features[:, free] = rows.features[:, free]
         return Rows(features, rows.sources)
 
@@ -115,7 +112,7 @@ class Sampler:
         """Mixing loosens the ties between numbers, such as a fish's three lengths. So the first
         `lined` rows keep their cells, and only move along the line to a neighbour.
         """
-        rng, roles, count = self._rng, self._roles, len(own)
+        rng, roles, count = self._rng, self.roles, len(own)
         is_mixed = np.arange(count) >= lined
         is_far = is_mixed & (rng.random(count) < FAR_PARTNERS * self._spread**2)
         near = self._neighbours[own, rng.integers(self._neighbours.shape[1], size=count)]
@@ -155,7 +152,7 @@ class Sampler:
 
     def _add_missing(self, features: Floats) -> None:
         """Most such rows lose a cell or two, and a few lose nearly all."""
-        rng, roles = self._rng, self._roles
+        rng, roles = self._rng, self.roles
         rows = np.flatnonzero(rng.random(len(features)) < INCOMPLETE_ROWS)
         lost_share = 1 / roles.columns + rng.random((len(rows), 1)) ** 6
         is_lost = rng.random((len(rows), roles.columns)) < lost_share

@@ -1,15 +1,14 @@
 """Measures a student's answers against its teacher's, and says which differences are too large."""
 
-from dataclasses import dataclass
-
 import numpy as np
-from numpy.typing import NDArray
+from scipy.special import log_softmax
 
 from pfnrt import _runtime
 from pfnrt.compiler.student.fidelity import Fidelity, describe
 from pfnrt.support.statistics import Floats
 from pfnrt.tables.anonymity import two_digits
 
+Pair = Floats  # (2, rows, outputs): the teacher's answers, and the student's
 Measures = dict[str, float]
 Limits = dict[str, tuple[float, float]]
 
@@ -37,14 +36,13 @@ CONSTANT = 1e-6  # a teacher that varies less than this is easy to follow
 INTERVAL = (0.05, 0.95)
 
 
-def explained_share(taught: Floats, learnt: NDArray[np.floating], are_logits: bool) -> float:
-    """Of scores. For a regression only the first counts, and it is standardised."""
+def explained_share(scores: Pair, are_logits: bool) -> float:
+    """For a regression only the first score counts, and it is standardised."""
     if not are_logits:
-        missed, variation = np.mean((learnt[:, 0] - taught[:, 0]) ** 2), taught[:, 0].var()
+        taught, learnt = scores[:, :, 0]
+        missed, variation = np.mean((learnt - taught) ** 2), taught.var()
     else:
-        taught, learnt = (
-            s - np.logaddexp.reduce(s, axis=1, keepdims=True, dtype=float) for s in (taught, learnt)
-        )
+        taught, learnt = log_softmax(scores.astype(float), axis=2)
         weights = np.exp(taught)
         missed = (weights * (taught - learnt)).sum(axis=1).mean()
         variation = (weights * (taught - np.log(weights.mean(axis=0)))).sum(axis=1).mean()
@@ -62,22 +60,11 @@ def _chance_below(quantiles: Floats, values: Floats, or_equal: bool) -> Floats:
     return np.select([passed == 0, passed == len(levels)], [0, 1], chances)
 
 
-@dataclass(frozen=True)
-class Pair:
-    """Both models' answers for some rows, as `Examples` holds them."""
-
-    taught: Floats
-    learnt: Floats
-
-    def __getitem__(self, rows: NDArray[np.intp]) -> "Pair":
-        return Pair(self.taught[rows], self.learnt[rows])
-
-
 class Comparison:
     def __init__(self, task: _runtime.Task, decision: _runtime.Decision, real: Pair) -> None:
         self._task, self._decision, self._real = task, decision, real
         self._output = 0 if task.is_regression else decision.positive
-        answers = real.taught[:, self._output]
+        answers = real[0, :, self._output]
         # Beside an answer that is next to nothing, any difference would be huge.
         if task.is_regression:
             self._least_size = task.mean_unit or answers.std() or task.scale or 1
@@ -99,7 +86,7 @@ class Comparison:
         limits = ON_SYNTHETIC if self._task.is_regression else {"explained": IN_PART["explained"]}
         synthetic, of_synthetic = self._judge("On new synthetic rows", held_out, limits)
         problems += of_synthetic
-        rows = len(self._real.taught)
+        rows = self._real.shape[1]
         return Fidelity(
             rows,
             **overall,
@@ -118,43 +105,38 @@ class Comparison:
         return found, _problems(where, found, limits)
 
     def _explained(self, pair: Pair) -> float:
-        taught, learnt = pair.taught, pair.learnt
         if self._task.is_regression:
-            return explained_share(taught / self._least_size, learnt / self._least_size, False)
-        tiny = np.finfo(np.float32).tiny
-        return explained_share(np.log(taught + tiny), np.log(learnt + tiny), True)
+            return explained_share(pair / self._least_size, False)
+        return explained_share(np.log(pair + np.finfo(np.float32).tiny), True)
 
     def _measure(self, pair: Pair) -> Measures:
-        taught = pair.taught[:, self._output]
-        errors, sizes = pair.learnt[:, self._output] - taught, np.abs(taught)
+        taught, learnt = pair[:, :, self._output]
+        errors, sizes = learnt - taught, np.abs(taught)
         found = {
             "mean_error": np.abs(errors).mean(),
             "relative_error": np.mean(np.abs(errors) / np.maximum(sizes, self._least_size)),
             "total": 1 + errors.mean() / max(sizes.mean(), self._least_size),
         }
         if not self._task.is_regression:
-            found["mean_error"] = np.abs(pair.learnt - pair.taught).sum(axis=1).mean() / 2
-            found["agreement"] = np.mean(np.equal(*self._labels(pair)))
+            found["mean_error"] = np.abs(pair[1] - pair[0]).sum(axis=1).mean() / 2
+            found["agreement"] = np.mean(np.equal(*map(self._decision.choose, pair)))
         elif self._task.has_quantiles:
-            low, high = (pair.learnt[:, 1 + _runtime.quantile_levels.index(q)] for q in INTERVAL)
-            quantiles = pair.taught[:, 1:]
+            low, high = (pair[1, :, 1 + _runtime.quantile_levels.index(q)] for q in INTERVAL)
+            quantiles = pair[0, :, 1:]
             found["cover"] = np.mean(
                 _chance_below(quantiles, high, True) - _chance_below(quantiles, low, False)
             )
         return {name: float(value) for name, value in found.items()}
 
-    def _labels(self, pair: Pair) -> list[NDArray[np.integer]]:
-        return [self._decision.choose(answers) for answers in (pair.taught, pair.learnt)]
-
     def _flips(self, pair: Pair) -> tuple[float, int]:
         """Their share, and their number."""
-        taught, learnt = self._labels(pair)
+        taught, learnt = map(self._decision.choose, pair)
         usual, flips = np.bincount(taught).argmax(), int(np.sum(taught != learnt))
         return flips / max(int(np.sum((taught != usual) | (learnt != usual))), 1), flips
 
     def _parts(self) -> dict[str, Pair]:
         """By the size of the teacher's answer: tenths, or fewer parts of a short table."""
-        answers = self._real.taught[:, self._output]
+        answers = self._real[0, :, self._output]
         count = min(len(answers) // FEWEST_PART_ROWS, MOST_PARTS)
         parts = np.array_split(np.argsort(answers, kind="stable"), count) if count > 1 else []
         named = {}
@@ -162,7 +144,7 @@ class Comparison:
             # The ends of a part would be single rows' answers.
             usual = two_digits(answers[rows].mean())
             name = f"the {len(rows):,} rows where the teacher says about {usual:g}"
-            named[f"{name} (part {place} of {count})"] = self._real[rows]
+            named[f"{name} (part {place} of {count})"] = self._real[:, rows]
         return named
 
 

@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 from pfnrt._runtime import Lookup
-from pfnrt.compiler.sampling.roles import Roles
 from pfnrt.compiler.sampling.synthetic import Sampler
 from pfnrt.tables.anonymity import rounded
 
@@ -52,13 +51,12 @@ def choose_level_rows(real: NDArray[np.float64], levels: int, most: int) -> list
     return np.where(is_taught, 1 + np.minimum(places, most), 0).tolist()
 
 
-def choose_lookups(
-    real: NDArray[np.float64], sampler: Sampler, roles: Roles, monotone: Collection[int]
-) -> list[Lookup]:
+def choose_lookups(sampler: Sampler, monotone: Collection[int]) -> list[Lookup]:
     """A longer table can teach finer detail. A wider one has fewer knots for each number.
 
     The outermost knots are as far out as synthetic rows go.
     """
+    real, roles = sampler.teacher.real, sampler.roles
     synthetic, extrapolator = sampler.typical_rows(1000).features, sampler.extrapolator
     most_knots, all_knots = (48, 512) if len(real) <= 2000 else (256, 2048)
     numbers = max(np.sum(roles.levels[roles.read] == 0), 1)

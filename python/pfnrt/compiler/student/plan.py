@@ -1,10 +1,13 @@
-"""Turns a time budget into amounts of work. The clock is never read, so a seed gives one file."""
+"""Turns a time budget into amounts of work. A seed gives one file, at any usual speed."""
 
+import math
+import time
+import warnings
 from dataclasses import dataclass, replace
 
 from pfnrt._runtime import Lookup
+from pfnrt.compiler.sampling.synthetic import Sampler
 from pfnrt.compiler.teachers.teacher import Rows, Teacher, output_count
-from pfnrt.compiler.teachers.timing import affordable_rows
 
 SHAPES = ((32, 2), (64, 2), (128, 2), (192, 3), (256, 3), (384, 3))  # width and hidden layers
 CORES = 1.5  # what two cores are worth, as not all the work is shared
@@ -14,6 +17,8 @@ FEWEST_PASSES = 1_200_000  # rows shown, below which a narrower student would do
 FEWEST_STEPS, MOST_HELD_OUT_ROWS = 200, 5000
 FEWEST_ROWS_AT_ALL, MOST_REAL_ROWS, MOST_PAST_ROWS = 10, 8192, 1000
 ENOUGH_ROWS, LONGEST_LABELLING = 16_000, 120  # with fewer a student suffers; seconds
+TIMED_ROWS, FEWEST_SLOW_ROWS = 512, 1024
+OVERRUN, SHORTEST_LIMIT = 3, 10  # budgets, and seconds: within both, the clock changes nothing
 SHARD_ROWS = 48  # of the trainer
 GROWTH = 4  # each stage has this many times the work of the one before
 
@@ -86,24 +91,36 @@ def _rows_to_label(budget: float, teacher: Teacher, may_overrun: bool) -> int:
     return max(min(int(rows), MOST_CELLS // teacher.schema.width), FEWEST_ROWS)
 
 
+def _affordable_rows(teacher: Teacher, sample: Rows, planned: int, budget: float) -> int:
+    """Keeps a foreign teacher that is far slower than the plan assumes from running for hours."""
+    start = time.perf_counter()
+    teacher.label(sample)
+    seconds_a_row = (time.perf_counter() - start) / len(sample.features)
+    if planned * seconds_a_row <= max(OVERRUN * budget, SHORTEST_LIMIT):
+        return planned
+    rows = max(2 ** math.floor(math.log2(budget / seconds_a_row)), FEWEST_SLOW_ROWS)
+    warnings.warn(
+        f"The teacher takes {1e3 * seconds_a_row:.2g} ms a row, so it will score {rows:,} "
+        f"synthetic rows instead of {planned:,}. That depends on the clock: set max_rows to get "
+        "the same student each time, or a better one.",
+        stacklevel=3,
+    )
+    return rows
+
+
 def make_plan(
-    teacher: Teacher,
-    lookups: list[Lookup],
-    time_budget: float | None,
-    max_rows: int | None,
-    timed: Rows,
-    probed_rows: int,
+    sampler: Sampler, lookups: list[Lookup], time_budget: float | None, max_rows: int | None
 ) -> Plan:
-    """A foreign teacher is timed on the `timed` rows, and has already scored `probed_rows`."""
+    teacher, timed = sampler.teacher, sampler.typical_rows(TIMED_ROWS)
     budget = time_budget or default_budget(len(teacher.real))
     rows = min(_rows_to_label(budget, teacher, time_budget is None), max_rows or MOST_ROWS)
     if teacher.is_foreign and max_rows is None:
-        rows = affordable_rows(teacher, timed, rows, budget)
+        rows = _affordable_rows(teacher, timed, rows, budget)
     if rows < FEWEST_ROWS_AT_ALL:
         raise ValueError(f"A student cannot learn from {rows} rows: raise max_rows")
     real_rows = min(max(rows // 8, 2), MOST_REAL_ROWS, len(teacher.checked_rows))
     past_rows = max(min(rows // 32, MOST_PAST_ROWS), 1)
-    rows -= real_rows + past_rows + probed_rows
+    rows -= real_rows + past_rows + sampler.probed_rows
     held_out_rows = max(min(rows // 8, MOST_HELD_OUT_ROWS), 2)
 
     seconds, labelling = CORES * budget, rows * teacher.seconds_a_row

@@ -96,7 +96,7 @@ class Distiller:
             trainer = self._train(stage, examples, seed)
             student = trainer.finish(np.ones(task.width), np.zeros(task.width))
             taught = targets.scores_of(task, held_out.answers)
-            explained = explained_share(taught, student.scores(held_out.features), True)
+            explained = explained_share(np.stack([taught, student.scores(held_out.features)]), True)
             return Candidate(student, task, stage, 1 - explained)
 
         task = targets.student_task(self.teacher, held_out.answers, examples.answers)
@@ -107,7 +107,7 @@ class Distiller:
         student = trainer.finish(scales, shifts)
         taught = targets.scores_of(task, held_out.answers)
         learnt = student.scores(held_out.features)
-        missed, is_within_noise = 1 - explained_share(taught, learnt, False), True
+        missed, is_within_noise = 1 - explained_share(np.stack([taught, learnt]), False), True
         if task.has_quantiles:
             shifts[1:] += targets.widening(taught, learnt)
             is_within_noise = missed * taught[:, 0].var() <= BESIDE_NOISE * targets.noise_of(taught)

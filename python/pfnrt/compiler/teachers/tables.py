@@ -27,16 +27,8 @@ class RealTable:
             table = X.toarray() if self._sparse_type else np.asarray(X)
             if table.dtype.kind == "U" and isinstance(X, list | tuple):
                 table = np.array(X, object)
-        self._table = table
-
-    @property
-    def shape(self) -> tuple[int, ...]:
-        return tuple(self._table.shape)
-
-    @property
-    def moves_dates(self) -> bool:
-        """Whether `remix` may move them. Even then, dates that are text stay as they are."""
-        return isinstance(self._table, nw.DataFrame)
+        self._table, self.shape = table, tuple(table.shape)
+        self.moves_dates = isinstance(table, nw.DataFrame)  # even then, not those that are text
 
     def rows(self, chosen: NDArray[np.integer]) -> Any:
         return self.remix(np.broadcast_to(chosen[:, None], (len(chosen), self.shape[1])))

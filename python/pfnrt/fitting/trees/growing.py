@@ -140,31 +140,26 @@ def grow_trees(
     parameters["force_col_wise" if count == 1 else "force_row_wise"] = True
     base = rows.task.constant(rows.weights)
 
-    def boosters_on(each: int, shape: dict[str, int], first_seed: int) -> list[Booster]:
-        """Threads split a model by columns, which gives the same trees on any number of them."""
-        own = [
-            shape | {"seed": (first_seed + k) % 2**31, "num_threads": each} for k in range(count)
-        ]
-        return [Booster(rows, binned, folds == k, base, parameters | own[k]) for k in range(count)]
-
-    def grow(shape: dict[str, int], first_seed: int) -> tuple[Trees, int]:
+    def grow(shape: dict[str, int], first_seed: int, threads: int) -> tuple[Trees, int]:
         """Also the depth that they came to."""
+        # Threads split a lone model by columns, which gives the same trees on any number of them.
+        shared = parameters | shape | {"num_threads": threads if count == 1 else 1}
+        own = [shared | {"seed": (first_seed + k) % 2**31} for k in range(count)]
+        boosters = [Booster(rows, binned, folds == k, base, own[k]) for k in range(count)]
         try:
-            boosters = boosters_on(threads if count == 1 else 1, shape, first_seed)
             rounds, held_out = _boost(boosters, rows, most_rounds, min(threads, count), report)
         except StallError:
-            boosters = boosters_on(1, shape, first_seed)
-            rounds, held_out = _boost(boosters, rows, most_rounds, 1, report)
+            return grow(shape, first_seed, 1)
         models = [booster.model.model_to_string(rounds) for booster in boosters]
         forest = to_forest(models, binnings, base, rows.task.trees_a_round)
         gains = np.sum([each.model.feature_importance("gain", rounds) for each in boosters], axis=0)
         by_feature = np.bincount([b.source[0] for b in binnings], gains, len(level_counts))
         return Trees(forest, folds, held_out, by_feature.astype(float)), boosters[0].depth
 
-    trees, depth = grow({}, seed)
+    trees, depth = grow({}, seed, threads)
     work = len(rows) * rows.task.trees_a_round
     suits_size = len(rows) >= SECOND_SET_ROWS and work <= SECOND_SET_WORK
     if isinstance(rows.task, Classification) and suits_size and depth < DEEP:
-        second, _ = grow(SECOND_SET, seed + count)
+        second, _ = grow(SECOND_SET, seed + count, threads)
         trees = trees.averaged_with(second.arrays, second.held_out, rows)
     return trees
