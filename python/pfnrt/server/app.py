@@ -16,7 +16,7 @@ from starlette.types import Receive, Scope, Send
 
 from pfnrt.server import inference, metrics, plain
 from pfnrt.server.catalogue import Catalogue, log
-from pfnrt.server.messages import Refusal
+from pfnrt.server.messages import Refusal, json_reply
 from pfnrt.server.scrape import scrape
 
 # It gets the model if its path names one, and otherwise the catalogue.
@@ -30,20 +30,27 @@ async def page(catalogue: Catalogue, request: Request) -> Response:
     return HTMLResponse(PAGE.read_bytes())
 
 
+def in_json(describe: Callable[[Any], object]) -> Handler:
+    async def handler(subject: Any, request: Request) -> Response:
+        return json_reply(describe(subject))
+
+    return handler
+
+
 PREDICTIONS = {"/models/{name}/predict": plain.predict, "/v2/models/{name}/infer": inference.infer}
 HEALTH_CHECKS: dict[str, Handler] = {
-    "/v2/health/live": inference.live,
+    "/v2/health/live": in_json(lambda _: {"live": True}),
     "/v2/health/ready": inference.ready,
-    "/v2/models/{name}/ready": inference.model_ready,
+    "/v2/models/{name}/ready": in_json(lambda model: {"name": model.name, "ready": True}),
 }
 DESCRIPTIONS: dict[str, Handler] = {
     "/": page,
     "/metrics": scrape,
-    "/models": plain.list_models,
-    "/models/{name}": plain.describe,
+    "/models": in_json(plain.list_models),
+    "/models/{name}": in_json(lambda model: model.identity | model.info),
     "/models/{name}/drift": plain.drift,
-    "/v2": inference.describe_server,
-    "/v2/models/{name}": inference.describe_model,
+    "/v2": in_json(lambda _: inference.SERVER),
+    "/v2/models/{name}": in_json(inference.describe_model),
 }
 
 

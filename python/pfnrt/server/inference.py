@@ -13,6 +13,7 @@ from pfnrt.server.model import Model, Table
 from pfnrt.server.tensors import Input, datatype_of, read_inputs, write_output
 
 JSON_LENGTH = "Inference-Header-Content-Length"
+SERVER = {"name": "pfnrt", "version": version, "extensions": ["binary_tensor_data"]}
 RESULT_KEYS = {"prediction": "predictions", "probabilities": "probabilities"}  # by output
 
 
@@ -26,10 +27,6 @@ class Inference(msgspec.Struct):
     id: str | None = None
     parameters: dict[str, object] | None = None
     outputs: list[Output] | None = None
-
-
-def _output_names(model: Model) -> list[str]:
-    return ["prediction"] if model.predictor.is_regression else list(RESULT_KEYS)
 
 
 def _parse(body: bytearray, json_length: str) -> tuple[Inference, memoryview]:
@@ -65,7 +62,7 @@ def _table(model: Model, inputs: list[Input], binary: memoryview) -> Table:
 
 def _wanted_outputs(model: Model, inference: Inference) -> dict[str, bool]:
     """By name, whether each is to be binary."""
-    names = _output_names(model)
+    names = ["prediction"] if model.predictor.is_regression else list(RESULT_KEYS)
     by_default = (inference.parameters or {}).get("binary_data_output", False)
     wanted = {}
     for output in inference.outputs or map(Output, names):
@@ -96,7 +93,7 @@ async def infer(model: Model, request: Request) -> Response:
     return Response(content, 200, {JSON_LENGTH: str(len(text))}, "application/octet-stream")
 
 
-async def describe_model(model: Model, request: Request) -> Response:
+def describe_model(model: Model) -> dict[str, object]:
     inputs = [
         {"name": name, "datatype": "FP64" if kind == "number" else "BYTES", "shape": [-1]}
         for name, kind in model.columns_read.items()
@@ -105,25 +102,10 @@ async def describe_model(model: Model, request: Request) -> Response:
     if classes := model.info["classes"]:
         outputs[0]["datatype"] = datatype_of(model.predictor.labels)
         outputs.append({"name": "probabilities", "datatype": "FP32", "shape": [-1, len(classes)]})
-    return json_reply(
-        {"name": model.name, "platform": "pfnrt_pfn", "inputs": inputs, "outputs": outputs}
-    )
-
-
-async def describe_server(catalogue: Catalogue, request: Request) -> Response:
-    extensions = ["binary_tensor_data"]
-    return json_reply({"name": "pfnrt", "version": version, "extensions": extensions})
-
-
-async def live(catalogue: Catalogue, request: Request) -> Response:
-    return json_reply({"live": True})
+    return {"name": model.name, "platform": "pfnrt_pfn", "inputs": inputs, "outputs": outputs}
 
 
 async def ready(catalogue: Catalogue, request: Request) -> Response:
     """One damaged file among many must not take every replica out of service."""
     is_ready = bool(catalogue.models)
     return json_reply({"live": True, "ready": is_ready}, 200 if is_ready else 503)
-
-
-async def model_ready(model: Model, request: Request) -> Response:
-    return json_reply({"name": model.name, "ready": True})

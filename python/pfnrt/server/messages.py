@@ -4,6 +4,7 @@ import json
 from typing import Any
 
 import msgspec
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -14,16 +15,12 @@ MAX_EXTRA_KEYS = 1000  # in a record: each may be compared with every column, in
 Cell = None | bool | int | float | str
 
 
-class Refusal(Exception):
+class Refusal(HTTPException):
     """A request that gets an error for a reply. Its message may quote a cell, so no log has it."""
 
-    def __init__(self, status: int, message: str, headers: dict[str, str] | None = None) -> None:
-        super().__init__(message)
-        self.status, self.headers = status, headers
-
     def reply(self) -> Response:
-        body = json.dumps({"error": str(self)})  # which can escape a quoted lone surrogate
-        return Response(body, self.status, self.headers, "application/json")
+        body = json.dumps({"error": self.detail})  # which can escape a quoted lone surrogate
+        return Response(body, self.status_code, self.headers, "application/json")
 
 
 def json_reply(content: Any, status: int = 200) -> Response:

@@ -25,7 +25,7 @@ class Model:
         if predictor.unseen_log.policy == "warn":  # the warning would quote the cell
             predictor.unseen_log.policy = "ignore"
         self.name, self.sha256, self.predictor = name, sha256, predictor
-        self.info = predictor.info
+        self.info, self.identity = predictor.info, {"name": name, "sha256": sha256}
         self.columns_read = {c["name"]: c["kind"] for c in self.info["schema"] if c["read"]}
         REQUESTS.labels(name)  # so that its series starts at 0
         self.drift = SharedDrift(predictor, f"{sha256}-{zlib.crc32(name.encode())}")

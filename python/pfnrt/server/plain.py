@@ -27,20 +27,12 @@ def _parse_records(body: bytearray) -> list[dict[str, Any]]:
         found, is_checked = parse_leniently(body), False
     records = found if isinstance(found, list) else [found]
     check_rows(len(records))
-    if not is_checked:
-        for row, record in enumerate(records):
-            _check_record(row, record)
+    for row, record in enumerate([] if is_checked else records):
+        if not isinstance(record, dict):
+            raise CellError("Expected a record: a JSON object with the columns for keys", row)
+        if nested := [name for name, cell in record.items() if isinstance(cell, list | dict)]:
+            raise CellError(f"Column {nested[0]!r} has a nested value, not a single one", row)
     return records
-
-
-def _check_record(row: int, record: Any) -> None:
-    if not isinstance(record, dict):
-        raise CellError("Expected a record: a JSON object with the columns for keys", row)
-    for column, cell in record.items():
-        if isinstance(cell, list | dict):
-            raise CellError(
-                f"Column {column!r} has a nested value, but a cell is a single one", row
-            )
 
 
 def _quantiles(text: str, model: Model) -> tuple[float, ...]:
@@ -82,16 +74,9 @@ async def predict(model: Model, request: Request) -> Response:
     return json_reply(reply | {key: values.tolist() for key, values in results.items()})
 
 
-async def list_models(catalogue: Catalogue, request: Request) -> Response:
-    models = [
-        {"name": model.name, "sha256": model.sha256, "task": model.info["task"]}
-        for _, model in sorted(catalogue.models.copy().items())
-    ]
-    return json_reply({"models": models})
-
-
-async def describe(model: Model, request: Request) -> Response:
-    return json_reply({"name": model.name, "sha256": model.sha256, **model.info})
+def list_models(catalogue: Catalogue) -> dict[str, Any]:
+    models = [model for _, model in sorted(catalogue.models.copy().items())]
+    return {"models": [model.identity | {"task": model.info["task"]} for model in models]}
 
 
 async def drift(model: Model, request: Request) -> Response:
