@@ -37,16 +37,9 @@ class Muon(torch.optim.Optimizer):
 
 
 def build(name: str, network: Network, rate: float) -> list[torch.optim.Optimizer]:
-    """Each group remembers its `peak` rate, which the schedule scales."""
-    optimisers: list[torch.optim.Optimizer]
     if name == "adam":
-        optimisers = [torch.optim.Adam(network.parameters(), rate)]
-    else:
-        matrices = [p for p in network.blocks.parameters() if p.ndim == 2]
-        matrices.append(network.get_parameter("head.weight"))
-        others = [p for p in network.parameters() if all(p is not matrix for matrix in matrices)]
-        optimisers = [Muon(matrices, 2 * rate), torch.optim.Adam(others, rate / 2, (0.9, 0.98))]
-    for optimiser in optimisers:
-        for group in optimiser.param_groups:
-            group["peak"] = group["lr"]
-    return optimisers
+        return [torch.optim.Adam(network.parameters(), rate)]
+    matrices = [p for p in network.blocks.parameters() if p.ndim == 2]
+    matrices.append(network.get_parameter("head.weight"))
+    others = [p for p in network.parameters() if all(p is not matrix for matrix in matrices)]
+    return [Muon(matrices, 2 * rate), torch.optim.Adam(others, rate / 2, (0.9, 0.98))]

@@ -108,7 +108,7 @@ class Trainer:
         scale = min(done / WARM_UP + 0.01, 0.5 + 0.5 * math.cos(math.pi * done))
         for optimiser in self.optimisers:
             for group in optimiser.param_groups:
-                group["lr"] = group["peak"] * scale
+                group["lr"] = optimiser.defaults["lr"] * scale
             optimiser.step()
         self.progress.steps += 1
         self.progress.tables += int(tables)

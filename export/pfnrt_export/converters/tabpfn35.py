@@ -81,13 +81,9 @@ class _Renaming:
         self.put(f"{name}.query", query)
         for part, weight in (("key", key), ("value", value)):
             # With fewer key heads, each is repeated for the query heads that share it.
-            heads = np.split(
-                weight, self.config["icl_num_kv_heads"] if len(weight) < len(query) else 1
-            )
-            self.put(
-                f"{name}.{part}",
-                np.repeat(heads, len(query) // len(weight), 0).reshape(query.shape),
-            )
+            sharing = len(query) // len(weight)
+            heads = weight.reshape(self.config["icl_num_kv_heads"] if sharing > 1 else 1, -1)
+            self.put(f"{name}.{part}", heads.repeat(sharing, 0).reshape(query.shape))
         self.rms_norm(f"{name}.query_norm", f"{attention}.q_norm")
         self.rms_norm(f"{name}.key_norm", f"{attention}.k_norm")
         self.layer(f"{name}.output", f"{attention}.out_projection")

@@ -5,6 +5,7 @@ Once a process has started CUDA, the children that it forks cannot.
 
 import ctypes
 import os
+import re
 import sys
 from functools import cache
 from importlib.util import find_spec
@@ -12,6 +13,7 @@ from itertools import takewhile
 from pathlib import Path
 
 MANAGEMENT_LIBRARY = "nvml.dll" if sys.platform == "win32" else "libnvidia-ml.so.1"
+DEVICE = re.compile(r"\s*(\d+|GPU-.*|MIG-.*)\s*")
 
 
 @cache
@@ -32,12 +34,8 @@ def cuda_devices() -> int:
     listed = os.environ.get("CUDA_VISIBLE_DEVICES")
     if listed is None:
         return _attached_devices()
-    visible = list(takewhile(_names_a_device, listed.split(",")))  # CUDA stops at a bad entry
+    visible = list(takewhile(DEVICE.fullmatch, listed.split(",")))  # CUDA stops at a bad entry
     return min(len(visible), _attached_devices()) if visible else 0
-
-
-def _names_a_device(entry: str) -> bool:
-    return entry.strip().isdigit() or entry.strip().startswith(("GPU-", "MIG-"))
 
 
 def _package_folder(name: str) -> Path | None:

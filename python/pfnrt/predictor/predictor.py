@@ -93,9 +93,8 @@ class Predictor:
         self._names = tuple(map(sys.intern, self.stored.schema.names))
         self._used = self.stored.schema.used
         self.unseen_log = UnseenLog(self._names, on_unseen)
-        self._native, self.placement = engines.start(
-            self.stored, placements, thread_limit(n_threads)
-        )
+        self._threads = thread_limit(n_threads)
+        self._native, self.placement = engines.start(self.stored, placements, self._threads)
         values = (n_threads, device, engine, precision, on_unseen, on_drift)
         self._settings: dict[str, Any] = dict(zip(RUN_SETTINGS, values, strict=True))
 
@@ -164,7 +163,7 @@ class Predictor:
         The answer is the prediction, or the probability of `info["positive"]`. A row's reasons add
         up to it, less `info["reasons_base"]`. These rows do not count towards drift.
         """
-        return self._reasons_for(self.features(X))
+        return self._reasons.explain(self.features(X), self._threads)
 
     def predict_all(
         self, X: Any, *, quantiles: float | Iterable[float] | None = None, reasons: bool = False
@@ -207,9 +206,6 @@ class Predictor:
     @cached_property
     def _reasons(self) -> _runtime.Reasons:
         return _runtime.Reasons(self.stored)
-
-    def _reasons_for(self, features: NDArray[Any]) -> NDArray[np.float64]:
-        return self._reasons.explain(features, thread_limit(self._settings["n_threads"]))
 
     def _twin(self, native: _runtime.Predictor) -> Self:
         """It shares the running engine, and counts unseen categories and drift from zero."""
@@ -276,7 +272,7 @@ class Predictor:
 
     def results_for(self, features: NDArray[Any], levels: list[float], reasons: bool) -> Results:
         """As `predict_all`. The rows count towards drift only once all of it has succeeded."""
-        results = {"reasons": self._reasons_for(features)} if reasons else {}
+        results = {"reasons": self._reasons.explain(features, self._threads)} if reasons else {}
         answers = self.answers_for(features, levels or None)
         if self.is_regression:
             results["predictions"] = answers[:, 0]

@@ -8,7 +8,6 @@ import threading
 import time
 from concurrent.futures import Future, ThreadPoolExecutor, wait
 from pathlib import Path
-from typing import NamedTuple
 
 from pfnrt.predictor.predictor import Predictor, open_fit
 from pfnrt.server.model import Model
@@ -18,14 +17,6 @@ POLL_SECONDS = 0.25
 LOADERS = 8  # so that a model that is slow to open does not delay the others
 
 log = logging.getLogger("pfnrt.server")
-
-
-class Attempt(NamedTuple):
-    """The latest try at opening a file."""
-
-    stamp: object = None
-    error: str | None = None
-    retry_at: float = math.inf
 
 
 def _stamp(file: Path) -> object:
@@ -39,21 +30,17 @@ def _stamp(file: Path) -> object:
 class Catalogue:
     def __init__(self, path: Path, threads: int | None) -> None:
         self.models: dict[str, Model] = {}
+        self.errors: dict[str, str] = {}  # by model, why its present file did not open
         self.closed = threading.Event()
         self._path, self._is_folder, self._threads = path.absolute(), path.is_dir(), threads
-        self._attempts: dict[str, Attempt] = {}
-        self._loads: dict[str, Future[None]] = {}
+        self._loads: dict[str, Future[tuple[object, float]]] = {}  # each model's latest
         self._loaders = ThreadPoolExecutor(LOADERS, "pfnrt-load")
         path.stat()  # it must exist at the start
         self._refresh()
         wait(self._loads.values())
-        if not self.models and (errors := self.errors()):
-            raise ValueError("\n".join(errors.values()))
+        if not self.models and self.errors:
+            raise ValueError("\n".join(self.errors.values()))
         threading.Thread(target=self._watch, name="pfnrt-watch", daemon=True).start()
-
-    def errors(self) -> dict[str, str]:
-        """By model, why its present file did not open."""
-        return {name: each.error for name, each in self._attempts.copy().items() if each.error}
 
     def _watch(self) -> None:
         while not self.closed.wait(POLL_SECONDS):
@@ -74,30 +61,33 @@ class Catalogue:
 
     def _refresh(self) -> None:
         """While a name's load runs, only that changes the name's entries."""
-        self._loads = {name: load for name, load in self._loads.items() if not load.done()}
         files = self._files()
-        for name in self._attempts.copy().keys() - files.keys() - self._loads.keys():
-            del self._attempts[name]
+        running = {name for name, load in self._loads.items() if not load.done()}
+        for name in self._loads.keys() - files.keys() - running:
+            del self._loads[name]
+            self.errors.pop(name, None)
             if removed := self.models.pop(name, None):
                 removed.drift.withdraw()
                 log.info("Removed the model %r", name)
-        for name in files.keys() - self._loads.keys():
-            last = self._attempts.get(name, Attempt())
-            if last.stamp != _stamp(files[name]) or time.monotonic() > last.retry_at:
-                self._loads[name] = self._loaders.submit(self._try_loading, name, files[name], last)
+        for name in files.keys() - running:
+            stamp, retry_at = self._loads[name].result() if name in self._loads else (None, 0)
+            if stamp != _stamp(files[name]) or time.monotonic() > retry_at:
+                self._loads[name] = self._loaders.submit(self._try_loading, name, files[name])
 
-    def _try_loading(self, name: str, file: Path, last: Attempt) -> None:
+    def _try_loading(self, name: str, file: Path) -> tuple[object, float]:
+        """The stamp of the file that it tried, and when to try that again."""
         start, stamp = time.monotonic(), _stamp(file)
         try:
             self._load(name, file, stamp)
-            self._attempts[name] = Attempt(stamp)
         except Exception as error:
-            if last.error != str(error):
+            if self.errors.get(name) != str(error):
                 outcome = "keeps its last version" if name in self.models else "is not served"
                 log.error("The model %r %s, as its file did not open: %s", name, outcome, error)
+            self.errors[name] = str(error)
             # Its linked weights may yet arrive. Trying again takes under a tenth of the time.
-            pause = 1 + 10 * (time.monotonic() - start)
-            self._attempts[name] = Attempt(stamp, str(error), time.monotonic() + pause)
+            return stamp, time.monotonic() + 1 + 10 * (time.monotonic() - start)
+        self.errors.pop(name, None)
+        return stamp, math.inf
 
     def _load(self, name: str, file: Path, stamp: object) -> None:
         fit = open_fit(file, self._threads)

@@ -20,7 +20,7 @@ class Scrape:
     catalogue: Catalogue
 
     def collect(self) -> Iterator[Metric]:
-        models, errors = self.catalogue.models.copy(), self.catalogue.errors()
+        models, errors = self.catalogue.models.copy(), self.catalogue.errors.copy()
         counts = MultiProcessCollector(None) if SHARED_FOLDER in os.environ else COUNTS
         labels = {NO_MODEL, *models}  # so the series of a removed model end
         for family in counts.collect():

@@ -1,6 +1,5 @@
 """Builds the meta-dataset: a bounded, seeded search on each table, which keeps every score."""
 
-import csv
 import json
 import time
 from collections.abc import Iterator
@@ -89,5 +88,4 @@ def search(folder: Path, scores: Path, rounds: int = 5) -> None:
             candidates = _candidates(round_number, known[known["table"] == dataset.name])
             with threadpool_limits(1):
                 rows = [[dataset.name, round_number, *_row(_try(task, c))] for c in candidates]
-            with scores.open("a", newline="") as file:  # a table's round in one piece
-                csv.writer(file, lineterminator="\n").writerows(rows)
+            pd.DataFrame(rows).to_csv(scores, mode="a", header=False, index=False)

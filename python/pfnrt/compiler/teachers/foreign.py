@@ -7,7 +7,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.base import BaseEstimator
-from sklearn.exceptions import NotFittedError
 from sklearn.utils import get_tags
 from sklearn.utils.validation import check_is_fitted
 
@@ -36,10 +35,7 @@ def _check_estimator(estimator: Any) -> None:
     if isinstance(estimator, type) or not hasattr(estimator, "predict"):
         raise TypeError(f"compile takes a fitted classifier or regressor, not {estimator!r:.60}")
     if isinstance(estimator, BaseEstimator):
-        try:
-            check_is_fitted(estimator)
-        except NotFittedError:
-            raise NotFittedError(f"This {title} is not fitted: call fit before compile") from None
+        check_is_fitted(estimator, msg="This %(name)s is not fitted: call fit before compile")
         if get_tags(estimator).estimator_type not in ("classifier", "regressor", None):
             raise TypeError(f"A {title} is neither a classifier nor a regressor")
     if len(getattr(estimator, "classes_", ())) and not hasattr(estimator, "predict_proba"):
