@@ -147,7 +147,7 @@ def ensure_tabicl(cache: Path, file_name: str, may_download: bool = True) -> Pat
 
 def copy_tabicl(file_name: str, destination: Path) -> None:
     destination.parent.mkdir(parents=True, exist_ok=True)
-    _runtime.replace_file(destination, _tabicl_file(file_name).read_bytes())
+    _runtime.replace_file(destination, _tabicl_file(file_name).read_bytes())  # type: ignore[arg-type]
 
 
 @lru_cache

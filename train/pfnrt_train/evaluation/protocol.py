@@ -54,7 +54,7 @@ def _cached_run(method: Method, dataset: Dataset, split: Split, threads: int) ->
     if not path.exists():
         path.parent.mkdir(parents=True, exist_ok=True)
         with threadpool_limits(threads):
-            _runtime.replace_file(path, json.dumps(method.run(dataset, split, threads)).encode())
+            _runtime.replace_file(path, json.dumps(method.run(dataset, split, threads)))
     return json.loads(path.read_text())
 
 
