@@ -1,4 +1,4 @@
-"""Scores the default model and its student on each table of a folder, for docs/compile.md.
+"""Scores the default model and its student on each table of a folder.
 
 python -m bench.compiled_quality FOLDER small|long|regression [STEP]
 

@@ -1,4 +1,4 @@
-"""What true monotone constraints cost a student in ROC AUC, for docs/compile.md.
+"""What true monotone constraints cost a student in ROC AUC.
 
 python -m bench.monotone_cost
 """

@@ -8,15 +8,24 @@ from pathlib import Path
 from pfnrt import _runtime
 
 DOCS = Path(__file__).parents[1] / "docs"
+PAGE = DOCS / "maintainers" / "benchmarks.md"
+PANELS = ("One row", "A batch")
+# For each bar: our row's name, and the table that has it in each panel.
 CHARTED = {
-    "Paper's size: one row": "One row after fit",
-    "Paper's size: fit and predict": "Fit, and 1,000 rows",
-}
-LABELS = {
-    "reference": "tabpfn 0.1.11",
-    "onnxruntime": "pfnrt, ONNX Runtime",
-    "native": "pfnrt, native",
-    "native int8": "pfnrt, native int8",
+    "TabPFN-3.5 Fast, against tabpfn": ("native", "Fast: one row", "Fast: fit and 500 rows"),
+    "TabPFN-3.5 Fast in int8": ("native int8", "Fast: one row", "Fast: fit and 500 rows"),
+    "TabICLv2, against tabicl": ("native", "TabICLv2: one row", "TabICLv2: fit and predict"),
+    "TabICLv2 in int8": ("native int8", "TabICLv2: one row", "TabICLv2: fit and predict"),
+    "Default classifier, against CatBoost": (
+        "pfnrt",
+        "classifiers, fitted on half of their rows: one pandas row",
+        "classifiers, fitted on half of their rows: a batch of 4,000",
+    ),
+    "Default regressor, against CatBoost": (
+        "pfnrt",
+        "regressors, fitted on half of their rows: one pandas row",
+        "regressors, fitted on half of their rows: a batch of 4,000",
+    ),
 }
 
 
@@ -58,35 +67,44 @@ def section(groups):
     return "\n\n".join([*(table(*item) for item in groups.items()), f"Measured on {machine()}"])
 
 
-def draw_chart(groups, path):
+def published(text, group, name):
+    """One row of the page's table whose title ends with `group`, by the columns' headings."""
+    found = re.search(rf"^\| [^|]*{re.escape(group)} \|.*(\n\|.*)+", text, re.MULTILINE)
+    header, _, *rows = (
+        [cell.strip() for cell in row.split("|")[1:-1]] for row in found[0].split("\n")
+    )
+    return next(dict(zip(header, row, strict=True)) for row in rows if row[0] == name)
+
+
+def draw_chart(text, path):
+    """From the page, so that it follows whichever benchmarks were run last."""
     from matplotlib.figure import Figure
 
     from pfnrt.analysis.report.plots import style
 
     with style.styled():
-        figure = Figure((8, 2.1), layout="constrained")
-        panels = figure.subplots(1, len(CHARTED), sharey=True)
-        for axes, (group, title) in zip(panels, CHARTED.items(), strict=True):
-            seconds = {e["name"]: e["p50"] for e in groups[group] if e["name"] in LABELS}
-            speeds = [seconds["reference"] / each for each in seconds.values()]
-            colours = [style.GREY if name == "reference" else style.BLUE for name in seconds]
-            bars = axes.barh([LABELS[name] for name in seconds], speeds, color=colours)
-            labels = map("{} ({})".format, map(times, speeds), map(duration, seconds.values()))
-            axes.bar_label(bars, list(labels), padding=4)
-            axes.set(title=f"{title}: speed", xticks=[], xlim=(0, 1.6 * max(speeds)))
+        figure = Figure((9, 2.8), layout="constrained")
+        for panel, axes in enumerate(figure.subplots(1, len(PANELS), sharey=True)):
+            labels = [
+                published(text, found[1 + panel], found[0])["Speed"] for found in CHARTED.values()
+            ]
+            speeds = [float(label.rstrip("×").replace(",", "")) for label in labels]
+            colours = [style.BLUE if speed >= 1 else style.GREY for speed in speeds]
+            axes.bar_label(axes.barh(list(CHARTED), speeds, color=colours), labels, padding=4)
+            axes.axvline(1, color=style.GREY, linewidth=1, zorder=0)
+            axes.set(title=PANELS[panel], xlim=(0, 1.2 * max(speeds)))
+            axes.set_xticks([1], ["The peer's speed"])
             axes.spines["bottom"].set_visible(False)
-        panels[0].invert_yaxis()
+        axes.invert_yaxis()
     style.save(figure, path, metadata=dict.fromkeys(["Date", "Creator", "Format", "Type"]))
 
 
-def write_docs(results, docs=DOCS):
-    """Each benchmark file's tables go between the two marks that name it, on any page."""
+def write_docs(results, page=PAGE, chart=DOCS / "speed.svg"):
+    """Each benchmark file's tables go between the two marks that name it."""
+    text = page.read_text(encoding="utf-8")
     for file, groups in results.items():
-        mark = f"<!-- bench/{file} -->"
-        for page in docs.rglob("*.md"):
-            if mark in (text := page.read_text(encoding="utf-8")):
-                before, _, after = text.split(mark)
-                text = f"{before}{mark}\n\n{section(groups)}\n\n{mark}{after}"
-                page.write_text(text, encoding="utf-8")
-        if CHARTED.keys() <= groups.keys():
-            draw_chart(groups, docs / "speed.svg")
+        if (mark := f"<!-- bench/{file} -->") in text:
+            before, _, after = text.split(mark)
+            text = f"{before}{mark}\n\n{section(groups)}\n\n{mark}{after}"
+    page.write_text(text, encoding="utf-8")
+    draw_chart(text, chart)

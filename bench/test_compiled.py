@@ -104,7 +104,7 @@ def contest(tmp_path_factory, pytestconfig):
     contest = Contest(tmp_path_factory.mktemp("compiled"))
     yield contest
     if pytestconfig.getoption("--write-docs") and len(contest.points) == 5:
-        draw_accuracy_against_latency(contest.points, publish.DOCS / "compiled.svg")
+        draw_accuracy_against_latency(contest.points, publish.PAGE.with_name("compiled.svg"))
 
 
 def draw_accuracy_against_latency(points, path):

@@ -132,7 +132,7 @@ print(fitted.predict_proba([[2]]).shape, fitted.engine_, fitted.device_)
 def test_the_manuals_examples_run_from_the_wheel(wheel, python, tmp_path):
     add(python, f"{wheel}[report,dask,serve]")
     walk_through(python, tmp_path)
-    for snippet in snippets("docs/dask.md", "python"):
+    for snippet in snippets("docs/files.md", "python"):
         output_of(python, "-c", snippet, folder=tmp_path)
     assert list((tmp_path / "scored").glob("*.parquet"))
 

@@ -1,3 +1,4 @@
+import re
 from xml.etree import ElementTree
 
 from bench import compare, publish
@@ -9,16 +10,26 @@ def test_a_slowdown_must_show_in_most_process_pairs():
     assert compare.slower_cases(pairs) == ["slow"]
 
 
-def test_results_replace_their_own_section_alone(tmp_path):
-    ours, other = "<!-- bench/a.py -->", "<!-- bench/b.py -->"
-    (page := tmp_path / "performance.md").write_text(f"{ours}\nstale\n{ours}\n{other}kept{other}")
+def test_results_replace_their_own_section_alone_and_reach_the_chart(tmp_path):
+    before = publish.PAGE.read_text(encoding="utf-8")
+    (page := tmp_path / "benchmarks.md").write_text(before, encoding="utf-8")
     entries = [
         {"name": name, "p50": seconds, "p99": seconds, "rounds": 3, "note": ""}
-        for name, seconds in (("reference", 2.0), ("native", 0.004))
+        for name, seconds in (("tabicl", 2.0), ("native", 0.004), ("native int8", 0.002))
     ]
-    publish.write_docs({"a.py": dict.fromkeys(publish.CHARTED, entries)}, tmp_path)
-    text = page.read_text(encoding="utf-8")
-    assert "| native | 4 ms | 500× |" in text
-    assert "stale" not in text
-    assert text.endswith(f"{ours}\n{other}kept{other}")
-    assert "500× (4 ms)" in ElementTree.parse(tmp_path / "speed.svg").getroot().itertext()
+    groups = dict.fromkeys(["TabICLv2: one row", "TabICLv2: fit and predict"], entries)
+    publish.write_docs({"test_tabicl.py": groups}, page, tmp_path / "speed.svg")
+    mark = "<!-- bench/test_tabicl.py -->"
+    start, ours, end = page.read_text(encoding="utf-8").split(mark)
+    assert "| native | 4 ms | 500× |" in ours
+    assert "onnxruntime" not in ours
+    assert [start, end] == before.split(mark)[::2]
+    assert "500×" in ElementTree.parse(tmp_path / "speed.svg").getroot().itertext()
+
+
+def test_the_readme_repeats_only_speeds_that_were_published():
+    readme = (publish.DOCS.parent / "README.md").read_text(encoding="utf-8")
+    speed = re.compile(r"[\d.,]+×")
+    quoted = set(speed.findall(readme))
+    assert quoted
+    assert quoted <= set(speed.findall(publish.PAGE.read_text(encoding="utf-8")))

@@ -1,4 +1,4 @@
-"""Draws TabPFN-3.5's members, as the arrays that docs/formats.md describes.
+"""Draws TabPFN-3.5's members, as the arrays that docs/maintainers/formats.md describes.
 
 Each call of a generator is one that the `tabpfn` package makes, so a seed gives the same members.
 """
