@@ -1,7 +1,6 @@
 // pfnrt_fit
 #include <algorithm>
-#include <chrono>
-#include <cstdio>
+#include <ctime>
 
 #include "c_api/handles.h"
 #include "size_limits.h"
@@ -34,13 +33,8 @@ Schema coded_schema(size_t columns, const uint32_t* category_counts) {
 
 // As Python's Notes, with what C knows.
 std::string origin_notes(size_t rows) {
-  using namespace std::chrono;
-  const year_month_day today(floor<days>(system_clock::now()));
-  char notes[160];
-  std::snprintf(notes, sizeof notes,
-                R"({"origin": {"rows": %zu, "date": "%d-%02u-%02u", "version": "%s"}})", rows,
-                int(today.year()), unsigned(today.month()), unsigned(today.day()), PFNRT_VERSION);
-  return notes;
+  return R"({"origin": {"rows": )" + std::to_string(rows) + R"(, "date": ")" +
+         format_day(double(std::time(nullptr))) + R"(", "version": ")" PFNRT_VERSION R"("}})";
 }
 
 // The network alone, or the classes' frequencies if no feature varies.
