@@ -3,13 +3,13 @@
 #include <algorithm>
 #include <array>
 #include <charconv>
+#include <cstdlib>
 #include <cstring>
 #include <span>
 #include <utility>
 
 #include "error.h"
 #include "schema/dates.h"
-#include "schema/numbers.h"
 #include "schema/scanner.h"
 
 namespace pfnrt::arrow {
@@ -58,57 +58,41 @@ double from_half(uint16_t bits) {
   return bits >> 15 ? -size : size;
 }
 
-// The size of an integer of up to 256 bits, and its sign.
-class WideInteger {
- public:
-  WideInteger(const void* values, size_t index, size_t limbs, bool is_signed) : count_(limbs) {
-    for (size_t l = 0; l < limbs; ++l) limbs_[l] = item<uint32_t>(values, index * limbs + l);
-    is_negative_ = is_signed && limbs_[limbs - 1] >> 31;
-    uint64_t carry = 1;
-    for (size_t l = 0; l < limbs && is_negative_; ++l, carry >>= 32)
-      limbs_[l] = uint32_t(carry += uint32_t(~limbs_[l]));
-    drop_leading_zeros();
-  }
+using Limbs = std::array<uint32_t, 8>;  // of an integer of up to 256 bits, the lowest first
 
-  // Divided by 10^scale, and rounded as its text would be. This uses the integer up.
-  Cell scaled(int scale) {
-    constexpr int kLargestExactPower = 22;
-    const uint64_t low = uint64_t(limbs_[1]) << 32 | limbs_[0];
-    const int sign = is_negative_ ? -1 : 1;
-    if (count_ <= 2 && low >> 63 == 0 && scale == 0) return Cell::of_integer(sign * int64_t(low));
-    if (count_ <= 2 && low >> 53 == 0 && scale >= 0 && scale <= kLargestExactPower)
-      return Cell::of_number(sign * double(low) / std::pow(10.0, scale));
-    char text[96];  // 81 digits, and an exponent
-    char *const exponent = text + 81, *start = exponent;
-    do {
-      uint32_t digits = take_nine_digits();
-      for (int d = 0; d < 9; ++d, digits /= 10) *--start = char('0' + digits % 10);
-    } while (count_ > 0);
-    *exponent = 'e';
-    const char* end = std::to_chars(exponent + 1, std::end(text), -scale).ptr;
-    return Cell::of_number(sign * *parse_plain_number({start, size_t(end - start)}));
-  }
-
- private:
-  void drop_leading_zeros() {
-    while (count_ > 0 && limbs_[count_ - 1] == 0) --count_;
-  }
-
-  uint32_t take_nine_digits() {
-    constexpr uint64_t kBillion = 1'000'000'000;
-    uint64_t remainder = 0;
-    for (size_t l = count_; l-- > 0; remainder %= kBillion) {
-      remainder = remainder << 32 | limbs_[l];
-      limbs_[l] = uint32_t(remainder / kBillion);
+// Divided by 10^scale, and rounded as its text would be.
+double through_text(Limbs limbs, int scale) {
+  constexpr uint64_t kBillion = 1'000'000'000;
+  char text[96];  // 81 digits, and an exponent
+  char *const exponent = text + 81, *start = exponent;
+  do {
+    uint64_t rest = 0;
+    for (size_t l = limbs.size(); l-- > 0; rest %= kBillion) {
+      rest = rest << 32 | limbs[l];
+      limbs[l] = uint32_t(rest / kBillion);
     }
-    drop_leading_zeros();
-    return uint32_t(remainder);
-  }
+    for (int d = 0; d < 9; ++d, rest /= 10) *--start = char('0' + rest % 10);
+  } while (limbs != Limbs{});
+  *exponent = 'e';
+  *std::to_chars(exponent + 1, std::end(text), -scale).ptr = '\0';
+  return std::strtod(start, nullptr);
+}
 
-  std::array<uint32_t, 8> limbs_ = {};  // the lowest first
-  size_t count_;
-  bool is_negative_;
-};
+// An integer of `count` limbs, divided by 10^scale.
+Cell from_wide(const void* values, size_t index, size_t count, bool is_signed, int scale) {
+  constexpr int kLargestExactPower = 22;
+  Limbs limbs = {};
+  for (size_t l = 0; l < count; ++l) limbs[l] = item<uint32_t>(values, index * count + l);
+  const int sign = is_signed && limbs[count - 1] >> 31 ? -1 : 1;
+  for (uint64_t l = 0, carry = 1; l < count && sign < 0; ++l, carry >>= 32)
+    limbs[l] = uint32_t(carry += uint32_t(~limbs[l]));
+  const bool is_short = limbs == Limbs{limbs[0], limbs[1]};
+  const uint64_t low = uint64_t(limbs[1]) << 32 | limbs[0];
+  if (is_short && low >> 63 == 0 && scale == 0) return Cell::of_integer(sign * int64_t(low));
+  if (is_short && low >> 53 == 0 && scale >= 0 && scale <= kLargestExactPower)
+    return Cell::of_number(sign * double(low) / std::pow(10.0, scale));
+  return Cell::of_number(sign * through_text(limbs, scale));
+}
 
 // A number in a type's format. Longer ones belong to no real type.
 std::optional<int> take_count(Scanner& in, size_t most_digits) {
@@ -230,7 +214,7 @@ class Decoder {
 
   bool decode_wide(int bits, bool is_signed, int scale) const {
     return each([&](size_t i) {
-      return WideInteger(array_.buffers[1], i, size_t(bits) / 32, is_signed).scaled(scale);
+      return from_wide(array_.buffers[1], i, size_t(bits) / 32, is_signed, scale);
     });
   }
 
