@@ -116,18 +116,15 @@ def totals_by_tenth(
 ) -> list[dict[str, float]]:
     """From the lowest predictions up, or the lowest of `order`."""
     parts = tenths(predictions if order is None else order)
-    totals = []
-    for part in range(parts.max() + 1):
-        rows = parts == part
-        totals.append(
-            {
-                "rows": int(rows.sum()),
-                "predicted": float(weights[rows] @ predictions[rows]),
-                "actual": float(weights[rows] @ targets[rows]),
-                "ratio": total_ratio(targets[rows], predictions[rows], weights[rows]),
-            }
-        )
-    return totals
+    return [
+        {
+            "rows": int(rows.sum()),
+            "predicted": float(weights[rows] @ predictions[rows]),
+            "actual": float(weights[rows] @ targets[rows]),
+            "ratio": total_ratio(targets[rows], predictions[rows], weights[rows]),
+        }
+        for rows in parts == np.unique(parts)[:, None]
+    ]
 
 
 def deviance_powers(targets: Floats) -> dict[str, float]:

@@ -3,11 +3,13 @@
 import shlex
 import time
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option, echo
 
 from pfnrt import _runtime
+from pfnrt.analysis.benchmark.choices import Choice, list_choices, measure_choices, quickest
+from pfnrt.analysis.benchmark.rows import sample_rows
 from pfnrt.analysis.formatting import NONE, aligned, as_json, plain
 from pfnrt.cli import fitting as fits
 from pfnrt.cli import options as opt
@@ -16,21 +18,17 @@ from pfnrt.files.opening import open_table
 from pfnrt.predictor.predictor import open_fit
 from pfnrt.tables.schema import Schema
 
-if TYPE_CHECKING:
-    from pfnrt.analysis.benchmark.choices import Choice
-
 WORKLOADS = {"one_row": "one row at a time", "batch": "batches"}
 HEADER = ["Choice", "p50 µs", "p99 µs", "Rows/s", "Memory MB", "File MB", "Largest change", "Keeps"]
 
 
-def _entry(choice: "Choice", model: Path) -> dict[str, Any]:
+def _entry(choice: Choice, model: Path) -> dict[str, Any]:
     options = [f"--{name.removeprefix('n_')} {value}" for name, value in choice.arguments.items()]
     file, command = model, None
     if choice.compile_budget:
-        file, budget = model.with_suffix(".compiled.pfn"), str(choice.compile_budget)
-        command = shlex.join(
-            ["pfnrt", "compile", str(model), "-o", str(file), "--time-budget", budget]
-        )
+        file = model.with_suffix(".compiled.pfn")
+        files = shlex.join([str(model), "-o", str(file)])
+        command = f"pfnrt compile {files} --time-budget {choice.compile_budget}"
     return {
         "name": choice.name,
         "compile": command,
@@ -67,10 +65,8 @@ def _summary(found: dict[str, Any]) -> str:
         lines.append(f"Skipped {'; '.join(names)}. {reason}")
     for workload, best in found["quickest"].items():
         keywords = ", ".join(f"{name}={value!r}" for name, value in best["arguments"].items())
-        lines += [
-            "",
-            f"The quickest that keeps the answers, for {WORKLOADS[workload]}: {best['name']}",
-        ]
+        title = f"The quickest that keeps the answers, for {WORKLOADS[workload]}"
+        lines += ["", f"{title}: {best['name']}"]
         lines += [f"  First:         {best['compile']}"] if best["compile"] else []
         lines.append(f"  Python:        pfnrt.Predictor({best['file']!r}, {keywords})")
         lines.append(f"  Command line:  {best['options']}")
@@ -97,9 +93,6 @@ def bench(
     files: opt.FileOptions,
 ) -> None:
     """Time each way to run a fit here, and name the quickest that keeps its answers."""
-    from pfnrt.analysis.benchmark.choices import list_choices, measure_choices, quickest
-    from pfnrt.analysis.benchmark.rows import sample_rows
-
     deadline = time.monotonic() + seconds
     fits.check_files(None, model, table)
     fit = open_fit(model, threads)
@@ -112,14 +105,10 @@ def bench(
             opened.require_rows(chunk is not None)
             rows = sample_rows(fit, chunk and chunk[0])
     choices = list_choices(fit, _runtime.usable_threads(threads or 0), seconds)
-
-    def announce(choice: "Choice") -> None:
-        echo(f"[at most {deadline - time.monotonic():.0f} s left] {choice.name}", err=True)
-
     found = {
         "rows": len(rows),
         "has_network": fit.context is not None,
-        "tolerance": measure_choices(choices, model, rows, deadline, tolerance, announce),
+        "tolerance": measure_choices(choices, model, rows, deadline, tolerance),
         "results": [_entry(each, model) for each in choices if not each.skipped],
         "skipped": [_entry(each, model) for each in choices if each.skipped],
         "quickest": {name: _entry(quickest(choices, name), model) for name in WORKLOADS},

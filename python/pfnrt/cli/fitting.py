@@ -71,10 +71,8 @@ def open_fit(path: Path, running: Running) -> Predictor:
 def open_fitted(path: Path, fitting: Fitting, running: Running) -> Predictor:
     """For a command that could also have fitted. Its options for that must not go unheeded."""
     predictor = open_fit(path, running)
-    options = {
-        name: value for name, value in vars(fitting).items() if name not in ("task", "exposure")
-    }
-    if settled := [name for name, value in options.items() if value not in (None, [])]:
+    given_now = [name for name, value in vars(fitting).items() if value not in (None, [])]
+    if settled := [name for name in given_now if name not in ("task", "exposure")]:
         flag = settled[0].replace("_", "-")
         raise ValueError(f"{path} is already fitted: --{flag} belongs to pfnrt fit")
     if fitting.task and fitting.is_regression != predictor.is_regression:

@@ -15,13 +15,7 @@ from pfnrt.models.finding import cache_folder, open_model
 from pfnrt.predictor.predictor import Predictor
 from pfnrt.tables.descriptions import how_read
 
-ORIGIN = {
-    "target": "target",
-    "rows": "rows",
-    "date": "date",
-    "version": "version",
-    "fitted with": "model",
-}
+ORIGIN = ("target", "rows", "date", "version", "model")
 
 
 def _try_engine(engine: str, device: str) -> str:
@@ -80,7 +74,8 @@ def _of_file(predictor: Predictor) -> list[tuple[str, Any]]:
     if not predictor.is_regression:
         facts.append(("classes", ", ".join(map(str, predictor.classes))))
         facts += [("positive", info["positive"]), ("threshold", _decision(info))]
-    for name, key in ORIGIN.items():
+    for key in ORIGIN:
+        name = "fitted with" if key == "model" else key
         facts.append((name, "not recorded" if info[key] is None else info[key]))
     facts += [("model", _model(predictor.stored)), ("licence", info["licence"])]
     if info["fidelity"]:

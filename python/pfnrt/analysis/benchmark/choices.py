@@ -4,7 +4,6 @@ import pickle
 import subprocess
 import sys
 import time
-from collections.abc import Callable
 from dataclasses import dataclass, field
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -80,49 +79,36 @@ def _run(arguments: list[Any], deadline: float, stdin: bytes = b"") -> None:
 
 
 def _measure(choice: Choice, model: Path, rows: list[Any], folder: Path, deadline: float) -> Any:
+    if (left := deadline - time.monotonic()) <= 0:
+        raise ChildProcessError(OUT_OF_TIME)
+    print(f"[at most {left:.0f} s left] {choice.name}", file=sys.stderr)
     if choice.compile_budget:
-        teacher, model = model, folder / "compiled.pfn"
-        options = [
-            "--time-budget",
-            choice.compile_budget,
-            "--threads",
-            choice.arguments["n_threads"],
-        ]
+        teacher, model = model.absolute(), folder / "compiled.pfn"
+        budget, threads = choice.compile_budget, choice.arguments["n_threads"]
+        options = ["-o", model, "--time-budget", budget, "--threads", threads]
         if not model.exists():
-            _run(["pfnrt", "compile", teacher.absolute(), "-o", model, *options], deadline)
+            _run(["pfnrt", "compile", teacher, *options], deadline)
     report = folder / "report"
     _run([trial.__name__, report], deadline, pickle.dumps((model, choice.arguments, rows)))
     return pickle.loads(report.read_bytes())
 
 
 def measure_choices(
-    choices: list[Choice],
-    model: Path,
-    rows: list[Any],
-    deadline: float,
-    tolerance: float | None,
-    announce: Callable[[Choice], None],
+    choices: list[Choice], model: Path, rows: list[Any], deadline: float, tolerance: float | None
 ) -> float:
     """Fills in each choice's figures, or why it was skipped. Returns the tolerance."""
     first, *others = (choice for choice in choices if not choice.skipped)
     with TemporaryDirectory(prefix="pfnrt-") as folder:
-
-        def measure(choice: Choice, until: float) -> Any:
-            if time.monotonic() >= until:
-                raise ChildProcessError(OUT_OF_TIME)
-            announce(choice)
-            return _measure(choice, model, rows, Path(folder), until)
-
         started = time.monotonic()
         try:
-            reports = [(first, measure(first, deadline))]
+            reports = [(first, _measure(first, model, rows, Path(folder), deadline))]
         except ChildProcessError as error:
             raise ValueError(f"{model} could not be timed. {error}") from None
         reserve = 1.5 * (time.monotonic() - started)
         # The first runs again at the end, so that a busy moment cannot make it lose.
         for choice, until in (*((each, deadline - reserve) for each in others), (first, deadline)):
             try:
-                reports.append((choice, measure(choice, until)))
+                reports.append((choice, _measure(choice, model, rows, Path(folder), until)))
             except ChildProcessError as error:
                 choice.skipped = None if choice is first else str(error)
     answers, unit = reports[0][1]["answers"], reports[0][1]["unit"]

@@ -1,16 +1,16 @@
 """The rows that are timed, as plain cells, which a fit and its compiled model read alike."""
 
-from datetime import UTC, datetime, timedelta
+from datetime import timedelta
 from typing import Any
 
 import numpy as np
 
 from pfnrt import _runtime
+from pfnrt.tables.cells import EPOCH
 from pfnrt.tables.frames import Frame
 from pfnrt.tables.reading import read_features
 from pfnrt.tables.schema import Column, Kind, Schema
 
-EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 # A batch takes a CPU about a tenth of a second at most, and adds only megabytes to the memory.
 MOST_MULTIPLY_ADDS, MOST_CELLS, FEWEST_ROWS = 10**10, 100_000, 64
 FEWEST_COMPARED_ROWS = 256

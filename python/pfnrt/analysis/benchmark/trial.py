@@ -76,7 +76,6 @@ def measure(
         "memory_bytes": memory,
         "file_bytes": saved.stat().st_size,
     }
-    saved.unlink()
     rounds = {"one_row": [np.median(each) for each in singles], "batch": batches}
     unit = float(answers[:, 0].std()) if predictor.is_regression else 1.0  # of the tolerance
     return {"figures": figures, "rounds": rounds, "answers": answers, "unit": unit}

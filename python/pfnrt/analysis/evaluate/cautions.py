@@ -60,17 +60,10 @@ def _independent_rows(data: Dataset) -> Rows:
     task: Task = Regression(data.targets)
     if not data.is_regression:
         task = Classification(data.targets, class_names(data.classes), np.ones(len(data.classes)))
-    weights = np.ones(len(data.targets))
-    return distinct_rows(data.codes[:, data.measured], task, weights, fingerprints=_texts(data))
-
-
-def _texts(data: Dataset) -> list[Floats]:
-    """A number that differs between rows whose free text differs."""
     texts = [j for j, column in enumerate(data.schema.columns) if column.kind == Kind.TEXT]
-    if not texts:
-        return []
-    places = np.column_stack([data.frame.column(j).factorise()[1] for j in texts])
-    return [np.unique(places, axis=0, return_inverse=True)[1].astype(np.float64)]
+    wordings = [data.frame.column(j).factorise()[1].astype(float) for j in texts]
+    features = data.codes[:, data.measured]
+    return distinct_rows(features, task, np.ones(len(features)), fingerprints=wordings)
 
 
 def _likeness_within(ids: Indices, outcomes: Floats, is_ordered: bool) -> float:

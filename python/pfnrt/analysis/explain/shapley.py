@@ -28,22 +28,21 @@ class Walks:
     row: int
     end: Floats  # its answer
 
-    def _between(self, turns: Indices) -> Floats:
-        """The answers after each step but the last: (walks, columns - 1, outputs).
+    def _along(self, turns: Indices, steps: int) -> Floats:
+        """The answers after each of the first `steps`: (walks, steps, outputs).
 
         `turns` is (walks, columns): when each walk takes the row's cell in each column in use.
         """
-        walks, columns = turns.shape
-        every_turn = np.zeros((walks, len(self.subject.names)), np.int32)
+        every_turn = np.zeros((len(turns), len(self.subject.names)), np.int32)
         every_turn[:, self.subject.used] = turns
-        origins = np.resize(self.background, walks)
-        answers = np.empty((walks * (columns - 1), len(self.end)))
+        origins = np.resize(self.background, len(turns))
+        answers = np.empty((len(turns) * steps, len(self.end)))
         size = max(CHUNK_CELLS // every_turn.shape[1], 1)
         for first in range(0, len(answers), size):
-            walk, step = np.divmod(np.arange(first, min(first + size, len(answers))), columns - 1)
+            walk, step = np.divmod(np.arange(first, min(first + size, len(answers))), steps)
             sources = np.where(every_turn[walk] <= step[:, None], self.row, origins[walk, None])
             answers[first : first + size] = self.subject.answer_mixed(sources)
-        return answers.reshape(walks, columns - 1, len(self.end))
+        return answers.reshape(len(turns), steps, len(self.end))
 
     def sweep(self, random: np.random.Generator) -> Floats:
         """What each column added: (background rows, columns in use, outputs)."""
@@ -52,7 +51,7 @@ class Walks:
         turns = np.concatenate([forward, columns - 1 - forward])
         path = np.empty((2 * count, columns + 1, len(self.end)))
         path[:, 0], path[:, -1] = np.tile(self.starts, (2, 1)), self.end
-        path[:, 1:-1] = self._between(turns)
+        path[:, 1:-1] = self._along(turns, columns - 1)
         gains = np.take_along_axis(np.diff(path, axis=1), turns[:, :, None], axis=1)
         return (gains[:count] + gains[count:]) / 2
 
@@ -60,14 +59,8 @@ class Walks:
         """From every subset of the columns in use: (those columns, outputs)."""
         columns = len(self.subject.used)
         is_member = np.arange(2**columns)[:, None] >> np.arange(columns) & 1 == 1
-        is_taken = np.zeros((len(is_member), 1, len(self.subject.names)), bool)
-        is_taken[:, 0, self.subject.used] = is_member
-        size = max(CHUNK_CELLS // (len(self.background) * is_taken.shape[-1]), 1)
-        chunks = (
-            np.where(is_taken[first : first + size], self.row, self.background[:, None])
-            for first in range(0, len(is_taken), size)
-        )
-        answers = np.concatenate([self.subject.answer_mixed(np.concatenate(c)) for c in chunks])
+        # Each walk takes a whole subset in its first step.
+        answers = self._along(np.where(is_member, 0, 1).repeat(len(self.background), 0), 1)
         worths = answers.reshape(len(is_member), len(self.background), -1).mean(axis=1)
         # The chance that a random order puts just one given set, of each size, before a column.
         chances = np.array([1 / (columns * comb(columns - 1, size)) for size in range(columns)])
