@@ -21,15 +21,6 @@ SHOWN = [
 RESULTS = ("CompiledModel", "Evaluation", "Explanation")
 # The packages that pfnrt.compat replaces document its parameters.
 OWN = [name for name in SHOWN if ".compat." not in name and not name.endswith(RESULTS)]
-UNFINISHED = {
-    "pfnrt.Predictor": {"path"},
-    "pfnrt.Predictor.predict": {"exposure"},
-    "pfnrt.Predictor.predict_quantiles": {"exposure", "quantiles"},
-    "pfnrt.Predictor.predict_all": {"quantiles", "reasons"},
-    "pfnrt.Predictor.save": {"path"},
-    "pfnrt.server.App": {"path"},
-    "pfnrt.predict_dask": {"quantiles"},
-}
 
 
 def undescribed(thing):
@@ -48,7 +39,7 @@ def test_the_page_has_every_exported_name_and_no_stale_one():
 
 @pytest.mark.parametrize("name", [name for name in OWN if callable(resolve_name(name))])
 def test_every_parameter_is_described(name):
-    assert undescribed(resolve_name(name)) <= UNFINISHED.get(name, set())
+    assert not undescribed(resolve_name(name))
 
 
 def test_a_parameter_that_is_only_a_word_in_a_sentence_is_not_described():

@@ -21,7 +21,7 @@ OptionalTarget = Annotated[str | None, Option("--target", "-t", help="The column
 SavedTarget = Annotated[
     str | None, Option("--target", "-t", help="The column to predict. Default: a saved fit's own.")
 ]
-Costs = Annotated[str | None, Option(help="Those of a miss and a false alarm, such as 10,1.")]
+Costs = Annotated[str | None, Option(help="The costs of a miss and a false alarm, as in 10,1.")]
 Json = Annotated[bool, Option("--json", help="Print JSON instead of a table.")]
 Output = Annotated[Path | None, Option("--output", "-o", help="A CSV file. Default: stdout.")]
 Predictions = Annotated[
@@ -35,8 +35,8 @@ Categorical = Annotated[
     list[str] | None,
     Option(help="A column whose numbers are category codes. Repeatable.", rich_help_panel=FITTING),
 ]
-Seed = Annotated[int | None, Option(min=0, help="Default: 0.", rich_help_panel=FITTING)]
-Threads = Annotated[int | None, Option(min=1, help="Default: all.", rich_help_panel=RUNNING)]
+Seed = Annotated[int | None, Option(min=0, help="The seed. Default: 0.", rich_help_panel=FITTING)]
+Threads = Annotated[int | None, Option(min=1, help="Default: all CPUs.", rich_help_panel=RUNNING)]
 
 
 def _text(panel: str, description: str) -> Any:
@@ -61,7 +61,7 @@ def given(**settings: Any) -> dict[str, Any]:
 
 @dataclass(frozen=True)
 class FileOptions(Dialect):
-    encoding: Annotated[str | None, _text(FILES, "Default: UTF-8.")] = None
+    encoding: Annotated[str | None, _text(FILES, "The text encoding. Default: UTF-8.")] = None
     delimiter: Annotated[str | None, _text(FILES, "One character, or tab.")] = None
     decimal: Annotated[str | None, _text(FILES, "The decimal mark: . or ,")] = None
     date_order: Annotated[str | None, _text(FILES, "dmy, mdy or ymd.")] = None
@@ -84,7 +84,7 @@ class Fitting:
         str | None, _text(FITTING, "tandem (default), tabpfn-3.5, another name or a path.")
     ] = None
     n_estimators: Annotated[
-        int | None, Option(min=1, help="Default: as many as pay.", rich_help_panel=FITTING)
+        int | None, Option(min=1, help="The ensemble's size.", rich_help_panel=FITTING)
     ] = None
     seed: Seed = None
     threshold: Annotated[

@@ -123,7 +123,7 @@ def _feature_names(model: Any, others: list[Hashable]) -> list[Hashable]:
 def predict_dask(
     classifier: Any, data: Any, keep: Sequence[Hashable] = (), quantiles: Sequence[float] = ()
 ) -> Any:
-    """A lazy Dask DataFrame: `keep`, `prediction`, and a column for each class or quantile.
+    """Returns a lazy Dask DataFrame: the `keep` columns, predictions, and classes or `quantiles`.
 
     `classifier` is a fitted estimator, a Predictor or a .pfn file. `data` is a Dask DataFrame or a
     folder of Parquet files. The result has its index and order.

@@ -48,24 +48,23 @@ def open_fit(path: str | os.PathLike[str], n_threads: int | None = None) -> _run
 
 
 class Predictor:
-    """Answers from a .pfn file, for any number of threads at once.
+    """Opens the .pfn file at `path`, and predicts for any number of threads at once.
 
     `X` is a dict, a list of dicts, a frame or an array. Named columns match by name, in any order,
     and extra ones are ignored. A key that a record lacks is a missing value.
 
     Parameters
     ----------
-    n_threads, device, engine : as for `TabPFNClassifier`.
-    precision : likewise. None is the fit's own, if the engine and device can run it.
-    on_unseen : "warn" (once a column), "ignore" or "error", for a cell that is none of its column's
-        categories. Unless it is an error, the cell counts as missing. None is the fit's own.
-    on_drift : "warn" (once a column) or "ignore", when the rows served have clearly moved.
+    n_threads, device, engine, precision, on_unseen : These are as in `TabPFNClassifier`. For the
+        last two, None keeps the fit's own setting, if the engine and device can run it.
+    on_drift : With "warn", a column that has clearly drifted gives one warning. With "ignore" it
+        gives none, but the rows are still counted.
 
     Attributes
     ----------
-    classes : the labels, in the order of `predict_proba`'s columns. Empty for a regression.
-    columns : the training table's column names.
-    unseen : by column, how many cells have been none of its categories.
+    classes : These are the labels, in the order of the probabilities. A regression has none.
+    columns : These are the names of the training table's columns.
+    unseen : For each column, this counts the cells that were none of its categories.
     """
 
     def __init__(
@@ -119,14 +118,14 @@ class Predictor:
 
     @property
     def info(self) -> dict[str, Any]:
-        """What the fit is, ready for JSON. What an older file does not record is None."""
+        """A dict that describes the fit, ready for JSON. What an older file lacks is None."""
         base = self._reasons.base if _runtime.Reasons.can_explain(self.stored) else None
         return describe(self.stored, base)
 
     def drift(self, reset: bool = False) -> dict[str, drift_reports.Figures]:
-        """How the rows served so far differ from the training rows.
+        """Returns how the rows served so far differ from the training rows.
 
-        It has each column, and "(answers)". With `reset`, the counting then starts anew.
+        The dict has each column, and "(answers)". With `reset`, the counting then starts anew.
         """
         found = drift_reports.by_name(self.drifts(), self._names, self.stored.task.classes)
         if reset:
@@ -135,13 +134,13 @@ class Predictor:
         return found
 
     def predict_proba(self, X: Any) -> NDArray[np.float32]:
-        """(rows, classes)"""
+        """Returns each row's class probabilities, in the order of `classes`."""
         return self._answer(X, None)
 
     def predict(self, X: Any, *, exposure: Any = None) -> NDArray[Any]:
-        """Each row's label, by the threshold if there is one; or its expected value.
+        """Returns each row's label, which follows any threshold, or a regression's mean.
 
-        A fit with exposures gives the value for one unit, unless the rows' own are given.
+        A fit with exposures gives a rate, unless you give the rows' own as `exposure`.
         """
         if exposure is not None:
             return self.exposed_answers(X, [], exposure)[:, 0]
@@ -152,13 +151,13 @@ class Predictor:
     def predict_quantiles(
         self, X: Any, quantiles: float | Iterable[float], *, exposure: Any = None
     ) -> NDArray[np.float64]:
-        """(rows, quantiles), for a regression."""
+        """Returns a column for each of a regression's `quantiles`. `exposure` is as in predict."""
         if exposure is not None:
             return self.exposed_answers(X, quantile_levels(quantiles), exposure)[:, 1:]
         return self._answer(X, quantile_levels(quantiles))[:, 1:]
 
     def reasons(self, X: Any) -> NDArray[np.float64]:
-        """(rows, columns), for a compiled fit: what each of `columns` adds to a row's answer.
+        """Returns what each of `columns` adds to each row's answer. It needs a compiled model.
 
         The answer is the prediction, or the probability of `info["positive"]`. A row's reasons add
         up to it, less `info["reasons_base"]`. These rows do not count towards drift.
@@ -168,10 +167,10 @@ class Predictor:
     def predict_all(
         self, X: Any, *, quantiles: float | Iterable[float] | None = None, reasons: bool = False
     ) -> Results:
-        """All of an answer from one pass, which counts once towards drift.
+        """Returns a dict of arrays from one pass, which counts once towards drift.
 
-        It has "predictions", a classifier's "probabilities", and "quantiles" and "reasons" if they
-        are asked for. Each is what the method of that name gives.
+        It has "predictions", and a classifier's "probabilities". If you give `quantiles` or
+        `reasons`, it also has those, as `predict_quantiles` and `reasons` would return them.
         """
         levels = [] if quantiles is None else quantile_levels(quantiles)
         return self.results_for(self.features(X), levels, reasons)
@@ -183,9 +182,9 @@ class Predictor:
         metadata: Mapping[str, Any] | None = None,
         weights: str = "included",
     ) -> None:
-        """`metadata` takes the place of any that the fit has, in the file.
+        """Writes a .pfn file to `path`. `metadata` replaces any that the fit has.
 
-        With `weights="linked"`, the file holds only the name and hash of the model.
+        With `weights="linked"`, the file holds the model's name and hash instead of its weights.
         """
         if weights not in ("included", "linked"):
             raise ValueError(f"weights must be 'included' or 'linked', not {weights!r}")

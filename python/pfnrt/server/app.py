@@ -55,10 +55,10 @@ DESCRIPTIONS: dict[str, Handler] = {
 
 
 class App:
-    """An ASGI application that serves a .pfn file, or a folder of them.
+    """An ASGI application that serves the .pfn file, or the folder of them, at `path`.
 
-    It opens the models at once, and watches their files until `close()`. `threads` is the most that
-    a pass uses. With an `api_key`, all but the health checks need it as a bearer token.
+    It opens the models at once, and watches their files until `close()`. `threads` limits the CPU
+    threads. With an `api_key`, every route but the health checks needs it as a bearer token.
     """
 
     def __init__(
