@@ -7,7 +7,7 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import redirect_stdout
 from functools import lru_cache, partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -93,8 +93,14 @@ def _cell_count(sizes: dict[str, int], inputs: int) -> int:
     return math.ceil((inputs - 1) / (3 if sizes.get("waves") else 1) / columns_apart)
 
 
+class _Sessions(NamedTuple):
+    threads: int
+    context: Any
+    query: Any
+
+
 @lru_cache(maxsize=2)
-def _sessions(model: _runtime.Model, kind: str, index: int, threads: int, _pid: int) -> Any:
+def _sessions(model: _runtime.Model, kind: str, index: int, threads: int, _pid: int) -> _Sessions:
     """Shared between fits, but not with a forked child, which lacks their threads."""
     name, settings = "CPUExecutionProvider", {}
     if kind == "cuda":
@@ -107,21 +113,26 @@ def _sessions(model: _runtime.Model, kind: str, index: int, threads: int, _pid: 
     # It falls back to the CPU without an error.
     if any(name not in session.get_providers() for session in (context, query)):
         raise UnavailableError("Its CUDA provider did not start: check the driver and cuDNN")
-    return {"context": context, "query": query}
+    return _Sessions(threads, context, query)
 
 
 class OnnxEngine:
     def __init__(self, model: _runtime.Model, device: str, threads: int) -> None:
         self._kind, _, index = device.partition(":")
         self._index = int(index or 0)
-        self._sizes = model.sizes
-        self._threads = threads if self._kind == "cpu" else 1
-        self._open = lru_cache(1)(partial(_sessions, model, self._kind, self._index))
-        self._session("query")
+        self._model, self._sizes = model, model.sizes
+        self._wanted_threads = threads
+        self._sessions = self._open(_runtime.usable_threads(threads))
 
-    def _session(self, graph: str) -> Any:
+    def _open(self, threads: int) -> _Sessions:
+        return _sessions(self._model, self._kind, self._index, threads, os.getpid())
+
+    def _current_sessions(self) -> _Sessions:
         """A session's threads are fixed, so another limit needs other sessions."""
-        return self._open(_runtime.usable_threads(self._threads), os.getpid())[graph]
+        sessions, threads = self._sessions, _runtime.usable_threads(self._wanted_threads)
+        if self._kind == "cpu" and sessions.threads != threads:
+            self._sessions = sessions = self._open(threads)
+        return sessions
 
     def _new_binding(self, session: Any) -> Any:
         binding = session.io_binding()
@@ -141,7 +152,7 @@ class OnnxEngine:
 
     def encode(self, rows: Floats, report: Callable[[float], None]) -> None:
         """The context is allocated here, on the device, where it then stays."""
-        session = self._session("context")
+        session = self._current_sessions().context
         members, n, inputs = rows.shape
         self._cells = _cell_count(self._sizes, inputs)
         named = {"n": n, "cells": self._cells}
@@ -167,7 +178,7 @@ class OnnxEngine:
             report((first + len(part)) / members)
 
     def _run(self, rows: Floats, output: str, width: int) -> Floats:
-        session = self._session("query")
+        session = self._current_sessions().query
         members, m, _ = rows.shape
         rows_at_once = QUERY_SCORES[self._kind] // self._scores_per_row  # over all members
         group = min(members, max(self._smallest_group, rows_at_once // max(1, m)))
@@ -193,6 +204,6 @@ class OnnxEngine:
         return self._run(rows, "outputs", self._sizes["outputs"])
 
     def embed(self, rows: Floats) -> Floats:
-        if "vectors" not in (output.name for output in self._session("query").get_outputs()):
+        if "vectors" not in (output.name for output in self._sessions.query.get_outputs()):
             raise ValueError('This model\'s ONNX graphs give no vectors: use engine="native"')
         return self._run(rows, "vectors", self._sizes["width"])
