@@ -8,7 +8,7 @@ import zlib
 import numpy as np
 import pytest
 
-from pfnrt import TabPFNClassifier, engines, load
+from pfnrt import Predictor, TabPFNClassifier, engines, load
 from pfnrt.models.finding import model_folder
 from tests.support.tables import assert_same, blobs, customers
 from tests.test_released import FIXTURES
@@ -158,3 +158,14 @@ def test_saving_does_not_replace_a_pipe(saved, tmp_path):
 def test_a_missing_file_is_an_os_error(tmp_path):
     with pytest.raises(FileNotFoundError):
         load(tmp_path / "none.pfn")
+
+
+@pytest.mark.parametrize("engine", ["native", "onnxruntime"])
+def test_a_fit_that_is_opened_in_another_precision_is_saved_in_it(engine, tmp_path):
+    X, y, X_test, _ = blobs(100)
+    TabPFNClassifier(engine=engine, precision="float32").fit(X, y).save(tmp_path / "wide.pfn")
+    narrow = Predictor(tmp_path / "wide.pfn", precision="int8")
+    narrow.save(tmp_path / "narrow.pfn")
+    for opened in (Predictor(tmp_path / "narrow.pfn"), load(tmp_path / "narrow.pfn").predictor_):
+        assert opened.placement.precision == "int8"
+        assert_same(opened.predict_proba(X_test), narrow.predict_proba(X_test))

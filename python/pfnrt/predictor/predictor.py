@@ -182,7 +182,7 @@ class Predictor:
         metadata: Mapping[str, Any] | None = None,
         weights: str = "included",
     ) -> None:
-        """Writes a .pfn file to `path`. `metadata` replaces any that the fit has.
+        """Writes a .pfn file to `path`, in this precision. `metadata` replaces any that it has.
 
         With `weights="linked"`, the file holds the model's name and hash instead of its weights.
         """
@@ -191,8 +191,11 @@ class Predictor:
         link = None
         if weights == "linked" and self.stored.context:
             link = link_name(self.stored.context.model, self.notes.parameters.get("model"))
-        noted = self if metadata is None else self.noted(metadata=checked_metadata(metadata))
-        noted._native.save(path, link)
+        changes = {} if metadata is None else {"metadata": checked_metadata(metadata)}
+        if self._settings["precision"] not in ("auto", self.notes.parameters.get("precision")):
+            placement = {name: self._settings[name] for name in ("device", "engine", "precision")}
+            changes["parameters"] = self.notes.parameters | placement
+        (self.noted(**changes) if changes else self)._native.save(path, link)
 
     # The rest is for pfnrt's own clients, which work on features: see Schema.
 
