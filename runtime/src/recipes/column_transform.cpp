@@ -49,7 +49,7 @@ double yeo_johnson(double value, double lambda) {
   return s * growth_at(s, lambda).ratio;
 }
 
-// The lambda of greatest likelihood, by bisection. NaN is left out.
+// The lambda of greatest likelihood. NaN is left out.
 double fit_yeo_johnson(std::span<const double> values, LambdaBounds bounds) {
   std::vector<double> logs;
   double largest = 0;
@@ -58,13 +58,35 @@ double fit_yeo_johnson(std::span<const double> values, LambdaBounds bounds) {
     logs.push_back(signed_log1p(value));
     largest = std::max(largest, std::abs(value));
   }
-  if (largest < 1e-12 || !std::isfinite(likelihood_slope(logs, 1))) return 1;
+  if (largest < 1e-12) return 1;
   const double range = std::log1p(20 * largest);
+  const double lowest = std::max(2 - bounds.highest / range, bounds.lowest / range);
   const double highest = std::min(2 - bounds.lowest / range, bounds.highest / range);
-  double lambda = 1, step = highest - 1;  // the lowest is as far below 1
-  for (int halving = 0; halving < 32; ++halving)
-    lambda += std::copysign(step /= 2, likelihood_slope(logs, lambda));
-  return lambda;
+
+  // Walk uphill from the identity until the slope changes sign, then close in by the Illinois rule.
+  double a = 1, slope_a = likelihood_slope(logs, a);
+  if (!std::isfinite(slope_a) || slope_a == 0) return 1;
+  double b = a, slope_b = slope_a;
+  for (double step = std::copysign(1.0, slope_a); slope_a * slope_b > 0; step *= 3) {
+    if (b == lowest || b == highest) return b;
+    a = b;
+    slope_a = slope_b;
+    b = std::clamp(a + step, lowest, highest);
+    slope_b = likelihood_slope(logs, b);
+  }
+  for (int i = 0; i < 100 && std::abs(b - a) > 1e-8 && std::abs(slope_b) > 1e-11; ++i) {
+    const double next = b - slope_b * (b - a) / (slope_b - slope_a);
+    const double slope = likelihood_slope(logs, next);
+    if (slope * slope_b < 0) {
+      a = b;
+      slope_a = slope_b;
+    } else {
+      slope_a /= 2;
+    }
+    b = next;
+    slope_b = slope;
+  }
+  return b;
 }
 
 }  // namespace
