@@ -8,9 +8,9 @@ from pfnrt import AutoClassifier, recommend
 from pfnrt.automl import meta_features, recommender, text
 from pfnrt.automl.candidate import PRIMITIVES, SLOTS
 from pfnrt.automl.task import prepare
-from pfnrt_train.recommender import dataset, search, training
-from pfnrt_train.recommender.network import Nodes
 from tests.support.tables import assert_same, blobs, customers
+from tools.recommender import dataset, search, training
+from tools.recommender.network import Nodes
 
 
 @pytest.fixture(scope="module")

@@ -67,8 +67,8 @@ def test_other_weights_or_other_steps_of_fitting_miss_the_cache(tmp_path, monkey
 
 
 def test_an_ablation_shows_only_the_steps_that_change_a_table(tmp_path, capsys):
-    X, y = customers(700)
+    X, y = customers(1600)
     X.drop(columns="joined").assign(target=y).to_csv(tmp_path / "churn.csv", index=False)
     ablation.main(str(tmp_path), "all", "1")
     steps = [line.split()[0] for line in capsys.readouterr().out.splitlines()[2:]]
-    assert steps == ["additive", "trees"]
+    assert steps == ["additive", "network-trials", "second-trees", "trees"]

@@ -6,7 +6,6 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
-import typer
 from sklearn.linear_model import LogisticRegression
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.pipeline import make_pipeline
@@ -19,8 +18,8 @@ from pfnrt_train.evaluation.baselines import fit_on_one_hot, forest
 from pfnrt_train.evaluation.comparison import method_of, model_method, summarise
 from pfnrt_train.evaluation.datasets import Dataset, read_folder
 from pfnrt_train.evaluation.protocol import compare
-from pfnrt_train.recommender.dataset import is_paper_test
-from pfnrt_train.recommender.search import BUDGET
+from tools.recommender.dataset import is_paper_test
+from tools.recommender.search import BUDGET
 
 
 def _auto(training: Dataset, threads: int) -> Any:
@@ -71,7 +70,3 @@ def contest(folder: Path, splits: int = 2) -> None:
         methods.append(method_of(name, f"{name} {version}", partial(_zero_shot, inputs)))
     with warnings.catch_warnings(action="ignore"):
         print(summarise(compare(methods, datasets, splits, _runtime.usable_threads(0))))
-
-
-if __name__ == "__main__":
-    typer.run(contest)

@@ -15,8 +15,8 @@ from pfnrt.automl.primitive import Settings
 from pfnrt.automl.task import prepare
 from pfnrt.automl.text import embed
 from pfnrt_train.evaluation.datasets import Dataset, read_folder
-from pfnrt_train.recommender.network import Nodes
-from pfnrt_train.recommender.search import BUDGET, SEED, leaders, read_scores
+from tools.recommender.network import Nodes
+from tools.recommender.search import BUDGET, SEED, leaders, read_scores
 
 NAMES = list(PRIMITIVES)
 SLOT_SIZES = [len(slot) for slot in SLOTS.values()]

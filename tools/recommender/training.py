@@ -8,8 +8,8 @@ import torch
 from torch import Tensor, nn
 
 from pfnrt.automl.primitive import Settings
-from pfnrt_train.recommender.dataset import SLOT_SIZES, best_settings, read_meta_dataset
-from pfnrt_train.recommender.network import Nodes, Recommender
+from tools.recommender.dataset import SLOT_SIZES, best_settings, read_meta_dataset
+from tools.recommender.network import Nodes, Recommender
 
 INPUTS = {"both": (1.0, 1.0), "data": (0.0, 1.0), "description": (1.0, 0.0)}
 WIDTH, STEPS, LEARNING_RATE, WEIGHT_DECAY = 32, 450, 3e-3, 0.1

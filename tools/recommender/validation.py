@@ -6,13 +6,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 import torch
-import typer
 from numpy.typing import NDArray
 from sklearn.model_selection import RepeatedKFold
 
 from pfnrt.automl.estimators import PFN
-from pfnrt_train.recommender.dataset import NAMES, SLOT_STARTS, read_meta_dataset
-from pfnrt_train.recommender.training import INPUTS, train
+from tools.recommender.dataset import NAMES, SLOT_STARTS, read_meta_dataset
+from tools.recommender.training import INPUTS, train
 
 FOLDS, REPEATS = 5, 2
 
@@ -51,7 +50,3 @@ def validate(folder: Path, scores: Path) -> None:
         for name, preference in preferences.items():
             found.append(pd.DataFrame(_regrets(preference, data.regrets[held]) | {"by": name}))
     print(pd.concat(found).groupby("by", sort=False).mean().to_string(float_format="{:.4f}".format))
-
-
-if __name__ == "__main__":
-    typer.run(validate)

@@ -1,0 +1,1 @@
+"""Programs for maintainers, which need data that the project does not distribute."""
