@@ -284,7 +284,7 @@ def test_a_wide_frame_keeps_each_columns_own_cells(dtype, name):
     frame.insert(3, "kind", pd.Categorical(["a", None] * 35))
     gappy = pd.array([0.5, None] * 35, dtype.replace("int", "float"))
     frame.insert(5, name, gappy, allow_duplicates=True)
-    whole = frame_to_predict(frame)
+    whole = frame_to_predict(frame, len(frame))
     for j in range(frame.shape[1]):
         cells, places = whole.column(j).factorise()
         expected = [None if pd.isna(cell) else cell for cell in frame.iloc[:, j].tolist()]

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 from sklearn.utils import column_or_1d
-from sklearn.utils.multiclass import type_of_target
 
 from pfnrt import _runtime
 from pfnrt.predictor.decisions import find_class
@@ -56,7 +55,7 @@ def _encode_numbers(labels: NDArray[Any]) -> tuple[NDArray[Any], NDArray[np.intp
         raise ValueError("y contains infinity, which is not a class")
     if labels.dtype.kind not in "iubf":
         raise ValueError(f"Unknown label type {labels.dtype}: use text, integers or booleans")
-    if type_of_target(labels) == "continuous":
+    if labels.dtype.kind == "f" and (labels % 1 > 0).any():
         raise ValueError(CONTINUOUS)
     return np.unique(labels, return_inverse=True)
 

@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from sklearn.utils.validation import validate_data
 
-from pfnrt.tables.frames import Frame, frame_to_predict
+from pfnrt.tables.frames import Frame, frame_to_predict, most_rows_as_objects
 from pfnrt.tables.schema import Schema
 
 
@@ -23,7 +23,7 @@ class Layout:
     naming: str | None
 
     def __post_init__(self) -> None:
-        self.names = self.schema.names
+        self.names, self._few_rows = self.schema.names, most_rows_as_objects(self.schema)
 
     def publish(self, estimator: Any) -> None:
         """Sets the attributes by which scikit-learn knows an estimator's columns."""
@@ -33,7 +33,7 @@ class Layout:
             estimator.feature_names_in_ = np.array(self.names, object)
 
     def checked(self, estimator: Any, X: Any) -> Frame:
-        frame = frame_to_predict(X)
+        frame = frame_to_predict(X, self._few_rows)
         given = [str(name) for name in frame.names or ()]
         fits = given == self.names if self.naming and given else frame.shape[1] == len(self.names)
         try:  # for its usual errors and warnings, which take longer than a prediction

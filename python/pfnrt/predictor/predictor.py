@@ -27,6 +27,7 @@ from pfnrt.tables.frames import (
     from_records,
     is_mapping,
     is_named_row,
+    most_rows_as_objects,
 )
 from pfnrt.tables.reading import read_features, sources_of
 from pfnrt.tables.schema import Schema
@@ -206,6 +207,10 @@ class Predictor:
         return replace(schema, columns=columns)
 
     @cached_property
+    def _few_rows(self) -> int:
+        return most_rows_as_objects(self.schema)
+
+    @cached_property
     def _reasons(self) -> _runtime.Reasons:
         return _runtime.Reasons(self.stored)
 
@@ -370,7 +375,7 @@ class Predictor:
             X = [X]  # one row
         elif isinstance(X, np.ndarray) and X.shape == (len(self._names),) and not X.dtype.names:
             X = X[None]
-        return frame_to_predict(X)
+        return frame_to_predict(X, self._few_rows)
 
     def _places_in(self, frame: Frame) -> dict[int, int]:
         width = len(self._names)

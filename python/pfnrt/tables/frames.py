@@ -12,14 +12,15 @@ from pfnrt import _runtime
 from pfnrt._runtime import Source
 from pfnrt.tables import named_rows, sources
 from pfnrt.tables.cells import Cell, CellError, counted_from_zero
+from pfnrt.tables.schema import Kind, Schema
 from pfnrt.tables.spelling import FILE_ADVICE, FRAME_ADVICE, Notation, Spelling
 
 # For each column whose own type is categorical: its levels if they have an order, or else None.
 Typed = Mapping[int, Sequence[Cell] | None]
 # Up to so many rows, a pandas frame turns into objects sooner than it gives a Series a column.
 FEW_ROWS = 64
-# So does a longer one that is nearly all floats, if it is wide enough to repay a look at its types.
-FEW_ROWS_OF_FLOATS, FLOAT_FRACTION, FEWEST_FLOAT_COLUMNS = 256, 0.9, 16
+# So does a longer one that is nearly all numbers, and has no dates, which are slow as objects.
+FEW_ROWS_OF_NUMBERS, NUMBER_FRACTION = 256, 0.9
 
 
 @dataclass(frozen=True)
@@ -220,20 +221,15 @@ def as_record(X: Any, names: Sequence[str]) -> dict[str, Any] | None:
     return record if len(record) == len(names) else None
 
 
-def _is_quicker_as_objects(frame: Any) -> bool:
-    rows, columns = frame.shape
-    if rows <= FEW_ROWS:
-        return True
-    if rows > FEW_ROWS_OF_FLOATS or columns < FEWEST_FLOAT_COLUMNS:
-        return False
-    kinds = [dtype.kind for dtype in frame.dtypes.to_numpy()]
-    has_times = "M" in kinds or "m" in kinds  # which are slow to turn into objects
-    return kinds.count("f") >= FLOAT_FRACTION * columns and not has_times
+def most_rows_as_objects(schema: Schema) -> int:
+    kinds = [column.kind for column in schema.columns]
+    is_plain = kinds.count(Kind.NUMBER) >= NUMBER_FRACTION * len(kinds) and Kind.DATE not in kinds
+    return FEW_ROWS_OF_NUMBERS if is_plain else FEW_ROWS
 
 
-def frame_to_predict(X: Any) -> Frame:
+def frame_to_predict(X: Any, few_rows: int = FEW_ROWS) -> Frame:
     """As `as_frame`, but a fit has settled the columns' kinds, so their types need not be seen."""
-    if not (_is_pandas(X) and _is_quicker_as_objects(X)):
+    if not (_is_pandas(X) and len(X) <= few_rows):
         return as_frame(X)
     names, cells = X.columns.tolist(), X.to_numpy(object).T
     return Frame(X.shape, lambda j: Source.of_objects(cells[j], names[j]), names)

@@ -1,6 +1,5 @@
 """Works out how a table's text spells its numbers and dates."""
 
-from enum import IntEnum
 
 import numpy as np
 from numpy.typing import NDArray
@@ -18,8 +17,8 @@ FRAME_ADVICE = "Convert the column to numbers or dates"
 Notation = tuple[str, int]  # a decimal mark and a date order, as the runtime takes them
 
 
-class Outcome(IntEnum):
-    """How a cell took to being read."""
+class Outcome:
+    """How a cell took to being read. NumPy compares with plain integers sooner than with enums."""
 
     GAP = 0
     TYPED = 1
