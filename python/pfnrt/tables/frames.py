@@ -21,6 +21,7 @@ Typed = Mapping[int, Sequence[Cell] | None]
 FEW_ROWS = 64
 # So does a longer one that is nearly all numbers, and has no dates, which are slow as objects.
 FEW_ROWS_OF_NUMBERS, NUMBER_FRACTION = 256, 0.9
+SLOW_SCALARS = {np.int64, np.int32, np.float32, np.bool_}  # the runtime reads Python's own sooner
 
 
 @dataclass(frozen=True)
@@ -213,10 +214,9 @@ def as_record(X: Any, names: Sequence[str]) -> dict[str, Any] | None:
     """A pandas frame of one row with just these columns, which is read soonest as a record."""
     if not (_is_pandas(X) and len(X) == 1 and X.columns.tolist() == list(names)):
         return None
-    row = X.iloc[0]
-    # A row of one numeric type has rounded its integers, if it has floats too.
-    cells = row.tolist() if row.dtype == object else X.to_numpy(object)[0].tolist()
-    plain = [int(cell) if type(cell) is np.int64 else cell for cell in cells]  # read sooner
+    cell_at = X.iat  # unlike a whole row, it seeks no type for all columns, and rounds no integer
+    cells = [cell_at[0, j] for j in range(len(names))]
+    plain = [cell.item() if type(cell) in SLOW_SCALARS else cell for cell in cells]
     record = dict(zip(names, plain, strict=True))
     return record if len(record) == len(names) else None
 
