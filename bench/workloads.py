@@ -4,6 +4,7 @@ import ctypes
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from sklearn.datasets import make_classification
@@ -129,13 +130,12 @@ class CachedTorch:
     def fit(self, X, y):
         from pfnrt import TabPFNClassifier, _runtime
 
-        fits = []
-        classifier = TabPFNClassifier(self.folder, self.members, "cpu")
-        # So that our own engine does not encode the rows too.
-        classifier._adopt_new = lambda fit, *_, **__: fits.append(fit)
-        classifier.fit(X, y)
-        predictor = _runtime.Predictor(fits[0], self, 0)
-        self.predict_proba = lambda rows: predictor.on_numbers(rows, None)[0]
+        def start_this_engine(fit, placements, threads):
+            return _runtime.Predictor(fit, self, threads), next(iter(placements))
+
+        with patch("pfnrt.engines.start", start_this_engine):
+            classifier = TabPFNClassifier(self.folder, self.members, "cpu").fit(X, y)
+        self.predict_proba = classifier.predict_proba
         return self
 
 

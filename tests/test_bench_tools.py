@@ -1,7 +1,10 @@
 import re
 from xml.etree import ElementTree
 
-from bench import compare, publish
+from bench import compare, publish, workloads
+from pfnrt import TabPFNClassifier
+from pfnrt.models.finding import model_folder
+from tests.support.tables import assert_same
 
 
 def test_a_slowdown_must_show_in_most_process_pairs():
@@ -33,3 +36,10 @@ def test_the_readme_repeats_only_speeds_that_were_published():
     quoted = set(speed.findall(readme))
     assert quoted
     assert quoted <= set(speed.findall(publish.PAGE.read_text(encoding="utf-8")))
+
+
+def test_the_torch_contender_answers_as_the_native_engine():
+    X, y, X_test = workloads.table(40, 6, 10)
+    folder = model_folder("compact")
+    found = workloads.CachedTorch(folder, 2).fit(X, y).predict_proba(X_test)
+    assert_same(found, TabPFNClassifier(folder, 2).fit(X, y).predict_proba(X_test), 1e-4)
