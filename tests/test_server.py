@@ -131,6 +131,7 @@ def test_categories_that_are_huge_integers_stay_exact(tmp_path):
         (f"{CHURN}?reasons=true", RECORDS, 400, ["compile"]),
         (f"{CHURN}?reason=true", RECORDS, 400, ["'reason'"]),
         ("/models/value/predict?quantiles=0.5,nan", RECORDS, 400, ["between 0 and 1"]),
+        ("/models/value/predict?quantiles=0.5,0.9995", RECORDS, 400, ["reach from 0.001"]),
         ("/models/absent/predict", RECORDS, 404, ["'absent'"]),
         ("/models/absent/drift", None, 404, ["'absent'"]),
     ],

@@ -123,7 +123,10 @@ class TabPFNEstimator(BaseEstimator):
         if model.capabilities.is_regression != task.native.is_regression:
             kind = "Regressor" if model.capabilities.is_regression else "Classifier"
             does = "predicts numbers" if model.capabilities.is_regression else "classifies"
-            raise ValueError(f"The model '{self.model}' {does}: use it with TabPFN{kind}")
+            raise ValueError(
+                f"The model '{self.model}' {does}: use it with TabPFN{kind}, or name no model to "
+                "get this task's default"
+            )
         engines.candidates(self.engine, self.device, self.precision)
         check_policy(self.on_unseen)
         origin = origin_of(str(self.model), int(np.count_nonzero(examples.weights)), _name_of(y))

@@ -192,7 +192,9 @@ class Predictor:
         link = None
         if weights == "linked" and self.stored.context:
             link = link_name(self.stored.context.model, self.notes.parameters.get("model"))
-        changes = {} if metadata is None else {"metadata": checked_metadata(metadata)}
+        changes: dict[str, Any] = {}
+        if metadata is not None:
+            changes["metadata"] = checked_metadata(metadata)
         if self._settings["precision"] not in ("auto", self.notes.parameters.get("precision")):
             placement = {name: self._settings[name] for name in ("device", "engine", "precision")}
             changes["parameters"] = self.notes.parameters | placement

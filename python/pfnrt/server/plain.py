@@ -5,6 +5,7 @@ from functools import partial
 from typing import Any
 
 import msgspec
+import numpy as np
 from starlette.requests import Request
 from starlette.responses import Response
 
@@ -44,6 +45,11 @@ def _quantiles(text: str, model: Model) -> tuple[float, ...]:
         raise Refusal(400, "quantiles must be numbers between 0 and 1, such as 0.1,0.9") from None
     if len(levels) > MAX_QUANTILES:
         raise Refusal(400, f"Ask for at most {MAX_QUANTILES} quantiles")
+    task = model.predictor.stored.task
+    try:  # only the task knows how far its quantiles reach, and a shared pass must not find out
+        task.quantiles(np.zeros(task.width, np.float32), levels)
+    except ValueError as error:
+        raise Refusal(400, str(error)) from None
     return tuple(levels)
 
 

@@ -1,6 +1,5 @@
 """Works out how a table's text spells its numbers and dates."""
 
-
 import numpy as np
 from numpy.typing import NDArray
 

@@ -145,7 +145,5 @@ def summary(found: Findings) -> str:
         lines += [_class_line(found), decision(found) * bool(found.decision), best_threshold(found)]
     elif "total_ratio" in found.scores:
         ratios = " ".join(row[-1] for row in totals(found)[1:])
-        lines.append(
-            f"Predicted/real by tenth of {found.name}'s predictions, from the lowest: {ratios}"
-        )
+        lines.append(f"Predicted/real totals, from {found.name}'s lowest predictions up: {ratios}")
     return "\n".join(filter(None, lines))

@@ -58,7 +58,7 @@ class Fidelity:
     def __str__(self) -> str:
         if not self.rows:
             return "The teacher reads no column, so its one answer is copied."
-        rows = f"{self.rows:,} rows that it was not trained on"
+        rows = f"{self.rows:,} rows that the student was not trained on"
         lines = [f"On {rows}, the student {describe(vars(self))}."]
         for name, found in self.worst.items():
             lines.append(f"At worst, on {found['part']}, it {describe({name: found['value']})}.")
