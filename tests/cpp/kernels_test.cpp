@@ -353,7 +353,8 @@ void test_target(const Target& target) {
   for (const size_t width : {1, 7, 96, 513}) test_layer_norm(target, width);
   for (const size_t grains : {1, 3, 16}) test_dot(target, grains * kColumnGrain);
   for (const size_t grains : {1, 2, 5})
-    for (const float detail : {0.0f, 0.7f}) test_similarities(target, grains * kColumnGrain, detail);
+    for (const float detail : {0.0f, 0.7f})
+      test_similarities(target, grains * kColumnGrain, detail);
   for (const size_t count : {0, 3, 16, 101})
     for (const float scale : {1e-3f, 2.0f, 1e4f}) test_softening(target, count, scale);
   for (const size_t grains : {1, 2, 3}) test_blends(target, grains * kColumnGrain);
