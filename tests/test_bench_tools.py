@@ -1,9 +1,12 @@
 import re
 from xml.etree import ElementTree
 
+import pytest
+
 from bench import compare, publish, workloads
 from pfnrt import TabPFNClassifier
-from pfnrt.models.finding import model_folder
+from pfnrt.models.finding import model_folder, open_model
+from pfnrt.networks import read_network
 from tests.support.tables import assert_same
 
 
@@ -43,3 +46,15 @@ def test_the_torch_contender_answers_as_the_native_engine():
     folder = model_folder("compact")
     found = workloads.CachedTorch(folder, 2).fit(X, y).predict_proba(X_test)
     assert_same(found, TabPFNClassifier(folder, 2).fit(X, y).predict_proba(X_test), 1e-4)
+
+
+@pytest.mark.parametrize(
+    ("card", "model"), [("classifier", "tandem"), ("regressor", "tandem-regression")]
+)
+def test_a_card_gives_its_networks_true_size_and_training(card, model):
+    text, opened = publish.PAGE.with_stem(card).read_text(encoding="utf-8"), open_model(model)
+    parameters = sum(each.numel() for each in read_network(opened).parameters())
+    tables = re.search(r"([\d,]+) synthetic tables", str(opened.section("origin"), "utf-8"))[1]
+    assert f"{parameters:,} parameters" in text
+    assert "{layers} layers of width {width}".format(**opened.sizes) in text
+    assert tables in text
