@@ -300,7 +300,9 @@ void test_weighted_ridge_of_groups(const Target& target, size_t n) {
 // With the last row's weight at zero, the duals must give that row its left-out prediction. With
 // a small penalty, a smooth curve must be followed.
 void test_ridge_on_centres(const Target& target, size_t n, size_t centres) {
-  const Floats points = noise(n);
+  Floats points = noise(n);
+  // A few random centres could miss a tail, where no solver could then follow the curve.
+  for (size_t j = 0; j < centres; ++j) points[j] = 7 * float(j) / float(centres - 1) - 3.5f;
   Floats kernel(n * centres), targets = noise(n, 0.1f), weights = noise(n, 0.3f);
   for (size_t i = 0; i < kernel.size(); ++i)
     kernel[i] = std::exp(-std::abs(points[i / centres] - points[i % centres]));
