@@ -39,6 +39,7 @@ def test_training_reads_the_outputs_as_the_runtime_does():
 def test_training_lowers_the_loss_and_exports_a_model(tmp_path):
     settings = replace(PRESETS["regression"], width=16, table_rows=40, batches=1, steps=40)
     trainer = run.train(settings, tmp_path, None, "cpu")
+    assert np.nextafter(0, 1) > 0  # training gave the process its denormals back
     batch = trainer.pool.batch(0)
     silent = regression.losses(lambda _, rows: torch.zeros(*rows.shape[:2], 21), batch)
     assert regression.losses(trainer.network, batch).mean() < 0.98 * silent.mean()

@@ -56,6 +56,17 @@ def _share_done(trainer: Trainer, minutes: float | None) -> float:
     return float(agreed)
 
 
+@contextmanager
+def _without_denormals() -> Iterator[None]:
+    """Far-apart rows have tiny similarities, which CPUs are slow on. The caller may need them."""
+    torch.set_flush_denormal(True)
+    try:
+        yield
+    finally:
+        torch.set_flush_denormal(False)
+
+
+@_without_denormals()
 def train(
     settings: Settings,
     folder: Path,
@@ -71,7 +82,6 @@ def train(
         raise ValueError("Say how long to train, with --minutes or --steps")
     folder.mkdir(parents=True, exist_ok=True)
     checkpoint = folder / CHECKPOINT
-    torch.set_flush_denormal(True)  # far-apart rows have tiny similarities, which CPUs are slow on
     with _joined(device_name) as device:
         trainer = Trainer(settings, device)
         if checkpoint.exists():
