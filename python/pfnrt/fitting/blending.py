@@ -83,7 +83,7 @@ def _try_network(
 ) -> tuple[Blend, _runtime.Context | None]:
     """The blend, from as many folds as it needs; and a context that could be the final one.
 
-    The network takes some thirty times as long as the trees to answer, so it must gain its price
+    Its regressions take several times as long as the trees to answer, so they must gain their price
     beyond noise. On a short table no gain could show so clearly, and it usually has one.
     """
     fold_rows, prior = len(rows) * (1 - 1 / FOLDS), _log_prior(rows)
